@@ -1,0 +1,5 @@
+import sys
+
+from asrkit.bin.main import main
+
+sys.exit(main())

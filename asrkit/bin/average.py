@@ -1,0 +1,70 @@
+"""Average the weights of snapshots. This is average_checkpoints.py."""
+
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from asrkit.config import Settings, option
+from asrkit.errors import UserError, some
+from asrkit.formats.training_log import VALIDATION, best_first, read_log, snapshot_name
+from asrkit.weights.average import average_weights
+from asrkit.weights.files import save
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    snapshots: tuple[Path, ...] = option(help="The snapshots to choose from.")
+    out: Path = option(help="The file to write.")
+    num: int = option(10, "How many to average.", at_least=1)
+    log: Path | None = option(None, "Take the best in this log; without it, the last.")
+    metric: Literal["acc", "loss", "cer_ctc"] = option(
+        "acc", "The validation measure that ranks them."
+    )
+    backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
+
+
+OPTIONS = (Arguments,)
+
+
+def run(settings: Settings) -> None:
+    arguments = settings.get(Arguments)
+    if missing := [path for path in arguments.snapshots if not path.is_file()]:
+        raise UserError(f"there is no snapshot {some(missing)}")
+    chosen = _best(arguments, arguments.log) if arguments.log else _last(arguments)
+    if not chosen:
+        raise UserError("there are no snapshots to average")
+    if len(chosen) < arguments.num:
+        logger.warning("there are only %d snapshots to average, not %d", len(chosen), arguments.num)
+    save(arguments.out, average_weights(chosen))
+    logger.info("%s: the mean of %s", arguments.out, some((path.name for path in chosen), 20))
+
+
+def _best(arguments: Arguments, log: Path) -> list[Path]:
+    given = {path.name: path for path in arguments.snapshots}
+    series = tuple({_series(path) for path in arguments.snapshots})
+    names = map(snapshot_name, best_first(read_log(log), VALIDATION + arguments.metric))
+    best = [name for name in dict.fromkeys(names) if name.startswith(series)][: arguments.num]
+    if gone := [name for name in best if name not in given]:
+        raise UserError(
+            f"the best {arguments.num} include {some(gone)}, which were pruned or not given",
+            cure="Lower --num, or train with a larger --n-average.",
+        )
+    return [given[name] for name in best]
+
+
+def _last(arguments: Arguments) -> list[Path]:
+    """Go by number where the names allow it, since copying resets times."""
+    paths = arguments.snapshots
+    if len({_series(path) for path in paths}) > 1 or not all(p.name[-1].isdigit() for p in paths):
+        return sorted(paths, key=lambda path: -path.stat().st_mtime)[: arguments.num]
+    return sorted(paths, key=lambda path: -int(path.name[len(_series(path)) :]))[: arguments.num]
+
+
+def _series(path: Path) -> str:
+    return re.sub(r"\d+$", "", path.name)

@@ -1,0 +1,26 @@
+"""Compute the global mean and variance statistics of some features, in Kaldi's format."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from asrkit.config import Settings, positional
+from asrkit.features.cmvn import accumulate
+from asrkit.formats.ark import read_matrix, write_matrix
+from asrkit.formats.tables import read_table
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    feats_scp: Path = positional("The training set's features.")
+    cmvn_ark: Path = positional("The file to write.")
+
+
+OPTIONS = (Arguments,)
+
+
+def run(settings: Settings) -> None:
+    arguments = settings.get(Arguments)
+    matrices = map(read_matrix, read_table(arguments.feats_scp).values())
+    write_matrix(arguments.cmvn_ark, accumulate(matrices))

@@ -1,0 +1,72 @@
+"""Compute Kaldi's filterbanks for a data directory, into OUT_DIR/feats.scp.
+
+--config reads Kaldi's conf/fbank.conf. With --speeds, OUT_DIR also gets the text, utt2spk and
+spk2utt of the perturbed copies.
+"""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from asrkit.bin.sharding import ArkJobOptions, write_features
+from asrkit.config import Settings, option, positional, to_flags
+from asrkit.errors import UserError
+from asrkit.features.extract import extract, name_at_speed
+from asrkit.features.fbank import Fbank, FbankOptions
+from asrkit.formats.datadir import DataDir, group_by, write_labels
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    data_dir: Path = positional("Holds wav.scp, and perhaps segments, text and utt2spk.")
+    out_dir: Path = positional("Gets the archives, feats.scp and utt2num_frames.")
+    speeds: tuple[float, ...] = option(
+        (1.0,), "Speed perturbation: one copy for each, as in 0.9,1,1.1.", at_least=0.5, at_most=2
+    )
+
+    def __post_init__(self) -> None:
+        if not self.speeds or len(set(self.speeds)) < len(self.speeds):
+            raise UserError("--speeds needs one or more different factors")
+        if self.speeds != (1,) and self.data_dir.resolve() == self.out_dir.resolve():
+            raise UserError(
+                "--speeds would overwrite DATA_DIR's tables", cure="Give another OUT_DIR."
+            )
+
+
+OPTIONS = (Arguments, FbankOptions, ArkJobOptions)
+
+
+def run(settings: Settings) -> None:
+    arguments, jobs = settings.get(Arguments), settings.get(ArkJobOptions)
+    data, fbank = DataDir.read(arguments.data_dir), Fbank(settings.get(FbankOptions))
+    recording_of = {name: segment.recording for name, segment in data.segments.items()}
+    flags = to_flags(arguments, fbank.options, jobs)
+    frames = write_features(
+        list(group_by(data.segments, recording_of).items()),
+        lambda recordings: extract(data, dict(recordings), fbank, arguments.speeds),
+        arguments.out_dir,
+        jobs,
+        command=["fbank", *flags, "--", str(arguments.data_dir), str(arguments.out_dir)],
+    )
+    if jobs.job:
+        return
+    if arguments.speeds != (1,):
+        _write_perturbed_labels(data, arguments)
+    minutes = sum(map(int, frames.values())) * fbank.options.frame_shift / 60_000
+    logger.info("%s: %d utterances, %.1f minutes", arguments.out_dir, len(frames), minutes)
+
+
+def _write_perturbed_labels(data: DataDir, arguments: Arguments) -> None:
+    copies = {
+        name_at_speed(n, speed): (n, speed) for n in data.segments for speed in arguments.speeds
+    }
+    speakers = {copy: name_at_speed(data.speakers[n], speed) for copy, (n, speed) in copies.items()}
+    transcripts: Mapping[str, str] | None = None
+    if data.transcripts is not None:
+        transcripts = {copy: data.transcripts[name] for copy, (name, _) in copies.items()}
+    write_labels(arguments.out_dir, speakers, transcripts)

@@ -1,0 +1,95 @@
+"""Train an LSTM or Transformer language model. This is lm_train.py."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+from asrkit.bin.training import Experiment, ProcessOptions, Session, train
+from asrkit.config import Settings, option
+from asrkit.data.corpus import TextCorpus
+from asrkit.data.plan import fill_batches
+from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.formats.training_log import VALIDATION
+from asrkit.formats.vocabulary import Vocabulary
+from asrkit.inference.recognizer import load_lm
+from asrkit.models.lm import LmOptions
+from asrkit.objectives.lm import LmObjective, perplexity
+from asrkit.training.checkpointer import CheckpointOptions
+from asrkit.training.optimizer import OptimizerName, OptimizerOptions
+from asrkit.training.trainer import TrainerOptions
+from asrkit.training.updater import UpdaterOptions
+from asrkit.weights.description import LmDescription
+
+logger = logging.getLogger(__name__)
+_BEST = "rnnlm.model.best"
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """Data: one sentence a line, its tokens apart"""
+
+    train_label: Path = option(help="The training text.")
+    valid_label: Path = option(help="The validation text.")
+    test_label: Path | None = option(None, "A text whose perplexity is reported at the end.")
+    dict: Path = option(help="The dictionary.")
+    batchsize: int = option(300, "Sentences in a batch, for each GPU.", at_least=1)
+    maxlen: int = option(40, "batchsize is divided by 1 + tokens // this.", at_least=1)
+
+
+@dataclass(frozen=True)
+class LmTrainerOptions(TrainerOptions):
+    epochs: int = option(20, "Passes over the training data.", aliases=("epoch",), at_least=1)
+    early_stop_criterion: str = option(f"{VALIDATION}loss", "The key in the log that it watches.")
+
+
+@dataclass(frozen=True)
+class LmOptimizerOptions(OptimizerOptions):
+    opt: OptimizerName = option("sgd", "The optimiser. noam is Adam with Noam's schedule.")
+
+
+OPTIONS = (
+    DataOptions,
+    CheckpointOptions,
+    LmTrainerOptions,
+    LmOptions,
+    StreamOptions,
+    LmOptimizerOptions,
+    UpdaterOptions,
+    ProcessOptions,
+)
+INERT = ("debugmode", "dump-hdf5-path")
+
+
+def run(settings: Settings) -> int:
+    data = settings.get(DataOptions)
+    vocabulary = Vocabulary.read(data.dict)
+    test = TextCorpus.read(data.test_label, vocabulary) if data.test_label else None
+    status = train("lm-train", settings, OPTIONS, _build)
+    if test and status == 0:
+        lm = load_lm(settings.get(CheckpointOptions).outdir / _BEST, vocabulary)
+        logger.info("perplexity of %s: %.2f", data.test_label, perplexity(lm, test, vocabulary))
+    return status
+
+
+def _build(settings: Settings, session: Session) -> Experiment:
+    data, options = settings.get(DataOptions), settings.get(LmOptions)
+    vocabulary = Vocabulary.read(data.dict)
+
+    def stream_of(path: Path) -> BatchStream:
+        corpus = TextCorpus.read(path, vocabulary)
+        lengths = [len(sentence) for sentence in corpus.sentences]
+        plan = fill_batches(
+            sorted(range(len(lengths)), key=lambda index: -lengths[index]),
+            lengths,
+            lambda batch, tokens: (
+                len(batch) < data.batchsize * session.gpus // (1 + tokens // data.maxlen)
+            ),
+        )
+        return BatchStream(corpus, plan, settings.get(StreamOptions), session.ranks.share)
+
+    return Experiment(
+        LmObjective(options.build(len(vocabulary)), vocabulary, stream_of(data.train_label)),
+        stream_of(data.valid_label),
+        best_models={f"{VALIDATION}loss": _BEST},
+        write_description=LmDescription(vocabulary, options).write,
+    )

@@ -1,0 +1,113 @@
+"""The `asrkit` command, and ESPnet1's names for its subcommands.
+
+A subcommand is a module of this package. Its docstring is its help, `OPTIONS` lists its option
+classes, and `run(settings)` does the work. It is imported only when it is called.
+"""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from types import ModuleType
+
+import asrkit
+from asrkit.config import Settings, option
+from asrkit.config.help import as_text
+from asrkit.config.settings import ConfigFiles
+from asrkit.errors import UserError, did_you_mean
+
+COMMANDS = {
+    "fbank": "compute filterbanks for a data directory",
+    "cmvn": "compute global mean and variance statistics",
+    "dump": "normalise features and store them compressed",
+    "dict": "make the dictionary, and a sentencepiece model",
+    "tokenize": "turn transcripts into a language model's text",
+    "data2json": "gather features and tokens in data.json",
+    "lm-train": "train a language model (lm_train.py)",
+    "asr-train": "train a recogniser (asr_train.py)",
+    "average": "average snapshots (average_checkpoints.py)",
+    "asr-recog": "recognise the utterances of a data.json (asr_recog.py)",
+    "decode": "recognise a set in parallel jobs, and score it",
+    "score": "compare hypotheses with references",
+    "results": "print the scores of decoded sets as a table",
+    "launch": "run a command through a launcher, and show its log",
+}
+
+
+@dataclass(frozen=True)
+class CommonOptions(ConfigFiles):
+    """Every command"""
+
+    verbose: int = option(0, "1 or more also shows details.")
+
+
+def command_module(name: str) -> ModuleType:
+    return importlib.import_module(f"asrkit.bin.{name.replace('-', '_')}")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
+    if name == "--version":
+        print(f"asrkit {asrkit.__version__}")
+        return 0
+    if name in ("-h", "--help"):
+        listing = "".join(f"  {command:11}{summary}\n" for command, summary in COMMANDS.items())
+        print(f"usage: asrkit COMMAND [options]\n\n{listing}\nEach command has its own --help.")
+        return 0
+    try:
+        return _run(name.replace("_", "-"), arguments) or 0
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # as in `asrkit score ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (UserError, OSError) as error:
+        print(f"asrkit {name}: error: {error}", file=sys.stderr)
+        return 1
+
+
+def _run(name: str, arguments: list[str]) -> int | None:
+    if name not in COMMANDS:
+        raise UserError("there is no such command", cure=did_you_mean(name, COMMANDS))
+    command = command_module(name)
+    own_words = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    classes = [*command.OPTIONS, CommonOptions]
+    if hasattr(command, "plugin_options"):
+        classes += command.plugin_options(Settings.from_command_line(arguments, classes))
+    if {"-h", "--help"} & set(own_words):
+        print(as_text(f"asrkit {name}", command.__doc__ or "", classes))
+        return 0
+    settings = Settings.from_command_line(arguments, classes)
+    _start_logging(settings.get(CommonOptions).verbose)
+    settings.refuse_unknown(classes, inert=getattr(command, "INERT", ()))
+    for options in classes:
+        settings.get(options)  # so that every mistake shows before any work
+    status: int | None = command.run(settings)
+    return status
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        return prefix + record.getMessage()
+
+
+def _start_logging(verbose: int) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    logger = logging.getLogger("asrkit")
+    logger.handlers = [handler]
+    logger.setLevel(logging.DEBUG if verbose > 0 else logging.INFO)
+
+
+def _espnet_script(name: str) -> int:
+    return main([name, *sys.argv[1:]])
+
+
+asr_train = partial(_espnet_script, "asr-train")
+asr_recog = partial(_espnet_script, "asr-recog")
+lm_train = partial(_espnet_script, "lm-train")
+average_checkpoints = partial(_espnet_script, "average")

@@ -1,0 +1,161 @@
+"""What the training commands share: processes, the directory, and the trainer's wiring."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+
+from asrkit.bin.plugins import load_class
+from asrkit.config import Settings, option, to_dict
+from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.errors import INTERRUPTED, UserError
+from asrkit.launch.ranks import run_ranks
+from asrkit.launch.submit import ASRKIT
+from asrkit.report.plots import Throttled, plot_curves
+from asrkit.runtime import prepare_device, require_gpus, usable_cores
+from asrkit.training import snapshots
+from asrkit.training.checkpointer import Checkpointer, CheckpointOptions
+from asrkit.training.generators import seed_generators
+from asrkit.training.objective import MAIN, Objective
+from asrkit.training.optimizer import OptimizerOptions
+from asrkit.training.ranks import Ranks
+from asrkit.training.signals import stop_on_signals
+from asrkit.training.trainer import Observer, Trainer, TrainerOptions
+from asrkit.training.updater import CustomUpdater, UpdaterOptions
+from asrkit.weights.description import FILE_NAME
+
+logger = logging.getLogger(__name__)
+_MOST_DEFAULT_THREADS = 16  # beyond that, small matrix products only slow each other
+
+
+@dataclass(frozen=True)
+class ProcessOptions:
+    """Processes"""
+
+    ngpu: int = option(0, "GPUs on this machine, with a process for each.", at_least=0)
+    nproc: int = option(1, "Data-parallel processes when there is no GPU.", at_least=1)
+    threads: int = option(0, "For each process; 0 shares out the cores, up to 16.", at_least=0)
+    dist_url: str = option("env://", "Where the ranks meet. torchrun provides env://.")
+    dist_timeout: float = option(600.0, "Seconds to wait for a silent rank.", at_least=1)
+    backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
+    tensorboard_dir: Path | None = option(None, "Mirror the log here, if tensorboard is installed.")
+    updater: str | None = option(None, "Your subclass of CustomUpdater, as file.py:Class.")
+
+
+@dataclass(frozen=True)
+class Session:
+    """One process's place in a run."""
+
+    ranks: Ranks
+    resume_from: Path | None
+
+    @property
+    def gpus(self) -> int:
+        return self.ranks.share.size if self.ranks.device.type == "cuda" else 1
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """What a training command builds."""
+
+    objective: Objective
+    validation: BatchStream
+    best_models: Mapping[str, str]  # file names, by the key in the log that ranks them
+    write_description: Callable[[Path, dict[str, Any]], None]
+    observers: Sequence[Observer] = field(default_factory=list)
+
+
+def train(
+    command: str,
+    settings: Settings,
+    classes: Sequence[type],
+    build: Callable[[Settings, Session], Experiment],
+) -> int:
+    """Run a training command whose options are `classes`, and return its exit status."""
+    options = [settings.get(kind) for kind in classes]
+
+    def the(kind: type) -> Any:
+        """A command may list a subclass that has other defaults."""
+        return next(group for group in options if isinstance(group, kind))
+
+    processes, checkpoints = the(ProcessOptions), the(CheckpointOptions)
+    if (count := processes.ngpu or processes.nproc) > 1 and "WORLD_SIZE" not in os.environ:
+        require_gpus(processes.ngpu)
+        return run_ranks([*ASRKIT, command, *settings.argv], count)
+
+    kind = load_class(processes.updater, CustomUpdater) if processes.updater else CustomUpdater
+    seed, stored = the(StreamOptions).seed, to_dict(*options)
+    with _session(processes, checkpoints) as session:
+        ranks = session.ranks
+        seed_generators(seed)  # the same weights on every rank
+        experiment = build(settings, session)
+        _prepare(experiment.objective, session)
+        seed_generators(seed, ranks.share.rank)  # but each its own dropout
+        updater = kind(experiment.objective, the(UpdaterOptions), the(OptimizerOptions), ranks)
+        watched = {
+            name: value for name, value in stored.items() if name not in ("resume", "dist_url")
+        }
+        checkpointer = Checkpointer(checkpoints, updater, watched, experiment.best_models)
+        checkpointer.start(session.resume_from)
+        observers: list[Observer] = []
+        if ranks.is_first:
+            experiment.write_description(checkpoints.outdir / FILE_NAME, stored)
+            curves = Throttled(partial(plot_curves, directory=checkpoints.outdir))
+            observers = [curves, *experiment.observers, *_tensorboard(processes.tensorboard_dir)]
+        trainer = Trainer(
+            updater, experiment.validation, checkpointer, the(TrainerOptions), observers
+        )
+        with stop_on_signals() as stop:
+            complete = trainer.run(stop)
+            ranks.gather(None)  # no rank reports an end that the first has not yet saved
+    return 0 if complete else INTERRUPTED
+
+
+@contextmanager
+def _session(processes: ProcessOptions, checkpoints: CheckpointOptions) -> Iterator[Session]:
+    neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
+    if processes.ngpu > neighbours:
+        raise UserError(f"--ngpu {processes.ngpu} needs torchrun --nproc-per-node {processes.ngpu}")
+    device = prepare_device(int(os.environ.get("LOCAL_RANK", "0")) if processes.ngpu else None)
+    # OMP_NUM_THREADS is not consulted: path.sh sets it to 1 for the sake of sharded jobs.
+    own_cores = min(max(usable_cores() // neighbours, 1), _MOST_DEFAULT_THREADS)
+    torch.set_num_threads(processes.threads or own_cores)
+    with (
+        Ranks.join(device, processes.dist_url, processes.dist_timeout) as ranks,
+        snapshots.locked(checkpoints.outdir) if ranks.is_first else nullcontext(),
+    ):
+        if not ranks.is_first:
+            logging.getLogger("asrkit").setLevel(logging.ERROR)
+        yield Session(ranks, checkpoints.snapshot_to_resume(ranks))
+
+
+def _prepare(objective: Objective, session: Session) -> None:
+    for stream in objective.streams.values():
+        stream.pin_memory = session.ranks.device.type == "cuda"
+    if not session.resume_from:
+        objective.eval().before_first_update(objective.streams[MAIN].first())
+    logger.info(
+        "%s parameters, %d batches an epoch, on %d x %s with %d threads",
+        f"{sum(parameter.numel() for parameter in objective.model.parameters()):,}",
+        len(objective.streams[MAIN].plan),
+        session.ranks.share.size,
+        session.ranks.device.type,
+        torch.get_num_threads(),
+    )
+
+
+def _tensorboard(directory: Path | None) -> list[Observer]:
+    if directory is None:
+        return []
+    try:
+        from asrkit.report.tensorboard import TensorBoard
+    except ImportError:
+        logger.info("no TensorBoard log is written: that needs the package tensorboard")
+        return []
+    return [TensorBoard(directory)]

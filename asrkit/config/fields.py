@@ -1,0 +1,141 @@
+"""Declaring options as dataclass fields, and turning what users type into their values."""
+
+import dataclasses
+import math
+import re
+import types
+import typing
+from pathlib import Path
+from typing import Any, Literal
+
+REQUIRED: Any = dataclasses.MISSING
+
+_BOOLEANS = {
+    **dict.fromkeys(("true", "yes", "on", "y", "t", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "n", "f", "0"), False),
+}
+
+
+def option(
+    default: Any = REQUIRED,
+    help: str = "",
+    *,
+    aliases: tuple[str, ...] = (),
+    at_least: float | None = None,
+    at_most: float | None = None,
+) -> Any:
+    """Declare a dataclass field that is also a flag and a YAML key."""
+    metadata = {"help": help, "aliases": aliases, "at_least": at_least, "at_most": at_most}
+    return dataclasses.field(default=default, kw_only=True, metadata=metadata)
+
+
+def positional(help: str) -> Any:
+    """Declare a required argument that is given without a flag."""
+    return dataclasses.field(kw_only=True, metadata={"help": help, "positional": True})
+
+
+@dataclasses.dataclass(frozen=True)
+class Field:
+    """One option of an options class, with its type resolved."""
+
+    name: str
+    kind: Any
+    optional: bool
+    default: Any
+    help: str = ""
+    aliases: tuple[str, ...] = ()
+    at_least: float | None = None
+    at_most: float | None = None
+    positional: bool = False
+
+    @property
+    def key(self) -> str:
+        return self.name.replace("_", "-")
+
+    @property
+    def is_list(self) -> bool:
+        return typing.get_origin(self.kind) is tuple
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        return typing.get_args(self.kind) if typing.get_origin(self.kind) is Literal else ()
+
+    def convert(self, words: list[str]) -> Any:
+        """Return the value that the words spell, or raise a ValueError that says what is wrong."""
+        if self.is_list:
+            item = typing.get_args(self.kind)[0]
+            if item is not Path and not self.positional:
+                words = [part for word in words for part in re.findall(r"[^,\s]+", word)]
+            return tuple(self._convert_word(word, item) for word in words)
+        if len(words) > 1:
+            raise ValueError(f"takes one value, not {len(words)}")
+        if not words or not words[0]:
+            # Recipes pass `--resume` with nothing after it when their variable is empty.
+            if self.optional:
+                return None
+            if self.kind is str:
+                return ""
+            raise ValueError("needs a value")
+        return self._convert_word(words[0], self.kind)
+
+    def _convert_word(self, word: str, kind: Any) -> Any:
+        if self.choices:
+            for choice in self.choices:
+                if choice.lower() == word.lower():
+                    return choice
+            raise ValueError(f"'{word}' is not supported; choose from {', '.join(self.choices)}")
+        if kind is bool:
+            if word.lower() not in _BOOLEANS:
+                raise ValueError(f"must be true or false, not '{word}'")
+            return _BOOLEANS[word.lower()]
+        return self._convert_number(word, kind) if kind in (int, float) else kind(word)
+
+    def _convert_number(self, word: str, kind: type) -> float:
+        try:
+            number = float(word)
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number) or (kind is int and not number.is_integer()):
+            raise ValueError(f"must be a {'whole ' if kind is int else ''}number, not '{word}'")
+        if self.at_least is not None and number < self.at_least:
+            raise ValueError(f"must be at least {self.at_least:g}, not {word}")
+        if self.at_most is not None and number > self.at_most:
+            raise ValueError(f"must be at most {self.at_most:g}, not {word}")
+        return int(number) if kind is int else number
+
+
+def fields_of(options: type) -> list[Field]:
+    hints = typing.get_type_hints(options)
+    fields = []
+    for field in dataclasses.fields(options):
+        kind = hints[field.name]
+        optional = typing.get_origin(kind) in (typing.Union, types.UnionType)
+        if optional:
+            (kind,) = set(typing.get_args(kind)) - {type(None)}
+        fields.append(Field(field.name, kind, optional, field.default, **field.metadata))
+    return fields
+
+
+def to_dict(*options: Any) -> dict[str, Any]:
+    """Merge option objects into one flat dictionary that JSON can hold."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return [plain(item) for item in value]
+        return str(value) if isinstance(value, Path) else value
+
+    return {name: plain(value) for group in options for name, value in vars(group).items()}
+
+
+def to_flags(*options: Any) -> list[str]:
+    """Spell option objects as flags, for another process. Positional arguments are left out."""
+    values = to_dict(*options)
+    flags = []
+    for field in (field for group in options for field in fields_of(type(group))):
+        if not field.positional and (value := values[field.name]) is not None:
+            flags += (
+                [f"--{field.key}", *map(str, value)]
+                if field.is_list
+                else [f"--{field.key}={value}"]
+            )
+    return flags

@@ -1,0 +1,72 @@
+"""Documentation of options, from their fields: as `--help` text and as Markdown."""
+
+import inspect
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from asrkit.config.fields import REQUIRED, Field, fields_of
+
+
+def as_text(program: str, description: str, classes: Iterable[type]) -> str:
+    classes = list(classes)
+    lines = [f"usage: {usage(program, classes)}", "", inspect.cleandoc(description)]
+    for title, fields in _sections(classes):
+        lines += ["", f"{title}:"]
+        for field in fields:
+            default = _default(field)
+            lines.append(f"  {_names(field)}" + (f"  [{default}]" if default else ""))
+            lines += textwrap.wrap(
+                _meaning(field), 96, initial_indent=" " * 6, subsequent_indent=" " * 6
+            )
+    return "\n".join(lines)
+
+
+def as_markdown(classes: Iterable[type]) -> str:
+    lines = []
+    for title, fields in _sections(classes):
+        lines += [f"**{title}**", "", "| option | default | meaning |", "|---|---|---|"]
+        for field in fields:
+            meaning = _meaning(field).replace("<", "&lt;").replace("|", "\\|")
+            lines.append(f"| `{_names(field)}` | {_default(field)} | {meaning} |")
+        lines.append("")
+    return "\n".join(lines)
+
+
+def usage(program: str, classes: Iterable[type]) -> str:
+    fields = [field for options in classes for field in fields_of(options)]
+    return " ".join(
+        [program, "[options]", *(_names(field) for field in fields if field.positional)]
+    )
+
+
+def _sections(classes: Iterable[type]) -> Iterator[tuple[str, list[Field]]]:
+    """One section for each class, under its docstring. A field goes with the class that began it."""
+    for options in classes:
+        fields = fields_of(options)
+        for owner in reversed(options.__mro__):
+            own = [field for field in fields if field.name in inspect.get_annotations(owner)]
+            fields = [field for field in fields if field not in own]
+            if own:
+                title = inspect.cleandoc(owner.__doc__ or "").split("\n")[0]
+                is_generated = title.startswith(f"{owner.__name__}(")
+                yield owner.__qualname__ if is_generated else title.rstrip("."), own
+
+
+def _names(field: Field) -> str:
+    if field.positional:
+        return field.name.upper() + ("..." if field.is_list else "")
+    return ", ".join(f"--{name}" for name in (field.key, *field.aliases))
+
+
+def _default(field: Field) -> str:
+    if field.default is REQUIRED:
+        return "" if field.positional else "required"
+    if field.is_list:
+        return ",".join(map(str, field.default))
+    if isinstance(field.default, bool):
+        return str(field.default).lower()
+    return "" if field.default is None else str(field.default)
+
+
+def _meaning(field: Field) -> str:
+    return field.help + (f" One of: {', '.join(field.choices)}." if field.choices else "")

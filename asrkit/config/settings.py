@@ -1,0 +1,96 @@
+"""Gathering what was given into typed, frozen option objects."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from asrkit.config import sources
+from asrkit.config.fields import REQUIRED, Field, fields_of, option
+from asrkit.config.sources import Given
+from asrkit.errors import UserError, did_you_mean
+
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class ConfigFiles:
+    """Configuration files"""
+
+    config: Path | None = option(None, "A file of options. Flags win over it.")
+    config2: Path | None = option(None, "A second file, which wins over the first.")
+    config3: Path | None = option(None, "A third file, which wins over the second.")
+
+
+class Settings:
+    """Everything that a user gave, from which each part takes its own options. The last wins."""
+
+    def __init__(
+        self, given: Iterable[Given] = (), argv: Sequence[str] = (), stray_words: Sequence[str] = ()
+    ) -> None:
+        self.argv = argv
+        self._given = list(given)
+        self._stray_words = stray_words
+
+    @classmethod
+    def from_command_line(cls, argv: Sequence[str], classes: Iterable[type]) -> "Settings":
+        fields = [field for options in classes for field in fields_of(options)]
+        arity = {
+            f.name: "list" if f.is_list else "switch" for f in fields if f.is_list or f.kind is bool
+        }
+        flags, words = sources.from_flags(argv, arity)
+        for field in fields:
+            if field.positional and words:
+                taken = len(words) if field.is_list else 1
+                flags.append(Given(field.name, words[:taken], field.name.upper()))
+                words = words[taken:]
+        paths = vars(cls(flags).get(ConfigFiles)).values()
+        from_files = [item for path in paths if path for item in sources.from_file(path)]
+        return cls(from_files + flags, argv, stray_words=words)
+
+    @classmethod
+    def from_stored(cls, values: Mapping[str, Any], where: object) -> "Settings":
+        return cls(sources.from_stored(values, str(where)))
+
+    def get(self, options: type[T]) -> T:
+        values = {}
+        for field in fields_of(options):
+            given = [item for item in self._given if item.name in _names(field)]
+            if given:
+                values[field.name] = _convert(field, given[-1])
+            elif field.default is REQUIRED:
+                missing = field.name.upper() if field.positional else f"--{field.key}"
+                raise UserError(f"{missing} is required", cure="See --help.")
+        return options(**values)
+
+    def refuse_unknown(self, classes: Iterable[type], inert: Iterable[str] = ()) -> None:
+        """Name the first setting that no class takes.
+
+        `inert` lists the keys that ESPnet1 has and that cannot change a result here.
+        """
+        known = {name for options in classes for f in fields_of(options) for name in _names(f)}
+        inert = {key.replace("-", "_") for key in inert}
+        for item in self._given:
+            if item.name in inert:
+                logger.debug("%s: '%s' has no effect", item.where, item.key)
+            elif item.name not in known:
+                hint = did_you_mean(item.key, (name.replace("_", "-") for name in known))
+                cause = f"'{item.key}' is unknown or not supported"
+                raise UserError(cause, where=item.where, cure=hint or "See --help.")
+        if self._stray_words:
+            raise UserError(f"unexpected argument '{self._stray_words[0]}'", cure="See --help.")
+
+
+def _names(field: Field) -> list[str]:
+    return [field.name, *(alias.replace("-", "_") for alias in field.aliases)]
+
+
+def _convert(field: Field, given: Given) -> Any:
+    try:
+        return field.convert(given.words)
+    except ValueError as error:
+        on_command_line = given.where.startswith("--")
+        place = given.where if on_command_line else f"{given.where}: {given.key}"
+        raise UserError(str(error), where=place) from None

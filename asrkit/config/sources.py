@@ -1,0 +1,125 @@
+"""Where settings come from: flags, YAML, Kaldi's `.conf` files and stored dictionaries.
+
+Values stay text until a field's type says what they are. YAML's own guesses would read `1e-3` as
+a string and `1_2_2_1_1` as a number.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from asrkit.errors import UserError
+from asrkit.files import read_text
+
+
+@dataclass(frozen=True)
+class Given:
+    """A setting as the user wrote it."""
+
+    key: str
+    words: list[str]
+    where: str
+
+    @property
+    def name(self) -> str:
+        return self.key.replace("-", "_")
+
+
+def from_file(path: Path) -> list[Given]:
+    """Read flat YAML, or lines of `--key=value` as in Kaldi's `conf/fbank.conf`."""
+    lines = [line.split("#")[0].strip() for line in read_text(path).split("\n")]
+    if not all(line.startswith("--") and line != "---" for line in lines if line):
+        return from_yaml_mapping(compose_yaml(path), path)
+    given = []
+    for number, line in enumerate(lines, 1):
+        if line:
+            key, equals, value = line[2:].partition("=")
+            given.append(
+                Given(key.strip(), [value.strip() if equals else "true"], f"{path}:{number}")
+            )
+    return _each_once(given)
+
+
+def compose_yaml(path: Path) -> yaml.Node | None:
+    try:
+        node: yaml.Node | None = yaml.compose(read_text(path).replace("\t", " "), yaml.SafeLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise UserError(f"invalid YAML ({error.problem})", where=f"{path}:{line}") from None
+    except yaml.YAMLError:
+        raise UserError("holds characters that YAML does not allow", where=path) from None
+    return node
+
+
+def from_yaml_mapping(node: yaml.Node | None, path: Path) -> list[Given]:
+    if node is None:
+        return []
+    if not isinstance(node, yaml.MappingNode):
+        raise UserError(
+            "expected lines of 'key: value'", where=f"{path}:{node.start_mark.line + 1}"
+        )
+    given = []
+    for key, value in node.value:
+        where = f"{path}:{key.start_mark.line + 1}"
+        items = value.value if isinstance(value, yaml.SequenceNode) else [value]
+        if not all(isinstance(item, yaml.ScalarNode) for item in (key, *items)):
+            raise UserError("nested settings are not read", where=where, cure="Keep the file flat.")
+        words = [item.value for item in items if not item.tag.endswith(":null")]
+        given.append(Given(key.value, words, where))
+    return _each_once(given)
+
+
+def from_stored(values: Mapping[str, Any], where: str) -> list[Given]:
+    """Read back what `to_dict` made, or the arguments in an ESPnet1 `model.json`."""
+    given = []
+    for key, value in values.items():
+        items = value if isinstance(value, list) else [value]
+        given.append(Given(key, [str(item) for item in items if item is not None], where))
+    return given
+
+
+def from_flags(argv: Iterable[str], arity: Mapping[str, str]) -> tuple[list[Given], list[str]]:
+    """Split a command line into flags and positional words.
+
+    A flag takes the next word if there is one. `arity` names the exceptions: a "list" takes all
+    the words up to the next flag, and a "switch" takes only true or false.
+    """
+    given: list[Given] = []
+    positionals: list[str] = []
+    taker = None
+    words = iter(argv)
+    for word in words:
+        if word == "--":
+            positionals += words
+        elif word.startswith("--"):
+            key, equals, value = word[2:].partition("=")
+            given.append(Given(key, [value] if equals else [], f"--{key}"))
+            taker = None if equals else given[-1]
+        elif taker and (arity.get(taker.name) != "switch" or word.lower() in _SWITCH_WORDS):
+            taker.words.append(word)
+            taker = taker if arity.get(taker.name) == "list" else None
+        else:
+            positionals.append(word)
+            taker = None
+    for flag in given:
+        if arity.get(flag.name) == "switch" and not flag.words:
+            flag.words.append("true")
+    return given, positionals
+
+
+_SWITCH_WORDS = {"true", "false", "yes", "no", "on", "off", "1", "0"}
+
+
+def _each_once(given: list[Given]) -> list[Given]:
+    first: dict[str, Given] = {}
+    for item in given:
+        if first.setdefault(item.name, item) is not item:
+            raise UserError(
+                f"'{item.key}' is already set at {first[item.name].where}",
+                where=item.where,
+                cure="Keep one of them.",
+            )
+    return given

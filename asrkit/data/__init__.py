@@ -1,0 +1,1 @@
+"""Batches, batch plans and resumable streams."""

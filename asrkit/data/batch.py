@@ -1,0 +1,75 @@
+"""Batches. Their lengths stay on the host, where counting and masking cost no synchronisation."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+B = TypeVar("B", bound="Batch")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    ids: list[str]
+    stream: str = "main"  # the name of the stream that it came from
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def to(self: B, device: torch.device, dtype: torch.dtype) -> B:
+        """Move the data, and give its floating-point part this type."""
+        return self._map(
+            lambda x: x.to(device, dtype if x.is_floating_point() else None, non_blocking=True)
+        )
+
+    def pin_memory(self: B) -> B:
+        return self._map(Tensor.pin_memory)
+
+    def _map(self: B, change: Callable[[Tensor], Tensor]) -> B:
+        changed = {
+            name: change(value)
+            for name, value in vars(self).items()
+            if isinstance(value, Tensor) and not name.endswith("lengths")
+        }
+        return dataclasses.replace(self, **changed)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextBatch(Batch):
+    tokens: Tensor  # (rows, tokens), padded with zeros, without start or end
+    token_lengths: Tensor
+
+    def transcripts(self) -> list[list[int]]:
+        return unpad(self.tokens, self.token_lengths)
+
+    def inputs_and_targets(self, end: int) -> tuple[Tensor, Tensor]:
+        """For next-token prediction: the tokens after a start, and before an end padded with -1."""
+        targets = F.pad(self.tokens, (0, 1))
+        place = torch.arange(targets.size(1), device=targets.device)
+        lengths = self.token_lengths.to(targets.device, non_blocking=True)[:, None]
+        targets = targets.masked_fill(place == lengths, end).masked_fill(place > lengths, -1)
+        return F.pad(self.tokens, (1, 0), value=end), targets
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeechBatch(TextBatch):
+    features: Tensor  # (rows, frames, bins), padded with zeros
+    feature_lengths: Tensor
+    path_lengths: Tensor  # the fewest frames in which CTC can spell each transcript
+
+
+def pad(rows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    return pad_sequence(list(rows), batch_first=True), torch.tensor([len(row) for row in rows])
+
+
+def pad_tokens(rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+    return pad([torch.tensor(row, dtype=torch.long) for row in rows])
+
+
+def unpad(tokens: Tensor, lengths: Tensor) -> list[list[int]]:
+    return [row[:length] for row, length in zip(tokens.tolist(), lengths.tolist(), strict=True)]

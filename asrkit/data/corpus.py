@@ -1,0 +1,103 @@
+"""Corpora: what turns indices into a batch."""
+
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import torch
+
+from asrkit.data.batch import Batch, SpeechBatch, TextBatch, pad, pad_tokens
+from asrkit.errors import UserError
+from asrkit.features.preprocess import Preprocess
+from asrkit.files import read_text
+from asrkit.formats.ark import read_matrix
+from asrkit.formats.data_json import Utterance
+from asrkit.formats.tables import normalize_text
+from asrkit.formats.vocabulary import Vocabulary
+
+
+class Corpus(Protocol):
+    def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> Batch:
+        """Load a batch. Its augmentation depends on the seed and the indices alone."""
+
+    def size(self, indices: Sequence[int]) -> int:
+        """A measure of the memory that this batch needs."""
+
+    def fingerprint(self) -> int:
+        """A checksum, by which a resumed run notices other data."""
+
+
+def path_length(tokens: Sequence[int]) -> int:
+    """CTC needs a frame for each token, and a blank between equal neighbours."""
+    return len(tokens) + sum(a == b for a, b in pairwise(tokens))
+
+
+@dataclass(frozen=True)
+class SpeechCorpus:
+    utterances: Sequence[Utterance]
+    preprocess: Preprocess = Preprocess()
+
+    def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> SpeechBatch:
+        chosen = [self.utterances[index] for index in indices]
+        features, feature_lengths = pad([self._features(index, seed) for index in indices])
+        tokens, token_lengths = pad_tokens([utterance.token_ids for utterance in chosen])
+        return SpeechBatch(
+            ids=[utterance.id for utterance in chosen],
+            features=features,
+            feature_lengths=feature_lengths,
+            tokens=tokens,
+            token_lengths=token_lengths,
+            path_lengths=torch.tensor([path_length(utterance.token_ids) for utterance in chosen]),
+        )
+
+    def size(self, indices: Sequence[int]) -> int:
+        return len(indices) * max(self.utterances[index].frames for index in indices)
+
+    def fingerprint(self) -> int:
+        checksum = 0
+        for utterance in self.utterances:
+            identity = (utterance.id, utterance.frames, utterance.token_ids)
+            checksum = zlib.crc32(repr(identity).encode(), checksum)
+        return checksum
+
+    def _features(self, index: int, seed: Sequence[int]) -> torch.Tensor:
+        utterance = self.utterances[index]
+        matrix = read_matrix(utterance.features)
+        if matrix.shape != (utterance.frames, utterance.dimension):
+            raise UserError(
+                f"its features are {matrix.shape}, but data.json says "
+                f"{utterance.frames, utterance.dimension}",
+                where=utterance.id,
+                cure="Make data.json again.",
+            )
+        matrix = self.preprocess(matrix, np.random.default_rng([*seed, index]))
+        return torch.from_numpy(np.array(matrix, np.float32, order="C"))
+
+
+@dataclass(frozen=True)
+class TextCorpus:
+    sentences: Sequence[Sequence[int]]
+
+    @classmethod
+    def read(cls, path: Path, vocabulary: Vocabulary) -> "TextCorpus":
+        """Read one sentence a line, its tokens apart."""
+        lines = filter(None, map(normalize_text, read_text(path).split("\n")))
+        sentences = [vocabulary.encode(line.split()) for line in lines]
+        if not sentences:
+            raise UserError("holds no sentences", where=path)
+        return cls(sentences)
+
+    def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> TextBatch:
+        tokens, lengths = pad_tokens([self.sentences[index] for index in indices])
+        ids = [f"sentence {index + 1}" for index in indices]
+        return TextBatch(ids=ids, tokens=tokens, token_lengths=lengths)
+
+    def size(self, indices: Sequence[int]) -> int:
+        return len(indices) * max(len(self.sentences[index]) for index in indices)
+
+    def fingerprint(self) -> int:
+        return zlib.crc32(repr(self.sentences).encode())

@@ -1,0 +1,145 @@
+"""An endless, resumable stream of batches."""
+
+import dataclasses
+import logging
+import zlib
+from collections.abc import Generator, Iterator
+from dataclasses import dataclass
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from asrkit.config import option
+from asrkit.data.batch import Batch
+from asrkit.data.corpus import Corpus
+from asrkit.data.plan import Plan
+from asrkit.data.workers import load_ahead
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class StreamOptions:
+    """Data order"""
+
+    seed: int = option(1, "Seeds the weights, the order, augmentation and noise.", at_least=0)
+    sortagrad: int = option(0, "Epochs that go from short to long; -1 for all.", at_least=-1)
+    n_iter_processes: int = option(0, "Worker processes that load batches.", at_least=0)
+
+
+@dataclass(frozen=True)
+class Share:
+    """This process's part of the work."""
+
+    rank: int = 0
+    size: int = 1
+
+
+class BatchStream:
+    """Passes through a plan again and again, in a new order each epoch.
+
+    A batch is a function of the seed, the epoch and the position, so the stream's whole state is
+    two numbers. All ranks walk the same plan and each takes its share of every batch's rows: they
+    cannot fall out of step. A rank whose share is empty gets None.
+    """
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        plan: Plan,
+        options: StreamOptions = StreamOptions(),
+        share: Share = Share(),
+        name: str = "main",
+    ) -> None:
+        self.corpus = corpus
+        self.plan = plan
+        self.options = options
+        self.share = share
+        self.name = name
+        self.pin_memory = False
+        self.epoch = 0
+        self.position = 0
+        self._batches: Generator[Batch | None, None, None] | None = None
+        self._fingerprint = zlib.crc32(repr((corpus.fingerprint(), plan)).encode())
+
+    @property
+    def epoch_detail(self) -> float:
+        return self.epoch + self.position / len(self.plan)
+
+    @property
+    def left_in_epoch(self) -> int:
+        return len(self.plan) - self.position
+
+    def __iter__(self) -> "BatchStream":
+        return self
+
+    def __next__(self) -> Batch | None:
+        if self._batches is None:
+            jobs = self._jobs(self.epoch, self.position)
+            load = _Load(self.corpus, self.name)
+            self._batches = load_ahead(load, jobs, self.options.n_iter_processes, self.pin_memory)
+        batch = next(self._batches)
+        finished, self.position = divmod(self.position + 1, len(self.plan))
+        self.epoch += finished
+        return batch
+
+    next = __next__  # the name that updaters written for Chainer call
+
+    def once(self) -> Iterator[Batch]:
+        """Yield this rank's share of whole batches, so that the ranks see each utterance once."""
+        for indices in self.plan[self.share.rank :: self.share.size]:
+            yield dataclasses.replace(self.corpus.load(indices), stream=self.name)
+
+    def first(self) -> Batch:
+        """The whole of the batch that training starts with."""
+        indices, seed = next(self._jobs(0, 0, whole=True))
+        return dataclasses.replace(self.corpus.load(indices, seed), stream=self.name)
+
+    def largest(self) -> Batch | None:
+        """This rank's share of the batch that needs most memory."""
+        indices = max(self.plan, key=self.corpus.size)[self.share.rank :: self.share.size]
+        return _Load(self.corpus, self.name)((indices, ()))
+
+    def close(self) -> None:
+        if self._batches is not None:
+            self._batches.close()
+            self._batches = None
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"epoch": self.epoch, "position": self.position, "fingerprint": self._fingerprint}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.close()
+        self.epoch, self.position = state["epoch"], state["position"]
+        if state["fingerprint"] != self._fingerprint:
+            self.position = 0
+            changed = "the data or the batches of stream '%s' have changed; epoch %d starts over"
+            logger.warning(changed, self.name, self.epoch + 1)
+
+    def _jobs(self, first_epoch: int, position: int, whole: bool = False) -> Iterator["_Job"]:
+        share = Share() if whole else self.share
+        for epoch in count(first_epoch):
+            seed = (self.options.seed, zlib.crc32(self.name.encode()), epoch)
+            if self.options.sortagrad == -1 or epoch < self.options.sortagrad:
+                order = np.arange(len(self.plan))[::-1]
+            else:
+                order = np.random.default_rng(seed).permutation(len(self.plan))
+            for index in order[position:]:
+                yield self.plan[index][share.rank :: share.size], (*seed, 1)
+            position = 0
+
+
+_Job = tuple[list[int], tuple[int, ...]]  # a batch's indices, and the seed of its augmentation
+
+
+@dataclass(frozen=True)
+class _Load:
+    corpus: Corpus
+    stream: str
+
+    def __call__(self, job: _Job) -> Batch | None:
+        indices, seed = job
+        if not indices:
+            return None
+        return dataclasses.replace(self.corpus.load(indices, seed), stream=self.stream)

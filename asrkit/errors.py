@@ -1,0 +1,35 @@
+"""Errors meant for users: one short message with the place, the cause and the cure."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+INTERRUPTED = 75  # the exit status of a run that stopped on a signal and can be resumed
+
+
+class UserError(Exception):
+    """Something that the user can put right. Commands print it without a traceback."""
+
+    def __init__(self, cause: str, *, where: object = None, cure: str = "") -> None:
+        message = cause if where is None else f"{where}: {cause}"
+        super().__init__(f"{message}. {cure}" if cure else message)
+
+
+def some(names: Iterable[object], limit: int = 5) -> str:
+    """List the first few names and count the rest."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - limit} more" if len(listed) > limit else ""
+    return ", ".join(listed[:limit]) + rest
+
+
+def did_you_mean(name: str, known: Iterable[str]) -> str:
+    nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.5)
+    return f"Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def raise_together(errors: Sequence[UserError], summary: str, limit: int = 50) -> None:
+    """Report the errors of a whole pass at once, so that one rerun is enough."""
+    if errors:
+        lines = [f"{summary} ({len(errors)}):", *map(str, errors[:limit])]
+        if len(errors) > limit:
+            lines.append(f"... and {len(errors) - limit} more")
+        raise UserError("\n  ".join(lines))

@@ -1,0 +1,1 @@
+"""From audio to normalised, augmented filterbanks."""

@@ -1,0 +1,54 @@
+"""Mean and variance normalisation, with statistics in Kaldi's layout."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from asrkit.errors import UserError
+from asrkit.formats.ark import read_matrix
+
+_VARIANCE_FLOOR = 1e-10
+
+
+def accumulate(matrices: Iterable[np.ndarray]) -> np.ndarray:
+    """Return (2, dimension + 1): the sums and the frame count, above the sums of squares."""
+    stats = None
+    for matrix in filter(len, matrices):
+        if stats is None:
+            stats = np.zeros((2, matrix.shape[1] + 1))
+        if matrix.shape[1] != stats.shape[1] - 1:
+            raise UserError(
+                f"features of {stats.shape[1] - 1} and {matrix.shape[1]} dimensions are mixed"
+            )
+        stats[0, :-1] += matrix.sum(axis=0, dtype=np.float64)
+        stats[1, :-1] += np.square(matrix, dtype=np.float64).sum(axis=0)
+        stats[0, -1] += len(matrix)
+    if stats is None:
+        raise UserError("there are no frames to take statistics from")
+    return stats
+
+
+@dataclass(frozen=True)
+class Cmvn:
+    mean: np.ndarray
+    deviation: np.ndarray
+
+    @classmethod
+    def read(cls, path: Path) -> "Cmvn":
+        stats = read_matrix(path)
+        if stats.ndim != 2 or len(stats) != 2 or stats[0, -1] <= 0:
+            raise UserError("these are not global CMVN statistics", where=path)
+        mean, square = stats[:, :-1] / stats[0, -1]
+        return cls(mean, np.sqrt(np.maximum(square - mean**2, _VARIANCE_FLOOR)))
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        if not len(features):
+            return features
+        if features.shape[1] != len(self.mean):
+            raise UserError(
+                f"the features have {features.shape[1]} dimensions, the statistics {len(self.mean)}",
+                cure="Compute the statistics from the same kind of features.",
+            )
+        return np.asarray((features - self.mean) / self.deviation, np.float32)

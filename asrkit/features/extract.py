@@ -1,0 +1,55 @@
+"""Filterbanks for the utterances of a data directory."""
+
+import logging
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from asrkit.errors import UserError, raise_together, some
+from asrkit.features import audio
+from asrkit.features.fbank import Fbank
+from asrkit.formats.datadir import DataDir
+
+logger = logging.getLogger(__name__)
+
+
+def name_at_speed(name: str, speed: float) -> str:
+    """Name a perturbed copy of an utterance or speaker, as Kaldi does."""
+    return name if speed == 1 else f"sp{speed:g}-{name}"
+
+
+def extract(
+    data: DataDir, utterances_of: Mapping[str, list[str]], fbank: Fbank, speeds: Sequence[float]
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Yield the features of these recordings' utterances, decoding each recording once.
+
+    Unreadable audio is reported at the end, all of it together.
+    """
+    errors, upsampled = [], []
+    target_rate = fbank.options.sample_frequency
+    for recording, utterances in utterances_of.items():
+        try:
+            samples, rate = audio.read_wav_scp_entry(data.recordings[recording])
+        except UserError as error:
+            errors.append(UserError(str(error), where=recording))
+            continue
+        if rate < target_rate:
+            upsampled.append(recording)
+        for utterance in utterances:
+            try:
+                speech = audio.cut(samples, rate, data.segments[utterance])
+            except UserError as error:
+                errors.append(UserError(str(error), where=utterance))
+                continue
+            for speed in speeds:
+                name = name_at_speed(utterance, speed)
+                resampled = audio.resample(speech, rate * speed, target_rate)
+                yield name, fbank(resampled, seed=zlib.crc32(name.encode()))
+    if upsampled:
+        logger.warning(
+            "upsampled to %g Hz, which leaves their upper bands empty: %s",
+            target_rate,
+            some(upsampled),
+        )
+    raise_together(errors, "audio that cannot be used")

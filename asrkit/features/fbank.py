@@ -1,0 +1,102 @@
+"""Kaldi's log mel filterbanks."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from asrkit.config import option
+from asrkit.errors import UserError
+
+_PCM_SCALE = 32768  # Kaldi works on 16-bit sample values
+_FLOOR = np.finfo(np.float32).eps
+_BLOCK_FRAMES = 512  # bounds memory on long recordings, and stays in the cache
+
+
+@dataclass(frozen=True)
+class FbankOptions:
+    """Filterbanks, with the names of Kaldi's compute-fbank-feats"""
+
+    sample_frequency: float = option(16000.0, "Audio is resampled to this rate.", at_least=1000)
+    num_mel_bins: int = option(80, "Number of triangular filters.", at_least=3)
+    frame_length: float = option(25.0, "In milliseconds.", at_least=2)
+    frame_shift: float = option(10.0, "In milliseconds.", at_least=1)
+    low_freq: float = option(20.0, "Lower edge of the filters, in Hz.", at_least=0)
+    high_freq: float = option(0.0, "Upper edge in Hz; if 0 or less, an offset from Nyquist.")
+    dither: float = option(0.0, "Deviation of added noise, in 16-bit steps.", at_least=0)
+    preemphasis_coefficient: float = option(0.97, "0 is off.", at_least=0, at_most=1)
+    remove_dc_offset: bool = option(True, "Subtract each frame's mean.")
+    window_type: Literal["povey", "hamming", "hanning", "blackman", "rectangular"] = option(
+        "povey", "The analysis window."
+    )
+    snip_edges: bool = option(True, "Keep only whole frames; otherwise mirror the edges.")
+    use_energy: bool = option(False, "Put the frame's log energy first.")
+
+
+class Fbank:
+    def __init__(self, options: FbankOptions) -> None:
+        self.options = options
+        self._length = int(options.sample_frequency * options.frame_length / 1000)
+        self._shift = int(options.sample_frequency * options.frame_shift / 1000)
+        self._fft_size = 1 << (self._length - 1).bit_length()
+        self._window = _window(options.window_type, self._length).astype(np.float32)
+        self._filters = _mel_filters(options, self._fft_size).astype(np.float32)
+
+    def __call__(self, samples: np.ndarray, seed: int = 0) -> np.ndarray:
+        """Turn samples between -1 and 1 into (frames, bins). The seed is for dither."""
+        frames = self._frames(samples.astype(np.float32) * _PCM_SCALE)
+        rng = np.random.default_rng(seed)
+        starts = range(0, max(len(frames), 1), _BLOCK_FRAMES)
+        return np.concatenate([self._log_mel(frames[i : i + _BLOCK_FRAMES], rng) for i in starts])
+
+    def _frames(self, samples: np.ndarray) -> np.ndarray:
+        if self.options.snip_edges:
+            count = 1 + (len(samples) - self._length) // self._shift
+        else:
+            count = (len(samples) + self._shift // 2) // self._shift
+        if count <= 0:
+            return np.zeros((0, self._length), np.float32)
+        if not self.options.snip_edges:
+            first = self._length + self._shift // 2 - self._length // 2
+            samples = np.pad(samples, self._length, mode="symmetric")[first:]
+        windows = np.lib.stride_tricks.sliding_window_view(samples, self._length)
+        return windows[:: self._shift][:count]
+
+    def _log_mel(self, frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        options = self.options
+        if options.dither:
+            frames = frames + options.dither * rng.standard_normal(frames.shape, np.float32)
+        if options.remove_dc_offset:
+            frames = frames - frames.mean(axis=1, keepdims=True)
+        previous = np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
+        emphasised = frames - options.preemphasis_coefficient * previous
+        spectrum = np.fft.rfft(emphasised * self._window, self._fft_size)
+        energies = (spectrum.real**2 + spectrum.imag**2) @ self._filters
+        if options.use_energy:
+            energies = np.column_stack([(frames**2).sum(axis=1), energies])
+        features: np.ndarray = np.log(np.maximum(energies, _FLOOR), dtype=np.float32)
+        return features
+
+
+def _window(kind: str, length: int) -> np.ndarray:
+    if kind == "povey":
+        return np.hanning(length) ** 0.85
+    shapes = {"hamming": np.hamming, "hanning": np.hanning, "blackman": np.blackman}
+    return shapes[kind](length) if kind in shapes else np.ones(length)
+
+
+def _mel(hertz: np.ndarray | float) -> np.ndarray:
+    return np.asarray(1127 * np.log1p(hertz / 700))
+
+
+def _mel_filters(options: FbankOptions, fft_size: int) -> np.ndarray:
+    """Return triangles, evenly spaced in mel, as (FFT bins, filters)."""
+    nyquist = options.sample_frequency / 2
+    high = options.high_freq if options.high_freq > 0 else nyquist + options.high_freq
+    if not options.low_freq < high <= nyquist:
+        cause = f"filters from {options.low_freq:g} to {high:g} Hz do not fit under {nyquist:g} Hz"
+        raise UserError(cause, cure="Change low-freq, high-freq or sample-frequency.")
+    edges = np.linspace(_mel(options.low_freq), _mel(high), options.num_mel_bins + 2)
+    mels = _mel(np.linspace(0, nyquist, fft_size // 2 + 1))
+    distance = np.abs(mels[:, None] - edges[None, 1:-1]) / (edges[1] - edges[0])
+    return np.asarray(np.maximum(1 - distance, 0))

@@ -1,0 +1,129 @@
+"""SpecAugment and other transforms of one utterance's (frames, bins) features.
+
+A transform draws from the generator that it is handed and never changes its input.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from asrkit.config import option
+
+
+@dataclass(frozen=True)
+class Transform:
+    training_only: ClassVar[bool] = True
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return features
+
+
+@dataclass(frozen=True)
+class UtteranceCmvn(Transform):
+    """Normalise each utterance by its own statistics, in decoding too."""
+
+    training_only: ClassVar[bool] = False
+    norm_means: bool = option(True, "Subtract the utterance's mean.")
+    norm_vars: bool = option(False, "Divide by its standard deviation.")
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if self.norm_means:
+            features = features - features.mean(axis=0)
+        if self.norm_vars:
+            features = features / np.maximum(features.std(axis=0), 1e-5)
+        return features
+
+
+@dataclass(frozen=True)
+class TimeWarp(Transform):
+    """Move one frame earlier or later, stretching what lies on either side."""
+
+    max_time_warp: int = option(80, "The furthest move, in frames.", at_least=0)
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        reach, last = self.max_time_warp, len(features) - 1
+        if last <= 2 * reach + 1:
+            return features
+        anchor = rng.integers(reach + 1, last - reach)
+        moved = anchor + rng.integers(-reach, reach + 1)
+        return _rows_at(
+            features, np.interp(np.arange(last + 1), [0, moved, last], [0, anchor, last])
+        )
+
+
+@dataclass(frozen=True)
+class TimeStretch(Transform):
+    """Change the tempo by a random factor."""
+
+    max_change: float = option(0.15, "The largest relative change.", at_least=0, at_most=0.5)
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        frames = round(len(features) * (1 + rng.uniform(-self.max_change, self.max_change)))
+        return _rows_at(features, np.linspace(0, len(features) - 1, max(frames, 1)))
+
+
+@dataclass(frozen=True)
+class FreqStretch(Transform):
+    """Scale the frequency axis by a random factor, as another vocal tract would."""
+
+    max_change: float = option(0.08, "The largest relative change.", at_least=0, at_most=0.5)
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        factor = 1 + rng.uniform(-self.max_change, self.max_change)
+        return _rows_at(features.T, np.arange(features.shape[1]) * factor).T
+
+
+@dataclass(frozen=True)
+class _Mask(Transform):
+    n_mask: int = option(2, "How many masks.", at_least=0)
+    replace_with_zero: bool = option(True, "Fill with zero; otherwise with the mean.")
+
+    def _mask_rows(self, matrix: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarray:
+        fill = 0 if self.replace_with_zero else matrix.mean()
+        masked = matrix.copy(order="K")
+        for width in rng.integers(max(limit, 1), size=self.n_mask):
+            if width < len(matrix):
+                start = rng.integers(len(matrix) - width + 1)
+                masked[start : start + width] = fill
+        return masked
+
+
+@dataclass(frozen=True)
+class FreqMask(_Mask):
+    """Hide bands of frequencies."""
+
+    F: int = option(30, "A mask is narrower than this many bins.", at_least=0)
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self._mask_rows(features.T, self.F, rng).T
+
+
+@dataclass(frozen=True)
+class TimeMask(_Mask):
+    """Hide stretches of time."""
+
+    T: int = option(40, "A mask is shorter than this many frames.", at_least=0)
+    max_share: float = option(1.0, "And than this share of the utterance.", at_least=0, at_most=1)
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self._mask_rows(features, min(self.T, int(self.max_share * len(features))), rng)
+
+
+def _rows_at(matrix: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Interpolate linearly between rows."""
+    positions = np.minimum(positions, len(matrix) - 1)
+    below = positions.astype(int)
+    above = np.minimum(below + 1, len(matrix) - 1)
+    share = (positions - below).astype(matrix.dtype)[:, None]
+    return np.asarray(matrix[below] * (1 - share) + matrix[above] * share)
+
+
+TRANSFORMS: dict[str, type[Transform]] = {
+    "utterance_cmvn": UtteranceCmvn,
+    "time_warp": TimeWarp,
+    "time_stretch": TimeStretch,
+    "freq_stretch": FreqStretch,
+    "freq_mask": FreqMask,
+    "time_mask": TimeMask,
+}

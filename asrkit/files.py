@@ -1,0 +1,76 @@
+"""Reading text as people save it, and writing files so that they are whole or absent."""
+
+import codecs
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from asrkit.errors import UserError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def read_text(path: Path) -> str:
+    """Read UTF-8 or UTF-16 with any line endings, and return it with line feeds."""
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise UserError(f"cannot be read ({error.strerror})", where=path) from None
+    encoding = _encoding_of(raw)
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = raw.count(b"\n", 0, error.start) + 1
+        raise UserError(
+            "this is not UTF-8 text", where=f"{path}:{line}", cure="Save the file as UTF-8."
+        ) from None
+    # Concatenated files carry a byte order mark at each join.
+    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+
+
+def _encoding_of(raw: bytes) -> str:
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    return {0: "utf-16-be", 1: "utf-16-le"}.get(raw.find(b"\0", 0, 2), "utf-8")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise UserError(f"invalid JSON ({error.msg})", where=f"{path}:{error.lineno}") from None
+
+
+@contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Yield a temporary file that replaces `path` only once it is wholly on the disk."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with partial.open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        raise UserError(
+            f"cannot be written ({error.strerror})",
+            where=path,
+            cure="What was saved before is untouched; make room or fix the path, and run again.",
+        ) from None
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_write(path) as file:
+        file.write(text.encode())
+
+
+def write_json(path: Path, value: object) -> None:
+    """Write JSON the way ESPnet1 lays it out."""
+    write_text(path, json.dumps(value, indent=4, sort_keys=True, ensure_ascii=False) + "\n")

@@ -1,0 +1,57 @@
+"""ESPnet1's dictionary: the tokens of a model and their ids."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from asrkit.errors import UserError
+from asrkit.files import read_text, write_text
+
+BLANK, UNKNOWN, END = "<blank>", "<unk>", "<eos>"
+
+
+class Vocabulary:
+    """All tokens by id: the blank first, and last the token that starts and ends a sentence."""
+
+    def __init__(self, tokens: Sequence[str]) -> None:
+        self.tokens = list(tokens)
+        self.blank = 0
+        self.end = len(tokens) - 1
+        self._ids = {token: index for index, token in enumerate(self.tokens[1:-1], 1)}
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def __contains__(self, token: str) -> bool:
+        return token in self._ids
+
+    @classmethod
+    def of_units(cls, units: Iterable[str]) -> "Vocabulary":
+        return cls([BLANK, UNKNOWN, *sorted(set(units) - {BLANK, UNKNOWN, END}), END])
+
+    @classmethod
+    def read(cls, path: Path) -> "Vocabulary":
+        ids: dict[str, int] = {}
+        for number, line in enumerate(read_text(path).split("\n"), 1):
+            if not line.strip():
+                continue
+            token, *rest = line.split()
+            where = f"{path}:{number}"
+            if token in ids:
+                raise UserError(f"'{token}' already has id {ids[token]}", where=where)
+            ids[token] = len(ids) + 1
+            if rest != [str(ids[token])]:
+                cause = f"expected '{token} {ids[token]}', not '{line.strip()}'"
+                raise UserError(cause, where=where, cure="Ids must count the lines from 1.")
+        if not ids:
+            raise UserError("the dictionary is empty", where=path)
+        return cls([BLANK, *ids, END])
+
+    def write(self, path: Path) -> None:
+        write_text(path, "".join(f"{token} {index}\n" for token, index in self._ids.items()))
+
+    def encode(self, tokens: Iterable[str]) -> list[int]:
+        unknown = self._ids.get(UNKNOWN, 1)
+        return [self._ids.get(token, unknown) for token in tokens]
+
+    def decode(self, ids: Iterable[int]) -> list[str]:
+        return [self.tokens[index] for index in ids]

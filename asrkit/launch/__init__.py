@@ -1,0 +1,1 @@
+"""Running jobs through Kaldi-style launchers. This needs the standard library alone."""

@@ -1,0 +1,32 @@
+"""Passing a request to stop on to child processes, and outliving it to hear how they end."""
+
+import signal
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from types import FrameType
+
+
+@dataclass
+class Children:
+    processes: list["subprocess.Popen[bytes]"] = field(default_factory=list)
+    stopping: bool = False
+
+    def forward(self, number: int, _frame: FrameType | None = None) -> None:
+        self.stopping = True
+        for process in self.processes:
+            # Ctrl-C has reached them already, and a second one would mean "do not even save".
+            process.send_signal(signal.SIGTERM if number == signal.SIGINT else number)
+
+
+@contextmanager
+def forwarding_signals() -> Iterator[Children]:
+    children = Children()
+    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+    earlier = {number: signal.signal(number, children.forward) for number in numbers}
+    try:
+        yield children
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""Networks: tensors in, tensors out. Parameters carry ESPnet1's names."""

@@ -1,0 +1,35 @@
+"""The hybrid recogniser: an encoder with a CTC head, an attention decoder, or both."""
+
+from torch import Tensor, nn
+
+from asrkit.models.encoder import Encoder
+from asrkit.models.initialization import initialize
+from asrkit.models.layers import Dropout, at_least_float32
+from asrkit.models.options import AsrModelOptions
+from asrkit.models.transformer import TransformerDecoder
+
+
+class CtcHead(nn.Module):
+    def __init__(self, width: int, vocabulary_size: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout)
+        self.ctc_lo = nn.Linear(width, vocabulary_size)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """Return log-probabilities, never in half precision."""
+        return at_least_float32(self.ctc_lo(self.dropout(frames))).log_softmax(dim=-1)
+
+
+class AsrModel(nn.Module):
+    def __init__(self, input_size: int, vocabulary_size: int, options: AsrModelOptions) -> None:
+        super().__init__()
+        self.options = options
+        self.encoder = Encoder(input_size, options)
+        self.ctc: CtcHead | None = None
+        self.decoder: TransformerDecoder | None = None
+        if options.mtlalpha > 0:
+            self.ctc = CtcHead(options.adim, vocabulary_size, options.dropout_rate)
+        if options.mtlalpha < 1:
+            shape = options.layer_shape(options.dunits)
+            self.decoder = TransformerDecoder(vocabulary_size, options.dlayers, shape)
+        initialize(self, options.transformer_init)

@@ -1,0 +1,119 @@
+"""Multi-head attention, plain and with the ways of telling relative positions."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from asrkit.models.layers import LayerShape, sinusoids
+from asrkit.models.padding import Padding
+
+KeysValues = tuple[Tensor, Tensor]  # each (rows, heads, time, head width)
+
+
+class Attention(nn.Module):
+    """Keys and values are projected apart from the queries, so that a search can keep them."""
+
+    def __init__(self, shape: LayerShape) -> None:
+        super().__init__()
+        self.heads = shape.heads
+        self.head_width = shape.width // shape.heads
+        self.dropout = shape.attention_dropout
+        self.linear_q = nn.Linear(shape.width, shape.width)
+        self.linear_k = nn.Linear(shape.width, shape.width)
+        self.linear_v = nn.Linear(shape.width, shape.width)
+        self.linear_out = nn.Linear(shape.width, shape.width)
+
+    def project(self, source: Tensor) -> KeysValues:
+        return self._split(self.linear_k(source)), self._split(self.linear_v(source))
+
+    def forward(self, x: Tensor, source: KeysValues, mask: Tensor | None) -> Tensor:
+        return self._attend(self._split(self.linear_q(x)), *source, mask)
+
+    def within(self, x: Tensor, padding: Padding) -> Tensor:
+        """Let each frame attend to the real frames of its row."""
+        return self(x, self.project(x), padding.keys)
+
+    def weights(self, x: Tensor, source: KeysValues, mask: Tensor) -> Tensor:
+        """The (rows, heads, queries, keys) weights that the fused kernel does not hand out."""
+        scores = self._split(self.linear_q(x)) @ source[0].mT / math.sqrt(self.head_width)
+        return scores.masked_fill(~mask, -math.inf).softmax(dim=-1)
+
+    def _split(self, x: Tensor) -> Tensor:
+        return x.unflatten(2, (self.heads, self.head_width)).transpose(1, 2)
+
+    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
+        dropout = self.dropout if self.training else 0.0
+        mixed = F.scaled_dot_product_attention(queries, keys, values, mask, dropout)
+        return self.linear_out(mixed.transpose(1, 2).flatten(2))
+
+
+class RotaryAttention(Attention):
+    """Turns queries and keys by their positions (Su et al. 2021): relative, at almost no cost."""
+
+    def within(self, x: Tensor, padding: Padding) -> Tensor:
+        table = sinusoids(torch.arange(x.size(1), device=x.device), self.head_width)
+        queries, (keys, values) = self._split(self.linear_q(x)), self.project(x)
+        sine, cosine = table.to(queries.dtype).unflatten(1, (-1, 2)).unbind(2)
+        sine, cosine = torch.cat([-sine, sine], dim=1), cosine.repeat(1, 2)
+
+        def turn(vectors: Tensor) -> Tensor:
+            return torch.addcmul(vectors * cosine, vectors.roll(self.head_width // 2, -1), sine)
+
+        return self._attend(turn(queries), turn(keys), values, padding.keys)
+
+
+class RelativeAttention(Attention):
+    """Transformer-XL's position scores (Dai et al. 2019), as in the Conformer."""
+
+    def __init__(self, shape: LayerShape) -> None:
+        super().__init__(shape)
+        self.linear_pos = nn.Linear(shape.width, shape.width, bias=False)
+        self.pos_bias_u = nn.Parameter(torch.empty(self.heads, self.head_width))
+        self.pos_bias_v = nn.Parameter(torch.empty(self.heads, self.head_width))
+        nn.init.xavier_uniform_(self.pos_bias_u)
+        nn.init.xavier_uniform_(self.pos_bias_v)
+
+    def within(self, x: Tensor, padding: Padding) -> Tensor:
+        queries, (keys, values) = self._split(self.linear_q(x)), self.project(x)
+        table = sinusoids(self._positions(x.size(1)).to(x.device), x.size(2)).to(x.dtype)
+        position_keys = self._split(self.linear_pos(table[None]))
+        scores = (queries + self.pos_bias_v[:, None]) @ position_keys.mT
+        bias = self._by_key(scores, padding) / math.sqrt(self.head_width)
+        content_queries = (queries + self.pos_bias_u[:, None]).to(keys.dtype)
+        return self._attend(
+            content_queries, keys, values, bias.masked_fill(~padding.keys, -math.inf)
+        )
+
+    def _positions(self, frames: int) -> Tensor:
+        return torch.arange(frames - 1, -frames, -1)
+
+    def _by_key(self, scores: Tensor, padding: Padding) -> Tensor:
+        """Turn scores by (query, position) into scores by (query, key)."""
+        time = torch.arange(scores.size(2), device=scores.device)
+        column = len(time) - 1 - time[:, None] + time
+        return scores.gather(3, column.expand(*scores.shape[:2], -1, -1))
+
+
+class LegacyRelativeAttention(RelativeAttention):
+    """ESPnet1's first version, whose shift wraps later keys into the next query's scores.
+
+    The wrap depends on the length, so each row uses its own, and padding changes nothing.
+    """
+
+    _TABLE_LENGTH = 5000
+
+    def _positions(self, frames: int) -> Tensor:
+        return max(self._TABLE_LENGTH, frames) - 1 - torch.arange(frames)
+
+    def _by_key(self, scores: Tensor, padding: Padding) -> Tensor:
+        frames = scores.size(2)
+        time = torch.arange(frames, device=scores.device)
+        query, ahead = time[:, None], time - time[:, None]
+        lengths = padding.valid.sum(dim=1)[:, None, None]
+        past = query * frames + lengths - 1 + ahead
+        wrapped = (query + 1) * frames + ahead - 2
+        index = torch.where(ahead <= 0, past, wrapped).clamp(0, frames * frames - 1)
+        picked = scores.flatten(2).gather(2, index.flatten(1)[:, None].expand(-1, self.heads, -1))
+        return picked.view_as(scores).masked_fill(ahead == 1, 0)

@@ -1,0 +1,102 @@
+"""The small parts that encoders, decoders and language models share."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+# What a network remembers of the tokens so far: two tensors for each layer, rows first.
+Cache = list[tuple[Tensor, Tensor]]
+
+ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
+    "relu": nn.ReLU,
+    "swish": nn.SiLU,
+    "tanh": nn.Tanh,
+    "selu": nn.SELU,
+    "hardtanh": nn.Hardtanh,
+}
+
+
+@dataclass(frozen=True)
+class LayerShape:
+    """What the layers of one stack have in common."""
+
+    width: int
+    heads: int
+    hidden: int
+    dropout: float = 0.0
+    attention_dropout: float = 0.0
+    pre_norm: bool = True
+    admin: bool = False
+
+
+def layer_norm(width: int) -> nn.LayerNorm:
+    return nn.LayerNorm(width, eps=1e-12)  # ESPnet1's epsilon
+
+
+def at_least_float32(tensor: Tensor) -> Tensor:
+    return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+def sinusoids(positions: Tensor, width: int) -> Tensor:
+    """Return (positions, width), sines and cosines interleaved."""
+    rates = torch.exp(torch.arange(0, width, 2, device=positions.device) * -(math.log(1e4) / width))
+    angles = positions[:, None] * rates
+    return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
+
+
+def with_positions(x: Tensor, first: int = 0) -> Tensor:
+    """Scale (rows, time, width) by the root of its width, and add absolute positions."""
+    positions = torch.arange(first, first + x.size(1), device=x.device)
+    return x * math.sqrt(x.size(2)) + sinusoids(positions, x.size(2)).to(x.dtype)
+
+
+class Dropout(nn.Dropout):
+    """Dropout that, on the CPU, cuts each 64 random bits into four decisions.
+
+    Drawing a number for every element would cost as much as the matrix products around it.
+    """
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and 0 < self.p < 1 and input.is_cpu):
+            return super().forward(input)
+        bits = torch.empty((input.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
+        draws = bits.view(torch.int16)[: input.numel()].view(input.shape).float()
+        keep = draws.ge_(self.p * 2**16 - 2**15).mul_(1 / (1 - self.p))
+        return input * keep.to(input.dtype)
+
+
+class FeedForward(nn.Module):
+    def __init__(self, shape: LayerShape, activation: str = "relu") -> None:
+        super().__init__()
+        self.w_1 = nn.Linear(shape.width, shape.hidden)
+        self.w_2 = nn.Linear(shape.hidden, shape.width)
+        self.activation = ACTIVATIONS[activation]()
+        self.dropout = Dropout(shape.dropout)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.w_2(self.dropout(self.activation(self.w_1(x))))
+
+
+class Residual(nn.Module):
+    """Joins a sub-layer to its input, with the normalisation before it or after the sum.
+
+    A layer calls `residual(x, sublayer(residual.enter(x, norm)), norm)`.
+    """
+
+    def __init__(self, shape: LayerShape, scale: float = 1.0) -> None:
+        super().__init__()
+        self.pre_norm = shape.pre_norm
+        self.scale = scale
+        self.dropout = Dropout(shape.dropout)
+        self.omega = nn.Parameter(torch.ones(shape.width)) if shape.admin else None
+
+    def enter(self, x: Tensor, norm: nn.Module) -> Tensor:
+        return norm(x) if self.pre_norm else x
+
+    def forward(self, x: Tensor, branch: Tensor, norm: nn.Module) -> Tensor:
+        shortcut = x if self.omega is None else x * self.omega
+        total = shortcut.add(self.dropout(branch), alpha=self.scale)
+        return total if self.pre_norm else norm(total)

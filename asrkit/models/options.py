@@ -1,0 +1,111 @@
+"""The options of a recogniser's network, under ESPnet1's names and with its defaults."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from asrkit.config import option
+from asrkit.errors import UserError
+from asrkit.models.layers import LayerShape
+
+_MODULES = {
+    "transformer": "transformer",
+    "conformer": "conformer",
+    "espnet.nets.pytorch_backend.e2e_asr_transformer:E2E": "transformer",
+    "espnet.nets.pytorch_backend.e2e_asr_conformer:E2E": "conformer",
+}
+
+
+@dataclass(frozen=True)
+class AsrModelOptions:
+    """Model"""
+
+    model_module: str = option(help="transformer or conformer, or ESPnet1's path for either.")
+    mtlalpha: float = option(
+        0.5, "CTC's share of the loss. A branch with no share is not built.", at_least=0, at_most=1
+    )
+    adim: int = option(320, "Width of the encoder and the decoder.", at_least=2)
+    aheads: int = option(4, "Attention heads.", at_least=1)
+    elayers: int = option(4, "Encoder layers.", at_least=1)
+    eunits: int = option(300, "Feed-forward width in the encoder.", at_least=1)
+    dlayers: int = option(1, "Decoder layers.", at_least=1)
+    dunits: int = option(320, "Feed-forward width in the decoder.", at_least=1)
+    dropout_rate: float = option(0.0, "Dropout everywhere.", at_least=0, at_most=0.99)
+    transformer_attn_dropout_rate: float | None = option(
+        None, "Dropout of attention weights; dropout-rate if not given.", at_least=0, at_most=0.99
+    )
+    transformer_input_layer: Literal["conv2d", "conv2d6", "conv2d8", "linear"] = option(
+        "conv2d", "The front end, which keeps one frame in 4, 6, 8 or 1."
+    )
+    frontend_channels: int | None = option(
+        None, "Channels of the front end; adim if not given. Fewer are far cheaper.", at_least=1
+    )
+    transformer_init: Literal[
+        "pytorch",
+        "xavier_uniform",
+        "xavier_normal",
+        "kaiming_uniform",
+        "kaiming_normal",
+        "adaptive-profiling",
+    ] = option("pytorch", "Initial weights. adaptive-profiling is Admin, for post-norm stacks.")
+    transformer_normalize_before: bool = option(True, "Pre-norm layers; post-norm if false.")
+    transformer_encoder_pos_enc_layer_type: Literal["abs_pos", "rel_pos", "rotary"] = option(
+        "abs_pos", "How the encoder tells positions. rotary is relative, and cheaper than rel_pos."
+    )
+    transformer_encoder_selfattn_layer_type: Literal["selfattn", "rel_selfattn"] = option(
+        "selfattn", "rel_selfattn goes with rel_pos."
+    )
+    rel_pos_type: Literal["legacy", "latest"] = option("legacy", "ESPnet1's version of rel_pos.")
+    transformer_encoder_activation_type: Literal["swish", "relu", "tanh", "selu", "hardtanh"] = (
+        option("swish", "Conformer: the activation.")
+    )
+    macaron_style: bool = option(False, "Conformer: a half feed-forward block on either side.")
+    use_cnn_module: bool = option(False, "Conformer: a convolution module in each layer.")
+    cnn_module_kernel: int = option(31, "Conformer: its kernel size, odd.", at_least=1)
+    cnn_module_norm: Literal["batch", "layer"] = option(
+        "batch",
+        "Conformer: its normalisation. With layer, a batch's rows do not affect each other.",
+    )
+
+    def __post_init__(self) -> None:
+        if self.model_module not in _MODULES:
+            cure = "Choose transformer or conformer."
+            raise UserError(f"model-module '{self.model_module}' is not supported", cure=cure)
+        positions = self.transformer_encoder_pos_enc_layer_type
+        relative = self.transformer_encoder_selfattn_layer_type == "rel_selfattn"
+        conflicts = {
+            "adim must be even and a multiple of aheads": self.adim % self.aheads or self.adim % 2,
+            "rotary needs adim / aheads to be even": (
+                positions == "rotary" and self.adim // self.aheads % 2
+            ),
+            "rel_pos and rel_selfattn go together": relative != (positions == "rel_pos"),
+            "cnn-module-kernel must be odd": self.cnn_module_kernel % 2 == 0,
+            "macaron-style and use-cnn-module need model-module: conformer": (
+                not self.is_conformer and (self.macaron_style or self.use_cnn_module)
+            ),
+            "adaptive-profiling needs transformer-normalize-before: false": (
+                self.uses_admin and self.transformer_normalize_before
+            ),
+        }
+        for rule, broken in conflicts.items():
+            if broken:
+                raise UserError(rule)
+
+    @property
+    def is_conformer(self) -> bool:
+        return _MODULES[self.model_module] == "conformer"
+
+    @property
+    def uses_admin(self) -> bool:
+        return self.transformer_init == "adaptive-profiling"
+
+    def layer_shape(self, hidden: int) -> LayerShape:
+        attention_dropout = self.transformer_attn_dropout_rate
+        return LayerShape(
+            width=self.adim,
+            heads=self.aheads,
+            hidden=hidden,
+            dropout=self.dropout_rate,
+            attention_dropout=self.dropout_rate if attention_dropout is None else attention_dropout,
+            pre_norm=self.transformer_normalize_before,
+            admin=self.uses_admin,
+        )

@@ -1,0 +1,30 @@
+"""Which frames of a padded batch are real."""
+
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+
+class Padding:
+    """Masks for rows of the given lengths. Lengths stay on the host, so no GPU is waited for."""
+
+    def __init__(self, lengths: Tensor, like: Tensor) -> None:
+        self.lengths = lengths
+        self.device = like.device
+        self._valid = torch.arange(like.size(1)) < lengths[:, None]
+
+    @cached_property
+    def valid(self) -> Tensor:
+        """(rows, time), true on real frames."""
+        return self._valid.to(self.device, non_blocking=True)
+
+    @cached_property
+    def keys(self) -> Tensor:
+        """The same, shaped to mask the keys of attention."""
+        return self.valid[:, None, None]
+
+    @cached_property
+    def indices(self) -> Tensor:
+        """The places of real frames once rows and time are flattened."""
+        return self._valid.flatten().nonzero()[:, 0].to(self.device, non_blocking=True)

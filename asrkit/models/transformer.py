@@ -1,0 +1,121 @@
+"""Transformer layers, and the decoder made of them."""
+
+import torch
+from torch import Tensor, nn
+
+from asrkit.models.attention import Attention, KeysValues
+from asrkit.models.layers import (
+    Cache,
+    Dropout,
+    FeedForward,
+    LayerShape,
+    Residual,
+    layer_norm,
+    with_positions,
+)
+from asrkit.models.padding import Padding
+
+
+class TransformerLayer(nn.Module):
+    """Self-attention and a feed-forward block: an encoder's layer, or a language model's."""
+
+    def __init__(self, shape: LayerShape, attention: type[Attention] = Attention) -> None:
+        super().__init__()
+        self.self_attn = attention(shape)
+        self.feed_forward = FeedForward(shape)
+        self.norm1, self.norm2 = layer_norm(shape.width), layer_norm(shape.width)
+        self.residual1, self.residual2 = Residual(shape), Residual(shape)
+
+    def forward(self, x: Tensor, padding: Padding) -> Tensor:
+        attended = self.self_attn.within(self.residual1.enter(x, self.norm1), padding)
+        return self._feed_forward(self.residual1(x, attended, self.norm1))
+
+    def extend(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
+        """Run on the next tokens, each seeing only those before it."""
+        attended, past = _look_back(self.self_attn, self.residual1.enter(x, self.norm1), past)
+        return self._feed_forward(self.residual1(x, attended, self.norm1)), past
+
+    def _feed_forward(self, x: Tensor) -> Tensor:
+        return self.residual2(x, self.feed_forward(self.residual2.enter(x, self.norm2)), self.norm2)
+
+
+class DecoderLayer(nn.Module):
+    def __init__(self, shape: LayerShape) -> None:
+        super().__init__()
+        self.self_attn, self.src_attn = Attention(shape), Attention(shape)
+        self.feed_forward = FeedForward(shape)
+        self.norm1, self.norm2, self.norm3 = (layer_norm(shape.width) for _ in range(3))
+        self.residual1, self.residual2, self.residual3 = (Residual(shape) for _ in range(3))
+
+    def forward(
+        self, x: Tensor, source: KeysValues, source_mask: Tensor, past: KeysValues | None
+    ) -> tuple[Tensor, KeysValues]:
+        attended, past = _look_back(self.self_attn, self.residual1.enter(x, self.norm1), past)
+        x = self.residual1(x, attended, self.norm1)
+        # An utterance's hypotheses query it together, so its keys are never copied.
+        queries = self.residual2.enter(x, self.norm2).reshape(len(source_mask), -1, x.size(2))
+        x = self.residual2(x, self.src_attn(queries, source, source_mask).view_as(x), self.norm2)
+        fed = self.feed_forward(self.residual3.enter(x, self.norm3))
+        return self.residual3(x, fed, self.norm3), past
+
+
+class TransformerDecoder(nn.Module):
+    def __init__(self, vocabulary_size: int, layers: int, shape: LayerShape) -> None:
+        super().__init__()
+        self.embed = nn.Sequential(nn.Embedding(vocabulary_size, shape.width))
+        self.dropout = Dropout(shape.dropout)
+        self.decoders = nn.ModuleList(DecoderLayer(shape) for _ in range(layers))
+        self.after_norm = layer_norm(shape.width) if shape.pre_norm else nn.Identity()
+        self.output_layer = nn.Linear(shape.width, vocabulary_size)
+
+    def project(self, encoded: Tensor) -> Cache:
+        """Each layer's keys and values for the encoder's output."""
+        return [layer.src_attn.project(encoded) for layer in self.decoders]
+
+    def forward(
+        self, tokens: Tensor, sources: Cache, source_mask: Tensor, past: Cache | None = None
+    ) -> tuple[Tensor, Cache]:
+        """Return logits for what follows each token, and the cache to continue from.
+
+        `tokens` holds the same number of rows for each utterance, those of one utterance together.
+        """
+        x = self.dropout(with_positions(self.embed(tokens), first=cached_length(past)))
+        cache = []
+        for index, layer in enumerate(self.decoders):
+            x, seen = layer(x, sources[index], source_mask, past[index] if past else None)
+            cache.append(seen)
+        return self.output_layer(self.after_norm(x)), cache
+
+    def source_attention(self, tokens: Tensor, encoded: Tensor, source_mask: Tensor) -> Tensor:
+        """Return (layers, rows, heads, tokens, frames), for plots."""
+        weights = []
+        hooks = [
+            layer.src_attn.register_forward_pre_hook(
+                lambda attention, inputs: weights.append(attention.weights(*inputs))
+            )
+            for layer in self.decoders
+        ]
+        try:
+            self(tokens, self.project(encoded), source_mask)
+        finally:
+            for hook in hooks:
+                hook.remove()
+        return torch.stack(weights)
+
+
+def cached_length(past: Cache | None) -> int:
+    return past[0][0].size(2) if past else 0
+
+
+def _look_back(
+    attention: Attention, x: Tensor, past: KeysValues | None
+) -> tuple[Tensor, KeysValues]:
+    """Causal self-attention. Padding comes after a row's tokens, so it needs no mask of its own."""
+    keys, values = attention.project(x)
+    if past is not None:
+        keys, values = torch.cat([past[0], keys], dim=2), torch.cat([past[1], values], dim=2)
+    mask = None
+    if (new := x.size(1)) > 1:
+        mask = torch.ones(new, keys.size(2), dtype=torch.bool, device=x.device)
+        mask = mask.tril(keys.size(2) - new)
+    return attention(x, (keys, values), mask), (keys, values)

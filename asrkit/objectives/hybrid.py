@@ -1,0 +1,144 @@
+"""The hybrid CTC/attention loss (Watanabe et al. 2017)."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from asrkit.config import option
+from asrkit.data.batch import SpeechBatch, unpad
+from asrkit.data.stream import BatchStream
+from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.asr import AsrModel
+from asrkit.models.encoder import Encoded
+from asrkit.models.initialization import admin_profiling
+from asrkit.objectives.error_rates import ErrorRates
+from asrkit.objectives.losses import smoothed_divergence
+from asrkit.scoring.alignment import count_errors
+from asrkit.search.ctc import best_paths
+from asrkit.training.clock import Clock
+from asrkit.training.objective import Objective, Term
+
+
+@dataclass(frozen=True)
+class AsrTask:
+    """What `asr_train.py` hands to an objective."""
+
+    model: AsrModel
+    vocabulary: Vocabulary
+    stream: BatchStream
+    open_stream: Callable[[str, Path], BatchStream]  # by name, from a data.json; needs no labels
+
+
+class HybridObjective(Objective):
+    """mtlalpha · CTC + (1 - mtlalpha) · attention. Subclass it to add to that."""
+
+    model: AsrModel
+
+    @dataclass(frozen=True)
+    class Options:
+        """Loss"""
+
+        lsm_weight: float = option(0.0, "Label smoothing.", at_least=0, at_most=0.99)
+        transformer_length_normalized_loss: bool = option(
+            True, "Take the attention loss for each token; otherwise for each utterance."
+        )
+        report_cer: bool = option(False, "Also validate the character error rate, without search.")
+        report_wer: bool = option(False, "Likewise the word error rate.")
+
+    def __init__(self, task: AsrTask, options: Options) -> None:
+        super().__init__(task.model, task.stream, task.model.encoder.width)
+        self.options = options
+        self.vocabulary = task.vocabulary
+        self._rates = ErrorRates(task.vocabulary, options.report_cer, options.report_wer)
+        ctc_share = task.model.options.mtlalpha
+        if self.model.ctc:
+            self.terms["loss_ctc"] = Term(ctc_share)
+        if self.model.decoder:
+            self.terms["loss_att"] = Term(1 - ctc_share)
+
+    def counts(self, batch: SpeechBatch) -> dict[str, float]:
+        utterances, tokens = len(batch), int(batch.token_lengths.sum())
+        counts = {} if self.training else self._rates.counts(batch)
+        if self.model.ctc:
+            counts |= {"loss_ctc": int(self._fits_ctc(batch).sum()), "ctc_too_short": utterances}
+            if not self.training:
+                counts |= {"cer_ctc": tokens, "ctc_empty": utterances, "acc": tokens}
+        if self.model.decoder:
+            per_token = self.options.transformer_length_normalized_loss
+            counts["acc"] = tokens + utterances  # each has an end token
+            counts["loss_att"] = counts["acc"] if per_token else utterances
+        return counts
+
+    def sums(self, batch: SpeechBatch, clock: Clock) -> dict[str, Tensor]:
+        return self.supervised_sums(batch, self.encode(batch))
+
+    def encode(self, batch: SpeechBatch) -> Encoded:
+        return self.model.encoder(batch.features, batch.feature_lengths)
+
+    def supervised_sums(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
+        return self._ctc_sums(batch, encoded) | self._attention_sums(batch, encoded)
+
+    def before_first_update(self, batch: SpeechBatch) -> None:
+        if not self.model.options.uses_admin:
+            return
+        lengths = self.model.encoder.output_lengths(batch.feature_lengths)
+        with admin_profiling(
+            self.model.encoder, torch.arange(int(lengths.max())) < lengths[:, None]
+        ):
+            encoded = self.encode(batch)
+        if self.model.decoder:
+            _, targets = batch.inputs_and_targets(self.vocabulary.end)
+            with admin_profiling(self.model.decoder, targets >= 0):
+                self._attention_sums(batch, encoded)
+
+    def symptoms(self, validation: Mapping[str, float]) -> list[str]:
+        if validation.get("ctc_empty", 0) < 1:
+            return []
+        advice = "Try a lower rate or lighter augmentation, and see whether --overfit-batch learns"
+        return [f"CTC still emits only blanks on the whole validation set. {advice}."]
+
+    def _fits_ctc(self, batch: SpeechBatch) -> Tensor:
+        """Augmentation can shorten an utterance until CTC cannot spell it."""
+        frames = self.model.encoder.output_lengths(batch.feature_lengths)
+        return frames >= batch.path_lengths.clamp(min=1)
+
+    def _ctc_sums(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
+        if self.model.ctc is None:
+            return {}
+        log_probs, fits = self.model.ctc(encoded.frames), self._fits_ctc(batch)
+        sums = {"ctc_too_short": (~fits).sum()}
+        if fits.any():
+            rows = slice(None) if fits.all() else fits
+            sums["loss_ctc"] = F.ctc_loss(
+                log_probs[rows].transpose(0, 1),
+                batch.tokens[rows],
+                encoded.lengths[rows],
+                batch.token_lengths[rows],
+                blank=self.vocabulary.blank,
+                reduction="sum",
+            )
+        if not self.training:
+            paths = best_paths(log_probs, encoded.lengths, self.vocabulary.blank)
+            errors = torch.tensor(sum(map(count_errors, batch.transcripts(), paths)))
+            sums |= {"cer_ctc": errors, "ctc_empty": torch.tensor(paths.count([]))}
+            if self.model.decoder is None:
+                sums |= {"acc": batch.token_lengths.sum() - errors} | self._rates.sums(batch, paths)
+        return sums
+
+    def _attention_sums(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
+        if (decoder := self.model.decoder) is None:
+            return {}
+        inputs, targets = batch.inputs_and_targets(self.vocabulary.end)
+        logits, _ = decoder(inputs, decoder.project(encoded.frames), encoded.padding.keys)
+        guesses = logits.argmax(dim=-1)
+        sums = {
+            "loss_att": smoothed_divergence(logits, targets, self.options.lsm_weight),
+            "acc": (guesses == targets).sum(),
+        }
+        if not self.training:
+            sums |= self._rates.sums(batch, unpad(guesses, batch.token_lengths))
+        return sums

@@ -1,0 +1,19 @@
+"""Losses that several objectives share. Each returns a sum."""
+
+import math
+
+from torch import Tensor
+
+from asrkit.models.layers import at_least_float32
+
+
+def smoothed_divergence(logits: Tensor, targets: Tensor, smoothing: float = 0.0) -> Tensor:
+    """KL divergence from 1 - ε on the target and ε / (V - 1) elsewhere. Targets of -1 are padding."""
+    log_probs = at_least_float32(logits).log_softmax(dim=-1)
+    of_target = log_probs.gather(-1, targets.clamp(min=0)[..., None])[..., 0]
+    divergence = -of_target
+    if smoothing:
+        confidence, other = 1 - smoothing, smoothing / (logits.size(-1) - 1)
+        entropy = -confidence * math.log(confidence) - smoothing * math.log(other)
+        divergence = -confidence * of_target - other * (log_probs.sum(dim=-1) - of_target) - entropy
+    return divergence.masked_fill(targets < 0, 0).sum()

@@ -1,0 +1,53 @@
+"""Fitting a process to the machine: its cores, its allocator and its GPU."""
+
+import ctypes
+import math
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from asrkit.errors import UserError
+
+if TYPE_CHECKING:
+    import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+
+
+def usable_cores() -> int:
+    """The cores that this process was given, by its affinity and its container's quota."""
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    try:
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        return min(cores, math.ceil(int(quota) / int(period)))
+    except (OSError, ValueError):
+        return cores
+
+
+def keep_freed_memory() -> None:
+    """Stop glibc from returning each large array to the kernel and faulting it in again."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        mallopt(_M_MMAP_THRESHOLD, 2**28)
+        mallopt(_M_TRIM_THRESHOLD, 2**30)
+
+
+def require_gpus(count: int) -> None:
+    import torch
+
+    if count > (found := torch.cuda.device_count()):
+        raise UserError(
+            f"{count} GPUs are asked for, and torch finds {found}", cure="Lower --ngpu."
+        )
+
+
+def prepare_device(gpu: int | None) -> "torch.device":
+    import torch
+
+    keep_freed_memory()
+    torch.set_flush_denormal(True)  # late in training they would slow the CPU severalfold
+    if gpu is None:
+        return torch.device("cpu")
+    require_gpus(gpu + 1)
+    torch.cuda.set_device(gpu)
+    return torch.device("cuda", gpu)

@@ -1,0 +1,85 @@
+"""Error counts for a set of transcripts."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from asrkit.errors import UserError
+from asrkit.formats.datadir import group_by
+from asrkit.scoring.alignment import align
+
+_RESAMPLES = 2000
+
+
+@dataclass(frozen=True)
+class Aligned:
+    reference: list[str]
+    hypothesis: list[str]
+    steps: str
+
+    @property
+    def errors(self) -> int:
+        return len(self.steps) - self.steps.count("C")
+
+
+def split_units(text: str, unit: str) -> list[str]:
+    """Words, or characters without the spaces."""
+    return text.split() if unit == "word" else list("".join(text.split()))
+
+
+def align_all(
+    references: Mapping[str, str],
+    hypotheses: Mapping[str, str],
+    unit: str = "word",
+    case_sensitive: bool = False,
+) -> dict[str, Aligned]:
+    """Align every reference. One without a hypothesis is all deletions."""
+    aligned = {}
+    for name, text in references.items():
+        sides = split_units(text, unit), split_units(hypotheses.get(name, ""), unit)
+        compared = sides if case_sensitive else [[u.lower() for u in side] for side in sides]
+        try:
+            aligned[name] = Aligned(*sides, align(*compared))
+        except UserError as error:
+            raise UserError(str(error), where=name) from None
+    return aligned
+
+
+def totals(utterances: Iterable[Aligned]) -> dict[str, Any]:
+    utterances = list(utterances)
+    steps = "".join(utterance.steps for utterance in utterances)
+    words, errors = len(steps) - steps.count("I"), len(steps) - steps.count("C")
+    return {
+        "sentences": len(utterances),
+        "sentence_errors": sum(utterance.errors > 0 for utterance in utterances),
+        "words": words,
+        "correct": steps.count("C"),
+        "substitutions": steps.count("S"),
+        "deletions": steps.count("D"),
+        "insertions": steps.count("I"),
+        "errors": errors,
+        "error_rate": 100 * errors / words if words else None,
+    }
+
+
+def summarize(aligned: Mapping[str, Aligned], speakers: Mapping[str, str]) -> dict[str, Any]:
+    """The totals, their 95 % interval, and the totals of each speaker."""
+    summary = totals(aligned.values())
+    if not summary["words"]:
+        raise UserError("the reference has no words, so there is no error rate")
+    utterances = list(aligned.values())
+    rates = resampled_rates([u.errors for u in utterances], [len(u.reference) for u in utterances])
+    by_speaker = sorted(group_by(aligned, speakers).items())
+    return summary | {
+        "interval": np.percentile(rates, [2.5, 97.5]).tolist(),
+        "speakers": {name: totals(aligned[i] for i in ids) for name, ids in by_speaker},
+    }
+
+
+def resampled_rates(errors: Sequence[int], words: Sequence[int]) -> np.ndarray:
+    """Error rates, in percent, of sets drawn from the utterances (Bisani and Ney 2004)."""
+    rng, errors_of, words_of = np.random.default_rng(0), np.array(errors), np.array(words)
+    draws = (rng.integers(len(words), size=len(words)) for _ in range(_RESAMPLES))
+    return np.array([100 * errors_of[d].sum() / max(words_of[d].sum(), 1) for d in draws])

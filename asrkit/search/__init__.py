@@ -1,0 +1,1 @@
+"""Decoding as a weighted sum of batched scorers."""

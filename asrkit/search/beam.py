@@ -1,0 +1,133 @@
+"""Beam search, batched over utterances and their hypotheses."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from asrkit.config import option
+from asrkit.errors import UserError
+from asrkit.models.encoder import Encoded
+from asrkit.search.scorers import Choice, Scorer
+
+# ESPnet1's end detection: so many lengths in a row, all so far behind the best
+_END_LENGTHS, _END_MARGIN = 3, 10.0
+
+
+@dataclass(frozen=True)
+class BeamOptions:
+    """Beam search"""
+
+    beam_size: int = option(1, "Hypotheses kept at each step.", at_least=1)
+    nbest: int = option(1, "Hypotheses written for each utterance.", at_least=1)
+    penalty: float = option(0.0, "Added for each token, so a positive value is a bonus.")
+    maxlenratio: float = option(
+        0.0,
+        "Most tokens for each encoder frame. 0 is one, with end detection; "
+        "below 0 it is a number of tokens.",
+    )
+    minlenratio: float = option(0.0, "Fewest tokens for each encoder frame.", at_least=0, at_most=1)
+
+    def __post_init__(self) -> None:
+        if 0 < self.maxlenratio < self.minlenratio:
+            raise UserError("minlenratio is above maxlenratio")
+
+    def token_limits(self, frames: int) -> tuple[int, int]:
+        ratio = self.maxlenratio or 1.0
+        most = max(1, int(ratio * frames if ratio > 0 else -ratio))
+        return min(int(self.minlenratio * frames), most), most
+
+
+class Hypothesis(NamedTuple):
+    tokens: list[int]  # without start or end
+    score: float
+
+
+@dataclass
+class _Finished:
+    """One utterance's ended hypotheses."""
+
+    options: BeamOptions
+    hypotheses: list[Hypothesis] = field(default_factory=list)
+    best_by_length: dict[int, float] = field(default_factory=dict)
+
+    def add(self, hypothesis: Hypothesis) -> None:
+        self.hypotheses.append(hypothesis)
+        self.hypotheses.sort(key=lambda kept: -kept.score)
+        del self.hypotheses[self.options.nbest :]
+        self.best_by_length.setdefault(len(hypothesis.tokens), hypothesis.score)
+
+    def is_settled(self, best_running: float, length: int) -> bool:
+        if best_running == -math.inf:
+            return True
+        if len(self.hypotheses) < self.options.nbest:
+            return False
+        # Without a bonus scores only fall, so stopping here changes no result.
+        if self.options.penalty <= 0 and best_running <= self.hypotheses[-1].score:
+            return True
+        recent = (self.best_by_length.get(length - back, math.inf) for back in range(_END_LENGTHS))
+        return not self.options.maxlenratio and max(recent) < self.hypotheses[0].score - _END_MARGIN
+
+
+@dataclass(frozen=True)
+class BeamSearch:
+    scorers: Sequence[tuple[float, Scorer[Any]]]  # with their weights, each above zero
+    blank: int
+    end: int
+    options: BeamOptions
+
+    def __call__(self, encoded: Encoded) -> list[list[Hypothesis]]:
+        """Return each utterance's best hypotheses, best first. Finished utterances drop out."""
+        device = encoded.frames.device
+        limits = [self.options.token_limits(frames) for frames in encoded.lengths.tolist()]
+        results = [_Finished(self.options) for _ in limits]
+        running, token_limits = results, torch.tensor(limits, device=device)
+        tokens = torch.full((len(results), 1, 1), self.end, device=device)
+        scores = torch.zeros(len(results), 1, dtype=torch.float64, device=device)
+        states = [scorer.start(encoded) for _, scorer in self.scorers]
+        for length in count():
+            totals = scores[..., None] + self.options.penalty
+            for index, (weight, scorer) in enumerate(self.scorers):
+                step_scores, states[index] = scorer.score(states[index], tokens[..., -1])
+                totals = totals + weight * step_scores
+            self._forbid(totals, length, token_limits)
+            choice, scores = self._choose(totals, tokens, running)
+            if not len(choice.utterances):
+                break
+            states = [
+                s.select(state, choice) for (_, s), state in zip(self.scorers, states, strict=True)
+            ]
+            tokens = torch.cat([choice.of_hypotheses(tokens), choice.tokens[..., None]], dim=2)
+            running = [running[index] for index in choice.utterances.tolist()]
+            token_limits = choice.of_utterances(token_limits)
+        return [finished.hypotheses for finished in results]
+
+    def _forbid(self, totals: Tensor, length: int, token_limits: Tensor) -> None:
+        fewest, most = token_limits[:, None].unbind(dim=2)
+        ending = totals[..., self.end].masked_fill(length < fewest, -math.inf)
+        totals.masked_fill_((length >= most)[..., None], -math.inf)
+        totals[..., self.blank] = -math.inf
+        totals[..., self.end] = ending
+
+    def _choose(
+        self, totals: Tensor, tokens: Tensor, running: list[_Finished]
+    ) -> tuple[Choice, Tensor]:
+        """Take each utterance's best extensions, and set aside those that end."""
+        candidates = totals.flatten(1)
+        scores, picked = candidates.topk(min(self.options.beam_size, candidates.size(1)))
+        parents, added = picked // totals.size(2), picked % totals.size(2)
+        ended = (added == self.end) & scores.isfinite()
+        for row, slot in ended.nonzero().tolist():
+            spelt = tokens[row, parents[row, slot], 1:].tolist()
+            running[row].add(Hypothesis(spelt, float(scores[row, slot])))
+        scores = scores.masked_fill(~scores.isfinite() | ended, -math.inf)
+        best, length = scores.amax(dim=1).tolist(), tokens.size(2) - 1
+        unsettled = [
+            row for row, done in enumerate(running) if not done.is_settled(best[row], length)
+        ]
+        kept = torch.tensor(unsettled, dtype=torch.long, device=totals.device)
+        return Choice(kept, parents[kept], added[kept], totals.shape[:2]), scores[kept]

@@ -1,0 +1,89 @@
+"""What a search asks of a scorer, and the scorers that wrap a network."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeVar
+
+import torch
+from torch import Tensor
+
+from asrkit.models.encoder import Encoded
+from asrkit.models.layers import Cache, at_least_float32
+from asrkit.models.lm import LanguageModel
+from asrkit.models.transformer import TransformerDecoder
+
+State = TypeVar("State")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The hypotheses that go on after a step."""
+
+    utterances: Tensor  # (kept,): the utterances that are still being searched
+    parents: Tensor  # (kept, beam): the hypothesis of its utterance that each one extends
+    tokens: Tensor  # (kept, beam): and the token that it adds
+    previous_shape: torch.Size  # (utterances, beam) before the step
+
+    def of_utterances(self, tensor: Tensor) -> Tensor:
+        return tensor if len(self.utterances) == len(tensor) else tensor[self.utterances]
+
+    def of_hypotheses(self, tensor: Tensor) -> Tensor:
+        """Pick from (utterances, beam, ...)."""
+        return tensor[self.utterances[:, None], self.parents]
+
+    def of_cache(self, cache: Cache) -> Cache:
+        rows = (self.utterances[:, None] * self.previous_shape[1] + self.parents).flatten()
+        return [(first[rows], second[rows]) for first, second in cache]
+
+
+class Scorer(Protocol[State]):
+    """Scores the next token of (utterances, beam) hypotheses. No score is above zero."""
+
+    def start(self, encoded: Encoded) -> State:
+        """The state of one empty hypothesis for each utterance."""
+
+    def score(self, state: State, last_tokens: Tensor) -> tuple[Tensor, State]:
+        """Return (utterances, beam, vocabulary) scores, and the state to select from."""
+
+    def select(self, state: State, choice: Choice) -> State: ...
+
+
+class _DecoderState(NamedTuple):
+    sources: Cache
+    source_mask: Tensor
+    past: Cache
+
+
+@dataclass(frozen=True)
+class DecoderScorer:
+    decoder: TransformerDecoder
+
+    def start(self, encoded: Encoded) -> _DecoderState:
+        return _DecoderState(self.decoder.project(encoded.frames), encoded.padding.keys, [])
+
+    def score(self, state: _DecoderState, last_tokens: Tensor) -> tuple[Tensor, _DecoderState]:
+        logits, past = self.decoder(last_tokens.reshape(-1, 1), *state)
+        return _log_probs(logits, last_tokens), state._replace(past=past)
+
+    def select(self, state: _DecoderState, choice: Choice) -> _DecoderState:
+        keep = choice.of_utterances
+        sources = [(keep(keys), keep(values)) for keys, values in state.sources]
+        return _DecoderState(sources, keep(state.source_mask), choice.of_cache(state.past))
+
+
+@dataclass(frozen=True)
+class LmScorer:
+    lm: LanguageModel
+
+    def start(self, encoded: Encoded) -> Cache:
+        return []
+
+    def score(self, state: Cache, last_tokens: Tensor) -> tuple[Tensor, Cache]:
+        logits, state = self.lm(last_tokens.reshape(-1, 1), state)
+        return _log_probs(logits, last_tokens), state
+
+    def select(self, state: Cache, choice: Choice) -> Cache:
+        return choice.of_cache(state)
+
+
+def _log_probs(logits: Tensor, last_tokens: Tensor) -> Tensor:
+    return at_least_float32(logits).log_softmax(dim=-1).view(*last_tokens.shape, -1)

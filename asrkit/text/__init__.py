@@ -1,0 +1,1 @@
+"""Between transcripts and tokens."""

@@ -1,0 +1,46 @@
+"""Training sentencepiece models."""
+
+import io
+from collections.abc import Sequence
+
+import sentencepiece
+
+from asrkit.errors import UserError
+from asrkit.text.tokenizers import WORD_START
+
+_PROBE_SIZE = 100_000
+
+
+def train_pieces(sentences: Sequence[str], mode: str, size: int, symbols: Sequence[str]) -> bytes:
+    """Return a model of exactly `size` pieces, or say which sizes this text allows."""
+    plain = "\n".join(sentences)
+    for symbol in symbols:
+        plain = plain.replace(symbol, "")
+    smallest = len({*plain, WORD_START} - {" ", "\n"}) + len(set(symbols)) + 1  # and <unk>
+    model = _train(sentences, mode, size if size >= smallest else _PROBE_SIZE, symbols)
+    largest = sentencepiece.SentencePieceProcessor(model_proto=model).get_piece_size()
+    if not smallest <= size <= largest:
+        raise UserError(
+            f"this text allows {smallest} to {largest} {mode} pieces, not {size}",
+            cure=f"Try --nbpe {min((smallest + largest) // 2, smallest + 5000)}.",
+        )
+    return model
+
+
+def _train(sentences: Sequence[str], mode: str, size: int, symbols: Sequence[str]) -> bytes:
+    model = io.BytesIO()
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(sentences),
+        model_writer=model,
+        model_type=mode,
+        vocab_size=size,
+        hard_vocab_limit=False,
+        character_coverage=1.0,
+        normalization_rule_name="identity",  # so that joined pieces spell the transcript
+        user_defined_symbols=[symbol for symbol in symbols if symbol != "<unk>"],
+        bos_id=-1,
+        eos_id=-1,
+        num_threads=1,  # more would make the result depend on the machine
+        minloglevel=2,
+    )
+    return model.getvalue()

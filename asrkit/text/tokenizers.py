@@ -1,0 +1,102 @@
+"""Splitting transcripts into characters, words or pieces, and joining them again."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Protocol
+
+from asrkit.config import option
+from asrkit.errors import UserError
+from asrkit.files import read_text
+from asrkit.formats.tables import normalize_text
+
+SPACE = "<space>"
+WORD_START = "\u2581"
+
+
+class Tokenizer(Protocol):
+    def split(self, text: str) -> list[str]: ...
+
+    def join(self, tokens: Sequence[str]) -> str: ...
+
+
+class Characters:
+    """One token for each character, and one for each of `symbols`, such as `<noise>`."""
+
+    def __init__(self, symbols: Iterable[str] = ()) -> None:
+        longest_first = sorted(symbols, key=len, reverse=True)
+        self._token = re.compile("|".join([*map(re.escape, longest_first), "."]))
+
+    def split(self, text: str) -> list[str]:
+        return [SPACE if token == " " else token for token in self._token.findall(text)]
+
+    def join(self, tokens: Sequence[str]) -> str:
+        return normalize_text("".join(" " if token == SPACE else token for token in tokens))
+
+
+class Words:
+    def split(self, text: str) -> list[str]:
+        return text.split()
+
+    def join(self, tokens: Sequence[str]) -> str:
+        return " ".join(tokens)
+
+
+class Pieces:
+    """A sentencepiece model, BPE or unigram."""
+
+    def __init__(self, model: Path) -> None:
+        import sentencepiece
+
+        try:
+            self._model = sentencepiece.SentencePieceProcessor(model_proto=model.read_bytes())
+        except RuntimeError:
+            raise UserError("this is not a sentencepiece model", where=model) from None
+
+    def split(self, text: str) -> list[str]:
+        return list(self._model.encode(text, out_type=str))
+
+    def join(self, tokens: Sequence[str]) -> str:
+        return _join_pieces(tokens)
+
+
+def _join_pieces(tokens: Sequence[str]) -> str:
+    return normalize_text("".join(tokens).replace(WORD_START, " "))
+
+
+def joiner_for(vocabulary: Sequence[str]) -> Callable[[Sequence[str]], str]:
+    """Tell from a model's tokens alone how they make text."""
+    if any(token.startswith(WORD_START) for token in vocabulary):
+        return _join_pieces
+    symbols = re.compile(r"<.+>|\[.+\]")
+    is_spelt = SPACE in vocabulary or all(len(t) == 1 or symbols.fullmatch(t) for t in vocabulary)
+    return Characters().join if is_spelt else Words().join
+
+
+@dataclass(frozen=True)
+class UnitOptions:
+    """Units"""
+
+    units: Literal["char", "word", "bpe", "unigram"] = option("char", "What a token is.")
+    bpemodel: Path | None = option(None, "The sentencepiece model, for bpe and unigram.")
+    nlsyms: Path | None = option(None, "Symbols never to split, such as <noise>, one a line.")
+
+    @property
+    def are_pieces(self) -> bool:
+        return self.units in ("bpe", "unigram")
+
+    def piece_model(self) -> Path:
+        if self.bpemodel is None:
+            raise UserError(f"--units {self.units} needs --bpemodel")
+        return self.bpemodel
+
+    def symbols(self) -> list[str]:
+        return normalize_text(read_text(self.nlsyms)).split() if self.nlsyms else []
+
+    def build(self) -> Tokenizer:
+        if self.are_pieces:
+            return Pieces(self.piece_model())
+        if self.bpemodel:
+            raise UserError("--bpemodel needs --units bpe or --units unigram")
+        return Words() if self.units == "word" else Characters(self.symbols())

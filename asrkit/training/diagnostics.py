@@ -1,0 +1,76 @@
+"""Answers to "will it fit?" and "is it learning?"."""
+
+import math
+from collections import Counter, defaultdict
+
+import torch
+
+from asrkit.errors import UserError, some
+from asrkit.training.generators import Generators
+from asrkit.training.updater import CustomUpdater
+
+_KINDS = ("frozen", "absent", "zero", "non-finite")
+
+
+def gradient_report(updater: CustomUpdater) -> str:
+    """Describe the gradients as they are now, module by module.
+
+    A module whose parameters all have an ordinary gradient, or all share one fault, takes one
+    line. Any other is opened up, so that the report names the layer at fault.
+    """
+    gradients = {
+        id(parameter): stepped.grad
+        for optimizer in updater.optimizers.values()
+        for parameter, stepped in zip(optimizer.parameters, optimizer.stepped, strict=True)
+    }
+    findings = {}
+    for name, parameter in updater.objective.named_parameters():
+        gradient = gradients.get(id(parameter))
+        norm = 0.0 if gradient is None else float(gradient.double().norm())
+        faults = (not parameter.requires_grad, gradient is None, norm == 0, not math.isfinite(norm))
+        kind = next((kind for kind, found in zip(_KINDS, faults, strict=True) if found), "ok")
+        findings[name.removeprefix("model.")] = kind, norm
+    lines = _describe(findings, depth=1)
+    width = max(map(len, lines))
+    return "\n".join(f"  {module:{width}}  {verdict}" for module, verdict in lines.items())
+
+
+def _describe(findings: dict[str, tuple[str, float]], depth: int) -> dict[str, str]:
+    modules: dict[str, dict[str, tuple[str, float]]] = defaultdict(dict)
+    for name, finding in findings.items():
+        modules[".".join(name.split(".")[:depth])][name] = finding
+    lines = {}
+    for module, members in modules.items():
+        kinds = Counter(kind for kind, _ in members.values())
+        # Stacks are opened up too: a gradient that fades with depth is worth seeing.
+        holds_a_stack = any(part.isdigit() for name in members for part in name.split(".")[depth:3])
+        if len(kinds) > 1 or ("ok" in kinds and holds_a_stack):
+            lines |= _describe(members, depth + 1)
+        elif "ok" in kinds:
+            lines[module] = f"norm {math.hypot(*(norm for _, norm in members.values())):.3g}"
+        else:
+            lines[module] = next(iter(kinds))
+    return lines
+
+
+def try_largest_batch(updater: CustomUpdater) -> None:
+    """Run out of memory now rather than hours from now. No state is changed."""
+    window = [batch for stream in updater.objective.streams.values() if (batch := stream.largest())]
+    generators = Generators(updater.ranks)
+    random_state = generators.state_dict()
+    buffers = [buffer.clone() for buffer in updater.objective.buffers()]
+    try:
+        updater.objective.train()
+        updater.backward(window, updater.count(window))
+    except (MemoryError, RuntimeError) as error:
+        if not (
+            isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate" in str(error)
+        ):
+            raise
+        raise UserError(
+            f"the largest batch does not fit in memory ({some(i for b in window for i in b.ids)})",
+            cure="Make the batches smaller and raise accum-grad, or lower max-frames.",
+        ) from None
+    updater.clear_gradients()
+    updater.restore_buffers(buffers)
+    generators.load_state_dict(random_state)

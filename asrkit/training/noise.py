@@ -1,0 +1,60 @@
+"""Annealed Gaussian noise on the gradients."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from asrkit.config import option
+
+
+@dataclass(frozen=True)
+class NoiseOptions:
+    """Gradient noise. With t updates made, d = (t // duration + 1) ^ -exponent"""
+
+    grad_noise: bool = option(False, "Add noise to the gradients, once for each update.")
+    grad_noise_schedule: Literal["espnet", "neelakantan"] = option(
+        "espnet", "Whether eta x d is the noise's deviation (espnet) or its variance (neelakantan)."
+    )
+    grad_noise_eta: float = option(1.0, "The strength, eta.", at_least=0)
+    grad_noise_duration: int | None = option(
+        None, "Updates for each step down: 100 for espnet, 1 for neelakantan.", at_least=1
+    )
+    grad_noise_exponent: float = option(0.55, "How fast it fades.", at_least=0)
+    grad_noise_order: Literal["before_clip", "after_clip"] = option(
+        "before_clip", "Before the clip, as in ESPnet1, noise and gradient are shrunk together."
+    )
+
+    def deviation(self, updates: int) -> float:
+        is_espnet = self.grad_noise_schedule == "espnet"
+        duration = self.grad_noise_duration or (100 if is_espnet else 1)
+        level = self.grad_noise_eta * math.pow(updates // duration + 1, -self.grad_noise_exponent)
+        return level if is_espnet else math.sqrt(level)
+
+
+class GradientNoise:
+    """Has a generator of its own, so every rank draws the same and dropout is not disturbed."""
+
+    def __init__(self, options: NoiseOptions, seed: int, device: torch.device) -> None:
+        self.options = options
+        self.before_clip = options.grad_noise and options.grad_noise_order == "before_clip"
+        self.after_clip = options.grad_noise and not self.before_clip
+        # With the bare seed, the first noise would repeat the draws that made the weights.
+        own_seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+        self._generator = torch.Generator(device).manual_seed(own_seed)
+
+    def add_to(self, gradients: list[Tensor], updates: int) -> None:
+        deviation = self.options.deviation(updates)
+        for gradient in gradients:
+            noise = gradient.new_empty(gradient.shape).normal_(generator=self._generator)
+            gradient.add_(noise, alpha=deviation)
+
+    def state_dict(self) -> dict[str, Tensor]:
+        return {self._generator.device.type: self._generator.get_state()}
+
+    def load_state_dict(self, state: dict[str, Tensor]) -> None:
+        if self._generator.device.type in state:
+            self._generator.set_state(state[self._generator.device.type])

@@ -1,0 +1,69 @@
+"""The objective: *what* is minimised. The updater owns *how*."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor, nn
+
+from asrkit.data.stream import BatchStream
+from asrkit.training.clock import Clock
+from asrkit.training.optimizer import OptimizerOptions
+
+MAIN = "main"
+
+
+@dataclass(frozen=True)
+class Term:
+    """A part of the loss, and the optimiser whose parameters its gradient reaches."""
+
+    weight: float = 1.0
+    optimizer: str = MAIN
+
+
+@dataclass(frozen=True)
+class OptimizerSpec:
+    """A further optimiser. "main" always exists, and trains whatever no other claims."""
+
+    parameters: Iterable[nn.Parameter]
+    options: OptimizerOptions
+    start: int = 0  # it rests until there have been this many updates
+
+
+class Objective(nn.Module, ABC):
+    """Declares data, networks and loss terms, and measures batches.
+
+    Being a module, whatever it holds is moved, cast, saved and resumed: further networks,
+    buffers, and anything given by `get_extra_state`.
+    """
+
+    def __init__(self, model: nn.Module, stream: BatchStream, width: int = 1) -> None:
+        super().__init__()
+        self.model = model  # what is decoded afterwards
+        self.width = width  # the model's, which scales Noam's rate
+        self.streams = {MAIN: stream}  # each gives a batch per step; "main" defines the epoch
+        self.terms: dict[str, Term] = {}
+        self.optimizers: dict[str, OptimizerSpec] = {}
+
+    @abstractmethod
+    def counts(self, batch: Any) -> dict[str, float]:
+        """What each sum will be divided by (utterances, tokens, frames), before the forward pass."""
+
+    @abstractmethod
+    def sums(self, batch: Any, clock: Clock) -> dict[str, Tensor]:
+        """The sum over the batch for each count. Names that are not terms are only logged."""
+
+    def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
+        """The terms' weights for a window with these counts. Override it to ramp one."""
+        return {name: term.weight for name, term in self.terms.items()}
+
+    def before_first_update(self, batch: Any) -> None:
+        """Initialise weights from the first batch. A resumed run does not call this."""
+
+    def after_update(self, clock: Clock) -> None:
+        """Called after each successful update, and never after a skipped one."""
+
+    def symptoms(self, validation: Mapping[str, float]) -> list[str]:
+        """Warnings that these validation results deserve, long after warm-up."""
+        return []

@@ -1,0 +1,200 @@
+"""An optimiser together with its schedule and, for fp16 weights, their fp32 copies."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from asrkit.config import option
+from asrkit.errors import UserError
+from asrkit.training import schedules
+from asrkit.training.clock import Clock
+
+OptimizerName = Literal["adadelta", "adam", "adamw", "noam", "sgd", "radam"]
+
+
+@dataclass(frozen=True)
+class OptimizerOptions:
+    """Optimiser and schedule"""
+
+    opt: OptimizerName = option("adadelta", "The optimiser. noam is Adam with Noam's schedule.")
+    lr: float | None = option(
+        None, "The base rate: 1 for adadelta and sgd, otherwise 0.001. Not for noam.", at_least=0
+    )
+    weight_decay: float = option(0.0, "Decoupled for adamw and radam, otherwise L2.", at_least=0)
+    eps: float | None = option(None, "Epsilon: 1e-8, or 1e-9 for noam.", at_least=0)
+    eps_decay: float = option(
+        0.01,
+        "adadelta: after an epoch that validates worse than the best, "
+        "multiply eps by this and go back to the best weights.",
+        at_least=0,
+    )
+    momentum: float = option(0.0, "sgd: momentum.", at_least=0, at_most=1)
+    adam_beta1: float = option(0.9, "Decay of Adam's mean.", at_least=0, at_most=0.9999)
+    adam_beta2: float | None = option(
+        None, "Decay of Adam's variance: 0.999, or 0.98 for noam.", at_least=0, at_most=0.99999
+    )
+    lr_schedule: Literal["constant", "inverse_sqrt", "cosine"] = option(
+        "constant", "What the rate does after warm-up."
+    )
+    warmup_updates: int = option(0, "Updates over which the rate rises to lr.", at_least=0)
+    warmup_init_lr: float = option(0.0, "The rate that warm-up rises from.", at_least=0)
+    cosine_rampdown_starts: float = option(0.0, "cosine: the epoch where it starts.", at_least=0)
+    cosine_rampdown_ends: float | None = option(
+        None, "cosine: the epoch where it reaches 0; the last if not given.", at_least=0
+    )
+    transformer_lr: float = option(10.0, "noam: the factor of the rate.", at_least=0)
+    transformer_warmup_steps: int = option(25000, "noam: updates of warm-up.", at_least=1)
+
+    def __post_init__(self) -> None:
+        has_own_rate = self.lr is not None or self.warmup_updates or self.lr_schedule != "constant"
+        if self.opt == "noam" and has_own_rate:
+            cure = "Set transformer-lr and transformer-warmup-steps, or choose opt: adam."
+            raise UserError("noam takes no lr, lr-schedule or warmup-updates", cure=cure)
+
+    @property
+    def warmup(self) -> int:
+        return self.transformer_warmup_steps if self.opt == "noam" else self.warmup_updates
+
+    @property
+    def epsilon(self) -> float:
+        return self.eps if self.eps is not None else 1e-9 if self.opt == "noam" else 1e-8
+
+    def rate(self, step: int, clock: Clock, width: int) -> float:
+        if self.opt == "noam":
+            return schedules.noam(step, self.transformer_lr, width, self.warmup)
+        base = self.lr if self.lr is not None else 1.0 if self.opt in ("adadelta", "sgd") else 1e-3
+        rate = schedules.warmed_up(step, base, self.warmup_init_lr, self.warmup)
+        if self.lr_schedule == "inverse_sqrt":
+            return rate * schedules.inverse_sqrt_decay(step, self.warmup)
+        if self.lr_schedule == "cosine":
+            ends = clock.epochs if self.cosine_rampdown_ends is None else self.cosine_rampdown_ends
+            return rate * schedules.cosine_decay(clock.epoch, self.cosine_rampdown_starts, ends)
+        return rate
+
+    def build(self, parameters: Sequence[Tensor]) -> torch.optim.Optimizer:
+        decay, optim = self.weight_decay, torch.optim
+        if self.opt == "sgd":
+            # Not fused: that kernel fails when a parameter gets its first gradient late.
+            return optim.SGD(parameters, lr=0, momentum=self.momentum, weight_decay=decay)
+        if self.opt == "adadelta":
+            return optim.Adadelta(parameters, rho=0.95, eps=self.epsilon, weight_decay=decay)
+        usual_beta2 = 0.98 if self.opt == "noam" else 0.999
+        betas = self.adam_beta1, usual_beta2 if self.adam_beta2 is None else self.adam_beta2
+        shared: dict[str, Any] = {"betas": betas, "eps": self.epsilon, "weight_decay": decay}
+        if self.opt == "radam":
+            return optim.RAdam(parameters, decoupled_weight_decay=True, **shared)
+        return (optim.AdamW if self.opt == "adamw" else optim.Adam)(
+            parameters, fused=True, **shared
+        )
+
+
+class Optimizer:
+    """Steps `parameters`, setting its own rate.
+
+    Parameters that will be fp16 are stepped through fp32 copies, because Adam's variance and
+    epsilon underflow in fp16. As "masters" the copies keep what fp16 rounds away; as "scratch"
+    they are overwritten from the weights before each step.
+    """
+
+    def __init__(
+        self,
+        parameters: Sequence[nn.Parameter],
+        options: OptimizerOptions,
+        clock: Clock,
+        *,
+        width: int = 1,
+        start: int = 0,
+        copies: Literal["masters", "scratch"] | None = None,
+    ) -> None:
+        self.parameters = list(parameters)
+        self.options = options
+        self.clock = clock
+        self.width = width
+        self.start = start
+        self.steps = 0
+        self._copies = copies
+        self.stepped: list[Tensor] = [p.detach().clone() if copies else p for p in parameters]
+        self._inner = options.build(self.stepped)
+        self._eps_factor = 1.0
+
+    @property
+    def param_groups(self) -> list[dict[str, Any]]:
+        return self._inner.param_groups
+
+    @property
+    def rate(self) -> float:
+        """The rate of the last step."""
+        return float(self.param_groups[0]["lr"])
+
+    @property
+    def has_started(self) -> bool:
+        return self.clock.updates >= self.start
+
+    def gradients(self) -> list[Tensor]:
+        return [tensor.grad for tensor in self.stepped if tensor.grad is not None]
+
+    def collect(self) -> None:
+        """Move fp16 gradients to the copies, so that a window's sum is taken in fp32."""
+        for parameter, copy in self._pairs():
+            if parameter.grad is not None:
+                copy.grad = (
+                    parameter.grad.float() if copy.grad is None else copy.grad + parameter.grad
+                )
+                parameter.grad = None
+
+    @torch.no_grad()
+    def step(self) -> None:
+        self.collect()
+        if self._copies == "scratch":
+            self.adopt_weights()
+        self.steps += 1
+        self.param_groups[0]["lr"] = self.options.rate(self.steps, self.clock, self.width)
+        self._inner.step()
+        for parameter, copy in self._pairs():
+            parameter.copy_(copy)
+
+    def zero_grad(self) -> None:
+        for tensor in (*self.parameters, *self.stepped):
+            tensor.grad = None
+
+    @torch.no_grad()
+    def adopt_weights(self) -> None:
+        """Bring the copies up to date after the weights were changed from outside."""
+        for parameter, copy in self._pairs():
+            copy.copy_(parameter)
+
+    def scale_eps(self, factor: float) -> None:
+        self._eps_factor *= factor
+        # Below this it would be zero in fp32, and Adadelta would divide zero by zero.
+        self.param_groups[0]["eps"] = max(self.options.epsilon * self._eps_factor, 1e-37)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "opt": self.options.opt,
+            "shapes": [list(tensor.shape) for tensor in self.stepped],
+            "steps": self.steps,
+            "eps_factor": self._eps_factor,
+            "moments": self._inner.state_dict()["state"],
+            "masters": self.stepped if self._copies == "masters" else [],
+        }
+
+    @torch.no_grad()
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Take the state but keep today's options. The weights must be loaded first."""
+        own = self.state_dict()
+        if (state["opt"], state["shapes"]) != (own["opt"], own["shapes"]):
+            cure = "Put opt and freeze-mods back, or start from it with --enc-init and --dec-init."
+            raise UserError("the snapshot has another optimiser or trains other weights", cure=cure)
+        self.steps, self._eps_factor = state["steps"], 1.0
+        self._inner.load_state_dict(self._inner.state_dict() | {"state": state["moments"]})
+        if state["eps_factor"] != 1:
+            self.scale_eps(state["eps_factor"])
+        self.adopt_weights()
+        for tensor, master in zip(self.stepped, state["masters"], strict=False):
+            tensor.copy_(master)
+
+    def _pairs(self) -> list[tuple[nn.Parameter, Tensor]]:
+        return list(zip(self.parameters, self.stepped, strict=True)) if self._copies else []

@@ -1,0 +1,137 @@
+"""Apex's precision levels and loss scaling, built on torch.amp."""
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from asrkit.config import option
+from asrkit.errors import UserError
+
+_NORMALISATIONS = (nn.LayerNorm, nn.GroupNorm, nn.BatchNorm1d, nn.BatchNorm2d)
+
+
+@dataclass(frozen=True)
+class _Level:
+    weights: torch.dtype = torch.float32
+    autocast: torch.dtype | None = None
+    masters: bool = False
+    dynamic_scale: bool = False
+
+
+_LEVELS = {
+    "float32": _Level(),
+    "float64": _Level(weights=torch.float64),
+    "bfloat16": _Level(autocast=torch.bfloat16),
+    "float16": _Level(weights=torch.float16),
+    "O0": _Level(),
+    "O1": _Level(autocast=torch.float16, dynamic_scale=True),
+    "O2": _Level(weights=torch.float16, masters=True, dynamic_scale=True),
+    "O3": _Level(weights=torch.float16),
+}
+
+
+@dataclass(frozen=True)
+class PrecisionOptions:
+    """Precision"""
+
+    train_dtype: Literal["float32", "float64", "bfloat16", "float16", "O0", "O1", "O2", "O3"] = (
+        option("float32", "A plain type, or one of apex's levels.")
+    )
+    loss_scale: str | None = option(
+        None, "A fixed number, or dynamic. If not given, dynamic for O1 and O2 and otherwise 1."
+    )
+    threshold_loss_scale: float = option(0.0, "The scale never goes below this.", at_least=0)
+
+    def __post_init__(self) -> None:
+        self.fixed_scale()
+
+    def fixed_scale(self) -> float | None:
+        if self.loss_scale is None:
+            return None if _LEVELS[self.train_dtype].dynamic_scale else 1.0
+        if self.loss_scale == "dynamic":
+            return None
+        try:
+            if 0 < (scale := float(self.loss_scale)) < float("inf"):
+                return scale
+        except ValueError:
+            pass
+        raise UserError(f"loss-scale must be a positive number or dynamic, not '{self.loss_scale}'")
+
+
+class Precision:
+    """The types that training computes in, and the loss scale."""
+
+    INITIAL_SCALE, MAX_SCALE, GROWTH_INTERVAL = 2.0**16, 2.0**24, 2000
+
+    def __init__(self, options: PrecisionOptions, device: torch.device) -> None:
+        self._level = _LEVELS[options.train_dtype]
+        self._device = device
+        self._floor = options.threshold_loss_scale
+        fixed = options.fixed_scale()
+        self.is_dynamic = fixed is None
+        self.scale = max(fixed or self.INITIAL_SCALE, self._floor)
+        self._clean_updates = 0
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """Of the weights and the input."""
+        return self._level.weights
+
+    @property
+    def copies(self) -> Literal["masters", "scratch"] | None:
+        """What an optimiser needs beside weights of this type."""
+        if self.dtype != torch.float16:
+            return None
+        return "masters" if self._level.masters else "scratch"
+
+    def cast(self, module: nn.Module) -> None:
+        if not self._level.masters:
+            module.to(self.dtype)
+        elif isinstance(module, _NORMALISATIONS):
+            module.register_forward_pre_hook(_input_to_float32)
+            module.register_forward_hook(_output_to_float16)
+        else:
+            for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
+                if tensor.is_floating_point():
+                    tensor.data = tensor.data.half()
+            for child in module.children():
+                self.cast(child)
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        if self._level.autocast is None:
+            return nullcontext()
+        return torch.autocast(self._device.type, self._level.autocast)
+
+    def unscale(self, gradients: list[Tensor]) -> None:
+        if self.scale != 1 and gradients:
+            torch._foreach_div_(gradients, self.scale)
+
+    def after_overflow(self) -> None:
+        if self.is_dynamic:
+            self.scale, self._clean_updates = max(self.scale / 2, self._floor), 0
+
+    def after_update(self) -> None:
+        self._clean_updates += 1
+        if self.is_dynamic and self._clean_updates >= self.GROWTH_INTERVAL:
+            self.scale, self._clean_updates = (
+                max(min(self.scale * 2, self.MAX_SCALE), self._floor),
+                0,
+            )
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"dynamic": self.is_dynamic, "scale": self.scale, "clean": self._clean_updates}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        if self.is_dynamic and state["dynamic"]:
+            self.scale, self._clean_updates = max(state["scale"], self._floor), state["clean"]
+
+
+def _input_to_float32(_module: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+    return (inputs[0].float(), *inputs[1:])
+
+
+def _output_to_float16(_module: nn.Module, _inputs: object, output: Tensor) -> Tensor:
+    return output.half()

@@ -1,0 +1,87 @@
+"""The snapshots in a training directory: whose they are, which is newest, and which may go."""
+
+import fcntl
+import logging
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from asrkit.errors import UserError
+from asrkit.files import PARTIAL_SUFFIX
+from asrkit.formats.versions import VERSION_KEY, require_readable
+from asrkit.weights import files
+
+logger = logging.getLogger(__name__)
+FORMAT_VERSION = 1
+_NAME = re.compile(r"snapshot\.(ep|iter)\.(\d+)")
+_RESULTS = ("log", "*.best", "att_ws", "ctc_prob")
+
+
+def write_snapshot(path: Path, parts: dict[str, Any]) -> None:
+    files.save(path, {VERSION_KEY: FORMAT_VERSION, **parts})
+
+
+def read_snapshot(path: Path) -> dict[str, Any]:
+    snapshot = files.load(path)
+    if VERSION_KEY not in snapshot:
+        cure = "To start from its weights, use --enc-init and --dec-init."
+        raise UserError("this is not a snapshot of asrkit's", where=path, cure=cure)
+    require_readable(snapshot, FORMAT_VERSION, path)
+    return snapshot
+
+
+@contextmanager
+def locked(directory: Path) -> Iterator[None]:
+    """Keep other runs out. The system drops the lock however this process ends."""
+    directory.mkdir(parents=True, exist_ok=True)
+    with (directory / ".lock").open("w") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, not held by workers
+        except (BlockingIOError, PermissionError):
+            cure = "Wait for it, stop it, or choose another directory."
+            raise UserError("another run is training here", where=directory, cure=cure) from None
+        except OSError as error:
+            logger.warning("%s cannot be locked (%s); start no other run in it", directory, error)
+        for leftover in directory.glob(f".*{PARTIAL_SUFFIX}"):
+            leftover.unlink()
+        yield
+
+
+def _numbered(directory: Path, kind: str) -> list[Path]:
+    matches = filter(None, (_NAME.fullmatch(path.name) for path in directory.iterdir()))
+    newest_first = sorted((m for m in matches if m[1] == kind), key=lambda m: -int(m[2]))
+    return [directory / match[0] for match in newest_first]
+
+
+def newest_whole(directory: Path) -> Path | None:
+    """The snapshot that has come furthest, by its content: copying resets times."""
+    whole = []
+    for kind in ("ep", "iter"):
+        for path in _numbered(directory, kind):
+            try:
+                state = read_snapshot(path)["updater"]
+            except files.DamagedFile as error:
+                logger.warning("%s; passing over it", error)
+                continue
+            whole.append((state["updates"] + state["skipped"], path))
+            break
+    return max(whole)[1] if whole else None
+
+
+def set_aside(directory: Path, own: Collection[str]) -> None:
+    """Move away what another history left here, so that it is neither mixed in nor lost."""
+    snapshots = _numbered(directory, "ep") + _numbered(directory, "iter")
+    foreign = [path for path in snapshots if path.name not in own]
+    if not own:
+        foreign += [path for pattern in _RESULTS for path in directory.glob(pattern)]
+    if foreign:
+        shelf = next(p for n in count(1) if not (p := directory / f"earlier.{n}").exists())
+        shelf.mkdir()
+        if not own:
+            foreign += directory.glob("model.json")
+        for path in foreign:
+            path.rename(shelf / path.name)
+        logger.warning("moved %d files of an earlier run to %s", len(foreign), shelf)

@@ -1,0 +1,264 @@
+"""`CustomUpdater`: *how* an objective is minimised, the same for every objective."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils import clip_grads_with_norm_, get_total_norm
+
+from asrkit.config import option
+from asrkit.data.batch import B, Batch
+from asrkit.data.stream import BatchStream
+from asrkit.errors import UserError, some
+from asrkit.training.clock import Clock
+from asrkit.training.noise import GradientNoise, NoiseOptions
+from asrkit.training.objective import MAIN, Objective
+from asrkit.training.optimizer import Optimizer, OptimizerOptions
+from asrkit.training.ownership import optimizer_specs
+from asrkit.training.precision import Precision, PrecisionOptions
+from asrkit.training.ranks import Ranks
+from asrkit.training.tally import Tally
+
+
+@dataclass(frozen=True)
+class UpdaterOptions(NoiseOptions, PrecisionOptions):
+    """Updater"""
+
+    accum_grad: int = option(1, "Batches in the window of one update.", at_least=1)
+    grad_clip: float = option(
+        5.0, "Each optimiser's largest gradient norm; 0 is off.", aliases=("gradclip",), at_least=0
+    )
+    max_skips: int = option(30, "Stop after so many non-finite windows in a row.", at_least=1)
+
+
+class CustomUpdater:
+    """Makes one update from a window of batches, exactly as one large batch would."""
+
+    def __init__(
+        self,
+        objective: Objective,
+        options: UpdaterOptions,
+        optimizer_options: OptimizerOptions,
+        ranks: Ranks = Ranks(),
+    ) -> None:
+        self.objective = objective.to(ranks.device)
+        self.model = objective.model
+        self.options = options
+        self.ranks = ranks
+        self.clock = Clock()
+        self.precision = Precision(options, ranks.device)
+        self.noise = GradientNoise(options, objective.streams[MAIN].options.seed, ranks.device)
+        self.optimizers = {
+            name: Optimizer(
+                list(spec.parameters),
+                spec.options,
+                self.clock,
+                width=objective.width,
+                start=spec.start,
+                copies=self.precision.copies,
+            )
+            for name, spec in optimizer_specs(objective, optimizer_options).items()
+        }
+        self.precision.cast(objective)  # after the optimisers have copied the unrounded weights
+        self.tally = Tally()  # of the successful windows since it was last taken
+        self.skipped = 0
+        self.skipped_in_a_row: list[list[str]] = []  # the utterances of each such window
+        self.gradient_hooks: list[Callable[[], None]] = []  # see them unscaled and unclipped
+
+    def update(self) -> bool:
+        """Work through one window, and return whether it led to an update."""
+        skipped = self.skipped
+        self.clock.epoch = self.epoch_detail
+        if not self.objective.training:
+            self.objective.train()
+        self.update_core()
+        if self.skipped > skipped:
+            return False
+        self.clock.updates += 1
+        self.skipped_in_a_row.clear()
+        self.objective.after_update(self.clock)
+        self.precision.after_update()
+        return True
+
+    def update_core(self) -> None:
+        window = self.next_window()
+        counts = self.count(window)
+        buffers = [buffer.clone() for buffer in self.objective.buffers()]
+        tally = self.backward(window, counts)
+
+        optimizers = self.optimizers_reached(counts)
+        for optimizer in optimizers.values():
+            self.ranks.sum_gradients(optimizer.stepped)
+            self.precision.unscale(optimizer.gradients())
+        for hook in self.gradient_hooks:
+            hook()
+        # The ranks now hold the same gradients, so they agree on what follows.
+        norms = self.gradient_norms(optimizers)
+
+        if all(map(math.isfinite, norms.values())):
+            for name, optimizer in optimizers.items():
+                self.clip_and_add_noise(optimizer, norms[name])
+                optimizer.step()
+                key = "grad_norm" if name == MAIN else f"grad_norm_{name}"
+                tally.add({key: norms[name]}, {key: 1})
+            self.ranks.synchronize_buffers(list(self.objective.buffers()))
+            self.tally.add(tally.sums, tally.counts)
+            self.clear_gradients()
+        else:
+            self.restore_buffers(buffers)
+            self.skip(window)
+
+    def next_window(self) -> list[Batch]:
+        """Draw `accum-grad` batches from each stream, or fewer where the epoch ends."""
+        steps = min(self.options.accum_grad, self.get_iterator(MAIN).left_in_epoch)
+        drawn = [next(stream) for _ in range(steps) for stream in self.objective.streams.values()]
+        return [batch for batch in drawn if batch is not None]
+
+    def count(self, window: list[Batch]) -> dict[str, float]:
+        """Add up the objective's counts over the window and all ranks."""
+        total: Counter[str] = Counter()
+        for rank_counts in self.ranks.gather([self.objective.counts(batch) for batch in window]):
+            for counts in rank_counts:
+                total.update(counts)
+        return dict(total)
+
+    def backward(self, window: list[Batch], counts: Mapping[str, float]) -> Tally:
+        """Accumulate scaled gradients, each term's only in its own optimiser's parameters."""
+        tally = Tally()
+        weights = self.objective.weights(counts, self.clock)
+        tally.add({}, {"loss": 1 / self.ranks.share.size})
+        for batch in window:
+            losses = self.weigh(self.measure(batch, tally), weights, counts)
+            tally.add({"loss": losses.get(MAIN, 0.0)}, {})
+            due = [(loss, self.optimizers[name]) for name, loss in losses.items()]
+            due = [(loss, opt) for loss, opt in due if opt.has_started and loss.requires_grad]
+            for index, (loss, optimizer) in enumerate(due, 1):
+                scaled = loss * self.precision.scale
+                scaled.backward(inputs=optimizer.parameters, retain_graph=index < len(due))
+                optimizer.collect()
+        return tally
+
+    def measure(self, batch: Batch, tally: Tally) -> dict[str, Tensor]:
+        """Run the forward pass, and note its sums and counts."""
+        counts = self.objective.counts(batch)
+        with self.precision.autocast():
+            sums = self.objective.sums(self.converter(batch), self.clock)
+        forgotten = [name for name in self.objective.terms if counts.get(name) and name not in sums]
+        if unpaired := [*(sums.keys() - counts.keys()), *forgotten]:
+            cause = f"counts() and sums() must both give {some(unpaired)}"
+            raise UserError(cause, where=type(self.objective).__name__)
+        tally.add(sums, counts)
+        return sums
+
+    def weigh(
+        self, sums: Mapping[str, Tensor], weights: Mapping[str, float], counts: Mapping[str, float]
+    ) -> dict[str, Tensor]:
+        """Return, for each optimiser, one batch's part of the window's loss."""
+        losses: dict[str, Tensor] = {}
+        for name, term in self.objective.terms.items():
+            if name in sums and counts[name]:
+                total = sums[name].to(torch.promote_types(sums[name].dtype, torch.float32))
+                part = total * (weights[name] / counts[name])
+                losses[term.optimizer] = losses.get(term.optimizer, 0) + part
+        return losses
+
+    def optimizers_reached(self, counts: Mapping[str, float]) -> dict[str, Optimizer]:
+        reached = {
+            term.optimizer for name, term in self.objective.terms.items() if counts.get(name)
+        }
+        return {n: opt for n, opt in self.optimizers.items() if n in reached and opt.has_started}
+
+    def gradient_norms(self, optimizers: Mapping[str, Optimizer]) -> dict[str, float]:
+        """The one place where an update waits for the device."""
+        return {name: float(get_total_norm(opt.gradients())) for name, opt in optimizers.items()}
+
+    def clip_and_add_noise(self, optimizer: Optimizer, norm: float) -> None:
+        limit = self.options.grad_clip
+        if self.noise.before_clip:
+            self.noise.add_to(optimizer.gradients(), self.clock.updates)
+            if limit:
+                nn.utils.clip_grad_norm_(optimizer.stepped, limit)
+        elif 0 < limit < norm:
+            clip_grads_with_norm_(optimizer.stepped, limit, torch.tensor(norm, dtype=torch.float64))
+        if self.noise.after_clip:
+            self.noise.add_to(optimizer.gradients(), self.clock.updates)
+
+    def skip(self, window: list[Batch]) -> None:
+        """Drop the window: only the loss scale and the count of skips move."""
+        self.clear_gradients()
+        self.precision.after_overflow()
+        self.skipped += 1
+        ids = self.ranks.gather([name for batch in window for name in batch.ids])
+        self.skipped_in_a_row.append([name for rank_ids in ids for name in rank_ids])
+        if len(self.skipped_in_a_row) >= self.options.max_skips:
+            latest = dict.fromkeys(name for ids in self.skipped_in_a_row[::-1] for name in ids)
+            raise UserError(
+                f"the gradients of {len(self.skipped_in_a_row)} windows in a row were not finite "
+                f"(latest first: {some(latest, 30)})",
+                cure="Check these utterances' features, lower the rate, or train in float32.",
+            )
+
+    def clear_gradients(self) -> None:
+        for optimizer in self.optimizers.values():
+            optimizer.zero_grad()
+
+    def restore_buffers(self, saved: list[Tensor]) -> None:
+        for buffer, value in zip(self.objective.buffers(), saved, strict=True):
+            buffer.copy_(value)
+
+    def state_dict(self) -> dict[str, Any]:
+        """Everything but the objective's weights."""
+        counters = {
+            "updates": self.clock.updates,
+            "skipped": self.skipped,
+            "skipped_in_a_row": self.skipped_in_a_row,
+        }
+        return counters | {name: part.state_dict() for name, part in self._parts().items()}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        for name, part in self._parts().items():
+            if name not in state:
+                raise UserError(f"the snapshot has no state for '{name}'")
+            part.load_state_dict(state[name])
+        self.clock.updates, self.clock.epoch = state["updates"], self.epoch_detail
+        self.skipped, self.skipped_in_a_row = state["skipped"], state["skipped_in_a_row"]
+
+    def _parts(self) -> dict[str, Any]:
+        optimizers = {f"optimizer/{name}": part for name, part in self.optimizers.items()}
+        streams = {f"stream/{name}": part for name, part in self.objective.streams.items()}
+        return {"precision": self.precision, "noise": self.noise, **optimizers, **streams}
+
+    # What an `update_core` written for ESPnet1 or Chainer expects to find.
+
+    def get_iterator(self, name: str) -> BatchStream:
+        return self.objective.streams[name]
+
+    def get_optimizer(self, name: str) -> Optimizer:
+        return self.optimizers[name]
+
+    def converter(self, batch: B) -> B:
+        return batch.to(self.ranks.device, self.precision.dtype)
+
+    def loss(self, batch: Batch) -> Tensor:
+        """The main optimiser's loss on this batch alone, which also goes into the log."""
+        counts = self.objective.counts(batch)
+        weights = self.objective.weights(counts, self.clock)
+        loss = self.weigh(self.measure(batch, self.tally), weights, counts)[MAIN]
+        self.tally.add({"loss": loss}, {"loss": 1})
+        return loss
+
+    @property
+    def iteration(self) -> int:
+        return self.clock.updates
+
+    @property
+    def epoch(self) -> int:
+        return self.get_iterator(MAIN).epoch
+
+    @property
+    def epoch_detail(self) -> float:
+        return self.get_iterator(MAIN).epoch_detail

@@ -1,0 +1,82 @@
+"""Weights and snapshots on disk. Loading one never runs code."""
+
+import pickle
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from asrkit.errors import UserError, some
+from asrkit.files import atomic_write
+
+Weights = dict[str, Tensor]
+
+
+class DamagedFile(UserError):
+    """A file that was cut short or changed after it was written."""
+
+
+def save(path: Path, content: object) -> None:
+    with atomic_write(path) as file:
+        try:
+            torch.save(content, file)
+        except RuntimeError as error:
+            # torch hides a full disk behind a complaint about its own position in the file.
+            raise error.__context__ if isinstance(error.__context__, OSError) else error from None
+
+
+def load(path: Path) -> dict[str, Any]:
+    try:
+        _verify_checksums(path)
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        cause = "it holds more than tensors and plain values, and pickled code is never run"
+        raise UserError(f"refused: {cause}", where=path) from None
+    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+        raise UserError(f"cannot be read ({error.strerror})", where=path) from None
+    except Exception as error:  # damage can surface as almost any error of zipfile or torch
+        raise DamagedFile(f"is damaged ({error or type(error).__name__})", where=path) from None
+    if not isinstance(content, dict):
+        raise UserError("holds neither weights nor a snapshot", where=path)
+    return content
+
+
+def _verify_checksums(path: Path) -> None:
+    """torch writes checksums but does not read them."""
+    with path.open("rb") as file:
+        if file.read(2) == b"\x80\x02":  # a pickle: torch's format before 1.6, which has none
+            return
+        with zipfile.ZipFile(file) as archive:
+            if archive.testzip() is not None:
+                raise zipfile.BadZipFile("wrong checksum")
+
+
+def load_weights(path: Path) -> Weights:
+    """Read a bare state dict, or the model in a snapshot. The content tells them apart."""
+    content = load(path)
+    weights: Weights = content["model"] if isinstance(content.get("model"), dict) else content
+    return weights
+
+
+def require_fit(weights: Mapping[str, Tensor], wanted: Mapping[str, Tensor], where: object) -> None:
+    shapes = {name: getattr(value, "shape", None) for name, value in weights.items()}
+    problems = {
+        "lacks": [name for name in wanted if name not in shapes],
+        "has unexpected": [name for name in shapes if name not in wanted],
+        "has another shape for": [
+            name
+            for name, value in wanted.items()
+            if name in shapes and shapes[name] != getattr(value, "shape", None)
+        ],
+    }
+    if found := [f"{problem} {some(names, 3)}" for problem, names in problems.items() if names]:
+        raise UserError(f"does not fit the model: it {'; it '.join(found)}", where=where)
+
+
+def load_into(model: nn.Module, path: Path) -> None:
+    weights = load_weights(path)
+    require_fit(weights, model.state_dict(), path)
+    model.load_state_dict(weights)
