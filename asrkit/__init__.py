@@ -5,27 +5,44 @@ does not import torch.
 """
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from asrkit.config import option
+    from asrkit.data.batch import SpeechBatch
+    from asrkit.errors import UserError
+    from asrkit.objectives.hybrid import AsrTask, HybridObjective
+    from asrkit.training.clock import Clock
+    from asrkit.training.objective import Objective, OptimizerSpec, Term
+    from asrkit.training.optimizer import OptimizerOptions
+    from asrkit.training.updater import CustomUpdater
 
 __version__ = "0.1.0"
-
-_HOMES = {
-    "AsrTask": "objectives.hybrid",
-    "Clock": "training.clock",
-    "CustomUpdater": "training.updater",
-    "HybridObjective": "objectives.hybrid",
-    "Objective": "training.objective",
-    "OptimizerOptions": "training.optimizer",
-    "OptimizerSpec": "training.objective",
-    "SpeechBatch": "data.batch",
-    "Term": "training.objective",
-    "UserError": "errors",
-    "option": "config",
-}
-__all__ = list(_HOMES)
+__all__ = [
+    "AsrTask",
+    "Clock",
+    "CustomUpdater",
+    "HybridObjective",
+    "Objective",
+    "OptimizerOptions",
+    "OptimizerSpec",
+    "SpeechBatch",
+    "Term",
+    "UserError",
+    "option",
+]
+_HOMES = (
+    "errors",
+    "config",
+    "data.batch",
+    "training.objective",
+    "training.updater",
+    "objectives.hybrid",
+)
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'asrkit' has no attribute '{name}'")
-    return getattr(importlib.import_module(f"asrkit.{_HOMES[name]}"), name)
+    for home in _HOMES if name in __all__ else ():
+        if hasattr(module := importlib.import_module(f"asrkit.{home}"), name):
+            return getattr(module, name)
+    raise AttributeError(f"module 'asrkit' has no attribute '{name}'")

@@ -20,6 +20,7 @@ from asrkit.config.settings import ConfigFiles
 from asrkit.errors import UserError, did_you_mean
 
 COMMANDS = {
+    "download": "fetch and unpack a corpus",
     "fbank": "compute filterbanks for a data directory",
     "cmvn": "compute global mean and variance statistics",
     "dump": "normalise features and store them compressed",

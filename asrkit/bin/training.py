@@ -78,7 +78,7 @@ def train(
     build: Callable[[Settings, Session], Experiment],
 ) -> int:
     """Run a training command whose options are `classes`, and return its exit status."""
-    options = [settings.get(kind) for kind in classes]
+    options: list[Any] = [settings.get(kind) for kind in classes]
 
     def the(kind: type) -> Any:
         """A command may list a subclass that has other defaults."""

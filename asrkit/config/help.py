@@ -10,26 +10,26 @@ from asrkit.config.fields import REQUIRED, Field, fields_of
 def as_text(program: str, description: str, classes: Iterable[type]) -> str:
     classes = list(classes)
     lines = [f"usage: {usage(program, classes)}", "", inspect.cleandoc(description)]
-    for title, fields in _sections(classes):
+    for title, fields in (section for options in classes for section in _sections(options)):
         lines += ["", f"{title}:"]
         for field in fields:
             default = _default(field)
             lines.append(f"  {_names(field)}" + (f"  [{default}]" if default else ""))
-            lines += textwrap.wrap(
-                _meaning(field), 96, initial_indent=" " * 6, subsequent_indent=" " * 6
-            )
+            lines += [f"      {line}" for line in textwrap.wrap(_meaning(field), 90)]
     return "\n".join(lines)
 
 
 def as_markdown(classes: Iterable[type]) -> str:
-    lines = []
-    for title, fields in _sections(classes):
-        lines += [f"**{title}**", "", "| option | default | meaning |", "|---|---|---|"]
-        for field in fields:
-            meaning = _meaning(field).replace("<", "&lt;").replace("|", "\\|")
-            lines.append(f"| `{_names(field)}` | {_default(field)} | {meaning} |")
-        lines.append("")
-    return "\n".join(lines)
+    sections = (section for options in classes for section in _sections(options))
+    return "\n".join(f"**{title}**\n\n{markdown_table(fields)}" for title, fields in sections)
+
+
+def markdown_table(fields: Iterable[Field], prefix: str = "--") -> str:
+    rows = ["| option | default | meaning |", "|---|---|---|"]
+    for field in fields:
+        meaning = _meaning(field).replace("<", "&lt;")
+        rows.append(f"| `{_names(field, prefix)}` | {_default(field)} | {meaning} |")
+    return "\n".join(rows) + "\n"
 
 
 def usage(program: str, classes: Iterable[type]) -> str:
@@ -39,23 +39,22 @@ def usage(program: str, classes: Iterable[type]) -> str:
     )
 
 
-def _sections(classes: Iterable[type]) -> Iterator[tuple[str, list[Field]]]:
-    """One section for each class, under its docstring. A field goes with the class that began it."""
-    for options in classes:
-        fields = fields_of(options)
-        for owner in reversed(options.__mro__):
-            own = [field for field in fields if field.name in inspect.get_annotations(owner)]
-            fields = [field for field in fields if field not in own]
-            if own:
-                title = inspect.cleandoc(owner.__doc__ or "").split("\n")[0]
-                is_generated = title.startswith(f"{owner.__name__}(")
-                yield owner.__qualname__ if is_generated else title.rstrip("."), own
+def _sections(options: type) -> Iterator[tuple[str, list[Field]]]:
+    """A section for the class and for each base, titled by their docstrings."""
+    fields = fields_of(options)
+    for owner in reversed(options.__mro__):
+        own = [field for field in fields if field.name in inspect.get_annotations(owner)]
+        fields = [field for field in fields if field not in own]
+        if own:
+            title = inspect.cleandoc(owner.__doc__ or "").split("\n")[0]
+            is_generated = title.startswith(f"{owner.__name__}(")  # by dataclass, for want of one
+            yield owner.__qualname__ if is_generated else title.rstrip("."), own
 
 
-def _names(field: Field) -> str:
+def _names(field: Field, prefix: str = "--") -> str:
     if field.positional:
         return field.name.upper() + ("..." if field.is_list else "")
-    return ", ".join(f"--{name}" for name in (field.key, *field.aliases))
+    return ", ".join(prefix + name for name in (field.key, *field.aliases))
 
 
 def _default(field: Field) -> str:

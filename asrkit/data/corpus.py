@@ -2,7 +2,8 @@
 
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import Protocol
@@ -18,6 +19,8 @@ from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import Utterance
 from asrkit.formats.tables import normalize_text
 from asrkit.formats.vocabulary import Vocabulary
+
+_MOST_CACHED_VALUES = 2**26  # 256 MB, or two hours of 80 bins
 
 
 class Corpus(Protocol):
@@ -40,6 +43,7 @@ def path_length(tokens: Sequence[int]) -> int:
 class SpeechCorpus:
     utterances: Sequence[Utterance]
     preprocess: Preprocess = Preprocess()
+    _cache: dict[int, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
 
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> SpeechBatch:
         chosen = [self.utterances[index] for index in indices]
@@ -65,17 +69,25 @@ class SpeechCorpus:
         return checksum
 
     def _features(self, index: int, seed: Sequence[int]) -> torch.Tensor:
-        utterance = self.utterances[index]
-        matrix = read_matrix(utterance.features)
-        if matrix.shape != (utterance.frames, utterance.dimension):
-            raise UserError(
-                f"its features are {matrix.shape}, but data.json says "
-                f"{utterance.frames, utterance.dimension}",
-                where=utterance.id,
-                cure="Make data.json again.",
-            )
-        matrix = self.preprocess(matrix, np.random.default_rng([*seed, index]))
+        matrix = self.preprocess(self._matrix(index), np.random.default_rng([*seed, index]))
         return torch.from_numpy(np.array(matrix, np.float32, order="C"))
+
+    def _matrix(self, index: int) -> np.ndarray:
+        if index in self._cache:
+            return self._cache[index]
+        utterance = self.utterances[index]
+        matrix = np.ascontiguousarray(read_matrix(utterance.features))
+        if matrix.shape != (shape := (utterance.frames, utterance.dimension)):
+            cause = f"its features are {matrix.shape}, but data.json says {shape}"
+            raise UserError(cause, where=utterance.id, cure="Make data.json again.")
+        if self._is_small:
+            self._cache[index] = matrix
+        return matrix
+
+    @cached_property
+    def _is_small(self) -> bool:
+        """Small corpora are passed through so often that decompressing them would show."""
+        return sum(u.frames * u.dimension for u in self.utterances) <= _MOST_CACHED_VALUES
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class Cmvn:
             return features
         if features.shape[1] != len(self.mean):
             raise UserError(
-                f"the features have {features.shape[1]} dimensions, the statistics {len(self.mean)}",
+                f"the features have {features.shape[1]} dimensions, the CMVN {len(self.mean)}",
                 cure="Compute the statistics from the same kind of features.",
             )
         return np.asarray((features - self.mean) / self.deviation, np.float32)

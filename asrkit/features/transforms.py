@@ -45,8 +45,8 @@ class TimeWarp(Transform):
         reach, last = self.max_time_warp, len(features) - 1
         if last <= 2 * reach + 1:
             return features
-        anchor = rng.integers(reach + 1, last - reach)
-        moved = anchor + rng.integers(-reach, reach + 1)
+        anchor = int(rng.integers(reach + 1, last - reach))
+        moved = anchor + int(rng.integers(-reach, reach + 1))
         return _rows_at(
             features, np.interp(np.arange(last + 1), [0, moved, last], [0, anchor, last])
         )

@@ -49,9 +49,9 @@ def _pointwise(conv: nn.Conv1d, x: Tensor) -> Tensor:
 
 
 def _along_time(conv: nn.Conv1d, x: Tensor) -> Tensor:
-    image, kernel = torch.permute(x[:, None], (0, 3, 1, 2)), conv.weight[:, :, None]
-    mixed = F.conv2d(image, kernel, conv.bias, padding=(0, kernel.size(3) // 2), groups=conv.groups)
-    return mixed.squeeze(2).transpose(1, 2)
+    image, kernel = torch.permute(x[:, :, None], (0, 3, 1, 2)), conv.weight[..., None]
+    mixed = F.conv2d(image, kernel, conv.bias, padding=(kernel.size(2) // 2, 0), groups=conv.groups)
+    return mixed.squeeze(3).transpose(1, 2)
 
 
 class ConformerLayer(nn.Module):

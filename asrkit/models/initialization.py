@@ -24,7 +24,7 @@ def admin_profiling(stack: nn.Module, valid: Tensor) -> Iterator[None]:
     """While this is open, a forward pass through `stack` sets its residual weights.
 
     Each ω becomes the deviation of the sum in the sub-layer before it, over the `valid` places.
-    No branch then starts out large beside its shortcut, which is what derails deep post-norm stacks.
+    No branch then starts out large beside its shortcut, which derails deep post-norm stacks.
     """
     omega = 1.0
 

@@ -1,14 +1,17 @@
 """The small parts that encoders, decoders and language models share."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Generic, TypeVar, cast
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 # What a network remembers of the tokens so far: two tensors for each layer, rows first.
 Cache = list[tuple[Tensor, Tensor]]
+Layer = TypeVar("Layer", bound=nn.Module)
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
@@ -30,6 +33,13 @@ class LayerShape:
     attention_dropout: float = 0.0
     pre_norm: bool = True
     admin: bool = False
+
+
+class Stack(nn.ModuleList, Generic[Layer]):
+    """A list of layers whose type is known."""
+
+    def __iter__(self) -> Iterator[Layer]:
+        return cast(Iterator[Layer], super().__iter__())
 
 
 def layer_norm(width: int) -> nn.LayerNorm:
@@ -54,18 +64,18 @@ def with_positions(x: Tensor, first: int = 0) -> Tensor:
 
 
 class Dropout(nn.Dropout):
-    """Dropout that, on the CPU, cuts each 64 random bits into four decisions.
+    """Dropout with cheaper masks on the CPU, where torch's cost as much as a matrix product.
 
-    Drawing a number for every element would cost as much as the matrix products around it.
+    torch's generator seeds a faster one, each of whose 64-bit words makes four decisions.
     """
 
     def forward(self, input: Tensor) -> Tensor:
         if not (self.training and 0 < self.p < 1 and input.is_cpu):
             return super().forward(input)
-        bits = torch.empty((input.numel() + 3) // 4, dtype=torch.int64).random_(-(2**63), None)
-        draws = bits.view(torch.int16)[: input.numel()].view(input.shape).float()
-        keep = draws.ge_(self.p * 2**16 - 2**15).mul_(1 / (1 - self.p))
-        return input * keep.to(input.dtype)
+        generator = np.random.SFC64(int(torch.randint(2**62, ())))
+        draws = generator.random_raw(input.numel() // 4 + 1).view(np.uint16)[: input.numel()]
+        keep = torch.from_numpy((draws >= int(self.p * 2**16)).astype(np.float32)).view(input.shape)
+        return input * keep.mul_(1 / (1 - self.p)).to(input.dtype)
 
 
 class FeedForward(nn.Module):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.models.frontend import LinearInput
-from asrkit.models.layers import Cache, Dropout, LayerShape, layer_norm, with_positions
+from asrkit.models.layers import Cache, Dropout, LayerShape, Stack, layer_norm, with_positions
 from asrkit.models.transformer import TransformerLayer, cached_length
 
 
@@ -67,7 +67,9 @@ class TransformerLm(nn.Module):
         self.has_positions = options.pos_enc == "sinusoidal"
         self.embed = nn.Embedding(vocabulary_size, embedding)
         self.input_layer = LinearInput(embedding, self.width, options.dropout_rate)
-        self.layers = nn.ModuleList(TransformerLayer(shape) for _ in range(options.layer or 4))
+        self.layers = Stack[TransformerLayer](
+            TransformerLayer(shape) for _ in range(options.layer or 4)
+        )
         self.after_norm = layer_norm(self.width)
         self.decoder = nn.Linear(self.width, vocabulary_size)
 

@@ -10,6 +10,7 @@ from asrkit.models.layers import (
     FeedForward,
     LayerShape,
     Residual,
+    Stack,
     layer_norm,
     with_positions,
 )
@@ -64,7 +65,7 @@ class TransformerDecoder(nn.Module):
         super().__init__()
         self.embed = nn.Sequential(nn.Embedding(vocabulary_size, shape.width))
         self.dropout = Dropout(shape.dropout)
-        self.decoders = nn.ModuleList(DecoderLayer(shape) for _ in range(layers))
+        self.decoders = Stack[DecoderLayer](DecoderLayer(shape) for _ in range(layers))
         self.after_norm = layer_norm(shape.width) if shape.pre_norm else nn.Identity()
         self.output_layer = nn.Linear(shape.width, vocabulary_size)
 

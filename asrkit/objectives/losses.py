@@ -8,7 +8,7 @@ from asrkit.models.layers import at_least_float32
 
 
 def smoothed_divergence(logits: Tensor, targets: Tensor, smoothing: float = 0.0) -> Tensor:
-    """KL divergence from 1 - ε on the target and ε / (V - 1) elsewhere. Targets of -1 are padding."""
+    """KL divergence from 1 - ε on the target and ε / (V - 1) elsewhere. -1 marks padding."""
     log_probs = at_least_float32(logits).log_softmax(dim=-1)
     of_target = log_probs.gather(-1, targets.clamp(min=0)[..., None])[..., 0]
     divergence = -of_target

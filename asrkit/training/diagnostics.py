@@ -39,7 +39,7 @@ def _describe(findings: dict[str, tuple[str, float]], depth: int) -> dict[str, s
     modules: dict[str, dict[str, tuple[str, float]]] = defaultdict(dict)
     for name, finding in findings.items():
         modules[".".join(name.split(".")[:depth])][name] = finding
-    lines = {}
+    lines: dict[str, str] = {}
     for module, members in modules.items():
         kinds = Counter(kind for kind, _ in members.values())
         # Stacks are opened up too: a gradient that fades with depth is worth seeing.

@@ -48,7 +48,7 @@ class Objective(nn.Module, ABC):
 
     @abstractmethod
     def counts(self, batch: Any) -> dict[str, float]:
-        """What each sum will be divided by (utterances, tokens, frames), before the forward pass."""
+        """What each sum is divided by (utterances, tokens, frames), before the forward pass."""
 
     @abstractmethod
     def sums(self, batch: Any, clock: Clock) -> dict[str, Tensor]:

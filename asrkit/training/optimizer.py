@@ -11,8 +11,9 @@ from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.training import schedules
 from asrkit.training.clock import Clock
+from asrkit.training.muon import Muon
 
-OptimizerName = Literal["adadelta", "adam", "adamw", "noam", "sgd", "radam"]
+OptimizerName = Literal["adadelta", "adam", "adamw", "noam", "sgd", "radam", "muon"]
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,9 @@ class OptimizerOptions:
     lr: float | None = option(
         None, "The base rate: 1 for adadelta and sgd, otherwise 0.001. Not for noam.", at_least=0
     )
-    weight_decay: float = option(0.0, "Decoupled for adamw and radam, otherwise L2.", at_least=0)
+    weight_decay: float = option(
+        0.0, "Decoupled for adamw, radam and muon; otherwise L2.", at_least=0
+    )
     eps: float | None = option(None, "Epsilon: 1e-8, or 1e-9 for noam.", at_least=0)
     eps_decay: float = option(
         0.01,
@@ -84,6 +87,8 @@ class OptimizerOptions:
         usual_beta2 = 0.98 if self.opt == "noam" else 0.999
         betas = self.adam_beta1, usual_beta2 if self.adam_beta2 is None else self.adam_beta2
         shared: dict[str, Any] = {"betas": betas, "eps": self.epsilon, "weight_decay": decay}
+        if self.opt == "muon":
+            return Muon(parameters, **shared)
         if self.opt == "radam":
             return optim.RAdam(parameters, decoupled_weight_decay=True, **shared)
         return (optim.AdamW if self.opt == "adamw" else optim.Adam)(

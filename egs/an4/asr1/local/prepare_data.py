@@ -1,0 +1,65 @@
+"""Write AN4's Kaldi data directories: prepare_data.py AN4 DATA
+
+Ids are <speaker>-<utterance>-<b>. In byte order, the first 100 training utterances are dev.
+"""
+
+import re
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+from asrkit.errors import UserError, raise_together
+from asrkit.files import read_text
+from asrkit.formats.datadir import write_labels
+from asrkit.formats.tables import write_table
+
+FULL_SIZES = (948, 130)
+DEV_SIZE = 100
+LINE = re.compile(r"(?:<s>)?(.*?)(?:</s>)?\s*\((\w+-\w+-\w+)\)")
+
+
+class Recording(NamedTuple):
+    id: str
+    speaker: str
+    audio: Path
+    text: str
+
+
+def read_part(corpus: Path, part: str) -> list[Recording]:
+    listing, transcription = (
+        corpus / "etc" / f"an4_{part}.{x}" for x in ("fileids", "transcription")
+    )
+    matches = (LINE.fullmatch(line.strip()) for line in read_text(transcription).split("\n"))
+    texts = {match[2]: match[1].strip() for match in matches if match}
+    recordings, errors = [], []
+    for stem in (corpus.absolute() / "wav" / name for name in read_text(listing).split()):
+        found = [path for x in (".wav", ".flac", ".sph") if (path := stem.with_suffix(x)).is_file()]
+        if not found:
+            errors.append(UserError("there is no .wav, .flac or .sph", where=stem))
+        elif stem.name not in texts:
+            errors.append(UserError(f"has no line for {stem.name}", where=transcription))
+        else:
+            utterance, speaker, channel = stem.name.split("-")
+            name = f"{speaker}-{utterance}-{channel}"
+            recordings.append(Recording(name, speaker, found[0], texts[stem.name]))
+    raise_together(errors, "this copy of AN4 is incomplete")
+    return sorted(recordings)
+
+
+def main(corpus: Path, data: Path) -> None:
+    training, test = read_part(corpus, "train"), read_part(corpus, "test")
+    if (sizes := (len(training), len(test))) != FULL_SIZES:
+        print(f"warning: {corpus} has {sizes} utterances, and all of AN4 has {FULL_SIZES}")
+    held_out = min(DEV_SIZE, max(1, len(training) // 5))  # fewer only for an excerpt
+    sets = {"train": training[held_out:], "dev": training[:held_out], "test": test}
+    for name, rows in sets.items():
+        write_labels(data / name, {r.id: r.speaker for r in rows}, {r.id: r.text for r in rows})
+        write_table(data / name / "wav.scp", {row.id: row.audio for row in rows})
+        print(f"{data / name}: {len(rows)} utterances")
+
+
+if __name__ == "__main__":
+    try:
+        main(*map(Path, sys.argv[1:]))
+    except UserError as error:
+        sys.exit(f"prepare_data.py: error: {error}")

@@ -1,0 +1,92 @@
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import pytest
+
+from asrkit.config import Settings, option, to_dict, to_flags
+from asrkit.config.settings import ConfigFiles
+from asrkit.errors import UserError
+
+
+@dataclass(frozen=True)
+class Example(ConfigFiles):
+    lr: float = option(1.0)
+    accum_grad: int = option(1, at_least=1)
+    subsample: str = option("1")
+    grad_noise: bool = option(False)
+    resume: Path | None = option(None)
+    mods: tuple[str, ...] = option(())
+    level: Literal["O1", "no"] = option("O1")
+    epochs: int = option(1, aliases=("epoch",))
+
+
+def parse(*argv):
+    settings = Settings.from_command_line([str(word) for word in argv], [Example])
+    settings.refuse_unknown([Example])
+    return settings.get(Example)
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="a.yaml", encoding="utf-8"):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return save
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_yaml_means_what_the_user_meant(saved, encoding):
+    text = "lr: 1e-3\r\naccum_grad:\t4 # K\r\nsubsample: 1_2_2_1_1\r\n"
+    text += "grad-noise: yes\r\nlevel: no\r\nresume: null"
+    parsed = parse("--config", saved(text, encoding=encoding))
+    assert (parsed.lr, parsed.accum_grad, parsed.subsample) == (0.001, 4, "1_2_2_1_1")
+    assert (parsed.grad_noise, parsed.level, parsed.resume) == (True, "no", None)
+
+
+def test_flags_win_over_later_files_and_those_over_earlier(saved):
+    first, second = saved("lr: 1\naccum-grad: 1\nepoch: 7"), saved("lr: 2\naccum-grad: 2", "b.yaml")
+    parsed = parse("--lr", "-3", "--config2", second, "--config", first)
+    assert (parsed.lr, parsed.accum_grad, parsed.epochs) == (-3, 2, 7)
+
+
+def test_kaldi_conf_files_are_read(saved):
+    parsed = parse("--config", saved("# rates\n--lr=0.5 \n\n--grad-noise  # on\n", "fbank.conf"))
+    assert (parsed.lr, parsed.grad_noise) == (0.5, True)
+
+
+def test_a_flag_may_lack_its_value_as_when_a_recipe_variable_is_empty():
+    assert parse("--resume", "--lr", "2", "--config").resume is None
+    assert parse("--resume", "").resume is None
+
+
+def test_lists_take_commas_words_or_yaml(saved):
+    spellings = [("--mods", "a.,b."), ("--mods", "a.", "b."), ("--config", saved("mods: [a., b.]"))]
+    assert {parse(*argv).mods for argv in spellings} == {("a.", "b.")}
+
+
+def test_options_survive_being_passed_on_and_stored():
+    options = Example(lr=1e-7, grad_noise=True, resume=Path("--a b"), mods=("x", "y"))
+    assert parse(*to_flags(options)) == options
+    assert Settings.from_stored(to_dict(options), "here").get(Example) == options
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("lr: 1\nacum-grad: 2", r"a.yaml:2: 'acum-grad' is unknown.*Did you mean 'accum-grad'"),
+        ("accum-grad: 2\naccum_grad: 3", r"a.yaml:2: 'accum_grad' is already set at .*a.yaml:1"),
+        ("accum-grad: 0", "a.yaml:1: accum-grad: must be at least 1"),
+        ("accum-grad: 1.5", "must be a whole number"),
+        ("lr: 0,5", "must be a number, not '0,5'"),
+        ("lr: nan", "must be a number"),
+        ("grad-noise: maybe", "true or false"),
+        ("level: O7", "'O7' is not supported; choose from O1, no"),
+        ("lr:\n  a: 1", "nested settings"),
+        ("lr: [1", "invalid YAML"),
+    ],
+)
+def test_mistakes_are_named(saved, text, message):
+    with pytest.raises(UserError, match=message):
+        parse("--config", saved(text))

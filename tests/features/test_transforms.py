@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from asrkit.errors import UserError
+from asrkit.features import transforms
+from asrkit.features.preprocess import Preprocess
+
+RAMP = np.arange(1, 101, dtype="f")[:, None] * np.ones(20, "f")
+
+
+@given(st.sampled_from(sorted(transforms.TRANSFORMS)), st.integers(1, 200), st.integers(0, 99))
+def test_a_transform_is_finite_seeded_and_leaves_its_input(name, frames, seed):
+    features = np.random.default_rng(0).normal(size=(frames, 20)).astype("f")
+    features.flags.writeable = False
+    first, second = (
+        transforms.TRANSFORMS[name]()(features, np.random.default_rng(seed)) for _ in "12"
+    )
+    assert np.isfinite(first).all() and first.shape[1] == 20 and first.dtype == np.float32
+    assert np.array_equal(first, second)
+
+
+def draws(transform, features=RAMP):
+    return [transform(features, np.random.default_rng(seed)) for seed in range(200)]
+
+
+def test_masks_hide_whole_bands_up_to_their_limit():
+    bands = draws(transforms.FreqMask(F=6, n_mask=1))
+    assert {(masked == 0).sum() / 100 for masked in bands} == {0, 1, 2, 3, 4, 5}
+    stretches = draws(transforms.TimeMask(T=30, n_mask=1, max_share=0.04, replace_with_zero=False))
+    assert {(masked == RAMP.mean()).all(axis=1).sum() for masked in stretches} == {0, 1, 2, 3}
+
+
+def test_time_warp_moves_frames_a_little_and_keeps_their_order():
+    warped = draws(transforms.TimeWarp(max_time_warp=5))
+    assert max(np.abs(each - RAMP).max() for each in warped) == pytest.approx(5)
+    assert all((np.diff(each[:, 0]) > 0).all() and each[-1, 0] == 100 for each in warped)
+
+
+def test_stretches_cover_their_range():
+    assert {len(each) for each in draws(transforms.TimeStretch(max_change=0.05))} == {
+        *range(95, 106)
+    }
+    middle = [each[0, 50] - 1 for each in draws(transforms.FreqStretch(max_change=0.1), RAMP.T)]
+    assert (min(middle), max(middle)) == pytest.approx((45, 55), abs=0.3)
+
+
+def test_espnets_specaug_config_is_read_and_stored(shared):
+    preprocess = Preprocess.read(shared / "formats/espnet1_conf/librispeech/specaug.yaml")
+    assert preprocess.transforms[1] == transforms.FreqMask(F=30, n_mask=2, replace_with_zero=False)
+    assert Preprocess.from_stored(preprocess.to_stored(), "here") == preprocess
+
+
+def test_only_normalisation_is_left_for_decoding(tmp_path):
+    (tmp_path / "conf").write_text("process: [{type: utterance_cmvn}, {type: time_mask}]")
+    assert np.array_equal(
+        Preprocess.read(tmp_path / "conf").without_augmentation()(RAMP, None), RAMP - 50.5
+    )
+
+
+@pytest.mark.parametrize(
+    ("step", "message"),
+    [
+        ("type: wpe", "conf:2: the transform 'wpe' is not"),
+        ("{type: time_mask, nmask: 2}", "mean 'n-mask'"),
+    ],
+)
+def test_mistakes_in_the_config_are_named(tmp_path, step, message):
+    (tmp_path / "conf").write_text(f"process:\n  - {step}")
+    with pytest.raises(UserError, match=message):
+        Preprocess.read(tmp_path / "conf")

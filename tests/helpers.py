@@ -1,0 +1,178 @@
+"""Small data, models and objectives that many tests build on."""
+
+import json
+import multiprocessing
+import os
+import resource
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import asrkit.bin.training
+from asrkit.bin.main import main
+from asrkit.data.corpus import SpeechCorpus
+from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.formats.ark import write_ark
+from asrkit.formats.data_json import Transcript, Utterance, read_data_json, write_data_json
+from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.asr import AsrModel
+from asrkit.models.options import AsrModelOptions
+from asrkit.objectives.hybrid import AsrTask, HybridObjective
+from asrkit.training.optimizer import OptimizerOptions
+from asrkit.training.ranks import Ranks
+from asrkit.training.updater import CustomUpdater, UpdaterOptions
+
+ROOT = Path(__file__).resolve().parents[1]
+EXAMPLES = ROOT / "docs" / "examples"
+VOCABULARY = Vocabulary.of_units("ABCD")
+BINS = 12
+DEVICES = [
+    "cpu",
+    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
+]
+TINY = {
+    "model_module": "conformer",
+    "adim": 16,
+    "aheads": 2,
+    "elayers": 1,
+    "eunits": 32,
+    "dunits": 32,
+    "frontend_channels": 4,
+    "use_cnn_module": True,
+    "cnn_module_kernel": 5,
+    "cnn_module_norm": "layer",
+}
+
+
+def tiny_model(vocabulary=VOCABULARY, **changes):
+    torch.manual_seed(0)
+    return AsrModel(BINS, len(vocabulary), AsrModelOptions(**TINY | changes))
+
+
+def write_set(directory, name, size, seed):
+    """Utterances in which each token is a noisy pattern of its own, so that they can be learnt."""
+    rng, patterns = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(9, BINS))
+    spoken, matrices = {}, {}
+    for number in range(size):
+        key, ids = f"s{number % 3}-{name}{number:02}", rng.integers(2, 6, rng.integers(1, 5))
+        frames = [row for i in ids for row in [i] * rng.integers(9, 13) + [0] * 4] + [0] * 6
+        spoken[key] = ids.tolist()
+        matrices[key] = (patterns[frames] + 0.2 * rng.normal(size=(len(frames), BINS))).astype("f")
+    locations, rows = write_ark(directory / f"{name}.ark", matrices.items(), compress=False)
+    utterances = []
+    for key, ids in spoken.items():
+        text = " ".join(VOCABULARY.decode(ids))
+        transcript = Transcript(text, text, tuple(ids), len(VOCABULARY))
+        utterances.append(Utterance(key, key[:2], locations[key], rows[key], BINS, transcript))
+    write_data_json(directory / f"{name}.json", utterances)
+    (directory / f"{name}.txt").write_text("".join(u.transcript.text + "\n" for u in utterances))
+
+
+@dataclass
+class Toy:
+    """A toy corpus on disk."""
+
+    directory: Path
+
+    def __truediv__(self, name):
+        return self.directory / name
+
+    def corpus(self, name="train"):
+        return SpeechCorpus(read_data_json(self / f"{name}.json"))
+
+    def task(self, plan, model=None, **stream):
+        # Sortagrad goes through a plan backwards, so this stream keeps the order given.
+        def open_stream(name, _path=None):
+            options = StreamOptions(sortagrad=-1)
+            return BatchStream(self.corpus(), plan[::-1], options, name=name, **stream)
+
+        return AsrTask(model or tiny_model(), VOCABULARY, open_stream("main"), open_stream)
+
+    def hybrid(self, plan, model=None, **options):
+        return HybridObjective(self.task(plan, model), HybridObjective.Options(**options))
+
+    def asr_train(self, outdir, **changes):
+        return ["asr-train", *flags(TINY | self._asr_options(outdir) | changes)]
+
+    def lm_train(self, outdir, **changes):
+        options = {"train_label": self / "train.txt", "valid_label": self / "dev.txt"}
+        options |= {"dict": self / "dict.txt", "outdir": outdir, "layer": 1, "unit": 16}
+        options |= {"batchsize": 6, "epoch": 2, "patience": 0, "threads": 1}
+        return ["lm-train", *flags(options | changes)]
+
+    def _asr_options(self, outdir):
+        options = {"train_json": self / "train.json", "valid_json": self / "dev.json"}
+        options |= {"dict": self / "dict.txt", "outdir": outdir, "batch_size": 5, "epochs": 2}
+        options |= {"opt": "adam", "lr": 0.01, "patience": 0, "threads": 1}
+        return options | {"num_save_attention": 0, "num_save_ctc": 0}
+
+
+def flags(options):
+    return [f"--{k.replace('_', '-')}={v}" for k, v in options.items() if v is not None]
+
+
+def updater_for(objective, optimizer=None, device="cpu", kind=CustomUpdater, **options):
+    """Plain SGD at rate 1 in float64 with no clip, so that a step is minus the gradient."""
+    options = UpdaterOptions(**{"train_dtype": "float64", "grad_clip": 0} | options)
+    optimizer = OptimizerOptions(**optimizer or {"opt": "sgd"})
+    return kind(objective, options, optimizer, Ranks(device=torch.device(device)))
+
+
+def flat(module):
+    return torch.cat([parameter.detach().flatten().cpu() for parameter in module.parameters()])
+
+
+def assert_identical(first, second):
+    """Compare nested state bit for bit."""
+    if isinstance(first, dict):
+        assert first.keys() == second.keys()
+        first, second = list(first.values()), [second[key] for key in first]
+    if isinstance(first, list | tuple):
+        for one, other in zip(first, second, strict=True):
+            assert_identical(one, other)
+    elif isinstance(first, torch.Tensor):
+        assert torch.equal(first, second)
+    else:
+        assert first == second
+
+
+def run(*argv):
+    assert main([str(word) for word in argv]) == 0
+
+
+def read_log(outdir):
+    return json.loads((outdir / "log").read_text())
+
+
+def start_process(argv, stderr, environment=(), file_size_limit=None):
+    """Start `asrkit argv` as a real process, forked from one that has imported torch."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tests.helpers", "asrkit.bin.asr_train", "torch._dynamo"])
+    process = context.Process(
+        target=_be_asrkit, args=(argv, stderr, dict(environment), file_size_limit)
+    )
+    process.start()
+    return process
+
+
+def _be_asrkit(argv, stderr, environment, file_size_limit):
+    os.setpgrp()  # so that a test can signal it together with its workers
+    os.environ.update(environment)
+    os.dup2(os.open(stderr, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
+    multiprocessing.set_start_method("fork", force=True)
+    asrkit.bin.training.plot_curves = lambda records, directory: None
+    if file_size_limit:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (file_size_limit, file_size_limit))
+    sys.exit(main(argv))
+
+
+def wait_for(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)

@@ -1,0 +1,108 @@
+import re
+import signal
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from asrkit.errors import UserError
+from asrkit.launch.request import Request
+from asrkit.launch.submit import run_array, shell_word
+from tests.helpers import ROOT, wait_for
+
+RUN_PL = ROOT / "utils" / "run.pl"
+
+
+@pytest.fixture
+def run_pl(tmp_path):
+    return lambda *words: subprocess.run(
+        [RUN_PL, *words], cwd=tmp_path, capture_output=True, text=True
+    )
+
+
+def test_an_array_substitutes_everywhere_and_writes_kaldis_log(run_pl, tmp_path):
+    done = run_pl(
+        "--mem", "4G", "-V", "JOB=2:3", "-pe", "smp", "2", "x/JOB.log", "echo", "MYJOBS", "|", "rev"
+    )
+    assert done.returncode == 0 and {p.name for p in (tmp_path / "x").iterdir()} == {
+        "2.log",
+        "3.log",
+    }
+    assert re.fullmatch(
+        r"# echo MY2S \| rev \n# Started at .+\n#\nS2YM\n# Accounting: time=\d+ threads=1\n"
+        r"# Ended \(code 0\) at .+, elapsed time \d+ seconds\n",
+        (tmp_path / "x" / "2.log").read_text(),
+    )
+
+
+def test_words_are_quoted_as_kaldi_does():
+    request = Request.parse(["log", "a|b", "$X y", 'say "hi"', ""])
+    assert request.command == """a|b "$X y" 'say "hi"' "" """
+
+
+def test_a_failed_job_does_not_stop_the_others(run_pl, tmp_path):
+    done = run_pl("N=1:3", "log.N", "touch", "ran.N", ";", "exit", "$((N==2?7:0))")
+    assert (done.returncode, done.stderr) == (1, "run.pl: 1 / 3 failed, log is in log.*\n")
+    assert len(list(tmp_path.glob("ran.*"))) == 3 and "(code 7)" in (tmp_path / "log.2").read_text()
+
+
+def test_there_is_no_pipefail_and_a_signal_is_a_failure(run_pl, tmp_path):
+    assert run_pl("log", "false", "|", "true").returncode == 0
+    assert run_pl("log", "kill", "-9", "$$").returncode == 1
+    assert "; signal 9)" in (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        (["log"], 255),
+        (["JOB=0:2", "log.JOB", "true"], 255),
+        (["JOB=3:2", "log.JOB", "true"], 255),
+        (["JOB=1:2", "log", "true"], 1),
+    ],
+)
+def test_usage_errors(run_pl, words, status):
+    assert run_pl(*words).returncode == status
+
+
+def test_the_smallest_cap_on_jobs_wins(run_pl):
+    alone = ["mkdir", "busy", "&&", "sleep", "0.1", "&&", "rmdir", "busy"]
+    assert run_pl("-tc", "1", "--max-jobs-run", "3", "JOB=1:3", "log.JOB", *alone).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("pick", "again", "status"), [("all", "123", 0), ("failed", "23", 0), ("incomplete", "3", 1)]
+)
+def test_pick(run_pl, tmp_path, pick, again, status):
+    run_pl("JOB=1:2", "log.JOB", "test", "JOB", "=", "1")
+    (tmp_path / "log.3").write_text("# Started, and never ended\n")
+    assert run_pl("--pick", pick, "JOB=1:3", "log.JOB", "touch", "ran.JOB").returncode == status
+    assert "".join(sorted(path.suffix[1] for path in tmp_path.glob("ran.*"))) == again
+
+
+def test_a_request_to_stop_reaches_the_job_and_is_waited_for(tmp_path):
+    (tmp_path / "job").write_text(
+        "trap 'echo saved; exit 75' TERM; touch ready; for _ in {1..600}; do sleep 0.1; done"
+    )
+    launcher = subprocess.Popen([RUN_PL, "log", "bash", "job"], cwd=tmp_path)
+    wait_for((tmp_path / "ready").exists)
+    launcher.send_signal(signal.SIGTERM)
+    assert launcher.wait(30) == 1 and "saved\n# Accounting" in (tmp_path / "log").read_text()
+
+
+@given(
+    st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"))
+    | st.text("'\"$` \\\n*~a")
+)
+def test_our_words_pass_through_a_launcher_unchanged(word):
+    command = Request.parse(["log", "printf", "%s", shell_word(word)]).command
+    assert subprocess.run(["bash", "-c", command], capture_output=True).stdout.decode() == word
+
+
+def test_a_failed_array_shows_what_its_jobs_said(tmp_path):
+    with pytest.raises(UserError, match=r"logs are .*log\.\*\n  JOB 2 broke$"):
+        script = 'test $0 = 1 || { echo "JOB $0 broke"; false; }'
+        run_array(
+            None, 2, lambda job: tmp_path / f"log.{job}", lambda job: ["sh", "-c", script, job]
+        )

@@ -1,0 +1,132 @@
+"""The recipes' stages, on a few utterances, from a checkout with an awkward path."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from asrkit.bin import asr_recog, asr_train, fbank, lm_train
+from asrkit.config import Settings, sources
+from asrkit.features.preprocess import Preprocess
+from asrkit.formats.tables import read_table
+from tests.helpers import ROOT
+
+TINY_TRAINING = """
+{model-module: transformer, adim: 8, aheads: 2, elayers: 1, eunits: 8, dunits: 8, opt: adam,
+ batch-size: 8, epochs: 3, num-save-attention: 0, num-save-ctc: 0, threads: 1}
+"""
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    """Copies a recipe, and gives its directory and a way to run it."""
+    checkout = tmp_path / "a b 'c' \"d\" $HOME é JOB"
+    generated = shutil.ignore_patterns(
+        "data", "downloads", "dump", "exp", "fbank", "tensorboard", "peers"
+    )
+    for name in ("egs", "tools", "utils"):
+        shutil.copytree(ROOT / name, checkout / name, symlinks=True, ignore=generated)
+    (checkout / "asrkit").symlink_to(ROOT / "asrkit")
+    environment = {
+        name: value for name, value in os.environ.items() if not name.startswith("ASRKIT")
+    }
+    environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+
+    def of(corpus):
+        directory = checkout / "egs" / corpus / "asr1"
+
+        def run(*words, status=0, **variables):
+            done = subprocess.run(
+                [directory / "run.sh", *map(str, words)],
+                cwd=tmp_path,
+                env=environment | variables,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+            )
+            assert done.returncode == status and "Traceback" not in done.stdout, done.stdout
+            return done.stdout
+
+        return directory, run
+
+    return of
+
+
+def test_all_stages_run(recipe, tmp_path):
+    directory, run = recipe("demo")
+    listing = directory / "corpus" / "utterances.tsv"
+    header, *rows = listing.read_text().splitlines(keepends=True)
+    listing.write_text(
+        header + "".join(r for r in rows if r.split("\t")[1] in ("adam", "ed", "zac", "f4"))
+    )
+    (tmp_path / "tiny.yaml").write_text(TINY_TRAINING)
+    (tmp_path / "lm.yaml").write_text("{layer: 1, unit: 8, epoch: 1, threads: 1}")
+    flags = ["--train-config", "tiny.yaml", "--lm-config", tmp_path / "lm.yaml", "--nj", 1]
+    said = run(
+        *flags, "--bpemode", "bpe", "--nbpe", 40, "--speed-perturb", "0.9 1.0", "--n-average", 2
+    )
+
+    experiment = directory / "exp" / "train_sp_pytorch_tiny_specaug"
+    assert "0:00:00 left" in (experiment / "train.log").read_text() and "0:00:00 left" in said
+    assert len(read_table(directory / "data" / "train_sp" / "text")) == 2 * 36
+    assert (directory / "dump" / "test" / "deltafalse" / "data_bpe40.json").exists()
+    decoded = experiment / "decode_test_model.last2.avg.best_decode_lm"
+    assert read_table(decoded / "ref.txt") == read_table(directory / "data" / "test" / "text")
+    assert read_table(decoded / "hyp.txt").keys() == read_table(decoded / "ref.txt").keys()
+    assert said.splitlines()[-1].startswith(f"| {decoded.name} ")
+
+
+@pytest.mark.parametrize(("stage", "maker"), [(0, -1), (1, 0), (2, 0), (3, 2), (4, 2), (5, 4)])
+def test_a_stage_without_its_input_says_which_stage_makes_it(recipe, stage, maker):
+    _, run = recipe("an4")
+    assert f"Stage {maker} makes it" in run("--stage", stage, status=1)
+
+
+def test_help_and_mistakes(recipe):
+    _, run = recipe("an4")
+    assert "--datadir" in (said := run("--help")) and "--stop-stage" in said
+    assert "takes a whole number" in run("--stage", "one", status=1)
+
+
+def test_an4_is_found_and_split(recipe, shared):
+    directory, run = recipe("an4")
+    for _ in range(2):  # a stage can be run again
+        run("--stop-stage", 0, ASRKIT_CORPORA=str(shared / "corpora"))
+    dev, train, test = (
+        read_table(directory / "data" / name / "text") for name in ("dev", "train", "test")
+    )
+    assert [len(dev), len(train), len(test)] == [100, 848, 130] and max(dev) < min(train)
+    assert dev["fash-an251-b"] == "YES" and len(" ".join(test.values()).split()) == 773
+
+
+def test_an4_is_downloaded_and_may_be_sphere(recipe, shared, tmp_path):
+    directory, run = recipe("an4")
+    url = (tmp_path / "an4.tar.gz").as_uri()
+    assert "unpack it so that its folder is" in run("--data-url", url, status=1)
+    with tarfile.open(tmp_path / "an4.tar.gz", "w:gz") as archive:
+        archive.add(shared / "corpora" / "an4_sphere_sample", "an4-commit")
+    run("--data-url", url, "--stop-stage", 1, "--nj", 1)
+    assert len(read_table(directory / "dump" / "test" / "deltafalse" / "feats.scp")) == 2
+
+
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("egs/*/*/conf/*")), ids=lambda p: f"{p.parts[-4]}/{p.name}"
+)
+def test_every_config_is_understood(path):
+    commands = {"train": asr_train, "decode": asr_recog, "lm": lm_train, "fbank": fbank}
+    if path.stem == "specaug":
+        assert Preprocess.read(path).transforms
+    else:
+        Settings(sources.from_file(path)).refuse_unknown(commands[path.stem.split("_")[0]].OPTIONS)
+
+
+def test_the_demos_sets_share_no_voice_and_no_sentence():
+    corpus = ROOT / "egs" / "demo" / "asr1" / "corpus"
+    rows = [line.split("\t") for line in (corpus / "utterances.tsv").read_text().splitlines()[1:]]
+    for column in (1, 5):
+        assert len({row[column] for row in rows}) == len({(row[0], row[column]) for row in rows})
+    assert sum(path.stat().st_size for path in corpus.rglob("*")) <= 3_000_000

@@ -1,0 +1,105 @@
+import json
+import random
+import re
+import subprocess
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from asrkit.bin.main import main
+from asrkit.errors import UserError
+from asrkit.formats.tables import write_table
+from asrkit.scoring.alignment import align
+from asrkit.scoring.score import align_all
+
+
+@pytest.fixture
+def score(tmp_path, capsys):
+    def call(references, hypotheses, *flags):
+        write_table(tmp_path / "ref", references)
+        write_table(tmp_path / "hyp", hypotheses)
+        status = main(["score", f"--ref={tmp_path}/ref", f"--hyp={tmp_path}/hyp", *flags])
+        out, err = capsys.readouterr()
+        return err if status else json.loads(out) if "--json" in flags else out
+
+    return call
+
+
+def test_error_counts_are_sclites(tmp_path, peer):
+    """With so few words, many alignments tie, and the ties must be broken alike."""
+    rng = random.Random(0)
+    sides = [
+        {f"s-{n:04}": " ".join(rng.choices("aAbcd", k=rng.randint(0, 12))) for n in range(2000)}
+        for _ in range(2)
+    ]
+    for name, texts in zip(("ref", "hyp"), sides, strict=True):
+        (tmp_path / name).write_text("".join(f"{text} ({key})\n" for key, text in texts.items()))
+    sclite = [
+        peer("sclite"),
+        *["-r", "ref", "trn", "-h", "hyp", "trn", "-i", "rm", "-o", "pra", "stdout"],
+    ]
+    report = subprocess.run(sclite, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    theirs = dict(re.findall(r"id: \((.*)\)\nScores: \(#C #S #D #I\) (.*)", report))
+    ours = {
+        key: " ".join(str(a.steps.count(s)) for s in "CSDI") for key, a in align_all(*sides).items()
+    }
+    assert ours == theirs
+
+
+@given(st.text("abc", max_size=9), st.text("abc", max_size=9))
+def test_an_alignment_accounts_for_both_sides(reference, hypothesis):
+    said, heard = iter(reference), iter(hypothesis)
+    for step in align(reference, hypothesis):
+        pair = step != "I" and next(said), step != "D" and next(heard)
+        assert (pair[0] == pair[1]) == (step == "C")
+    assert not [*said, *heard]
+
+
+def test_the_json_has_totals_speakers_and_an_interval(score):
+    result = score(
+        {"a-1": "A B C D", "b-1": "E F", "b-2": ""},
+        {"a-1": "A X D", "b-1": "E F G", "b-2": ""},
+        "--json",
+    )
+    keys = ("words", "errors", "substitutions", "deletions", "insertions", "error_rate")
+    assert [result[key] for key in keys] == [6, 3, 1, 1, 1, 50]
+    assert {name: row["errors"] for name, row in result["speakers"].items()} == {"a": 2, "b": 1}
+    assert result["alignments"]["b-1"]["steps"] == "CCI"
+
+
+def test_the_interval_is_the_binomials_for_one_word_utterances(score):
+    references = {f"s-{n}": "A" for n in range(400)}
+    result = score(references, {key: "AB"[n % 2] for n, key in enumerate(references)}, "--json")
+    assert result["interval"] == pytest.approx([45.1, 54.9], abs=0.6)
+
+
+def test_characters_ignore_spaces_and_composition(score):
+    result = score({"u": "我们 的猫 é"}, {"u": "我 们的狗e\u0301"}, "--unit", "char", "--json")
+    assert (result["words"], result["errors"]) == (5, 1)
+
+
+def test_case_counts_only_on_request(score):
+    assert score({"u": "Yes"}, {"u": "YES"}, "--json")["errors"] == 0
+    assert score({"u": "Yes"}, {"u": "YES"}, "--json", "--case-sensitive")["errors"] == 1
+
+
+def test_the_report_shows_alignments_and_keeps_text_as_text(score):
+    report = score({"u": "{a / b} $(x) ONE"}, {"u": "{a / b} $(x) WON TOO"})
+    assert report.startswith("WER 40.00 %")
+    assert (
+        "ref: {a / b} $(x) *   ONE\nhyp: {a / b} $(x) WON TOO\n                  I   S\n" in report
+    )
+
+
+def test_missing_hypotheses_never_flatter(score):
+    references, hypotheses = {"a": "A", "b": "B C"}, {"a": "A"}
+    assert "1 of 2 utterances are missing (b)" in score(references, hypotheses)
+    assert score(references, hypotheses, "--missing", "delete", "--json")["deletions"] == 2
+    assert "are not in" in score(hypotheses, references)
+    assert "no words" in score({"a": ""}, {"a": "A"})
+
+
+def test_an_utterance_past_the_limit_is_refused():
+    with pytest.raises(UserError, match="too long to align"):
+        align("a" * 30_000, "a" * 30_000)

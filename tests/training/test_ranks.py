@@ -1,0 +1,136 @@
+"""Data parallelism, with real processes that meet through a file and talk on loopback."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from asrkit.errors import INTERRUPTED
+from asrkit.weights.files import load
+from tests.helpers import EXAMPLES, assert_identical, read_log, run, start_process, wait_for
+
+pytestmark = pytest.mark.usefixtures("no_plots")
+LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+
+ONE_RANK_OVERFLOWS = """
+import math, os
+from asrkit import HybridObjective
+
+class Overflowing(HybridObjective):
+    def sums(self, batch, clock):
+        sums = super().sums(batch, clock)
+        if os.environ["RANK"] == "1" and self.training and clock.epoch == 0.5:
+            sums["loss_ctc"] = sums["loss_ctc"] * math.inf
+        return sums
+
+    def after_update(self, clock):
+        total = sum(float(value.double().sum()) for value in self.state_dict().values())
+        with open(__file__ + "." + os.environ["RANK"], "a") as file:
+            print(clock.updates, total, file=file)
+"""
+
+
+def uneven(toy):
+    """26 utterances in fives: ranks get three and two, and of the last batch one gets nothing."""
+    options = {"train_dtype": "float64", "accum_grad": 4, "preprocess_conf": toy / "augment.yaml"}
+    return options | {"grad_noise": True, "grad_noise_eta": 0.01, "grad_clip": 1}
+
+
+def start_ranks(argv, directory, name="meeting"):
+    return [
+        start_process(
+            [*argv, f"--dist-url=file://{directory / name}"],
+            directory / f"stderr.{rank}",
+            LOOPBACK | {"RANK": str(rank), "WORLD_SIZE": "2"},
+        )
+        for rank in range(2)
+    ]
+
+
+def statuses(processes):
+    for process in processes:
+        process.join(60)
+        process.kill()
+    return [process.exitcode for process in processes]
+
+
+def assert_like_one_process(together, alone):
+    ends = [load(outdir / "snapshot.ep.2")["objective"] for outdir in (together, alone)]
+    torch.testing.assert_close(*ends, rtol=0, atol=1e-6)
+    records = [read_log(outdir)[-1] | {"elapsed_time": 0} for outdir in (together, alone)]
+    assert records[0] == pytest.approx(records[1], abs=1e-6)  # validation saw each utterance once
+
+
+def test_two_processes_under_torchrun_match_one(toy, tmp_path):
+    torchrun = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--local-addr=127.0.0.1",
+    ]
+    torchrun += [
+        "--rdzv-backend=c10d",
+        "--rdzv-conf=store_type=file",
+        f"--rdzv-endpoint={tmp_path}/agents",
+    ]
+    argv = toy.asr_train(tmp_path / "two", dist_url=f"file://{tmp_path}/ranks", **uneven(toy))
+    environment = os.environ | LOOPBACK | {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
+    subprocess.run([*torchrun, "-m", "asrkit", *argv], env=environment, check=True, timeout=200)
+    run(*toy.asr_train(tmp_path / "one", **uneven(toy)))
+    assert_like_one_process(tmp_path / "two", tmp_path / "one")
+
+
+@pytest.mark.parametrize("flag", ["nproc", "ngpu"])
+def test_a_command_starts_its_own_ranks(toy, tmp_path, flag):
+    if flag == "ngpu" and torch.cuda.device_count() < 2:
+        pytest.skip("needs two GPUs")
+    options = uneven(toy) | {"grad_noise": False, "opt": "sgd", "target_json": toy / "dev.json"}
+    options["objective"] = f"{EXAMPLES}/domain_adversarial.py:DomainAdversarial"
+    run(
+        *toy.asr_train(
+            tmp_path / "two", batch_size=3 if flag == "ngpu" else 6, **options, **{flag: 2}
+        )
+    )
+    run(*toy.asr_train(tmp_path / "one", batch_size=6, **options))
+    assert_like_one_process(tmp_path / "two", tmp_path / "one")
+
+
+def test_ranks_agree_on_a_skip_and_stay_identical(toy, tmp_path):
+    (tmp_path / "plugin.py").write_text(ONE_RANK_OVERFLOWS)
+    options = {"cnn_module_norm": "batch", "dropout_rate": 0.1, "grad_noise": True}
+    argv = toy.asr_train(tmp_path / "out", objective=f"{tmp_path}/plugin.py:Overflowing", **options)
+    assert statuses(start_ranks(argv, tmp_path)) == [0, 0]
+    assert [read_log(tmp_path / "out")[-1][key] for key in ("iteration", "skipped")] == [11, 1]
+    assert (tmp_path / "plugin.py.0").read_text() == (tmp_path / "plugin.py.1").read_text()
+
+
+def test_a_signal_to_one_rank_stops_both_and_they_resume_exactly(toy, tmp_path):
+    options = {"cnn_module_norm": "batch", "dropout_rate": 0.1, "resume": "auto", "batch_size": 2}
+    outdir = tmp_path / "stopped"
+    ranks = start_ranks(
+        toy.asr_train(outdir, epochs=1000, report_interval_iters=1, **options), tmp_path
+    )
+    wait_for((outdir / "log").exists)
+    os.kill(ranks[1].pid, signal.SIGUSR1)
+    assert statuses(ranks) == [INTERRUPTED, INTERRUPTED]
+
+    epochs, ends = read_log(outdir)[-1]["epoch"] + 1, []
+    for each in (outdir, tmp_path / "whole"):
+        argv = toy.asr_train(each, epochs=epochs, **options)
+        assert statuses(start_ranks(argv, tmp_path, f"{each.name}.meeting")) == [0, 0]
+        ends.append(load(each / f"snapshot.ep.{epochs}")["objective"])
+    assert_identical(*ends)
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_when_one_rank_dies_the_other_exits_with_an_error(toy, tmp_path, victim):
+    ranks = start_ranks(toy.asr_train(tmp_path / "out", epochs=10_000), tmp_path)
+    wait_for((tmp_path / "out" / "snapshot.ep.1").exists)
+    ranks[victim].kill()
+    assert statuses(ranks)[1 - victim] == 1
+    said = (tmp_path / f"stderr.{1 - victim}").read_text()
+    assert "lost contact with another training process" in said and "Traceback" not in said

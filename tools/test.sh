@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Set up .venv if need be, and run the tests. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+tools/install.sh test
+PATH=$PWD/.venv/bin:$PATH exec python -m pytest --numprocesses auto --maxprocesses 8 --dist worksteal "$@"

@@ -1,0 +1,41 @@
+# shellcheck shell=bash disable=SC2034
+# The variables of every ASR recipe. Each is a flag of run.sh, and a recipe may change its default.
+
+stage=-1            # the first stage to run
+stop_stage=100      # and the last
+ngpu=0              # GPUs for training
+nj=2                # parallel jobs for features and decoding
+dumpdir=dump        # where the normalised features and data.json go
+tag=                # names the experiment, instead of its configs
+seed=               # for training, instead of the config's
+resume=             # a snapshot, or auto to go on from the newest
+N=0                 # train on only so many batches, if above 0
+verbose=0           # 1 logs more
+backend=pytorch     # the only one; it is part of ESPnet1's directory names
+debugmode=1         # accepted for ESPnet1's sake, with no effect
+
+fbank_config=conf/fbank.conf         # Kaldi's filterbank options
+speed_perturb=                       # speeds of the training set's copies, as in "0.9 1.0 1.1"
+do_delta=false                       # append delta features
+preprocess_config=conf/specaug.yaml  # augmentation
+train_config=conf/train.yaml         # the model and its training
+decode_config=conf/decode.yaml       # the search
+
+units=char          # char, word, bpe or unigram
+bpemode=            # ESPnet1's way to say --units bpe or unigram
+nbpe=100            # how many pieces
+nlsyms=             # a file of symbols never to split, such as <noise>
+
+use_lm=true                  # train a language model, and decode with it
+lm_config=conf/lm.yaml       # the language model and its training
+lmtag=                       # names it, instead of its config
+lm_resume=                   # as --resume
+lang_model=rnnlm.model.best  # the one to decode with, unless it is averaged
+lm_n_average=0               # average so many of its snapshots
+use_lm_valbest_average=false # the best by validation loss; otherwise the last
+use_wordlm=false             # a word LM is only supported over word units
+lm_vocabsize=                # accepted for ESPnet1's sake; an LM has the recogniser's tokens
+
+n_average=10             # decode the average of so many snapshots; 0 for model.acc.best
+use_valbest_average=true # the best by validation accuracy; otherwise the last
+recog_model=             # a file in results/ to decode instead
