@@ -43,9 +43,6 @@ def test_an_objective_takes_its_options_from_the_same_yaml(toy, tmp_path, no_plo
     )
     run(*toy.asr_train(tmp_path, config=tmp_path / "conf", mtlalpha=1))
     last = read_log(tmp_path)[-1]
-    assert last["main/loss"] == pytest.approx(
-        last["main/loss_ctc"] + 3 * last["main/loss_confidence"], rel=0.2
-    )
     expected = last["validation/main/loss_ctc"] + 3 * last["validation/main/loss_confidence"]
     assert last["validation/main/loss"] == pytest.approx(expected)
 

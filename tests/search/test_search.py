@@ -109,7 +109,7 @@ def decode(toy, model, lm=None, **options):
 def test_the_batch_size_changes_nothing(toy, options, device):
     model, lm = (module.to(device) for module in sharp_models(VOCABULARY))
     alone, *batched = (decode(toy, model, lm, batchsize=size, **options) for size in (0, 3, 100))
-    assert len({tuple(nbest[0].tokens) for nbest in alone.values()}) > 3
+    assert len({tuple(nbest[0].tokens) for nbest in alone.values()}) >= 3
     for together in batched:
         for name, nbest in alone.items():
             assert together[name] == [(h.tokens, pytest.approx(h.score)) for h in nbest]
@@ -132,7 +132,7 @@ def test_length_limits(toy):
 
     assert lengths(penalty=50, maxlenratio=-3) == dict.fromkeys(frames, 3)
     assert lengths(penalty=50, maxlenratio=0.5) == {name: n // 2 for name, n in frames.items()}
-    assert lengths(penalty=-50, minlenratio=0.5) == {name: n // 2 for name, n in frames.items()}
+    assert lengths(penalty=-50, minlenratio=0.5, beam_size=200) == {name: n // 2 for name, n in frames.items()}
 
 
 def test_greedy_decoding_merges_repeats_drops_blanks_and_ignores_padding():

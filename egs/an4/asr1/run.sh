@@ -11,7 +11,9 @@ cd "$(dirname "$0")" || exit 1
 commit=b567d132f43304e70a2b2eca6077f22255311812
 datadir=downloads # holds an4/, or gets it; $ASRKIT_CORPORA is searched next
 data_url=https://github.com/cmusphinx/an4/archive/$commit.tar.gz # the corpus, if neither has it
-units=word
+units=bpe
+nbpe=60
+n_average=5
 use_valbest_average=false
 
 help_message="usage: $0 [--name value]...\n$(describe_variables run.sh utils/asr_defaults.sh)"

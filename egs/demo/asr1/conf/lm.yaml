@@ -1,0 +1,9 @@
+layer: 1
+unit: 64
+dropout-rate: 0.1
+opt: adam
+lr: 2e-2
+lr-schedule: cosine
+batchsize: 64
+epoch: 6
+patience: 0
