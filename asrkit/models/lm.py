@@ -55,7 +55,8 @@ class LstmLm(nn.Module):
 
     def forward(self, tokens: Tensor, past: Cache | None = None) -> tuple[Tensor, Cache]:
         state = tuple(torch.stack(part) for part in zip(*past, strict=True)) if past else None
-        x, (hidden, cell) = self.rnn(self.dropout(self.encoder(tokens)), state)
+        with torch.autocast("cpu", enabled=False):  # most CPUs have no 16-bit LSTM kernel
+            x, (hidden, cell) = self.rnn(self.dropout(self.encoder(tokens)), state)
         return self.decoder(self.dropout(x)), list(zip(hidden, cell, strict=True))
 
 

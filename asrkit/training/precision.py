@@ -114,8 +114,8 @@ class Precision:
             self.scale, self._clean_updates = max(self.scale / 2, self._floor), 0
 
     def after_update(self) -> None:
-        self._clean_updates += 1
-        if self.is_dynamic and self._clean_updates >= self.GROWTH_INTERVAL:
+        self._clean_updates += self.is_dynamic
+        if self._clean_updates >= self.GROWTH_INTERVAL:
             self.scale, self._clean_updates = (
                 max(min(self.scale * 2, self.MAX_SCALE), self._floor),
                 0,

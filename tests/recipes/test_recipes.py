@@ -13,6 +13,7 @@ from asrkit.bin import asr_recog, asr_train, fbank, lm_train
 from asrkit.config import Settings, sources
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.tables import read_table
+from asrkit.objectives.hybrid import HybridObjective
 from tests.helpers import ROOT
 
 TINY_TRAINING = """
@@ -121,7 +122,8 @@ def test_every_config_is_understood(path):
     if path.stem == "specaug":
         assert Preprocess.read(path).transforms
     else:
-        Settings(sources.from_file(path)).refuse_unknown(commands[path.stem.split("_")[0]].OPTIONS)
+        classes = [*commands[path.stem.split("_")[0]].OPTIONS, HybridObjective.Options]
+        Settings(sources.from_file(path)).refuse_unknown(classes)
 
 
 def test_the_demos_sets_share_no_voice_and_no_sentence():

@@ -132,7 +132,9 @@ def test_length_limits(toy):
 
     assert lengths(penalty=50, maxlenratio=-3) == dict.fromkeys(frames, 3)
     assert lengths(penalty=50, maxlenratio=0.5) == {name: n // 2 for name, n in frames.items()}
-    assert lengths(penalty=-50, minlenratio=0.5, beam_size=200) == {name: n // 2 for name, n in frames.items()}
+    assert lengths(penalty=-50, minlenratio=0.5, beam_size=200) == {
+        name: n // 2 for name, n in frames.items()
+    }
 
 
 def test_greedy_decoding_merges_repeats_drops_blanks_and_ignores_padding():

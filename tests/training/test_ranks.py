@@ -101,10 +101,15 @@ def test_a_command_starts_its_own_ranks(toy, tmp_path, flag):
 
 def test_ranks_agree_on_a_skip_and_stay_identical(toy, tmp_path):
     (tmp_path / "plugin.py").write_text(ONE_RANK_OVERFLOWS)
-    options = {"cnn_module_norm": "batch", "dropout_rate": 0.1, "grad_noise": True}
+    options = {
+        "cnn_module_norm": "batch",
+        "dropout_rate": 0.1,
+        "grad_noise": True,
+        "batch_size": 13,
+    }
     argv = toy.asr_train(tmp_path / "out", objective=f"{tmp_path}/plugin.py:Overflowing", **options)
     assert statuses(start_ranks(argv, tmp_path)) == [0, 0]
-    assert [read_log(tmp_path / "out")[-1][key] for key in ("iteration", "skipped")] == [11, 1]
+    assert [read_log(tmp_path / "out")[-1][key] for key in ("iteration", "skipped")] == [3, 1]
     assert (tmp_path / "plugin.py.0").read_text() == (tmp_path / "plugin.py.1").read_text()
 
 
