@@ -85,11 +85,12 @@ class Toy:
     def corpus(self, name="train"):
         return SpeechCorpus(read_data_json(self / f"{name}.json"))
 
-    def task(self, plan, model=None, **stream):
+    def task(self, plan, model=None):
         # Sortagrad goes through a plan backwards, so this stream keeps the order given.
-        def open_stream(name, _path=None):
+        def open_stream(name, _path=None, _batching=None, teacher_view=None):
             options = StreamOptions(sortagrad=-1)
-            return BatchStream(self.corpus(), plan[::-1], options, name=name, **stream)
+            corpus = SpeechCorpus(self.corpus().utterances, teacher_view=teacher_view)
+            return BatchStream(corpus, plan[::-1], options, name=name)
 
         return AsrTask(model or tiny_model(), VOCABULARY, open_stream("main"), open_stream)
 

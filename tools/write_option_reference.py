@@ -7,7 +7,6 @@ from asrkit.bin.main import COMMANDS, CommonOptions, command_module
 from asrkit.config.fields import fields_of
 from asrkit.config.help import as_markdown, markdown_table, usage
 from asrkit.features.transforms import TRANSFORMS
-from asrkit.objectives.hybrid import HybridObjective
 
 INTRODUCTION = """\
 # Option reference
@@ -25,7 +24,10 @@ def reference() -> str:
     parts = [INTRODUCTION, as_markdown([CommonOptions])]
     for name in COMMANDS:
         command = command_module(name)
-        classes = [*command.OPTIONS, *([HybridObjective.Options] if name == "asr-train" else [])]
+        classes = [
+            *command.OPTIONS,
+            *(kind.Options for kind in getattr(command, "OBJECTIVES", {}).values()),
+        ]
         synopsis = f"    {usage(f'asrkit {name}', classes)}\n"
         parts += [f"## {name}\n", synopsis, f"{inspect.getdoc(command)}\n", as_markdown(classes)]
         if inert := getattr(command, "INERT", ()):

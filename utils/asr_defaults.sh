@@ -39,3 +39,12 @@ lm_vocabsize=                # accepted for ESPnet1's sake; an LM has the recogn
 n_average=10             # decode the average of so many snapshots; 0 for model.acc.best
 use_valbest_average=true # the best by validation accuracy; otherwise the last
 recog_model=             # a file in results/ to decode instead
+recog_part=model         # model, or teacher for the weight average that ema-decay keeps
+
+unlabeled=                               # a data directory with no text; adds stages 6 to 10
+teacher_method=pseudo_label              # how to learn from it: pseudo_label, mean_teacher or ict
+other_methods=                           # further methods to run beside that one
+continue_config=utils/conf/continue.yaml # what changes when training goes on from the seed model
+oracle=                                  # a data directory with all the speech and its transcripts
+oracle_config=                           # what changes further for the oracle
+study_n_average=3                        # each continued run decodes the mean of its best teachers

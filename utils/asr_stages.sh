@@ -7,8 +7,13 @@ run_asr_stages() {
     if in_stage 1 "features"; then make_features; fi
     if in_stage 2 "dictionary and data.json"; then make_dictionary_and_json; fi
     if $use_lm && in_stage 3 "language model"; then train_language_model; fi
-    if in_stage 4 "training"; then train_recogniser; fi
+    if in_stage 4 "training"; then train_recogniser "$expdir"; fi
     if in_stage 5 "averaging, decoding and scoring"; then decode_and_score; fi
+    if [ -n "$unlabeled" ]; then
+        # shellcheck source=study_stages.sh
+        . utils/study_stages.sh
+        run_study_stages
+    fi
 }
 
 stem() { basename "${1%.*}"; }
@@ -18,10 +23,11 @@ json_of() { printf '%s\n' "$(dump_of "$1")/data$unit_suffix.json"; }
 # ESPnet1's names for everything that the stages make.
 name_things() {
     local name
-    for name in {fbank,preprocess,train,decode,lm}_config nlsyms resume lm_resume; do
+    for name in {fbank,preprocess,train,decode,lm,continue,oracle}_config \
+        nlsyms resume lm_resume unlabeled oracle; do
         printf -v "$name" %s "$(as_called "${!name}")"
     done
-    for name in n_average lm_n_average; do
+    for name in {,lm_,study_}n_average; do
         [[ ${!name} =~ ^[0-9]+$ ]] || fail "--${name//_/-} takes a whole number, not '${!name}'"
     done
 
@@ -53,7 +59,7 @@ name_things() {
         if $do_delta; then tag+=_delta; fi
         tag+=${preprocess_config:+_$(stem "$preprocess_config")}
     fi
-    expname=${train_set}_${backend}_$tag
+    expname=${experiment_name:-${train_set}_${backend}_$tag}
     expdir=exp/$expname
 }
 
@@ -65,9 +71,14 @@ make_features() {
     done
     asrkit cmvn "data/$train_set/feats.scp" "data/$train_set/cmvn.ark"
     for set in $train_set $held_out_sets; do
-        asrkit dump --cmd "$train_cmd" --nj "$nj" --log-dir "exp/dump_feats/$set" \
-            --do-delta "$do_delta" "data/$set/feats.scp" "data/$train_set/cmvn.ark" "$(dump_of "$set")"
+        dump_features "data/$set/feats.scp" "$set"
     done
+}
+
+# dump_features FEATS_SCP SET
+dump_features() {
+    asrkit dump --cmd "$train_cmd" --nj "$nj" --log-dir "exp/dump_feats/$2" --do-delta "$do_delta" \
+        "$1" "data/$train_set/cmvn.ark" "$(dump_of "$2")"
 }
 
 # compute_fbank SOURCE_SET SET [OPTION...]
@@ -106,52 +117,82 @@ train_language_model() {
         --resume "$lm_resume" --verbose "$verbose" ${seed:+--seed "$seed"}
 }
 
+# train_recogniser DIRECTORY [OPTION...]
 train_recogniser() {
     made_by 2 "$dict" "$(json_of "$train_set")" "$(json_of "$train_dev")"
-    asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$expdir/train.log" -- \
+    asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$1/train.log" -- \
         asr_train.py --config "$train_config" --preprocess-conf "$preprocess_config" \
         --ngpu "$ngpu" --backend "$backend" --dict "$dict" \
         --train-json "$(json_of "$train_set")" --valid-json "$(json_of "$train_dev")" \
-        --outdir "$expdir/results" --tensorboard-dir "tensorboard/$expname" \
+        --outdir "$1/results" --tensorboard-dir "tensorboard/${1#exp/}" \
         --n-average "$((n_average > 0 ? n_average : 1))" --minibatches "$N" \
-        --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"}
+        --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:2}"
 }
 
 decode_and_score() {
-    local set decode_dir decode_dirs=() lm='' lm_name=nolm
-    made_by 4 "$expdir/results/model.acc.best"
+    made_by 4 "$expdir/results/$recog_part.acc.best"
     if [ -z "$recog_model" ] && [ "$n_average" -gt 0 ]; then
-        recog_model=$(average "$expdir/results" model "$n_average" "$use_valbest_average" acc)
+        average "$expdir/results" "$(decoded_model_name)" "$n_average" "$use_valbest_average" \
+            --part "$recog_part"
     fi
-    recog_model=${recog_model:-model.acc.best}
     if $use_lm; then
         made_by 3 "$lmexpdir/rnnlm.model.best"
         if [ "$lm_n_average" -gt 0 ]; then
-            lang_model=$(average "$lmexpdir" rnnlm "$lm_n_average" "$use_lm_valbest_average" loss)
+            average "$lmexpdir" "$(basename "$(decoded_lm)")" "$lm_n_average" \
+                "$use_lm_valbest_average" --metric loss
         fi
-        lm=$lmexpdir/$lang_model lm_name=$lmtag
     fi
-    for set in $recog_set; do
-        made_by 2 "$(json_of "$set")"
-        decode_dir=$expdir/decode_${set}_${recog_model}_$(stem "$decode_config")_$lm_name
-        asrkit decode --cmd "$decode_cmd" --nj "$nj" "${unit_options[@]}" \
-            "$(json_of "$set")" "$decode_dir" -- \
-            --config "$decode_config" --model "$expdir/results/$recog_model" --rnnlm "$lm"
-        decode_dirs+=("$decode_dir")
-    done
+    decode_sets "$expdir" "$(decoded_model_name)"
     printf '\n%s\n\n' "$expdir"
     asrkit results "${decode_dirs[@]}"
 }
 
-# average DIRECTORY PREFIX COUNT BY_VALIDATION METRIC: prints the name of the file that it wrote.
+decoded_model_name() {
+    if [ -z "$recog_model" ] && [ "$n_average" -gt 0 ]; then
+        average_name "$recog_part" "$n_average" "$use_valbest_average"
+    else
+        printf '%s\n' "${recog_model:-$recog_part.acc.best}"
+    fi
+}
+
+decoded_lm() {
+    if $use_lm && [ "$lm_n_average" -gt 0 ]; then
+        printf '%s\n' "$lmexpdir/$(average_name rnnlm "$lm_n_average" "$use_lm_valbest_average")"
+    elif $use_lm; then
+        printf '%s\n' "$lmexpdir/$lang_model"
+    fi
+}
+
+# average_name PREFIX COUNT BY_VALIDATION
+average_name() {
+    if $3; then echo "$1.val$2.avg.best"; else echo "$1.last$2.avg.best"; fi
+}
+
+# average DIRECTORY NAME COUNT BY_VALIDATION [OPTION...]
 average() {
-    local name=$2.last$3.avg.best log='' snapshots=("$1"/snapshot.ep.*)
-    if $4; then
-        name=$2.val$3.avg.best log=$1/log
-    fi
-    if $4 || [ ! -e "${snapshots[0]}" ]; then
-        snapshots=("$1"/snapshot.*)
-    fi
-    average_checkpoints.py --snapshots "${snapshots[@]}" --num "$3" --log "$log" --metric "$5" \
-        --out "$1/$name" && printf '%s\n' "$name"
+    local log='' snapshots=("$1"/snapshot.ep.*)
+    if $4; then log=$1/log; fi
+    if $4 || [ ! -e "${snapshots[0]}" ]; then snapshots=("$1"/snapshot.*); fi
+    average_checkpoints.py --snapshots "${snapshots[@]}" --num "$3" --log "$log" --out "$1/$2" "${@:5}"
+}
+
+# decode_dir_of EXPERIMENT MODEL SET
+decode_dir_of() {
+    local lm_name=nolm
+    if $use_lm; then lm_name=$lmtag; fi
+    printf '%s\n' "$1/decode_$3_$2_$(stem "$decode_config")_$lm_name"
+}
+
+# decode_sets EXPERIMENT MODEL: leaves the directories that it filled in decode_dirs.
+decode_sets() {
+    local set directory
+    decode_dirs=()
+    for set in $recog_set; do
+        made_by 2 "$(json_of "$set")"
+        directory=$(decode_dir_of "$1" "$2" "$set")
+        asrkit decode --cmd "$decode_cmd" --nj "$nj" "${unit_options[@]}" \
+            "$(json_of "$set")" "$directory" -- --config "$decode_config" \
+            --model "$1/results/$2" --part "$recog_part" --rnnlm "$(decoded_lm)"
+        decode_dirs+=("$directory")
+    done
 }

@@ -9,8 +9,9 @@ from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import read_data_json, require_dimension, result_entry, write_entries
-from asrkit.inference.recognizer import DecodeOptions, Recognizer, load_asr, load_lm
+from asrkit.inference.recognizer import DecodeOptions, Recognizer
 from asrkit.runtime import prepare_device
+from asrkit.weights.trained import load_asr, load_lm
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ class Arguments:
     recog_json: Path = option(help="The utterances.")
     result_label: Path = option(help="The result file to write.")
     model: Path = option(help="Weights or a snapshot.")
+    part: Literal["model", "teacher"] = option("model", "Which of a snapshot's networks.")
     model_conf: Path | None = option(None, "Its model.json, if that is not beside it.")
     rnnlm: Path | None = option(None, "A language model's weights.")
     rnnlm_conf: Path | None = option(None, "Its model.json, if that is not beside it.")
@@ -38,7 +40,7 @@ INERT = ("debugmode", "seed")
 def run(settings: Settings) -> None:
     arguments = settings.get(Arguments)
     device = prepare_device(0 if arguments.ngpu else None)
-    model, description = load_asr(arguments.model, arguments.model_conf)
+    model, description = load_asr(arguments.model, arguments.model_conf, arguments.part)
     vocabulary, lm = description.vocabulary, None
     if arguments.rnnlm:
         lm = load_lm(arguments.rnnlm, vocabulary, arguments.rnnlm_conf).to(device)

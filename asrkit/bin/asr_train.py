@@ -1,25 +1,29 @@
 """Train a hybrid CTC/attention recogniser. This is asr_train.py."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asrkit.bin.plugins import load_class
 from asrkit.bin.training import Experiment, ProcessOptions, Session, train
 from asrkit.config import Settings, option
-from asrkit.data.corpus import SpeechCorpus
+from asrkit.config.fields import fields_of
+from asrkit.data.corpus import SpeechCorpus, TeacherView
 from asrkit.data.plan import BatchOptions, plan_batches
 from asrkit.data.screening import usable_utterances
 from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.errors import UserError
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import Utterance, read_data_json, require_dimension, require_labels
-from asrkit.formats.training_log import VALIDATION
+from asrkit.formats.training_log import VALIDATION_OF
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.models.options import AsrModelOptions
+from asrkit.objectives.consistency import InterpolationConsistency, MeanTeacher
 from asrkit.objectives.hybrid import AsrTask, HybridObjective
+from asrkit.objectives.pseudo_label import PseudoLabel
 from asrkit.report.examples import ExampleOptions, ExamplePlots
 from asrkit.report.plots import Throttled
-from asrkit.training.checkpointer import CheckpointOptions
+from asrkit.training.checkpointer import BestModel, CheckpointOptions
 from asrkit.training.objective import MAIN, Objective
 from asrkit.training.optimizer import OptimizerOptions
 from asrkit.training.trainer import TrainerOptions
@@ -49,10 +53,19 @@ class ObjectiveChoice:
     """Objective"""
 
     objective: str | None = option(
-        None, "Your own, as file.py:Class or package.module:Class. Its options join these."
+        None,
+        "hybrid, pseudo_label, mean_teacher or ict; or your own, as file.py:Class or "
+        "package.module:Class. Its options join these.",
     )
+    unlabeled_json: Path | None = option(None, "With it the default is pseudo_label; else hybrid.")
 
 
+OBJECTIVES: dict[str, type[HybridObjective]] = {
+    "hybrid": HybridObjective,
+    "pseudo_label": PseudoLabel,
+    "mean_teacher": MeanTeacher,
+    "ict": InterpolationConsistency,
+}
 OPTIONS = (
     DataOptions,
     CheckpointOptions,
@@ -80,8 +93,16 @@ def run(settings: Settings) -> int:
 
 
 def _objective_class(settings: Settings) -> type:
-    name = settings.get(ObjectiveChoice).objective
-    return load_class(name, Objective) if name else HybridObjective
+    choice = settings.get(ObjectiveChoice)
+    name = choice.objective or ("pseudo_label" if choice.unlabeled_json else "hybrid")
+    if name not in OBJECTIVES and ":" not in name:
+        cure = f"Choose from {', '.join(OBJECTIVES)}, or give file.py:Class."
+        raise UserError(f"there is no objective '{name}'", cure=cure)
+    kind = OBJECTIVES.get(name) or load_class(name, Objective)
+    names = [field.name for field in fields_of(kind.Options)] if hasattr(kind, "Options") else []
+    if choice.unlabeled_json and "unlabeled_json" not in names:
+        raise UserError(f"the objective '{name}' takes no unlabeled-json")
+    return kind
 
 
 def _build(settings: Settings, session: Session) -> Experiment:
@@ -93,45 +114,81 @@ def _build(settings: Settings, session: Session) -> Experiment:
 
     input_size = max(utterance.dimension for utterance in validation_set)
     model = AsrModel(input_size, len(vocabulary), settings.get(AsrModelOptions))
+    kind = _objective_class(settings)
     if not session.resume_from:
+        if issubclass(kind, PseudoLabel) and not (transfer.init or transfer.enc_init):
+            raise UserError("pseudo-labels need a trained model to start from", cure="Give --init.")
         copy_initial_weights(model, transfer)
     freeze(model, transfer.freeze_mods)
 
-    def stream_of(name: str, path: Path, utterances: list[Utterance], augment: bool) -> BatchStream:
-        require_dimension(utterances, input_size, path)
-        utterances = usable_utterances(
-            utterances,
-            model.encoder.output_lengths,
-            for_ctc=model.ctc is not None,
-            max_frames=data.max_frames,
-            where=path,
-        )
-        corpus = SpeechCorpus(
-            utterances, preprocess if augment else preprocess.without_augmentation()
-        )
-        plan = plan_batches(utterances, settings.get(BatchOptions), session.gpus)
-        return BatchStream(corpus, plan, settings.get(StreamOptions), session.ranks.share, name)
-
-    stream = stream_of(MAIN, data.train_json, training_set, augment=not data.overfit_batch)
+    streams = _Streams(settings, session, model, preprocess)
     if data.overfit_batch:
-        stream, validation = _one_batch(stream, _OVERFIT_EPOCH), _one_batch(stream, 1)
+        whole = streams.unaugmented(data.train_json, training_set)
+        stream, validation = _one_batch(whole, _OVERFIT_EPOCH), _one_batch(whole, 1)
     else:
-        validation = stream_of(MAIN, data.valid_json, validation_set, augment=False)
-    task = AsrTask(
-        model,
-        vocabulary,
-        stream,
-        lambda name, path: stream_of(name, path, read_data_json(path), True),
-    )
+        stream = streams.build(MAIN, data.train_json, SpeechCorpus(training_set, preprocess))
+        validation = streams.unaugmented(data.valid_json, validation_set)
+    task = AsrTask(model, vocabulary, stream, streams.open)
     outdir = settings.get(CheckpointOptions).outdir
     examples = ExamplePlots(model, vocabulary, validation, settings.get(ExampleOptions), outdir)
     return Experiment(
-        _objective_class(settings)(task, *map(settings.get, plugin_options(settings))),
+        kind(task, *map(settings.get, plugin_options(settings))),
         validation,
-        best_models={f"{VALIDATION}acc": "model.acc.best", f"{VALIDATION}loss": "model.loss.best"},
+        best_models=[
+            BestModel(f"{part}.{measure}.best", measure, part)
+            for part in VALIDATION_OF
+            for measure in ("acc", "loss")
+        ],
         write_description=AsrDescription(input_size, vocabulary, model.options, preprocess).write,
         observers=[Throttled(examples)],
     )
+
+
+@dataclass(frozen=True)
+class _Streams:
+    """Screens and batches speech for one model."""
+
+    settings: Settings
+    session: Session
+    model: AsrModel
+    preprocess: Preprocess
+
+    def open(
+        self,
+        name: str,
+        path: Path,
+        batching: BatchOptions | None = None,
+        teacher_view: TeacherView | None = None,
+    ) -> BatchStream:
+        utterances = read_data_json(path)
+        if teacher_view:
+            utterances = [replace(utterance, transcript=None) for utterance in utterances]
+        return self.build(
+            name, path, SpeechCorpus(utterances, self.preprocess, teacher_view), batching
+        )
+
+    def unaugmented(self, path: Path, utterances: list[Utterance]) -> BatchStream:
+        return self.build(
+            MAIN, path, SpeechCorpus(utterances, self.preprocess.without_augmentation())
+        )
+
+    def build(
+        self, name: str, path: Path, corpus: SpeechCorpus, batching: BatchOptions | None = None
+    ) -> BatchStream:
+        settings, encoder = self.settings, self.model.encoder
+        require_dimension(corpus.utterances, encoder.input_size, path)
+        usable = usable_utterances(
+            corpus.utterances,
+            encoder.output_lengths,
+            for_ctc=self.model.ctc is not None,
+            max_frames=settings.get(DataOptions).max_frames,
+            where=path,
+        )
+        plan = plan_batches(usable, batching or settings.get(BatchOptions), self.session.gpus)
+        corpus = replace(corpus, utterances=usable)
+        return BatchStream(
+            corpus, plan, settings.get(StreamOptions), self.session.ranks.share, name
+        )
 
 
 def _one_batch(stream: BatchStream, repeats: int) -> BatchStream:

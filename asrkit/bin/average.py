@@ -8,7 +8,7 @@ from typing import Literal
 
 from asrkit.config import Settings, option
 from asrkit.errors import UserError, some
-from asrkit.formats.training_log import VALIDATION, best_first, read_log, snapshot_name
+from asrkit.formats.training_log import VALIDATION_OF, best_first, read_log, snapshot_name
 from asrkit.weights.average import average_weights
 from asrkit.weights.files import save
 
@@ -26,6 +26,7 @@ class Arguments:
     metric: Literal["acc", "loss", "cer_ctc"] = option(
         "acc", "The validation measure that ranks them."
     )
+    part: Literal["model", "teacher"] = option("model", "Which of the snapshots' networks.")
     backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
 
 
@@ -38,17 +39,19 @@ def run(settings: Settings) -> None:
         raise UserError(f"there is no snapshot {some(missing)}")
     chosen = _best(arguments, arguments.log) if arguments.log else _last(arguments)
     if not chosen:
-        raise UserError("there are no snapshots to average")
+        raise UserError(f"no snapshot has a validated {arguments.part} to average")
     if len(chosen) < arguments.num:
         logger.warning("there are only %d snapshots to average, not %d", len(chosen), arguments.num)
-    save(arguments.out, average_weights(chosen))
+    save(arguments.out, average_weights(chosen, arguments.part))
     logger.info("%s: the mean of %s", arguments.out, some((path.name for path in chosen), 20))
 
 
 def _best(arguments: Arguments, log: Path) -> list[Path]:
     given = {path.name: path for path in arguments.snapshots}
     series = tuple({_series(path) for path in arguments.snapshots})
-    names = map(snapshot_name, best_first(read_log(log), VALIDATION + arguments.metric))
+    names = map(
+        snapshot_name, best_first(read_log(log), VALIDATION_OF[arguments.part] + arguments.metric)
+    )
     best = [name for name in dict.fromkeys(names) if name.startswith(series)][: arguments.num]
     if gone := [name for name in best if name not in given]:
         raise UserError(

@@ -11,14 +11,14 @@ from asrkit.data.plan import fill_batches
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.formats.training_log import VALIDATION
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.inference.recognizer import load_lm
 from asrkit.models.lm import LmOptions
 from asrkit.objectives.lm import LmObjective, perplexity
-from asrkit.training.checkpointer import CheckpointOptions
+from asrkit.training.checkpointer import BestModel, CheckpointOptions
 from asrkit.training.optimizer import OptimizerName, OptimizerOptions
 from asrkit.training.trainer import TrainerOptions
 from asrkit.training.updater import UpdaterOptions
 from asrkit.weights.description import LmDescription
+from asrkit.weights.trained import load_lm
 
 logger = logging.getLogger(__name__)
 _BEST = "rnnlm.model.best"
@@ -90,6 +90,6 @@ def _build(settings: Settings, session: Session) -> Experiment:
     return Experiment(
         LmObjective(options.build(len(vocabulary)), vocabulary, stream_of(data.train_label)),
         stream_of(data.valid_label),
-        best_models={f"{VALIDATION}loss": _BEST},
+        best_models=[BestModel(_BEST, "loss")],
         write_description=LmDescription(vocabulary, options).write,
     )

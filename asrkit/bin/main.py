@@ -34,6 +34,7 @@ COMMANDS = {
     "decode": "recognise a set in parallel jobs, and score it",
     "score": "compare hypotheses with references",
     "results": "print the scores of decoded sets as a table",
+    "compare": "set experiments beside their control",
     "launch": "run a command through a launcher, and show its log",
 }
 

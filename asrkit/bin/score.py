@@ -14,7 +14,7 @@ from asrkit.config import Settings, option
 from asrkit.errors import UserError, some
 from asrkit.formats.tables import read_table, read_transcripts
 from asrkit.report.scores import full_report
-from asrkit.scoring.score import align_all, summarize
+from asrkit.scoring.score import Aligned, align_all, paired_bootstrap, summarize
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Arguments:
 
     ref: Path = option(help="The references.")
     hyp: Path = option(help="The hypotheses.")
+    baseline: Path | None = option(None, "Other hypotheses, to compare with by a paired bootstrap.")
     unit: Literal["word", "char"] = option("word", "What to count. Spaces are not characters.")
     json: bool = option(False, "Print JSON instead of the report.")
     utt2spk: Path | None = option(None, "The speakers; without it, each id up to its first - or _.")
@@ -37,23 +38,31 @@ OPTIONS = (Arguments,)
 
 def run(settings: Settings) -> None:
     arguments = settings.get(Arguments)
-    references, hypotheses = read_transcripts(arguments.ref), read_transcripts(arguments.hyp)
-    if stray := sorted(hypotheses.keys() - references.keys()):
-        cause = f"{len(stray)} utterances are not in {arguments.ref} ({some(stray)})"
-        raise UserError(cause, where=arguments.hyp, cure="Give the matching reference.")
-    if (absent := sorted(references.keys() - hypotheses.keys())) and arguments.missing == "refuse":
-        cause = f"{len(absent)} of {len(references)} utterances are missing ({some(absent)})"
-        cure = "Decode them, or count them as deletions with --missing delete."
-        raise UserError(cause, where=arguments.hyp, cure=cure)
-
-    aligned = align_all(references, hypotheses, arguments.unit, arguments.case_sensitive)
+    references = read_transcripts(arguments.ref)
+    aligned = _align(references, arguments.hyp, arguments)
     summary = summarize(aligned, _speakers(references, arguments.utt2spk))
+    if arguments.baseline:
+        summary["paired"] = paired_bootstrap(
+            aligned, _align(references, arguments.baseline, arguments)
+        )
     if arguments.json:
         alignments = {name: vars(each) for name, each in aligned.items()}
         content = {"unit": arguments.unit, **summary, "alignments": alignments}
         print(json.dumps(content, ensure_ascii=False))
     else:
         print(full_report(summary, "WER" if arguments.unit == "word" else "CER", aligned), end="")
+
+
+def _align(references: dict[str, str], path: Path, arguments: Arguments) -> dict[str, Aligned]:
+    hypotheses = read_transcripts(path)
+    if stray := sorted(hypotheses.keys() - references.keys()):
+        cause = f"{len(stray)} utterances are not in {arguments.ref} ({some(stray)})"
+        raise UserError(cause, where=path, cure="Give the matching reference.")
+    if (absent := sorted(references.keys() - hypotheses.keys())) and arguments.missing == "refuse":
+        cause = f"{len(absent)} of {len(references)} utterances are missing ({some(absent)})"
+        cure = "Decode them, or count them as deletions with --missing delete."
+        raise UserError(cause, where=path, cure=cure)
+    return align_all(references, hypotheses, arguments.unit, arguments.case_sensitive)
 
 
 def _speakers(utterances: Iterable[str], utt2spk: Path | None) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -20,7 +20,7 @@ from asrkit.launch.submit import ASRKIT
 from asrkit.report.plots import Throttled, plot_curves
 from asrkit.runtime import prepare_device, require_gpus, usable_cores
 from asrkit.training import snapshots
-from asrkit.training.checkpointer import Checkpointer, CheckpointOptions
+from asrkit.training.checkpointer import BestModel, Checkpointer, CheckpointOptions
 from asrkit.training.generators import seed_generators
 from asrkit.training.objective import MAIN, Objective
 from asrkit.training.optimizer import OptimizerOptions
@@ -66,7 +66,7 @@ class Experiment:
 
     objective: Objective
     validation: BatchStream
-    best_models: Mapping[str, str]  # file names, by the key in the log that ranks them
+    best_models: Sequence[BestModel]
     write_description: Callable[[Path, dict[str, Any]], None]
     observers: Sequence[Observer] = field(default_factory=list)
 

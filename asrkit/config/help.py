@@ -21,7 +21,8 @@ def as_text(program: str, description: str, classes: Iterable[type]) -> str:
 
 def as_markdown(classes: Iterable[type]) -> str:
     sections = (section for options in classes for section in _sections(options))
-    return "\n".join(f"**{title}**\n\n{markdown_table(fields)}" for title, fields in sections)
+    tables = (f"**{title}**\n\n{markdown_table(fields)}" for title, fields in sections)
+    return "\n".join(dict.fromkeys(tables))  # classes may share a base
 
 
 def markdown_table(fields: Iterable[Field], prefix: str = "--") -> str:

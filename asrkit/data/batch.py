@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TypeVar
 
 import torch
@@ -61,6 +62,32 @@ class SpeechBatch(TextBatch):
     features: Tensor  # (rows, frames, bins), padded with zeros
     feature_lengths: Tensor
     path_lengths: Tensor  # the fewest frames in which CTC can spell each transcript
+
+    def relabelled(self, rows: list[int], transcripts: list[list[int]]) -> "SpeechBatch":
+        """Some of the rows, with these transcripts."""
+        tokens, token_lengths = pad_tokens(transcripts)
+        return SpeechBatch(
+            ids=[self.ids[row] for row in rows],
+            stream=self.stream,
+            features=self.features[rows],
+            feature_lengths=self.feature_lengths[rows],
+            tokens=tokens.to(self.features.device, non_blocking=True),
+            token_lengths=token_lengths,
+            path_lengths=torch.tensor([path_length(row) for row in transcripts]),
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TwoViewBatch(SpeechBatch):
+    """Speech as the student hears it, and as its teacher does."""
+
+    teacher_features: Tensor
+    teacher_lengths: Tensor
+
+
+def path_length(tokens: Sequence[int]) -> int:
+    """CTC needs a frame for each token, and a blank between equal neighbours."""
+    return len(tokens) + sum(a == b for a, b in pairwise(tokens))
 
 
 def pad(rows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:

@@ -4,14 +4,21 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 import torch
 
-from asrkit.data.batch import Batch, SpeechBatch, TextBatch, pad, pad_tokens
+from asrkit.data.batch import (
+    Batch,
+    SpeechBatch,
+    TextBatch,
+    TwoViewBatch,
+    pad,
+    pad_tokens,
+    path_length,
+)
 from asrkit.errors import UserError
 from asrkit.features.preprocess import Preprocess
 from asrkit.files import read_text
@@ -20,6 +27,8 @@ from asrkit.formats.data_json import Utterance
 from asrkit.formats.tables import normalize_text
 from asrkit.formats.vocabulary import Vocabulary
 
+# What a teacher hears: no augmentation, or only what changes time, so that the frames stay paired
+TeacherView = Literal["clean", "aligned"]
 _MOST_CACHED_VALUES = 2**26  # 256 MB, or two hours of 80 bins
 
 
@@ -34,22 +43,19 @@ class Corpus(Protocol):
         """A checksum, by which a resumed run notices other data."""
 
 
-def path_length(tokens: Sequence[int]) -> int:
-    """CTC needs a frame for each token, and a blank between equal neighbours."""
-    return len(tokens) + sum(a == b for a, b in pairwise(tokens))
-
-
 @dataclass(frozen=True)
 class SpeechCorpus:
     utterances: Sequence[Utterance]
     preprocess: Preprocess = Preprocess()
-    _cache: dict[int, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
+    teacher_view: TeacherView | None = None
+    _cache: dict[int, np.ndarray] = field(default_factory=dict, init=False, compare=False)
 
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> SpeechBatch:
         chosen = [self.utterances[index] for index in indices]
-        features, feature_lengths = pad([self._features(index, seed) for index in indices])
+        views = zip(*(self._views(index, seed) for index in indices), strict=True)
+        (features, feature_lengths), *teachers = map(_pad_matrices, views)
         tokens, token_lengths = pad_tokens([utterance.token_ids for utterance in chosen])
-        return SpeechBatch(
+        batch = SpeechBatch(
             ids=[utterance.id for utterance in chosen],
             features=features,
             feature_lengths=feature_lengths,
@@ -57,6 +63,9 @@ class SpeechCorpus:
             token_lengths=token_lengths,
             path_lengths=torch.tensor([path_length(utterance.token_ids) for utterance in chosen]),
         )
+        for features, lengths in teachers:
+            batch = TwoViewBatch(**vars(batch), teacher_features=features, teacher_lengths=lengths)
+        return batch
 
     def size(self, indices: Sequence[int]) -> int:
         return len(indices) * max(self.utterances[index].frames for index in indices)
@@ -68,9 +77,17 @@ class SpeechCorpus:
             checksum = zlib.crc32(repr(identity).encode(), checksum)
         return checksum
 
-    def _features(self, index: int, seed: Sequence[int]) -> torch.Tensor:
-        matrix = self.preprocess(self._matrix(index), np.random.default_rng([*seed, index]))
-        return torch.from_numpy(np.array(matrix, np.float32, order="C"))
+    def _views(self, index: int, seed: Sequence[int]) -> list[np.ndarray]:
+        """The student's features and, if there is a teacher, the teacher's."""
+        matrix, rng = self._matrix(index), np.random.default_rng([*seed, index])
+        if self.teacher_view == "aligned":
+            shared, students_own = self.preprocess.split_after_timing()
+            matrix = shared(matrix, rng)
+            return [students_own(matrix, rng), matrix]
+        views = [self.preprocess(matrix, rng)]
+        if self.teacher_view == "clean":
+            views.append(self.preprocess.without_augmentation()(matrix, rng))
+        return views
 
     def _matrix(self, index: int) -> np.ndarray:
         if index in self._cache:
@@ -88,6 +105,10 @@ class SpeechCorpus:
     def _is_small(self) -> bool:
         """Small corpora are passed through so often that decompressing them would show."""
         return sum(u.frames * u.dimension for u in self.utterances) <= _MOST_CACHED_VALUES
+
+
+def _pad_matrices(matrices: Sequence[np.ndarray]) -> tuple[torch.Tensor, torch.Tensor]:
+    return pad([torch.from_numpy(np.array(matrix, np.float32, order="C")) for matrix in matrices])
 
 
 @dataclass(frozen=True)

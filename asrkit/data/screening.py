@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor
 
-from asrkit.data.corpus import path_length
+from asrkit.data.batch import path_length
 from asrkit.errors import UserError, some
 from asrkit.formats.data_json import Utterance
 

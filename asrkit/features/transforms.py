@@ -14,6 +14,7 @@ from asrkit.config import option
 @dataclass(frozen=True)
 class Transform:
     training_only: ClassVar[bool] = True
+    keeps_time: ClassVar[bool] = True
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return features
@@ -39,6 +40,7 @@ class UtteranceCmvn(Transform):
 class TimeWarp(Transform):
     """Move one frame earlier or later, stretching what lies on either side."""
 
+    keeps_time: ClassVar[bool] = False
     max_time_warp: int = option(80, "The furthest move, in frames.", at_least=0)
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -56,6 +58,7 @@ class TimeWarp(Transform):
 class TimeStretch(Transform):
     """Change the tempo by a random factor."""
 
+    keeps_time: ClassVar[bool] = False
     max_change: float = option(0.15, "The largest relative change.", at_least=0, at_most=0.5)
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:

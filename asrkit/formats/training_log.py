@@ -10,6 +10,8 @@ from asrkit.files import read_json
 
 Record = dict[str, Any]
 VALIDATION = "validation/main/"
+# The start of the keys, by the part of a snapshot that they measure
+VALIDATION_OF = {"model": VALIDATION, "teacher": "validation/teacher/"}
 _HIGHER_IS_BETTER = ("acc", "accuracy")
 
 

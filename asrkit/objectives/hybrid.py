@@ -1,8 +1,9 @@
 """The hybrid CTC/attention loss (Watanabe et al. 2017)."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import torch
 from torch import Tensor
@@ -10,6 +11,8 @@ from torch.nn import functional as F
 
 from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, unpad
+from asrkit.data.corpus import TeacherView
+from asrkit.data.plan import BatchOptions
 from asrkit.data.stream import BatchStream
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
@@ -21,6 +24,18 @@ from asrkit.scoring.alignment import count_errors
 from asrkit.search.ctc import best_paths
 from asrkit.training.clock import Clock
 from asrkit.training.objective import Objective, Term
+from asrkit.training.teacher import AverageOptions, Teacher
+
+
+class StreamOpener(Protocol):
+    def __call__(
+        self,
+        name: str,
+        path: Path,
+        batching: BatchOptions | None = None,
+        teacher_view: TeacherView | None = None,
+    ) -> BatchStream:
+        """Open a data.json, which needs no transcripts, with the run's augmentation."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +45,7 @@ class AsrTask:
     model: AsrModel
     vocabulary: Vocabulary
     stream: BatchStream
-    open_stream: Callable[[str, Path], BatchStream]  # by name, from a data.json; needs no labels
+    open_stream: StreamOpener
 
 
 class HybridObjective(Objective):
@@ -39,7 +54,7 @@ class HybridObjective(Objective):
     model: AsrModel
 
     @dataclass(frozen=True)
-    class Options:
+    class Options(AverageOptions):
         """Loss"""
 
         lsm_weight: float = option(0.0, "Label smoothing.", at_least=0, at_most=0.99)
@@ -54,6 +69,8 @@ class HybridObjective(Objective):
         self.options = options
         self.vocabulary = task.vocabulary
         self._rates = ErrorRates(task.vocabulary, options.report_cer, options.report_wer)
+        if options.decay is not None:
+            self.teacher = Teacher(task.model)
         ctc_share = task.model.options.mtlalpha
         if self.model.ctc:
             self.terms["loss_ctc"] = Term(ctc_share)
@@ -71,10 +88,13 @@ class HybridObjective(Objective):
             per_token = self.options.transformer_length_normalized_loss
             counts["acc"] = tokens + utterances  # each has an end token
             counts["loss_att"] = counts["acc"] if per_token else utterances
-        return counts
+        return counts | ({"ema_decay": 1} if self.teacher and self.training else {})
 
     def sums(self, batch: SpeechBatch, clock: Clock) -> dict[str, Tensor]:
-        return self.supervised_sums(batch, self.encode(batch))
+        sums = self.supervised_sums(batch, self.encode(batch))
+        if self.teacher and self.training:
+            sums["ema_decay"] = torch.tensor(self.teacher_decay(clock), dtype=torch.float64)
+        return sums
 
     def encode(self, batch: SpeechBatch) -> Encoded:
         return self.model.encoder(batch.features, batch.feature_lengths)
@@ -83,8 +103,25 @@ class HybridObjective(Objective):
         return self._ctc_sums(batch, encoded) | self._attention_sums(batch, encoded)
 
     def before_first_update(self, batch: SpeechBatch) -> None:
-        if not self.model.options.uses_admin:
-            return
+        if self.model.options.uses_admin:
+            self._profile_for_admin(batch)
+        if self.teacher:
+            self.teacher.follow(self.model, decay=0)
+
+    def after_update(self, clock: Clock) -> None:
+        if self.teacher:
+            self.teacher.follow(self.model, self.teacher_decay(clock))
+
+    def teacher_decay(self, clock: Clock) -> float:
+        return self.options.decay or 0.0
+
+    def symptoms(self, validation: Mapping[str, float]) -> list[str]:
+        if validation.get("ctc_empty", 0) < 1:
+            return []
+        advice = "Try a lower rate or lighter augmentation, and see whether --overfit-batch learns"
+        return [f"CTC still emits only blanks on the whole validation set. {advice}."]
+
+    def _profile_for_admin(self, batch: SpeechBatch) -> None:
         lengths = self.model.encoder.output_lengths(batch.feature_lengths)
         with admin_profiling(
             self.model.encoder, torch.arange(int(lengths.max())) < lengths[:, None]
@@ -94,12 +131,6 @@ class HybridObjective(Objective):
             _, targets = batch.inputs_and_targets(self.vocabulary.end)
             with admin_profiling(self.model.decoder, targets >= 0):
                 self._attention_sums(batch, encoded)
-
-    def symptoms(self, validation: Mapping[str, float]) -> list[str]:
-        if validation.get("ctc_empty", 0) < 1:
-            return []
-        advice = "Try a lower rate or lighter augmentation, and see whether --overfit-batch learns"
-        return [f"CTC still emits only blanks on the whole validation set. {advice}."]
 
     def _fits_ctc(self, batch: SpeechBatch) -> Tensor:
         """Augmentation can shorten an utterance until CTC cannot spell it."""

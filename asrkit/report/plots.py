@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from asrkit.files import atomic_write
-from asrkit.formats.training_log import VALIDATION, Record
+from asrkit.formats.training_log import VALIDATION_OF, Record
 
 # Each file shows the measures whose names start so.
 _CURVES = {
@@ -16,7 +16,11 @@ _CURVES = {
     "acc.png": ("acc",),
     "cer.png": ("cer", "wer"),
     "grad_norm.png": ("grad_norm",),
+    "consistency_weight.png": ("consistency_weight",),
+    "ema_decay.png": ("ema_decay",),
+    "labels.png": ("labels_", "tokens_per_frame"),
 }
+_STYLES = {"main/": ".--", VALIDATION_OF["model"]: ".-", VALIDATION_OF["teacher"]: "x:"}
 
 
 class Throttled:
@@ -44,7 +48,8 @@ def plot_curves(records: Sequence[Record], directory: Path) -> None:
         figure = Figure(figsize=(7, 4.2))
         axes = figure.subplots()
         for colour, measure in enumerate(shown):
-            for key, style in ((f"main/{measure}", "--"), (VALIDATION + measure, ".-")):
+            for start, style in _STYLES.items():
+                key = start + measure
                 points = [(r["epoch_detail"], r[key]) for r in records if key in r]
                 if points:
                     axes.plot(*zip(*points, strict=True), style, color=f"C{colour}", label=key)

@@ -40,4 +40,16 @@ def alignment(name: str, aligned: Aligned) -> str:
 
 def full_report(summary: Summary, name: str, aligned: Mapping[str, Aligned]) -> str:
     alignments = (alignment(utterance, each) for utterance, each in aligned.items())
-    return "\n".join([headline(summary, name), speaker_table(summary), *alignments])
+    return "\n".join(
+        [headline(summary, name) + _comparison(summary), speaker_table(summary), *alignments]
+    )
+
+
+def _comparison(summary: Summary) -> str:
+    if not (paired := summary.get("paired")):
+        return ""
+    low, high = paired["interval"]
+    return (
+        f"{paired['difference']:+.2f} points against the baseline (95 % interval {low:+.2f} to "
+        f"{high:+.2f}); no better on {paired['p']:.1%} of the resampled sets\n"
+    )

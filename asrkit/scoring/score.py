@@ -83,3 +83,22 @@ def resampled_rates(errors: Sequence[int], words: Sequence[int]) -> np.ndarray:
     rng, errors_of, words_of = np.random.default_rng(0), np.array(errors), np.array(words)
     draws = (rng.integers(len(words), size=len(words)) for _ in range(_RESAMPLES))
     return np.array([100 * errors_of[d].sum() / max(words_of[d].sum(), 1) for d in draws])
+
+
+def paired_bootstrap(
+    system: Mapping[str, Aligned], baseline: Mapping[str, Aligned]
+) -> dict[str, Any]:
+    """How the error rate differs from a baseline's, when both are scored on the same draws.
+
+    `p` is the share of draws on which the system is no better.
+    """
+    if {n: a.reference for n, a in system.items()} != {n: a.reference for n, a in baseline.items()}:
+        raise UserError("a paired comparison needs the same references on both sides")
+    extra_errors = [aligned.errors - baseline[name].errors for name, aligned in system.items()]
+    words = [len(aligned.reference) for aligned in system.values()]
+    differences = resampled_rates(extra_errors, words)
+    return {
+        "difference": 100 * sum(extra_errors) / max(sum(words), 1),
+        "interval": np.percentile(differences, [2.5, 97.5]).tolist(),
+        "p": float(np.mean(differences >= 0)),
+    }

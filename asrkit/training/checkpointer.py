@@ -1,15 +1,15 @@
 """Saving a run and taking it up again."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.files import write_json
-from asrkit.formats.training_log import snapshot_name
+from asrkit.formats.training_log import VALIDATION_OF, snapshot_name
 from asrkit.training import snapshots
 from asrkit.training.generators import Generators
 from asrkit.training.history import History
@@ -39,6 +39,14 @@ class CheckpointOptions:
         return ranks.gather(snapshots.newest_whole(self.outdir) if ranks.is_first else None)[0]
 
 
+class BestModel(NamedTuple):
+    """A file that holds one part of the snapshot that validated best by some measure."""
+
+    file_name: str
+    measure: str
+    part: str = "model"
+
+
 class Checkpointer:
     """Every rank calls it, and the first one writes."""
 
@@ -47,13 +55,13 @@ class Checkpointer:
         options: CheckpointOptions,
         updater: CustomUpdater,
         settings: Mapping[str, Any],
-        best_models: Mapping[str, str],
+        best_models: Sequence[BestModel],
     ) -> None:
         self.options = options
         self.history = History()
         self._updater = updater
         self._settings = dict(settings)
-        self._best_models = best_models  # file names, by the key in the log that ranks them
+        self._best_models = best_models
         self._writes = updater.ranks.is_first
         self._parts: dict[str, Any] = {
             "objective": updater.objective,  # first, since optimisers copy its weights
@@ -75,8 +83,10 @@ class Checkpointer:
         self.history.snapshots = [*(n for n in self.history.snapshots if n != name), name]
         parts = {key: part.state_dict() for key, part in self._parts.items()}
         if self._writes:
-            # "model" shares its tensors with "objective", so it takes no room.
+            # These share their tensors with "objective", so they take no room.
             extras = {"model": self._updater.model.state_dict(), "settings": self._settings}
+            if teacher := self._updater.objective.teacher:
+                extras["teacher"] = teacher.model.state_dict()
             snapshots.write_snapshot(self.options.outdir / name, parts | extras)
             self._publish(changed=[name])
 
@@ -108,11 +118,11 @@ class Checkpointer:
         """Derive the other files from the snapshots, so that a kill cannot leave them apart."""
         outdir = self.options.outdir
         self.write_log()
-        for key, file_name in self._best_models.items():
-            best = self.history.best(key)
+        for file_name, measure, part in self._best_models:
+            best = self.history.best(VALIDATION_OF[part] + measure)
             if best and (name := snapshot_name(best)) in changed:
                 try:
-                    weights = files.load_weights(outdir / name)
+                    weights = files.load_weights(outdir / name, part)
                 except UserError as error:
                     logger.warning("%s; leaving %s as it is", error, file_name)
                 else:

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from asrkit.formats.training_log import VALIDATION, Record, best_first, snapshot_name
+from asrkit.formats.training_log import VALIDATION, VALIDATION_OF, Record, best_first, snapshot_name
+from asrkit.training.tally import Tally
 
 
 @dataclass
@@ -27,10 +28,22 @@ class History:
         ranked = best_first(epochs, key)
         return int(epochs[-1]["epoch"] - ranked[0]["epoch"]) if ranked else len(epochs)
 
+    def recent_means(self, updates: int) -> dict[str, float]:
+        """The training measures over the last records that cover so many updates."""
+        tally = Tally()
+        ends = [0, *(record["iteration"] for record in self.records)]
+        for index in reversed(range(len(self.records))):
+            covered = ends[index + 1] - ends[index]
+            means = {k[5:]: v for k, v in self.records[index].items() if k.startswith("main/")}
+            tally.add({k: v * covered for k, v in means.items()}, dict.fromkeys(means, covered))
+            if ends[-1] - ends[index] >= updates:
+                break
+        return tally.means()
+
     def worth_keeping(self, newest: int, averaged: int) -> set[str]:
         """The newest snapshots, and all that averaging could ask for."""
         needed = self.validations[-averaged:] + self.epochs[-averaged:]
-        for key in (f"{VALIDATION}acc", f"{VALIDATION}loss"):
+        for key in (start + name for start in VALIDATION_OF.values() for name in ("acc", "loss")):
             needed += best_first(self.records, key)[:averaged] + best_first(self.epochs, key)[:1]
         return {*self.snapshots[-newest:], *map(snapshot_name, needed)}
 

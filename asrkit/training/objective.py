@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from asrkit.data.stream import BatchStream
 from asrkit.training.clock import Clock
 from asrkit.training.optimizer import OptimizerOptions
+from asrkit.training.teacher import Teacher
 
 MAIN = "main"
 
@@ -43,6 +44,7 @@ class Objective(nn.Module, ABC):
         self.model = model  # what is decoded afterwards
         self.width = width  # the model's, which scales Noam's rate
         self.streams = {MAIN: stream}  # each gives a batch per step; "main" defines the epoch
+        self.teacher: Teacher[Any] | None = None  # validated and saved beside the model
         self.terms: dict[str, Term] = {}
         self.optimizers: dict[str, OptimizerSpec] = {}
 
@@ -67,3 +69,7 @@ class Objective(nn.Module, ABC):
     def symptoms(self, validation: Mapping[str, float]) -> list[str]:
         """Warnings that these validation results deserve, long after warm-up."""
         return []
+
+    def collapse(self, recent: Mapping[str, float], clock: Clock) -> str | None:
+        """Say why training must stop before it saves, if the recent updates' means show a cause."""
+        return None

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from asrkit.config import option
 from asrkit.errors import UserError
+from asrkit.training.teacher import Frozen
 
 _NORMALISATIONS = (nn.LayerNorm, nn.GroupNorm, nn.BatchNorm1d, nn.BatchNorm2d)
 
@@ -88,12 +89,12 @@ class Precision:
         return "masters" if self._level.masters else "scratch"
 
     def cast(self, module: nn.Module) -> None:
-        if not self._level.masters:
+        if self.dtype != torch.float16:
             module.to(self.dtype)
-        elif isinstance(module, _NORMALISATIONS):
+        elif self._level.masters and isinstance(module, _NORMALISATIONS):
             module.register_forward_pre_hook(_input_to_float32)
             module.register_forward_hook(_output_to_float16)
-        else:
+        elif not isinstance(module, Frozen):
             for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
                 if tensor.is_floating_point():
                     tensor.data = tensor.data.half()

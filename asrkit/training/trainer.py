@@ -10,7 +10,7 @@ from typing import Literal, Protocol
 from asrkit.config import option
 from asrkit.data.stream import BatchStream
 from asrkit.errors import UserError, did_you_mean
-from asrkit.formats.training_log import VALIDATION, Record, best_first, snapshot_name
+from asrkit.formats.training_log import VALIDATION, VALIDATION_OF, Record, best_first, snapshot_name
 from asrkit.training.checkpointer import Checkpointer
 from asrkit.training.diagnostics import gradient_report, try_largest_batch
 from asrkit.training.objective import MAIN
@@ -18,10 +18,11 @@ from asrkit.training.progress import Progress
 from asrkit.training.signals import StopRequest
 from asrkit.training.tally import Tally
 from asrkit.training.updater import CustomUpdater
-from asrkit.training.validation import validate
+from asrkit.training.validation import validate, validate_teacher
 
 logger = logging.getLogger(__name__)
 _SETTLING_UPDATES = 500  # even after warm-up, a model needs some before its symptoms mean much
+_COLLAPSE_UPDATES = 20  # one odd batch is no collapse
 
 
 @dataclass(frozen=True)
@@ -166,12 +167,30 @@ class Trainer:
             **{f"main/{name}": mean for name, mean in means.items()},
         }
         self.history.records.append(record)
+        self._stop_on_collapse()
         return record
+
+    def _stop_on_collapse(self) -> None:
+        recent = self.history.recent_means(_COLLAPSE_UPDATES)
+        if recent and (cause := self.updater.objective.collapse(recent, self.updater.clock)):
+            self.checkpointer.write_log()
+            self._notify(final=True)
+            saved = self.history.snapshots
+            kept = f"The last good snapshot is {saved[-1]}" if saved else "Nothing had been saved"
+            raise UserError(
+                f"training has collapsed at update {self.updater.iteration}: {cause}",
+                cure=f"{kept}. Try a better starting model, a slower teacher or a lower rate.",
+            )
 
     def _validate_and_save(self, name: str) -> None:
         updater, scores = self.updater, validate(self.updater, self.validation)
         record = self._record()
-        record |= {"snapshot": name} | {VALIDATION + key: score for key, score in scores.items()}
+        record["snapshot"] = name
+        for part, own in (
+            ("model", scores),
+            ("teacher", validate_teacher(updater, self.validation)),
+        ):
+            record |= {VALIDATION_OF[part] + key: score for key, score in own.items()}
         self._show(record)
         self.checkpointer.save(name)
         if self.options.patience and (watched := self.options.early_stop_criterion) not in record:
@@ -217,6 +236,7 @@ class Trainer:
             "lr": "rate",
             f"{VALIDATION}loss": "valid loss",
             f"{VALIDATION}acc": "acc",
+            f"{VALIDATION_OF['teacher']}acc": "teacher's",
         }
         values = {label: record[key] for key, label in labels.items() if key in record}
         if updater.precision.scale != 1 or updater.skipped:

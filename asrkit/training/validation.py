@@ -11,10 +11,31 @@ from asrkit.training.updater import CustomUpdater
 @torch.no_grad()
 def validate(updater: CustomUpdater, stream: BatchStream) -> dict[str, float]:
     """Return means over the whole set, each utterance counted once, on every rank."""
-    objective, tally = updater.objective.eval(), Tally()
+    updater.objective.eval()
+    tally = Tally()
     for batch in stream.once():
         updater.measure(batch, tally)
-    tally = tally.over(updater.ranks)
+    return _scores(updater, tally)
+
+
+def validate_teacher(updater: CustomUpdater, stream: BatchStream) -> dict[str, float]:
+    """The same with the teacher in the model's place, or nothing if there is no teacher."""
+    objective, tally = updater.objective.eval(), Tally()
+    if objective.teacher is None:
+        return {}
+    student, objective.model = objective.model, objective.teacher.model
+    try:
+        with objective.teacher.at_work() as dtype:
+            for batch in stream.once():
+                sums = objective.sums(batch.to(updater.ranks.device, dtype), updater.clock)
+                tally.add(sums, objective.counts(batch))
+    finally:
+        objective.model = student
+    return _scores(updater, tally)
+
+
+def _scores(updater: CustomUpdater, tally: Tally) -> dict[str, float]:
+    objective, tally = updater.objective, tally.over(updater.ranks)
     means, weights = tally.means(), objective.weights(tally.counts, updater.clock)
     terms = [name for name, term in objective.terms.items() if term.optimizer == MAIN]
     return {"loss": sum(weights[name] * means.get(name, 0.0) for name in terms)} | means

@@ -54,11 +54,14 @@ def _verify_checksums(path: Path) -> None:
                 raise zipfile.BadZipFile("wrong checksum")
 
 
-def load_weights(path: Path) -> Weights:
-    """Read a bare state dict, or the model in a snapshot. The content tells them apart."""
+def load_weights(path: Path, part: str = "model") -> Weights:
+    """Read a bare state dict, or a network in a snapshot. The content tells them apart."""
     content = load(path)
-    weights: Weights = content["model"] if isinstance(content.get("model"), dict) else content
-    return weights
+    if not isinstance(content.get("model"), dict):
+        return content
+    if part not in content:
+        raise UserError(f"has no {part}", where=path, cure="Train with ema-decay to keep one.")
+    return content[part]
 
 
 def require_fit(weights: Mapping[str, Tensor], wanted: Mapping[str, Tensor], where: object) -> None:
@@ -76,7 +79,7 @@ def require_fit(weights: Mapping[str, Tensor], wanted: Mapping[str, Tensor], whe
         raise UserError(f"does not fit the model: it {'; it '.join(found)}", where=where)
 
 
-def load_into(model: nn.Module, path: Path) -> None:
-    weights = load_weights(path)
+def load_into(model: nn.Module, path: Path, part: str = "model") -> None:
+    weights = load_weights(path, part)
     require_fit(weights, model.state_dict(), path)
     model.load_state_dict(weights)

@@ -9,7 +9,7 @@ from torch import nn
 
 from asrkit.config import option
 from asrkit.errors import UserError, did_you_mean
-from asrkit.weights.files import load_weights, require_fit
+from asrkit.weights.files import load_into, load_weights, require_fit
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 class TransferOptions:
     """Transfer. A module is named by the start of its parameters' names"""
 
+    init: Path | None = option(None, "Weights or a snapshot to take the whole model from.")
     enc_init: Path | None = option(None, "Weights or a snapshot to take enc-init-mods from.")
     enc_init_mods: tuple[str, ...] = option(("encoder.",), "Modules, with commas between.")
     dec_init: Path | None = option(None, "Weights or a snapshot to take dec-init-mods from.")
@@ -26,6 +27,8 @@ class TransferOptions:
 
 
 def copy_initial_weights(model: nn.Module, options: TransferOptions) -> None:
+    if options.init:
+        load_into(model, options.init)
     sources = (options.enc_init, options.enc_init_mods), (options.dec_init, options.dec_init_mods)
     for path, modules in sources:
         if path is not None:

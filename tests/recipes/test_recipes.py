@@ -37,8 +37,8 @@ def recipe(tmp_path):
     }
     environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
 
-    def of(corpus):
-        directory = checkout / "egs" / corpus / "asr1"
+    def of(corpus, task="asr1"):
+        directory = checkout / "egs" / corpus / task
 
         def run(*words, status=0, **variables):
             done = subprocess.run(
@@ -102,6 +102,18 @@ def test_an4_is_found_and_split(recipe, shared):
     )
     assert [len(dev), len(train), len(test)] == [100, 848, 130] and max(dev) < min(train)
     assert dev["fash-an251-b"] == "YES" and len(" ".join(test.values()).split()) == 773
+
+
+def test_the_study_hides_three_speakers_transcripts_in_four(recipe, shared):
+    directory, run = recipe("an4", "semi1")
+    run("--stop-stage", 0, "--datadir", shared / "corpora")
+    train, hidden, oracle = (
+        read_table(directory / "data" / name / "utt2spk")
+        for name in ("train", "unlabeled", "oracle")
+    )
+    assert [len(train), len(hidden), len(oracle)] == [217, 631, 848] and train | hidden == oracle
+    assert sorted({*train.values()}) == sorted({*oracle.values()})[::4]
+    assert not (directory / "data" / "unlabeled" / "text").exists()
 
 
 def test_an4_is_downloaded_and_may_be_sphere(recipe, shared, tmp_path):

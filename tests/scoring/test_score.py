@@ -103,3 +103,29 @@ def test_missing_hypotheses_never_flatter(score):
 def test_an_utterance_past_the_limit_is_refused():
     with pytest.raises(UserError, match="too long to align"):
         align("a" * 30_000, "a" * 30_000)
+
+
+def test_a_paired_bootstrap_sees_a_small_steady_gain_that_the_intervals_hide(score, tmp_path):
+    references = {f"s-{n:03}": "A" for n in range(200)}
+    baseline = {key: "AB"[n % 2] for n, key in enumerate(references)}
+    write_table(tmp_path / "baseline", baseline)
+    better = baseline | {f"s-{n:03}": "A" for n in range(16)}
+    result = score(references, better, "--json", f"--baseline={tmp_path}/baseline")
+    assert result["interval"][1] > 50 and result["paired"]["difference"] == -4
+    assert result["paired"]["interval"][1] < 0 and result["paired"]["p"] < 0.01
+    assert (
+        score(references, baseline, "--json", f"--baseline={tmp_path}/baseline")["paired"]["p"] == 1
+    )
+
+
+def test_compare_gives_the_share_of_the_gap(tmp_path, capsys):
+    for name, wrong in {"control": 50, "teacher": 20, "oracle": 10}.items():
+        write_table(tmp_path / name / "test" / "ref.txt", {f"u{n}": "A" for n in range(100)})
+        write_table(
+            tmp_path / name / "test" / "hyp.txt", {f"u{n}": "AB"[n < wrong] for n in range(100)}
+        )
+    flags = ["--sets=test", f"--control={tmp_path}/control", f"--oracle={tmp_path}/oracle"]
+    assert main(["compare", *flags, *map(str, tmp_path.glob("*/test"))]) == 0
+    assert re.search(
+        r"teacher +\| +20.00 \| +-60.0% \| +75% \| .* \| 0.000 ", capsys.readouterr().out
+    )

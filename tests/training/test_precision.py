@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from asrkit.bin.asr_train import OBJECTIVES
 from asrkit.bin.plugins import load_class
 from asrkit.data.corpus import TextCorpus
 from asrkit.data.stream import BatchStream
@@ -9,7 +10,7 @@ from asrkit.models.lm import LmOptions
 from asrkit.objectives.lm import LmObjective
 from asrkit.training.objective import Objective
 from asrkit.training.precision import Precision, PrecisionOptions
-from asrkit.training.validation import validate
+from asrkit.training.validation import validate, validate_teacher
 from tests.helpers import DEVICES, EXAMPLES, VOCABULARY, flat, tiny_model, updater_for
 
 LEVELS = ["float32", "float64", "bfloat16", "float16", "O0", "O1", "O2", "O3"]
@@ -27,6 +28,8 @@ def build(toy, name):
         return LmObjective(options.build(len(VOCABULARY)), VOCABULARY, stream)
     if name == "hybrid":
         return toy.hybrid(plan, tiny_model(cnn_module_norm="batch", dropout_rate=0.1, **RELATIVE))
+    if name in OBJECTIVES:
+        return OBJECTIVES[name](toy.task(plan), OBJECTIVES[name].Options(unlabeled_json=None))
     kind = load_class(f"{EXAMPLES}/{name}", Objective)
     options = kind.Options(target_json=None) if "domain" in name else kind.Options()
     return kind(
@@ -40,6 +43,9 @@ def build(toy, name):
     "name",
     [
         "hybrid",
+        "mean_teacher",
+        "ict",
+        "pseudo_label",
         "default",
         "transformer",
         "confidence_penalty.py:ConfidencePenalty",
@@ -49,12 +55,13 @@ def build(toy, name):
 def test_every_combination_makes_an_update(toy, name, level, device):
     options = {"train_dtype": level, "accum_grad": 2, "grad_noise": True, "grad_clip": 5}
     updater = updater_for(build(toy, name), {"opt": "adam"}, device, **options)
-    before = flat(updater.objective)
+    before = flat(updater.model)
     while not updater.update():
         assert updater.precision.is_dynamic
-    after = flat(updater.objective)
+    after = flat(updater.model)
     assert after.isfinite().all() and (after != before).float().mean() > 0.5
     assert validate(updater, updater.get_iterator("main"))["loss"] > -1
+    assert validate_teacher(updater, updater.get_iterator("main")).get("loss", 1) > 0
 
 
 @pytest.mark.parametrize("level", ["bfloat16", "O1", "O2"])

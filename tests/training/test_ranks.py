@@ -99,6 +99,18 @@ def test_a_command_starts_its_own_ranks(toy, tmp_path, flag):
     assert_like_one_process(tmp_path / "two", tmp_path / "one")
 
 
+@pytest.mark.parametrize("method", ["mean_teacher", "ict", "pseudo_label"])
+def test_teachers_train_on_two_ranks(toy, trained, tmp_path, method):
+    options = uneven(toy) | {"objective": method, "unlabeled_json": toy / "dev.json"}
+    options |= {"init": trained / "asr" / "model.loss.best", "unlabeled_batch_size": 3}
+    assert statuses(start_ranks(toy.asr_train(tmp_path / "two", **options), tmp_path)) == [0, 0]
+    if method == "ict":  # it mixes the rows that a rank has, so one process would mix others
+        assert read_log(tmp_path / "two")[-1]["main/loss_consistency"] > 0
+    else:
+        run(*toy.asr_train(tmp_path / "one", **options))
+        assert_like_one_process(tmp_path / "two", tmp_path / "one")
+
+
 def test_ranks_agree_on_a_skip_and_stay_identical(toy, tmp_path):
     (tmp_path / "plugin.py").write_text(ONE_RANK_OVERFLOWS)
     options = {

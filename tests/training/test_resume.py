@@ -9,6 +9,7 @@ import time
 import pytest
 import torch
 
+from asrkit.bin.asr_train import OBJECTIVES
 from asrkit.bin.main import main
 from asrkit.errors import INTERRUPTED
 from asrkit.weights.files import load
@@ -41,17 +42,25 @@ def assert_same_end(first, second, name):
         {"objective": f"{EXAMPLES}/confidence_penalty.py:ConfidencePenalty"},
         {"objective": f"{EXAMPLES}/domain_adversarial.py:DomainAdversarial", "critic_start": 2},
         {"updater": f"{EXAMPLES}/classic_updater.py:ClassicUpdater"},
+        {"objective": "mean_teacher", "consistency_rampup_starts": 0.2},
+        {"objective": "ict"},
+        {"objective": "pseudo_label", "ema_half_life": 3},
         "lm",
     ],
     ids=lambda changes: (
         "-".join(str(v).rsplit(":")[-1] for v in changes.values()) if changes != "lm" else "lm"
     ),
 )
-def test_a_resumed_run_equals_an_unbroken_one(toy, tmp_path, changes):
+def test_a_resumed_run_equals_an_unbroken_one(toy, trained, tmp_path, changes):
     if changes == "lm":
         command, options = toy.lm_train, {"accum_grad": 2, "grad_noise": True, "epoch": 4}
     else:
         command, options = toy.asr_train, everything_random(toy) | {"epochs": 4} | changes
+    if options.get("objective") in OBJECTIVES:
+        options |= {"unlabeled_json": toy / "dev.json", "cnn_module_norm": "layer"}
+        options |= {"init": trained / "asr" / "model.loss.best", "unlabeled_batch_size": 2}
+    if options.get("objective") == "pseudo_label":
+        options["pseudo_label_lm"] = trained / "lm" / "rnnlm.model.best"
     if "critic_start" in options:
         options["target_json"] = toy / "dev.json"
     options |= {"save_interval_iters": 1, "keep_snapshots": 0}

@@ -1,6 +1,8 @@
-"""Write AN4's Kaldi data directories: prepare_data.py AN4 DATA
+"""Write AN4's Kaldi data directories: prepare_data.py AN4 DATA full|semi
 
 Ids are <speaker>-<utterance>-<b>. In byte order, the first 100 training utterances are dev.
+With semi, train has only every fourth of its speakers, from the first. The others' speech is in
+unlabeled, without text, and oracle has everything.
 """
 
 import re
@@ -46,20 +48,26 @@ def read_part(corpus: Path, part: str) -> list[Recording]:
     return sorted(recordings)
 
 
-def main(corpus: Path, data: Path) -> None:
+def main(corpus: Path, data: Path, semi: bool) -> None:
     training, test = read_part(corpus, "train"), read_part(corpus, "test")
     if (sizes := (len(training), len(test))) != FULL_SIZES:
         print(f"warning: {corpus} has {sizes} utterances, and all of AN4 has {FULL_SIZES}")
     held_out = min(DEV_SIZE, max(1, len(training) // 5))  # fewer only for an excerpt
     sets = {"train": training[held_out:], "dev": training[:held_out], "test": test}
+    if semi:
+        labelled = sorted({row.speaker for row in sets["train"]})[::4]
+        sets["oracle"] = sets["train"]
+        sets["unlabeled"] = [row for row in sets["oracle"] if row.speaker not in labelled]
+        sets["train"] = [row for row in sets["oracle"] if row.speaker in labelled]
     for name, rows in sets.items():
-        write_labels(data / name, {r.id: r.speaker for r in rows}, {r.id: r.text for r in rows})
+        texts = None if name == "unlabeled" else {row.id: row.text for row in rows}
+        write_labels(data / name, {row.id: row.speaker for row in rows}, texts)
         write_table(data / name / "wav.scp", {row.id: row.audio for row in rows})
         print(f"{data / name}: {len(rows)} utterances")
 
 
 if __name__ == "__main__":
     try:
-        main(*map(Path, sys.argv[1:]))
+        main(Path(sys.argv[1]), Path(sys.argv[2]), semi=sys.argv[3] == "semi")
     except UserError as error:
         sys.exit(f"prepare_data.py: error: {error}")

@@ -1,0 +1,69 @@
+"""Set experiments beside their control in one table, with a paired bootstrap on the last set.
+
+The gap is that from the control to the oracle. p is the share of resampled sets on which the
+experiment is no better than the control.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from asrkit.config import Settings, option, positional
+from asrkit.errors import UserError
+from asrkit.formats.tables import read_transcripts
+from asrkit.report.tables import table
+from asrkit.scoring.score import Aligned, align_all, paired_bootstrap, totals
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    decode_dirs: tuple[Path, ...] = positional("For each experiment, one for each set, in order.")
+    sets: tuple[str, ...] = option(("dev", "test"), "The sets' names, with commas between.")
+    control: Path = option(help="The experiment that the others are compared with.")
+    oracle: Path | None = option(None, "The experiment that shows how much there is to gain.")
+
+
+OPTIONS = (Arguments,)
+
+
+def run(settings: Settings) -> None:
+    arguments = settings.get(Arguments)
+    experiments = _read_experiments(arguments)
+    control = experiments[arguments.control.resolve()][-1]
+    base, gap = _rate(control), 0.0
+    if arguments.oracle:
+        gap = base - _rate(experiments[arguments.oracle.resolve()][-1])
+    rows = []
+    for path, sets in experiments.items():
+        verdict = [""] * 4
+        if sets[-1] is not control:
+            gain, paired = base - _rate(sets[-1]), paired_bootstrap(sets[-1], control)
+            verdict = [
+                f"{-gain / base:+.1%}" if base else "",
+                f"{gain / gap:.0%}" if gap > 0 else "",
+                "{:+.2f} to {:+.2f}".format(*paired["interval"]),
+                f"{paired['p']:.3f}",
+            ]
+        rows.append([path.name, *(f"{_rate(aligned):.2f}" for aligned in sets), *verdict])
+    rates = [f"{name} WER %" for name in arguments.sets]
+    print(table(["", *rates, "change", "of the gap", "difference, 95 %", "p"], rows), end="")
+
+
+def _read_experiments(arguments: Arguments) -> dict[Path, list[dict[str, Aligned]]]:
+    experiments: dict[Path, list[dict[str, Aligned]]] = {}
+    for directory in arguments.decode_dirs:
+        sides = (read_transcripts(directory / name) for name in ("ref.txt", "hyp.txt"))
+        experiments.setdefault(directory.resolve().parent, []).append(
+            align_all(next(sides), next(sides))
+        )
+    named = (path.resolve() for path in (arguments.control, arguments.oracle) if path)
+    for path in (*experiments, *named):
+        if (found := len(experiments.get(path, []))) != len(arguments.sets):
+            cause = f"{found} of its decode directories are given, for {len(arguments.sets)} sets"
+            raise UserError(cause, where=path)
+    return experiments
+
+
+def _rate(aligned: dict[str, Aligned]) -> float:
+    return totals(aligned.values())["error_rate"] or 0.0

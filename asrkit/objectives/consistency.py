@@ -1,0 +1,146 @@
+"""Consistency with a teacher's posteriors: mean teacher, and interpolation consistency training."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from asrkit.config import option
+from asrkit.data.batch import TwoViewBatch
+from asrkit.errors import UserError
+from asrkit.models.encoder import Encoded
+from asrkit.objectives.hybrid import AsrTask
+from asrkit.objectives.teacher import TeacherObjective
+from asrkit.search.ctc import best_paths
+from asrkit.training.clock import Clock
+from asrkit.training.objective import Term
+
+
+class MeanTeacher(TeacherObjective):
+    """The student, on augmented speech, matches the teacher (Tarvainen and Valpola 2017)."""
+
+    teacher_view = "aligned"
+
+    @dataclass(frozen=True)
+    class Options(TeacherObjective.Options):
+        """Consistency: mean_teacher and ict"""
+
+        consistency_weight: float = option(
+            100.0, "The weight, after its ramp, of the posteriors' mean squared error.", at_least=0
+        )
+        consistency_rampup_starts: float = option(
+            0.0, "The epoch where the ramp starts.", at_least=0
+        )
+        consistency_rampup_ends: float = option(5.0, "The epoch where it ends.", at_least=0)
+        ema_pre_decay: float | None = option(
+            None,
+            "The teacher's decay during the ramp; else ema-decay, else 0.99.",
+            at_least=0,
+            at_most=1,
+        )
+        ema_post_decay: float | None = option(
+            None, "And after it; else ema-decay, else 0.999.", at_least=0, at_most=1
+        )
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            if self.consistency_rampup_ends < self.consistency_rampup_starts:
+                raise UserError("consistency-rampup-ends is before consistency-rampup-starts")
+
+        def weight_at(self, epoch: float) -> float:
+            starts, ends = self.consistency_rampup_starts, self.consistency_rampup_ends
+            if epoch < starts:
+                return 0.0
+            progress = (epoch - starts) / (ends - starts) if epoch < ends else 1.0
+            return self.consistency_weight * math.exp(-5 * (1 - progress) ** 2)
+
+        def decay_limit_at(self, epoch: float) -> float:
+            if epoch < self.consistency_rampup_starts:
+                return 0.0
+            in_ramp = epoch < self.consistency_rampup_ends
+            own, usual = (self.ema_pre_decay, 0.99) if in_ramp else (self.ema_post_decay, 0.999)
+            return next(decay for decay in (own, self.decay, usual) if decay is not None)
+
+    options: Options
+
+    def __init__(self, task: AsrTask, options: Options) -> None:
+        super().__init__(task, options)
+        self.terms["loss_consistency"] = Term()
+        self._updates_since_ramp = 0
+
+    def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
+        return super().weights(counts, clock) | {
+            "loss_consistency": self.options.weight_at(clock.epoch)
+        }
+
+    def teacher_decay(self, clock: Clock) -> float:
+        """At first the teacher is the plain mean of the students so far."""
+        return min(1 - 1 / (self._updates_since_ramp + 1), self.options.decay_limit_at(clock.epoch))
+
+    def after_update(self, clock: Clock) -> None:
+        super().after_update(clock)
+        self._updates_since_ramp += clock.epoch >= self.options.consistency_rampup_starts
+
+    def collapse(self, recent: Mapping[str, float], clock: Clock) -> str | None:
+        """Until the ramp ends, a model trained from scratch may rightly emit only blanks."""
+        is_ramped = clock.epoch >= self.options.consistency_rampup_ends
+        return super().collapse(recent, clock) if is_ramped else None
+
+    def unlabeled_counts(self, batch: TwoViewBatch) -> dict[str, float]:
+        values = self._frames(self.student_lengths(batch)) * len(self.vocabulary)
+        return {"loss_consistency": values, "consistency_weight": 1}
+
+    def unlabeled_sums(
+        self, batch: TwoViewBatch, clock: Clock, taught: Encoded, log_probs: Tensor
+    ) -> tuple[dict[str, Tensor], list[list[int]]]:
+        assert self.model.ctc is not None
+        features, target = self.lesson(batch.features, log_probs.exp())
+        encoded = self.model.encoder(features, self.student_lengths(batch))
+        errors = (self.model.ctc(encoded.frames).exp() - target).square().sum(dim=-1)
+        sums = {
+            "loss_consistency": errors.masked_fill(~encoded.padding.valid, 0).sum(),
+            "consistency_weight": torch.tensor(self.options.weight_at(clock.epoch)),
+        }
+        return sums, best_paths(log_probs, taught.lengths, self.vocabulary.blank)
+
+    def student_lengths(self, batch: TwoViewBatch) -> Tensor:
+        return batch.feature_lengths
+
+    def lesson(self, features: Tensor, posteriors: Tensor) -> tuple[Tensor, Tensor]:
+        """What the student hears, and what it should answer."""
+        return features, posteriors
+
+    def get_extra_state(self) -> int:
+        return self._updates_since_ramp
+
+    def set_extra_state(self, state: int) -> None:
+        self._updates_since_ramp = state
+
+
+class InterpolationConsistency(MeanTeacher):
+    """The student, on a mix of two utterances, gives that mix of answers (Verma et al. 2019).
+
+    Each row is mixed with its neighbour in the batch, as far as the shorter of the two goes.
+    """
+
+    @dataclass(frozen=True)
+    class Options(MeanTeacher.Options):
+        """Interpolation: ict"""
+
+        mixup_alpha: float = option(0.2, "The mix is drawn from Beta(this, this).", at_least=0.01)
+
+    options: Options
+
+    def student_lengths(self, batch: TwoViewBatch) -> Tensor:
+        return torch.minimum(batch.feature_lengths, batch.feature_lengths.roll(1))
+
+    def lesson(self, features: Tensor, posteriors: Tensor) -> tuple[Tensor, Tensor]:
+        alpha = self.options.mixup_alpha
+        shares = torch.distributions.Beta(alpha, alpha).sample([len(features), 1, 1])
+
+        def mixed(rows: Tensor) -> Tensor:
+            return rows.roll(1, dims=0).lerp(rows, shares.to(rows, non_blocking=True))
+
+        return mixed(features), mixed(posteriors)

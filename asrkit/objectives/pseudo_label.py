@@ -1,0 +1,124 @@
+"""Momentum pseudo-labelling (Higuchi et al. 2021)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from asrkit.config import option
+from asrkit.data.batch import SpeechBatch, TwoViewBatch, pad_tokens
+from asrkit.models.encoder import Encoded
+from asrkit.objectives.hybrid import AsrTask
+from asrkit.objectives.teacher import TeacherObjective
+from asrkit.search.ctc import best_paths
+from asrkit.search.joint import JointOptions, joint_search
+from asrkit.training.clock import Clock
+from asrkit.training.objective import MAIN, Term
+from asrkit.training.teacher import Frozen
+from asrkit.weights.trained import load_lm
+
+_USUAL_DECAY = 0.999
+_PSEUDO_TERMS = {"loss_ctc": "loss_ctc_pseudo", "loss_att": "loss_att_pseudo"}
+
+
+class PseudoLabel(TeacherObjective):
+    """The teacher transcribes clean speech, and the student learns that from augmented speech."""
+
+    teacher_view = "clean"
+
+    @dataclass(frozen=True)
+    class Options(TeacherObjective.Options):
+        """Pseudo-labels: pseudo_label. The teacher's decay is 0.999 if not given"""
+
+        pseudo_label_weight: float = option(
+            1.0, "Their loss's weight beside the labelled data's.", at_least=0
+        )
+        pseudo_label_confidence: float = option(
+            0.0,
+            "Keep a label only if the teacher's CTC gives it this probability for each token.",
+            at_least=0,
+            at_most=1,
+        )
+        pseudo_label_lm: Path | None = option(
+            None, "A language model. With it a beam search labels; without it, greedy CTC."
+        )
+        pseudo_label_lm_weight: float = option(0.5, "That search's lm-weight.", at_least=0)
+        pseudo_label_penalty: float = option(1.0, "Its penalty, which offsets the LM's deletions.")
+        pseudo_label_beam_size: int = option(4, "Its beam-size.", at_least=1)
+        pseudo_label_ctc_weight: float = option(
+            1.0, "Its ctc-weight, for a model with a decoder.", at_least=0, at_most=1
+        )
+
+    options: Options
+
+    def __init__(self, task: AsrTask, options: Options) -> None:
+        super().__init__(task, options)
+        for labelled, pseudo in _PSEUDO_TERMS.items():
+            if labelled in self.terms:
+                self.terms[pseudo] = Term(options.pseudo_label_weight * self.terms[labelled].weight)
+        self._search = None
+        if options.pseudo_label_lm:
+            self.lm = Frozen(load_lm(options.pseudo_label_lm, task.vocabulary))
+            search = JointOptions(
+                beam_size=options.pseudo_label_beam_size,
+                ctc_weight=options.pseudo_label_ctc_weight if task.model.decoder else 1.0,
+                lm_weight=options.pseudo_label_lm_weight,
+                penalty=options.pseudo_label_penalty,
+            )
+            self._search = joint_search(self.teacher.model, task.vocabulary, search, self.lm.model)
+
+    def teacher_decay(self, clock: Clock) -> float:
+        return _USUAL_DECAY if self.options.decay is None else self.options.decay
+
+    def counts(self, batch: SpeechBatch) -> dict[str, float]:
+        return super().counts(batch) | ({"utterances": len(batch)} if batch.stream == MAIN else {})
+
+    def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
+        weights = super().weights(counts, clock)
+        if self.model.decoder:
+            # A label's length is not known beforehand, so its attention loss is for each
+            # utterance. Where the labelled loss is for each token, this puts both on one scale.
+            weights["loss_att_pseudo"] *= counts["utterances"] / counts["loss_att"]
+        return weights
+
+    def unlabeled_counts(self, batch: TwoViewBatch) -> dict[str, float]:
+        terms = [name for name in _PSEUDO_TERMS.values() if name in self.terms]
+        return dict.fromkeys([*terms, "labels_kept"], len(batch))
+
+    def unlabeled_sums(
+        self, batch: TwoViewBatch, clock: Clock, taught: Encoded, log_probs: Tensor
+    ) -> tuple[dict[str, Tensor], list[list[int]]]:
+        labels = self._label(taught, log_probs)
+        kept = self._rows_to_keep(labels, log_probs, taught.lengths)
+        learnt = {}
+        if kept:
+            labelled = batch.relabelled(kept, [labels[row] for row in kept])
+            learnt = self.supervised_sums(labelled, self.encode(labelled))
+        nothing = log_probs.new_zeros(())
+        sums = {
+            new: learnt.get(old, nothing) for old, new in _PSEUDO_TERMS.items() if new in self.terms
+        }
+        return sums | {"labels_kept": torch.tensor(len(kept))}, labels
+
+    def _label(self, taught: Encoded, log_probs: Tensor) -> list[list[int]]:
+        if self._search is None:
+            paths = best_paths(log_probs, taught.lengths, self.vocabulary.blank)
+            return [[token for token in path if token != self.vocabulary.end] for path in paths]
+        with self.teacher.at_work():
+            return [nbest[0].tokens if nbest else [] for nbest in self._search(taught)]
+
+    def _rows_to_keep(
+        self, labels: list[list[int]], log_probs: Tensor, lengths: Tensor
+    ) -> list[int]:
+        """Empty labels are never learnt: they are the road to a model that says nothing."""
+        rows = [row for row, label in enumerate(labels) if label]
+        if not (rows and self.options.pseudo_label_confidence):
+            return rows
+        tokens, counts = pad_tokens(labels)
+        targets, blank = tokens.to(log_probs.device), self.vocabulary.blank
+        losses = F.ctc_loss(log_probs.transpose(0, 1), targets, lengths, counts, blank, "none")
+        confidence = (-losses.cpu() / counts.clamp(min=1)).exp()
+        return [row for row in rows if confidence[row] >= self.options.pseudo_label_confidence]

@@ -1,0 +1,120 @@
+"""What the methods that learn from a teacher on untranscribed speech have in common."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from asrkit.config import option
+from asrkit.data.batch import SpeechBatch, TwoViewBatch
+from asrkit.data.corpus import TeacherView
+from asrkit.data.plan import BatchOptions
+from asrkit.errors import UserError
+from asrkit.models.asr import AsrModel
+from asrkit.models.encoder import Encoded
+from asrkit.objectives.hybrid import AsrTask, HybridObjective
+from asrkit.training.clock import Clock
+from asrkit.training.objective import MAIN
+from asrkit.training.teacher import Teacher
+
+UNLABELED = "unlabeled"
+
+
+class TeacherObjective(HybridObjective):
+    """The hybrid loss on the labelled stream, and a subclass's loss on the unlabelled one."""
+
+    teacher: Teacher[AsrModel]
+    teacher_view: ClassVar[TeacherView]
+
+    @dataclass(frozen=True)
+    class Options(HybridObjective.Options):
+        """Untranscribed speech. Unless sized here, its batches are sized as the labelled ones"""
+
+        unlabeled_json: Path = option(help="Its data.json. Any transcripts in it are ignored.")
+        unlabeled_batch_size: int = option(0, "Its batch-size.", at_least=0)
+        unlabeled_batch_bins: int = option(0, "Its batch-bins.", at_least=0)
+        unlabeled_batch_frames_in: int = option(0, "Its batch-frames-in.", at_least=0)
+        collapse_ratio: float = option(
+            0.3,
+            "Stop if the teacher's tokens for each frame fall below this share of the labelled "
+            "data's, or the share of its labels that are not empty falls below it. 0 is off.",
+            at_least=0,
+            at_most=1,
+        )
+
+        def batching(self) -> BatchOptions | None:
+            own = BatchOptions(
+                batch_size=self.unlabeled_batch_size,
+                batch_bins=self.unlabeled_batch_bins,
+                batch_frames_in=self.unlabeled_batch_frames_in,
+            )
+            return None if own == BatchOptions() else own
+
+    options: Options
+
+    def __init__(self, task: AsrTask, options: Options) -> None:
+        if task.model.ctc is None:
+            raise UserError("a teacher labels speech with CTC", cure="Raise mtlalpha above 0.")
+        super().__init__(task, options)
+        self.teacher = self.teacher or Teacher(task.model)
+        self.streams[UNLABELED] = task.open_stream(
+            UNLABELED, options.unlabeled_json, options.batching(), self.teacher_view
+        )
+
+    @abstractmethod
+    def unlabeled_counts(self, batch: TwoViewBatch) -> dict[str, float]: ...
+
+    @abstractmethod
+    def unlabeled_sums(
+        self, batch: TwoViewBatch, clock: Clock, taught: Encoded, log_probs: Tensor
+    ) -> tuple[dict[str, Tensor], list[list[int]]]:
+        """Given the teacher's encoding and CTC output, return the sums and the teacher's labels."""
+
+    def counts(self, batch: SpeechBatch) -> dict[str, float]:
+        if isinstance(batch, TwoViewBatch):
+            watched = {
+                "labels_empty": len(batch),
+                "tokens_per_frame": self._frames(batch.teacher_lengths),
+            }
+            return self.unlabeled_counts(batch) | watched
+        counts = super().counts(batch)
+        if batch.stream == MAIN and self.training:
+            counts["tokens_per_frame_labeled"] = self._frames(batch.feature_lengths)
+        return counts
+
+    def sums(self, batch: SpeechBatch, clock: Clock) -> dict[str, Tensor]:
+        if isinstance(batch, TwoViewBatch):
+            sums, labels = self.unlabeled_sums(batch, clock, *self._ask_teacher(batch))
+            empty, tokens = labels.count([]), sum(map(len, labels))
+            return sums | {
+                "labels_empty": torch.tensor(empty),
+                "tokens_per_frame": torch.tensor(tokens),
+            }
+        sums = super().sums(batch, clock)
+        if batch.stream == MAIN and self.training:
+            sums["tokens_per_frame_labeled"] = batch.token_lengths.sum()
+        return sums
+
+    def collapse(self, recent: Mapping[str, float], clock: Clock) -> str | None:
+        ratio, empty = self.options.collapse_ratio, recent["labels_empty"]
+        own, usual = recent["tokens_per_frame"], recent["tokens_per_frame_labeled"]
+        if own >= ratio * usual and 1 - empty >= ratio:
+            return None
+        return (
+            f"{empty:.0%} of the teacher's labels are empty, and it gives {own:.3f} tokens for "
+            f"each frame where the labelled data has {usual:.3f}"
+        )
+
+    def _ask_teacher(self, batch: TwoViewBatch) -> tuple[Encoded, Tensor]:
+        model = self.teacher.model
+        assert model.ctc is not None
+        with self.teacher.at_work() as dtype:
+            encoded = model.encoder(batch.teacher_features.to(dtype), batch.teacher_lengths)
+            return encoded, model.ctc(encoded.frames)
+
+    def _frames(self, feature_lengths: Tensor) -> int:
+        return int(self.model.encoder.output_lengths(feature_lengths).sum())

@@ -1,0 +1,70 @@
+"""A teacher: the exponential moving average of a model's weights."""
+
+import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+import torch
+from torch import nn
+
+from asrkit.config import option
+from asrkit.errors import UserError
+
+Model = TypeVar("Model", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class AverageOptions:
+    """Weight average. Either option keeps a teacher, which is validated and can be decoded"""
+
+    ema_decay: float | None = option(
+        None,
+        "The share of its own weights that the teacher keeps at each update.",
+        at_least=0,
+        at_most=1,
+    )
+    ema_half_life: float | None = option(None, "The same, as a half-life in updates.", at_least=1)
+
+    def __post_init__(self) -> None:
+        if self.ema_decay is not None and self.ema_half_life is not None:
+            raise UserError("ema-decay and ema-half-life say the same thing", cure="Give only one.")
+
+    @property
+    def decay(self) -> float | None:
+        return 0.5 ** (1 / self.ema_half_life) if self.ema_half_life else self.ema_decay
+
+
+class Frozen(nn.Module, Generic[Model]):
+    """A copy of a model that takes no gradients, and stays in eval mode and in full precision."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model: Model = copy.deepcopy(model).requires_grad_(False).eval()
+
+    def train(self, mode: bool = True) -> "Frozen[Model]":
+        return super().train(False)
+
+    @contextmanager
+    def at_work(self) -> Iterator[torch.dtype]:
+        """Turn gradients and autocast off, and give the type that the model's input must have."""
+        weight = next(self.model.parameters())
+        with torch.no_grad(), torch.autocast(weight.device.type, enabled=False):
+            yield weight.dtype
+
+
+class Teacher(Frozen[Model]):
+    @torch.no_grad()
+    def follow(self, student: Model, decay: float) -> None:
+        """teacher ← decay · teacher + (1 - decay) · student. Integer buffers are copied."""
+        own, theirs = ([*m.parameters(), *m.buffers()] for m in (self.model, student))
+        averaged, targets = [], []
+        for mine, target in zip(own, theirs, strict=True):
+            if mine.is_floating_point() and decay:
+                averaged.append(mine)
+                targets.append(target.to(mine.dtype))
+            else:
+                mine.copy_(target)
+        if averaged:
+            torch._foreach_lerp_(averaged, targets, 1 - decay)

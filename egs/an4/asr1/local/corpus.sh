@@ -1,0 +1,23 @@
+# shellcheck shell=bash
+# Stages -1 and 0 of every AN4 recipe.
+
+commit=b567d132f43304e70a2b2eca6077f22255311812
+datadir=downloads # holds an4/, or gets it; $ASRKIT_CORPORA is searched next
+data_url=https://github.com/cmusphinx/an4/archive/$commit.tar.gz # the corpus, if neither has it
+
+# fetch_and_prepare_an4 SPLIT: full or semi, as prepare_data.py describes.
+fetch_and_prepare_an4() {
+    local corpus elsewhere
+    corpus=$(as_called "$datadir")/an4
+    elsewhere=$(as_called "${ASRKIT_CORPORA:-$datadir}")/an4
+    if [ ! -d "$corpus" ] && [ -d "$elsewhere" ]; then
+        corpus=$elsewhere
+    fi
+    if in_stage -1 "download"; then
+        asrkit download "$data_url" "$corpus"
+    fi
+    if in_stage 0 "data directories"; then
+        made_by -1 "$corpus"
+        python3 ../asr1/local/prepare_data.py "$corpus" data "$1"
+    fi
+}
