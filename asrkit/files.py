@@ -1,7 +1,9 @@
 """Reading text as people save it, and writing files so that they are whole or absent."""
 
 import codecs
+import fcntl
 import json
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +12,7 @@ from typing import Any, BinaryIO
 
 from asrkit.errors import UserError
 
+logger = logging.getLogger(__name__)
 PARTIAL_SUFFIX = ".partial"
 
 
@@ -64,6 +67,21 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             where=path,
             cure="What was saved before is untouched; make room or fix the path, and run again.",
         ) from None
+
+
+@contextmanager
+def locked(path: Path, if_taken: str) -> Iterator[None]:
+    """Hold a lock, which the system drops however this process ends."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w") as file:
+        try:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, not held by children
+        except (BlockingIOError, PermissionError):
+            cure = "Wait for it, stop it, or choose another directory."
+            raise UserError(if_taken, where=path.parent, cure=cure) from None
+        except OSError as error:
+            logger.warning("%s cannot be locked (%s); start no other run there", path.parent, error)
+        yield
 
 
 def write_text(path: Path, text: str) -> None:

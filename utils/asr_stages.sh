@@ -31,6 +31,8 @@ name_things() {
         [[ ${!name} =~ ^[0-9]+$ ]] || fail "--${name//_/-} takes a whole number, not '${!name}'"
     done
 
+    if [ "$resume" = auto ]; then lm_resume=${lm_resume:-auto}; fi
+
     original_set=$train_set
     train_set+=${speed_perturb:+_sp}
     # shellcheck disable=SC2086
@@ -190,9 +192,9 @@ decode_sets() {
     for set in $recog_set; do
         made_by 2 "$(json_of "$set")"
         directory=$(decode_dir_of "$1" "$2" "$set")
-        asrkit decode --cmd "$decode_cmd" --nj "$nj" "${unit_options[@]}" \
-            "$(json_of "$set")" "$directory" -- --config "$decode_config" \
-            --model "$1/results/$2" --part "$recog_part" --rnnlm "$(decoded_lm)"
+        asrkit decode --cmd "$decode_cmd" --nj "$nj" "$(json_of "$set")" "$directory" -- \
+            --config "$decode_config" --model "$1/results/$2" --part "$recog_part" \
+            --rnnlm "$(decoded_lm)"
         decode_dirs+=("$directory")
     done
 }

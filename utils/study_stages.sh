@@ -40,6 +40,7 @@ dump_extra_set() {
 # continue_from_seed NAME [OPTION...]
 continue_from_seed() {
     made_by 5 "$seed_model"
+    [ "$resume" = auto ] || local resume='' # a named snapshot is the seed's
     train_recogniser "$(study_dir "$1")" --config2 "$continue_config" --init "$seed_model" \
         --n-average "$study_n_average" "${@:2}"
 }

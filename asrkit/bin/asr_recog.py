@@ -8,7 +8,13 @@ from typing import Literal
 from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.features.preprocess import Preprocess
-from asrkit.formats.data_json import read_data_json, require_dimension, result_entry, write_entries
+from asrkit.formats.data_json import (
+    read_data_json,
+    require_dimension,
+    require_labels,
+    result_entry,
+    write_entries,
+)
 from asrkit.inference.recognizer import DecodeOptions, Recognizer
 from asrkit.runtime import prepare_device
 from asrkit.weights.trained import load_asr, load_lm
@@ -46,6 +52,7 @@ def run(settings: Settings) -> None:
         lm = load_lm(arguments.rnnlm, vocabulary, arguments.rnnlm_conf).to(device)
     utterances = read_data_json(arguments.recog_json)
     require_dimension(utterances, description.input_size, arguments.recog_json)
+    require_labels((u for u in utterances if u.transcript), vocabulary, arguments.recog_json)
     preprocess = description.preprocess
     if arguments.preprocess_conf:
         preprocess = Preprocess.read(arguments.preprocess_conf)

@@ -141,6 +141,7 @@ def _build(settings: Settings, session: Session) -> Experiment:
         ],
         write_description=AsrDescription(input_size, vocabulary, model.options, preprocess).write,
         observers=[Throttled(examples)],
+        file_settings={"preprocessing": preprocess.to_stored()},
     )
 
 

@@ -54,19 +54,27 @@ def _best(arguments: Arguments, log: Path) -> list[Path]:
     )
     best = [name for name in dict.fromkeys(names) if name.startswith(series)][: arguments.num]
     if gone := [name for name in best if name not in given]:
-        raise UserError(
-            f"the best {arguments.num} include {some(gone)}, which were pruned or not given",
-            cure="Lower --num, or train with a larger --n-average.",
-        )
+        raise _not_there(gone, arguments)
     return [given[name] for name in best]
 
 
 def _last(arguments: Arguments) -> list[Path]:
     """Go by number where the names allow it, since copying resets times."""
     paths = arguments.snapshots
-    if len({_series(path) for path in paths}) > 1 or not all(p.name[-1].isdigit() for p in paths):
+    if len({_series(path) for path in paths}) != 1 or not all(p.name[-1].isdigit() for p in paths):
         return sorted(paths, key=lambda path: -path.stat().st_mtime)[: arguments.num]
-    return sorted(paths, key=lambda path: -int(path.name[len(_series(path)) :]))[: arguments.num]
+    by_number = {int(path.name[len(_series(path)) :]): path for path in paths}
+    last = sorted(by_number, reverse=True)[: arguments.num]
+    if _series(paths[0]) == "snapshot.ep." and (gone := {*range(last[-1], last[0])} - {*last}):
+        raise _not_there([f"snapshot.ep.{number}" for number in sorted(gone)], arguments)
+    return [by_number[number] for number in last]
+
+
+def _not_there(names: list[str], arguments: Arguments) -> UserError:
+    return UserError(
+        f"averaging {arguments.num} needs {some(names)}, which were pruned or not given",
+        cure="Average fewer, or train with a larger --n-average.",
+    )
 
 
 def _series(path: Path) -> str:

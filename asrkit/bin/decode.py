@@ -20,7 +20,7 @@ from asrkit.formats.vocabulary import END
 from asrkit.launch.submit import ASRKIT, run_array, shard
 from asrkit.report.scores import full_report, headline
 from asrkit.scoring.score import align_all, summarize
-from asrkit.text.tokenizers import Tokenizer, UnitOptions
+from asrkit.text.tokenizers import joiner_for
 
 logger = logging.getLogger(__name__)
 SCORE_FILE = "score.json"
@@ -35,16 +35,16 @@ class Arguments:
     recog_options: tuple[str, ...] = positional("After --: the options of asr-recog.")
 
 
-OPTIONS = (Arguments, UnitOptions, JobOptions)
+OPTIONS = (Arguments, JobOptions)
 
 
 def run(settings: Settings) -> None:
-    arguments, tokenizer = settings.get(Arguments), settings.get(UnitOptions).build()
+    arguments = settings.get(Arguments)
     directory = arguments.decode_dir
     entries = _recognize(arguments, settings.get(JobOptions))
     (directory / SCORE_FILE).unlink(missing_ok=True)
     write_entries(directory / "data.json", entries)
-    _write_transcripts_and_scores(entries, tokenizer, directory)
+    _write_transcripts_and_scores(entries, directory)
 
 
 def _recognize(arguments: Arguments, options: JobOptions) -> dict[str, Any]:
@@ -71,13 +71,13 @@ def _recognize(arguments: Arguments, options: JobOptions) -> dict[str, Any]:
     return {name: entry for entries in results for name, entry in entries.items()}
 
 
-def _write_transcripts_and_scores(
-    entries: Mapping[str, Any], tokenizer: Tokenizer, directory: Path
-) -> None:
+def _write_transcripts_and_scores(entries: Mapping[str, Any], directory: Path) -> None:
     best = {name: entry["output"][0] for name, entry in entries.items()}
     speakers = {name: entry["utt2spk"] for name, entry in entries.items()}
     tokens = {name: output["rec_token"].removesuffix(END).strip() for name, output in best.items()}
-    hypotheses = {name: tokenizer.join(spelt.split()) for name, spelt in tokens.items()}
+    examples = [(out["token"].split(), out["text"]) for out in best.values() if "text" in out]
+    join = joiner_for({token for spelt in tokens.values() for token in spelt.split()}, examples)
+    hypotheses = {name: join(spelt.split()) for name, spelt in tokens.items()}
     write_table(directory / "hyp.txt", hypotheses)
     if not all("text" in output for output in best.values()):
         logger.info("%s: there are no references to score against", directory)

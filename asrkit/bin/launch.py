@@ -1,7 +1,7 @@
 """Run a command through a launcher, and show its log as it grows.
 
 Unlike with the launcher alone, the words after -- arrive exactly as given. A log that is already
-there is kept as LOG.earlier.
+there is kept as LOG.1, LOG.2 and so on.
 """
 
 from dataclasses import dataclass

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
@@ -69,6 +69,9 @@ class Experiment:
     best_models: Sequence[BestModel]
     write_description: Callable[[Path, dict[str, Any]], None]
     observers: Sequence[Observer] = field(default_factory=list)
+    file_settings: Mapping[str, Any] = field(
+        default_factory=dict
+    )  # read from files that options name
 
 
 def train(
@@ -101,7 +104,9 @@ def train(
         watched = {
             name: value for name, value in stored.items() if name not in ("resume", "dist_url")
         }
-        checkpointer = Checkpointer(checkpoints, updater, watched, experiment.best_models)
+        checkpointer = Checkpointer(
+            checkpoints, updater, watched | dict(experiment.file_settings), experiment.best_models
+        )
         checkpointer.start(session.resume_from)
         observers: list[Observer] = []
         if ranks.is_first:
@@ -128,7 +133,7 @@ def _session(processes: ProcessOptions, checkpoints: CheckpointOptions) -> Itera
     torch.set_num_threads(processes.threads or own_cores)
     with (
         Ranks.join(device, processes.dist_url, processes.dist_timeout) as ranks,
-        snapshots.locked(checkpoints.outdir) if ranks.is_first else nullcontext(),
+        snapshots.claimed(checkpoints.outdir) if ranks.is_first else nullcontext(),
     ):
         if not ranks.is_first:
             logging.getLogger("asrkit").setLevel(logging.ERROR)

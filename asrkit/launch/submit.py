@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from asrkit.errors import UserError
+from asrkit.files import locked
 from asrkit.launch import logs
 from asrkit.launch.children import forwarding_signals
 
@@ -51,11 +52,11 @@ def run_array(
 
 def run_in_view(launcher: str | None, log: Path, command: Sequence[str]) -> int:
     """Run one job, copy its log to the terminal as it grows, and return the launcher's status."""
-    log.parent.mkdir(parents=True, exist_ok=True)
-    if log.exists():
-        log.replace(log.with_name(f"{log.name}.earlier"))
     shown = 0
-    with forwarding_signals() as children:
+    lock = log.with_name(f".{log.name}.lock")
+    with locked(lock, f"another job is writing {log.name}"), forwarding_signals() as children:
+        if log.exists():
+            log.rename(next(p for n in count(1) if not (p := Path(f"{log}.{n}")).exists()))
         children.processes.append(
             process := _start(launcher, [str(log), *map(shell_word, command)])
         )

@@ -77,7 +77,7 @@ class RelativeAttention(Attention):
 
     def within(self, x: Tensor, padding: Padding) -> Tensor:
         queries, (keys, values) = self._split(self.linear_q(x)), self.project(x)
-        table = sinusoids(self._positions(x.size(1)).to(x.device), x.size(2)).to(x.dtype)
+        table = sinusoids(self._positions(x.size(1), x.device), x.size(2)).to(x.dtype)
         position_keys = self._split(self.linear_pos(table[None]))
         scores = (queries + self.pos_bias_v[:, None]) @ position_keys.mT
         bias = self._by_key(scores, padding) / math.sqrt(self.head_width)
@@ -86,8 +86,8 @@ class RelativeAttention(Attention):
             content_queries, keys, values, bias.masked_fill(~padding.keys, -math.inf)
         )
 
-    def _positions(self, frames: int) -> Tensor:
-        return torch.arange(frames - 1, -frames, -1)
+    def _positions(self, frames: int, device: torch.device) -> Tensor:
+        return torch.arange(frames - 1, -frames, -1, device=device)
 
     def _by_key(self, scores: Tensor, padding: Padding) -> Tensor:
         """Turn scores by (query, position) into scores by (query, key)."""
@@ -104,8 +104,8 @@ class LegacyRelativeAttention(RelativeAttention):
 
     _TABLE_LENGTH = 5000
 
-    def _positions(self, frames: int) -> Tensor:
-        return max(self._TABLE_LENGTH, frames) - 1 - torch.arange(frames)
+    def _positions(self, frames: int, device: torch.device) -> Tensor:
+        return max(self._TABLE_LENGTH, frames) - 1 - torch.arange(frames, device=device)
 
     def _by_key(self, scores: Tensor, padding: Padding) -> Tensor:
         frames = scores.size(2)

@@ -1,7 +1,5 @@
 """Character and word error rates during validation, as sums and counts."""
 
-from collections.abc import Callable, Sequence
-
 import torch
 from torch import Tensor
 
@@ -15,7 +13,7 @@ from asrkit.text.tokenizers import joiner_for
 class ErrorRates:
     def __init__(self, vocabulary: Vocabulary, characters: bool, words: bool) -> None:
         self._vocabulary = vocabulary
-        self._join: Callable[[Sequence[str]], str] = joiner_for(vocabulary.tokens)
+        self._join = joiner_for(vocabulary.tokens)
         asked = (("cer", "char", characters), ("wer", "word", words))
         self._units = {name: unit for name, unit, wanted in asked if wanted}
 

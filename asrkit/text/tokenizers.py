@@ -1,7 +1,7 @@
 """Splitting transcripts into characters, words or pieces, and joining them again."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -13,12 +13,11 @@ from asrkit.formats.tables import normalize_text
 
 SPACE = "<space>"
 WORD_START = "\u2581"
+Joiner = Callable[[Sequence[str]], str]
 
 
 class Tokenizer(Protocol):
     def split(self, text: str) -> list[str]: ...
-
-    def join(self, tokens: Sequence[str]) -> str: ...
 
 
 class Characters:
@@ -31,16 +30,10 @@ class Characters:
     def split(self, text: str) -> list[str]:
         return [SPACE if token == " " else token for token in self._token.findall(text)]
 
-    def join(self, tokens: Sequence[str]) -> str:
-        return normalize_text("".join(" " if token == SPACE else token for token in tokens))
-
 
 class Words:
     def split(self, text: str) -> list[str]:
         return text.split()
-
-    def join(self, tokens: Sequence[str]) -> str:
-        return " ".join(tokens)
 
 
 class Pieces:
@@ -57,21 +50,32 @@ class Pieces:
     def split(self, text: str) -> list[str]:
         return list(self._model.encode(text, out_type=str))
 
-    def join(self, tokens: Sequence[str]) -> str:
-        return _join_pieces(tokens)
+
+def _join_characters(tokens: Sequence[str]) -> str:
+    return normalize_text("".join(" " if token == SPACE else token for token in tokens))
 
 
 def _join_pieces(tokens: Sequence[str]) -> str:
     return normalize_text("".join(tokens).replace(WORD_START, " "))
 
 
-def joiner_for(vocabulary: Sequence[str]) -> Callable[[Sequence[str]], str]:
-    """Tell from a model's tokens alone how they make text."""
-    if any(token.startswith(WORD_START) for token in vocabulary):
-        return _join_pieces
-    symbols = re.compile(r"<.+>|\[.+\]")
-    is_spelt = SPACE in vocabulary or all(len(t) == 1 or symbols.fullmatch(t) for t in vocabulary)
-    return Characters().join if is_spelt else Words().join
+def joiner_for(
+    tokens: Collection[str], examples: Sequence[tuple[Sequence[str], str]] = ()
+) -> Joiner:
+    """Tell how tokens make text: from examples of both, and else from the look of the tokens."""
+    symbol = re.compile(r"<.+>|\[.+\]")
+    looks_right: dict[Joiner, bool] = {
+        _join_pieces: any(token.startswith(WORD_START) for token in tokens),
+        _join_characters: all(len(token) == 1 or symbol.fullmatch(token) for token in tokens),
+        " ".join: True,
+    }
+
+    def merit(join: Joiner) -> tuple[int, bool]:
+        return sum(join(spelt) == normalize_text(text) for spelt, text in examples), looks_right[
+            join
+        ]
+
+    return max(looks_right, key=merit)
 
 
 @dataclass(frozen=True)

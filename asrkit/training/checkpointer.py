@@ -72,12 +72,16 @@ class Checkpointer:
 
     def start(self, snapshot: Path | None) -> None:
         """Go on from a snapshot, or afresh."""
+        outdir = self.options.outdir
         if snapshot:
             self._restore(snapshot)
         if self._writes:
-            snapshots.set_aside(self.options.outdir, own=self.history.snapshots)
+            is_from_here = snapshot and snapshot.parent.resolve() == outdir.resolve()
+            snapshots.set_aside(outdir, own=self.history.snapshots if is_from_here else ())
             if snapshot:
+                snapshots.bring_along(snapshot, self.history.snapshots, outdir)
                 self._publish(changed=self.history.snapshots)
+        self._updater.ranks.gather(None)  # the others may read these files next
 
     def save(self, name: str) -> None:
         self.history.snapshots = [*(n for n in self.history.snapshots if n != name), name]
@@ -88,6 +92,8 @@ class Checkpointer:
             if teacher := self._updater.objective.teacher:
                 extras["teacher"] = teacher.model.state_dict()
             snapshots.write_snapshot(self.options.outdir / name, parts | extras)
+            if len(self.history.snapshots) == 1:  # find out now if an objective's state cannot load
+                snapshots.read_snapshot(self.options.outdir / name)
             self._publish(changed=[name])
 
     def write_log(self) -> None:
@@ -96,7 +102,10 @@ class Checkpointer:
 
     def load_weights(self, name: str) -> None:
         """Go back to a snapshot's model, and to nothing else of it."""
-        files.load_into(self._updater.model, self.options.outdir / name)
+        if not (path := self.options.outdir / name).exists():
+            logger.warning("%s is gone, so the weights stay as they are", path)
+            return
+        files.load_into(self._updater.model, path)
         for optimizer in self._updater.optimizers.values():
             optimizer.adopt_weights()
 

@@ -1,16 +1,16 @@
 """The snapshots in a training directory: whose they are, which is newest, and which may go."""
 
-import fcntl
 import logging
 import re
-from collections.abc import Collection, Iterator
+import shutil
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 from asrkit.errors import UserError
-from asrkit.files import PARTIAL_SUFFIX
+from asrkit.files import PARTIAL_SUFFIX, atomic_write, locked
 from asrkit.formats.versions import VERSION_KEY, require_readable
 from asrkit.weights import files
 
@@ -34,17 +34,9 @@ def read_snapshot(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def locked(directory: Path) -> Iterator[None]:
-    """Keep other runs out. The system drops the lock however this process ends."""
-    directory.mkdir(parents=True, exist_ok=True)
-    with (directory / ".lock").open("w") as file:
-        try:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, not held by workers
-        except (BlockingIOError, PermissionError):
-            cure = "Wait for it, stop it, or choose another directory."
-            raise UserError("another run is training here", where=directory, cure=cure) from None
-        except OSError as error:
-            logger.warning("%s cannot be locked (%s); start no other run in it", directory, error)
+def claimed(directory: Path) -> Iterator[None]:
+    """Keep other runs out, and clear away what a killed one left half written."""
+    with locked(directory / ".lock", "another run is training here"):
         for leftover in directory.glob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
         yield
@@ -85,3 +77,12 @@ def set_aside(directory: Path, own: Collection[str]) -> None:
         for path in foreign:
             path.rename(shelf / path.name)
         logger.warning("moved %d files of an earlier run to %s", len(foreign), shelf)
+
+
+def bring_along(snapshot: Path, history: Sequence[str], directory: Path) -> None:
+    """Copy in a snapshot from elsewhere and its forerunners, which averaging may need."""
+    sources = {name: snapshot.with_name(name) for name in history} | {history[-1]: snapshot}
+    for name, source in sources.items():
+        if source.exists() and not (directory / name).exists():
+            with source.open("rb") as original, atomic_write(directory / name) as copy:
+                shutil.copyfileobj(original, copy)

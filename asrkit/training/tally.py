@@ -19,7 +19,7 @@ class Tally:
         for name, value in sums.items():
             self.sums[name] += value.detach().double() if isinstance(value, Tensor) else value
         for name, count in counts.items():
-            self.counts[name] += count
+            self.counts[name] += float(count)
 
     def over(self, ranks: Ranks) -> "Tally":
         """The tally of all ranks together."""

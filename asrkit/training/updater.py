@@ -68,6 +68,7 @@ class CustomUpdater:
         self.skipped = 0
         self.skipped_in_a_row: list[list[str]] = []  # the utterances of each such window
         self.gradient_hooks: list[Callable[[], None]] = []  # see them unscaled and unclipped
+        self._has_summed = False
 
     def update(self) -> bool:
         """Work through one window, and return whether it led to an update."""
@@ -76,6 +77,10 @@ class CustomUpdater:
         if not self.objective.training:
             self.objective.train()
         self.update_core()
+        if self.ranks.share.size > 1 and not self._has_summed:
+            cause = "its update_core does not sum the gradients, so each process would train alone"
+            cure = "Use one process, call super().update_core(), or write an objective instead."
+            raise UserError(cause, where=type(self).__name__, cure=cure)
         if self.skipped > skipped:
             return False
         self.clock.updates += 1
@@ -91,11 +96,7 @@ class CustomUpdater:
         tally = self.backward(window, counts)
 
         optimizers = self.optimizers_reached(counts)
-        for optimizer in optimizers.values():
-            self.ranks.sum_gradients(optimizer.stepped)
-            self.precision.unscale(optimizer.gradients())
-        for hook in self.gradient_hooks:
-            hook()
+        self.sum_and_unscale(optimizers)
         # The ranks now hold the same gradients, so they agree on what follows.
         norms = self.gradient_norms(optimizers)
 
@@ -171,6 +172,14 @@ class CustomUpdater:
             term.optimizer for name, term in self.objective.terms.items() if counts.get(name)
         }
         return {n: opt for n, opt in self.optimizers.items() if n in reached and opt.has_started}
+
+    def sum_and_unscale(self, optimizers: Mapping[str, Optimizer]) -> None:
+        for optimizer in optimizers.values():
+            self.ranks.sum_gradients(optimizer.stepped)
+            self.precision.unscale(optimizer.gradients())
+        self._has_summed = True
+        for hook in self.gradient_hooks:
+            hook()
 
     def gradient_norms(self, optimizers: Mapping[str, Optimizer]) -> dict[str, float]:
         """The one place where an update waits for the device."""

@@ -38,4 +38,4 @@ def _scores(updater: CustomUpdater, tally: Tally) -> dict[str, float]:
     objective, tally = updater.objective, tally.over(updater.ranks)
     means, weights = tally.means(), objective.weights(tally.counts, updater.clock)
     terms = [name for name, term in objective.terms.items() if term.optimizer == MAIN]
-    return {"loss": sum(weights[name] * means.get(name, 0.0) for name in terms)} | means
+    return {"loss": sum(float(weights[name]) * means.get(name, 0.0) for name in terms)} | means

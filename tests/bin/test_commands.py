@@ -63,6 +63,34 @@ def test_an_objective_by_module_path_trains_on_speech_without_text(
     assert last["lr_critic"] == 0.02 and last["main/grad_norm_critic"] > 0 < last["main/loss_fool"]
 
 
+NUMPY_OBJECTIVES = """
+import numpy as np
+from asrkit import HybridObjective
+
+class Ramped(HybridObjective):
+    def counts(self, batch):
+        return super().counts(batch) | {"acc": batch.token_lengths.sum()}
+
+    def weights(self, counts, clock):
+        return {name: np.exp(-clock.epoch) for name in self.terms}
+
+class Stateful(HybridObjective):
+    def get_extra_state(self):
+        return np.zeros(3)
+"""
+
+
+def test_an_objectives_numpy_values_never_leave_an_unreadable_run(toy, tmp_path, no_plots):
+    (tmp_path / "plugin.py").write_text(NUMPY_OBJECTIVES)
+    for epochs in (1, 2):
+        run(
+            *toy.asr_train(
+                tmp_path, epochs=epochs, resume="auto", objective=f"{tmp_path}/plugin.py:Ramped"
+            )
+        )
+    assert main(toy.asr_train(tmp_path, objective=f"{tmp_path}/plugin.py:Stateful")) == 1
+
+
 def test_a_classic_update_core_trains_like_ours(toy, tmp_path, no_plots):
     run(*toy.asr_train(tmp_path / "ours", train_dtype="float64"))
     classic = f"{EXAMPLES}/classic_updater.py:ClassicUpdater"
@@ -119,9 +147,7 @@ def test_decoding_writes_espnets_results_and_scores_every_clip(toy, trained, tmp
     ]
     write_data_json(tmp_path / "data.json", utterances)
     out = tmp_path / "decode_dev"
-    run(
-        "decode", "--units=word", "--nj=2", tmp_path / "data.json", out, "--", *recog_flags(trained)
-    )
+    run("decode", "--nj=2", tmp_path / "data.json", out, "--", *recog_flags(trained))
 
     best, second = read_entries(out / "data.json")["s0-dev00"]["output"]
     assert (best["name"], second["name"]) == ("target1[1]", "target1[2]") and best[
@@ -148,6 +174,10 @@ def test_what_does_not_match_the_model_is_named_before_decoding(toy, trained, tm
     )
     assert main([*argv, f"--recog-json={tmp_path}/wide.json"]) == 1
     assert "83 dimensions, the model's 12" in capsys.readouterr().err
+
+    (tmp_path / "other.json").write_text((toy / "dev.json").read_text().replace('"A', '"Z'))
+    assert main([*argv, f"--recog-json={tmp_path}/other.json"]) == 1
+    assert "not the dictionary's" in capsys.readouterr().err
 
     (tmp_path / "lm.json").write_text(
         (trained / "lm" / "model.json").read_text().replace('"A"', '"Z"')

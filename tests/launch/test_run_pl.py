@@ -1,6 +1,7 @@
 import re
 import signal
 import subprocess
+import sys
 
 import pytest
 from hypothesis import given
@@ -106,3 +107,16 @@ def test_a_failed_array_shows_what_its_jobs_said(tmp_path):
         run_array(
             None, 2, lambda job: tmp_path / f"log.{job}", lambda job: ["sh", "-c", script, job]
         )
+
+
+def test_launch_shows_the_log_keeps_old_ones_and_refuses_a_rival(tmp_path):
+    def launch(script):
+        command = [sys.executable, "-m", "asrkit", "launch", "log", "--", "sh", "-c", script]
+        return subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+
+    first = launch("echo first; for _ in $(seq 300); do test -e go && break; sleep 0.1; done")
+    assert first.stdout.readline() == "first\n"  # while it still runs
+    assert launch("echo rival").wait() == 1
+    (tmp_path / "go").touch()
+    assert first.wait() == launch("echo second").wait() == 0
+    assert "\nfirst\n" in (tmp_path / "log.1").read_text()

@@ -30,7 +30,7 @@ def test_units_spell_the_transcript_again(text, tmp_path, units):
     )  # no ids
     for sentence in SENTENCES:
         tokens = vocabulary.decode(vocabulary.encode(tokenizer.split(sentence)))
-        assert tokenizer.join(tokens) == joiner_for(vocabulary.tokens)(tokens) == sentence
+        assert joiner_for(vocabulary.tokens)(tokens) == sentence
 
 
 def test_characters_spell_a_space_as_espnet_does():
@@ -49,3 +49,8 @@ def test_an_impossible_size_gives_the_range_that_works(text, tmp_path, capsys, u
         int, re.search(r"allows (\d+) to (\d+)", capsys.readouterr().err).groups()
     )
     assert [make(n) for n in (smallest - 1, smallest, largest, largest + 1)] == [1, 0, 0, 1]
+
+
+def test_examples_tell_one_letter_words_from_characters():
+    assert joiner_for("AB", [("AB", "A B")])("BA") == "B A"
+    assert joiner_for("AB", [("AB", "AB")])("BA") == "BA"

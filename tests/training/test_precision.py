@@ -1,3 +1,5 @@
+import math
+
 import pytest
 import torch
 
@@ -60,8 +62,8 @@ def test_every_combination_makes_an_update(toy, name, level, device):
         assert updater.precision.is_dynamic
     after = flat(updater.model)
     assert after.isfinite().all() and (after != before).float().mean() > 0.5
-    assert validate(updater, updater.get_iterator("main"))["loss"] > -1
-    assert validate_teacher(updater, updater.get_iterator("main")).get("loss", 1) > 0
+    assert math.isfinite(validate(updater, updater.get_iterator("main"))["loss"])
+    assert math.isfinite(validate_teacher(updater, updater.get_iterator("main")).get("loss", 0))
 
 
 @pytest.mark.parametrize("level", ["bfloat16", "O1", "O2"])

@@ -111,6 +111,14 @@ def test_teachers_train_on_two_ranks(toy, trained, tmp_path, method):
         assert_like_one_process(tmp_path / "two", tmp_path / "one")
 
 
+def test_an_update_core_that_would_let_the_ranks_drift_apart_is_refused(toy, tmp_path):
+    argv = toy.asr_train(
+        tmp_path / "out", batch_size=13, updater=f"{EXAMPLES}/classic_updater.py:ClassicUpdater"
+    )
+    assert statuses(start_ranks(argv, tmp_path)) == [1, 1]
+    assert "does not sum the gradients" in (tmp_path / "stderr.0").read_text()
+
+
 def test_ranks_agree_on_a_skip_and_stay_identical(toy, tmp_path):
     (tmp_path / "plugin.py").write_text(ONE_RANK_OVERFLOWS)
     options = {

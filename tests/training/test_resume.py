@@ -127,13 +127,19 @@ def test_auto_passes_over_a_damaged_snapshot(toy, tmp_path, capsys, damage):
 
 
 def test_changed_settings_are_named_and_take_effect(toy, tmp_path, capsys):
-    run(*toy.asr_train(tmp_path, epochs=1))
-    run(*toy.asr_train(tmp_path, epochs=2, lr=0.5, batch_size=9, resume="auto"))
+    (conf := tmp_path / "augment.yaml").write_text("process: [{type: time_mask, T: 3}]")
+    run(*toy.asr_train(tmp_path, epochs=1, preprocess_conf=conf))
+    conf.write_text("process: [{type: time_mask, T: 4}]")
+    run(
+        *toy.asr_train(
+            tmp_path, epochs=2, lr=0.5, batch_size=9, preprocess_conf=conf, resume="auto"
+        )
+    )
     said = capsys.readouterr().err
     assert (
         "lr has changed from 0.01 to 0.5" in said and "batch-size has changed from 5 to 9" in said
     )
-    assert "seed has changed" not in said
+    assert "preprocessing has changed" in said and "seed has changed" not in said
     assert (read_log(tmp_path)[-1]["lr"], read_log(tmp_path)[-1]["iteration"]) == (0.5, 6 + 3)
 
 

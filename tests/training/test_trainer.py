@@ -103,6 +103,21 @@ def test_pruning_spares_what_averaging_needs(toy, tmp_path, accuracy_by_epoch, c
         )
     assert main([*average, "--num=3", f"--log={tmp_path}/log"]) == 1
     assert "snapshot.ep.3, which were pruned" in capsys.readouterr().err
+    assert main([*average, "--num=3"]) == 1
+    assert "snapshot.ep.5, which were pruned" in capsys.readouterr().err
+
+
+def test_a_snapshot_from_elsewhere_brings_its_history_and_mixes_with_no_other(
+    toy, tmp_path, accuracy_by_epoch
+):
+    accuracy_by_epoch(0.9, 0.1, 0.2)
+    source, target = tmp_path / "source", tmp_path / "target"
+    run(*toy.asr_train(source))
+    run(*toy.asr_train(target, seed=2))
+    others = load_weights(target / "snapshot.ep.1")
+    run(*toy.asr_train(target, epochs=3, resume=source / "snapshot.ep.2"))
+    assert_identical(load(target / "model.acc.best"), load_weights(source / "snapshot.ep.1"))
+    assert_identical(load_weights(target / "earlier.1" / "snapshot.ep.1"), others)
 
 
 def test_adadelta_decays_eps_and_goes_back_to_the_best_weights(
