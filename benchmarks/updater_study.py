@@ -7,11 +7,14 @@ Runs that are complete in WORK_DIR are not repeated.
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from demo_training import command, last_record
 
+from asrkit.formats.training_log import Record
 from asrkit.report.tables import table
+from asrkit.runtime import usable_cores
 
 NOISE = ["--grad-noise=true", "--grad-noise-eta=0.01"]
 SMALL = {
@@ -28,11 +31,14 @@ DEEP = {"default initialisation": [], "Admin": ["--transformer-init=adaptive-pro
 
 def compare(config: str, runs: dict[str, list[str]], work: Path) -> str:
     """Train each run, and set its loss against the first one's."""
-    records = {}
-    for name, flags in runs.items():
+
+    def train(name: str) -> Record:
         outdir = work / name.replace(",", "").replace(" ", "_")
-        subprocess.run(command(config, outdir, *flags), check=True)
-        records[name] = last_record(outdir)
+        subprocess.run(command(config, outdir, "--threads=1", *runs[name]), check=True)
+        return last_record(outdir)
+
+    with ThreadPoolExecutor(usable_cores()) as pool:  # models this small gain nothing from threads
+        records = dict(zip(runs, pool.map(train, runs), strict=True))
     first = next(iter(records.values()))["validation/main/loss"]
     rows = [
         [name, f"{(loss := r['validation/main/loss']):.3f}", f"{loss / first:.2f}", r["skipped"]]

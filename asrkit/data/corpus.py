@@ -80,13 +80,13 @@ class SpeechCorpus:
     def _views(self, index: int, seed: Sequence[int]) -> list[np.ndarray]:
         """The student's features and, if there is a teacher, the teacher's."""
         matrix, rng = self._matrix(index), np.random.default_rng([*seed, index])
+        preprocess = self.preprocess
         if self.teacher_view == "aligned":
-            shared, students_own = self.preprocess.split_after_timing()
-            matrix = shared(matrix, rng)
-            return [students_own(matrix, rng), matrix]
-        views = [self.preprocess(matrix, rng)]
-        if self.teacher_view == "clean":
-            views.append(self.preprocess.without_augmentation()(matrix, rng))
+            timing, preprocess = preprocess.split_off_timing()
+            matrix = timing(matrix, rng)
+        views = [preprocess(matrix, rng)]
+        if self.teacher_view:
+            views.append(preprocess.without_augmentation()(matrix, rng))
         return views
 
     def _matrix(self, index: int) -> np.ndarray:

@@ -55,10 +55,10 @@ class Preprocess:
     def without_augmentation(self) -> "Preprocess":
         return Preprocess(tuple(step for step in self.transforms if not step.training_only))
 
-    def split_after_timing(self) -> tuple["Preprocess", "Preprocess"]:
-        """Normalisation and all that moves frames; then the augmentation that keeps time."""
-        last = tuple(step for step in self.transforms if step.training_only and step.keeps_time)
-        return Preprocess(tuple(s for s in self.transforms if s not in last)), Preprocess(last)
+    def split_off_timing(self) -> tuple["Preprocess", "Preprocess"]:
+        """The transforms that move frames, and the others."""
+        timing = tuple(step for step in self.transforms if not step.keeps_time)
+        return Preprocess(timing), Preprocess(tuple(s for s in self.transforms if s.keeps_time))
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         for transform in self.transforms if len(features) else ():

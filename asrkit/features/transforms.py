@@ -4,6 +4,7 @@ A transform draws from the generator that it is handed and never changes its inp
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import ClassVar
 
 import numpy as np
@@ -37,6 +38,18 @@ class UtteranceCmvn(Transform):
 
 
 @dataclass(frozen=True)
+class CepstralSmoothing(Transform):
+    """Keep the spectrum's envelope and drop the voice's harmonics, in decoding too."""
+
+    training_only: ClassVar[bool] = False
+    n_ceps: int = option(14, "How many of the lowest cepstra are kept.", at_least=1)
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        basis = _cosine_basis(features.shape[1])[: self.n_ceps]
+        return np.asarray(features @ basis.T @ basis)
+
+
+@dataclass(frozen=True)
 class TimeWarp(Transform):
     """Move one frame earlier or later, stretching what lies on either side."""
 
@@ -67,6 +80,22 @@ class TimeStretch(Transform):
 
 
 @dataclass(frozen=True)
+class TimeJitter(Transform):
+    """Give each short stretch a tempo of its own, keeping the utterance's length."""
+
+    keeps_time: ClassVar[bool] = False
+    span: int = option(25, "A stretch's length, in frames.", at_least=1)
+    max_change: float = option(0.35, "The largest change of its logarithm.", at_least=0, at_most=1)
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        frames, stretches = len(features), max(2, len(features) // self.span)
+        lengths = np.exp(rng.uniform(-self.max_change, self.max_change, stretches))
+        ends = np.cumsum([0, *lengths]) / lengths.sum()
+        sources = np.linspace(0, frames - 1, stretches + 1)
+        return _rows_at(features, np.interp(np.linspace(0, 1, frames), ends, sources))
+
+
+@dataclass(frozen=True)
 class FreqStretch(Transform):
     """Scale the frequency axis by a random factor, as another vocal tract would."""
 
@@ -75,6 +104,31 @@ class FreqStretch(Transform):
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         factor = 1 + rng.uniform(-self.max_change, self.max_change)
         return _rows_at(features.T, np.arange(features.shape[1]) * factor).T
+
+
+@dataclass(frozen=True)
+class FreqJitter(Transform):
+    """Move each region of the spectrum up or down on its own, and with it the formants."""
+
+    max_shift: float = option(1.5, "The furthest move, in bins.", at_least=0)
+    knots: int = option(5, "Moves are drawn at so many frequencies.", at_least=2)
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        bins = features.shape[1]
+        shifts = _random_curve(bins, self.knots, self.max_shift, rng)
+        return _rows_at(features.T, np.arange(bins) + shifts).T
+
+
+@dataclass(frozen=True)
+class FreqContrast(Transform):
+    """Widen or narrow the range of each region of the spectrum. It belongs after utterance_cmvn."""
+
+    max_change: float = option(0.3, "The largest logarithm of a factor.", at_least=0, at_most=1)
+    knots: int = option(4, "Factors are drawn at so many frequencies.", at_least=2)
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        factors = np.exp(_random_curve(features.shape[1], self.knots, self.max_change, rng))
+        return np.asarray(features * factors.astype(features.dtype))
 
 
 @dataclass(frozen=True)
@@ -115,18 +169,35 @@ class TimeMask(_Mask):
 
 def _rows_at(matrix: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """Interpolate linearly between rows."""
-    positions = np.minimum(positions, len(matrix) - 1)
+    positions = positions.clip(0, len(matrix) - 1)
     below = positions.astype(int)
     above = np.minimum(below + 1, len(matrix) - 1)
     share = (positions - below).astype(matrix.dtype)[:, None]
     return np.asarray(matrix[below] * (1 - share) + matrix[above] * share)
 
 
+def _random_curve(points: int, knots: int, reach: float, rng: np.random.Generator) -> np.ndarray:
+    """A broken line through evenly spaced knots, each within `reach` of zero."""
+    heights = rng.uniform(-reach, reach, knots)
+    return np.interp(np.linspace(0, knots - 1, points), np.arange(knots), heights)
+
+
+@cache
+def _cosine_basis(bins: int) -> np.ndarray:
+    """The orthonormal DCT-II, a row for each cepstrum."""
+    rows = np.cos(np.pi / bins * np.outer(np.arange(bins), np.arange(bins) + 0.5))
+    return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), np.float32)
+
+
 TRANSFORMS: dict[str, type[Transform]] = {
     "utterance_cmvn": UtteranceCmvn,
+    "cepstral_smoothing": CepstralSmoothing,
     "time_warp": TimeWarp,
     "time_stretch": TimeStretch,
+    "time_jitter": TimeJitter,
     "freq_stretch": FreqStretch,
+    "freq_jitter": FreqJitter,
+    "freq_contrast": FreqContrast,
     "freq_mask": FreqMask,
     "time_mask": TimeMask,
 }

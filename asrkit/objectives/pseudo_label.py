@@ -10,8 +10,10 @@ from torch.nn import functional as F
 
 from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TwoViewBatch, pad_tokens
+from asrkit.data.corpus import SpeechCorpus
 from asrkit.models.encoder import Encoded
 from asrkit.objectives.hybrid import AsrTask
+from asrkit.objectives.label_balance import LabelBalance
 from asrkit.objectives.teacher import TeacherObjective
 from asrkit.search.ctc import best_paths
 from asrkit.search.joint import JointOptions, joint_search
@@ -42,6 +44,12 @@ class PseudoLabel(TeacherObjective):
             at_least=0,
             at_most=1,
         )
+        pseudo_label_balance: float = option(
+            0.0,
+            "How fast a bias on the teacher steers its labels to the token frequencies of the "
+            "labelled data, such as 0.02. 0 is off.",
+            at_least=0,
+        )
         pseudo_label_lm: Path | None = option(
             None, "A language model. With it a beam search labels; without it, greedy CTC."
         )
@@ -59,6 +67,7 @@ class PseudoLabel(TeacherObjective):
         for labelled, pseudo in _PSEUDO_TERMS.items():
             if labelled in self.terms:
                 self.terms[pseudo] = Term(options.pseudo_label_weight * self.terms[labelled].weight)
+        self.balance = _balance_for(task, options.pseudo_label_balance)
         self._search = None
         if options.pseudo_label_lm:
             self.lm = Frozen(load_lm(options.pseudo_label_lm, task.vocabulary))
@@ -68,7 +77,18 @@ class PseudoLabel(TeacherObjective):
                 lm_weight=options.pseudo_label_lm_weight,
                 penalty=options.pseudo_label_penalty,
             )
-            self._search = joint_search(self.teacher.model, task.vocabulary, search, self.lm.model)
+            self._search = joint_search(
+                self.teacher.model, task.vocabulary, search, self.lm.model, self.teacher_log_probs
+            )
+
+    def teacher_log_probs(self, frames: Tensor) -> Tensor:
+        log_probs = super().teacher_log_probs(frames)
+        return self.balance(log_probs) if self.balance else log_probs
+
+    def after_update(self, clock: Clock) -> None:
+        super().after_update(clock)
+        if self.balance:
+            self.balance.adjust()
 
     def teacher_decay(self, clock: Clock) -> float:
         return _USUAL_DECAY if self.options.decay is None else self.options.decay
@@ -92,6 +112,8 @@ class PseudoLabel(TeacherObjective):
         self, batch: TwoViewBatch, clock: Clock, taught: Encoded, log_probs: Tensor
     ) -> tuple[dict[str, Tensor], list[list[int]]]:
         labels = self._label(taught, log_probs)
+        if self.balance:
+            self.balance.observe(labels, int(batch.teacher_lengths.sum()))
         kept = self._rows_to_keep(labels, log_probs, taught.lengths)
         learnt = {}
         if kept:
@@ -122,3 +144,13 @@ class PseudoLabel(TeacherObjective):
         losses = F.ctc_loss(log_probs.transpose(0, 1), targets, lengths, counts, blank, "none")
         confidence = (-losses.cpu() / counts.clamp(min=1)).exp()
         return [row for row in rows if confidence[row] >= self.options.pseudo_label_confidence]
+
+
+def _balance_for(task: AsrTask, rate: float) -> LabelBalance | None:
+    if not rate:
+        return None
+    assert isinstance(task.stream.corpus, SpeechCorpus)
+    labelled = task.stream.corpus.utterances
+    transcripts = [utterance.token_ids for utterance in labelled]
+    frames = sum(utterance.frames for utterance in labelled)
+    return LabelBalance(len(task.vocabulary), transcripts, frames, rate)

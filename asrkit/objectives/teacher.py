@@ -109,12 +109,15 @@ class TeacherObjective(HybridObjective):
             f"each frame where the labelled data has {usual:.3f}"
         )
 
+    def teacher_log_probs(self, frames: Tensor) -> Tensor:
+        assert self.teacher.model.ctc is not None
+        return self.teacher.model.ctc(frames)
+
     def _ask_teacher(self, batch: TwoViewBatch) -> tuple[Encoded, Tensor]:
-        model = self.teacher.model
-        assert model.ctc is not None
         with self.teacher.at_work() as dtype:
-            encoded = model.encoder(batch.teacher_features.to(dtype), batch.teacher_lengths)
-            return encoded, model.ctc(encoded.frames)
+            features = batch.teacher_features.to(dtype)
+            encoded = self.teacher.model.encoder(features, batch.teacher_lengths)
+            return encoded, self.teacher_log_probs(encoded.frames)
 
     def _frames(self, feature_lengths: Tensor) -> int:
         return int(self.model.encoder.output_lengths(feature_lengths).sum())

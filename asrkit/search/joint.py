@@ -1,8 +1,11 @@
 """The beam search of a hybrid recogniser with a language model."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+from torch import Tensor
 
 from asrkit.config import option
 from asrkit.formats.vocabulary import Vocabulary
@@ -24,8 +27,13 @@ class JointOptions(BeamOptions):
 
 
 def joint_search(
-    model: AsrModel, vocabulary: Vocabulary, options: JointOptions, lm: LanguageModel | None
+    model: AsrModel,
+    vocabulary: Vocabulary,
+    options: JointOptions,
+    lm: LanguageModel | None,
+    ctc_head: Callable[[Tensor], Tensor] | None = None,
 ) -> BeamSearch:
+    """`ctc_head` takes the place of the model's own."""
     ctc_weight = options.ctc_weight if model.ctc and model.decoder else float(bool(model.ctc))
     if ctc_weight != options.ctc_weight:
         logger.warning("this model has one branch, so ctc-weight is %g", ctc_weight)
@@ -33,7 +41,8 @@ def joint_search(
     if model.decoder:
         scorers.append((1 - ctc_weight, DecoderScorer(model.decoder)))
     if model.ctc:
-        scorers.append((ctc_weight, CtcPrefixScorer(model.ctc, vocabulary.blank, vocabulary.end)))
+        prefixes = CtcPrefixScorer(ctc_head or model.ctc, vocabulary.blank, vocabulary.end)
+        scorers.append((ctc_weight, prefixes))
     if lm:
         scorers.append((options.lm_weight, LmScorer(lm)))
     used = [(weight, scorer) for weight, scorer in scorers if weight > 0]

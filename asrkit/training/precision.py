@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.training.teacher import Frozen
+from asrkit.training.teacher import FullPrecision
 
 _NORMALISATIONS = (nn.LayerNorm, nn.GroupNorm, nn.BatchNorm1d, nn.BatchNorm2d)
 
@@ -94,7 +94,7 @@ class Precision:
         elif self._level.masters and isinstance(module, _NORMALISATIONS):
             module.register_forward_pre_hook(_input_to_float32)
             module.register_forward_hook(_output_to_float16)
-        elif not isinstance(module, Frozen):
+        elif not isinstance(module, FullPrecision):
             for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
                 if tensor.is_floating_point():
                     tensor.data = tensor.data.half()

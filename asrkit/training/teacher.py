@@ -36,12 +36,17 @@ class AverageOptions:
         return 0.5 ** (1 / self.ema_half_life) if self.ema_half_life else self.ema_decay
 
 
-class Frozen(nn.Module, Generic[Model]):
-    """A copy of a model that takes no gradients, and stays in eval mode and in full precision."""
+class FullPrecision(nn.Module):
+    """A module that is left as it is when the weights around it become fp16."""
+
+
+class Frozen(FullPrecision, Generic[Model]):
+    """A copy of a model that takes no gradients, and stays in eval mode."""
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.model: Model = copy.deepcopy(model).requires_grad_(False).eval()
+        self.model: Model = copy.deepcopy(model).requires_grad_(False)
+        self.eval()
 
     def train(self, mode: bool = True) -> "Frozen[Model]":
         return super().train(False)

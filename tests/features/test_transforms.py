@@ -46,6 +46,30 @@ def test_stretches_cover_their_range():
     assert (min(middle), max(middle)) == pytest.approx((45, 55), abs=0.3)
 
 
+def test_time_jitter_changes_the_tempo_from_place_to_place_and_keeps_both_ends():
+    jittered = np.array(draws(transforms.TimeJitter(span=25, max_change=0.2)))[..., 0]
+    assert np.allclose(jittered[:, [0, -1]], [1, 100])
+    tempi = np.diff(jittered)
+    assert (tempi.max(axis=1) / tempi.min(axis=1)).max() == pytest.approx(np.exp(0.4), rel=0.02)
+
+
+def test_freq_jitter_and_contrast_differ_between_regions_but_not_over_time():
+    moved = np.array(draws(transforms.FreqJitter(max_shift=2, knots=3), RAMP.T)) - RAMP.T
+    scaled = np.log(draws(transforms.FreqContrast(max_change=0.5, knots=3), RAMP.T) / RAMP.T)
+    for changes, reach in ((moved, 2), (scaled, 0.5)):
+        assert np.abs(changes).max() == pytest.approx(reach, rel=0.02)
+        assert np.ptp(changes, axis=1).max() == 0 and np.ptp(changes, axis=2).max() > 1.5 * reach
+
+
+def test_cepstral_smoothing_keeps_the_envelope_and_drops_the_harmonics():
+    def ripple(cepstrum):
+        return np.cos(np.pi * cepstrum * (np.arange(40, dtype="f")[None] + 0.5) / 40)
+
+    envelope = 3 + ripple(2) - ripple(9)
+    smoothed = transforms.CepstralSmoothing(n_ceps=10)(envelope + ripple(10) + ripple(25), None)
+    assert np.allclose(smoothed, envelope, atol=1e-4)
+
+
 def test_espnets_specaug_config_is_read_and_stored(shared):
     preprocess = Preprocess.read(shared / "formats/espnet1_conf/librispeech/specaug.yaml")
     assert preprocess.transforms[1] == transforms.FreqMask(F=30, n_mask=2, replace_with_zero=False)

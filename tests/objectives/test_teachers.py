@@ -17,6 +17,7 @@ from asrkit.formats.data_json import read_entries, write_data_json
 from asrkit.models.encoder import Encoded
 from asrkit.models.padding import Padding
 from asrkit.objectives.consistency import MeanTeacher
+from asrkit.search.ctc import best_paths
 from asrkit.training.clock import Clock
 from asrkit.training.teacher import AverageOptions
 from asrkit.weights.files import load, load_weights
@@ -230,6 +231,38 @@ def test_doubtful_labels_are_dropped_but_still_counted(toy, seed_model):
         sums["loss_ctc_pseudo"],
         objective.supervised_sums(alone, objective.encode(alone))["loss_ctc"],
     )
+
+
+def test_the_balance_brings_back_a_token_that_the_teacher_neglects(toy, seed_model):
+    def labels_after_training(rate):
+        options = {"ema_decay": 1, "pseudo_label_balance": rate}
+        objective = build(toy, "pseudo_label", [list(range(26))], seed_model(), **options)
+        batch, teacher = toy.corpus().load(range(26)), objective.teacher.model
+        frames, padding = teacher.encoder(batch.features, batch.feature_lengths)
+        teacher.ctc.ctc_lo.weight /= 4  # so that a bias within the limit can undo the next line
+        teacher.ctc.ctc_lo.bias /= 4
+        teacher.ctc.ctc_lo.bias[2] -= 2
+        updater = updater_for(objective, {"opt": "sgd", "lr": 0}, train_dtype="float32")
+        for _ in range(12):
+            updater.update()
+        labels = best_paths(objective.teacher_log_probs(frames), padding.lengths, 0)
+        return sum(label.count(2) for label in labels) / int((batch.tokens == 2).sum())
+
+    assert labels_after_training(0) < 0.3 and 0.8 < labels_after_training(0.3) < 1.2
+
+
+def test_the_balance_is_the_same_for_any_window_and_stays_put_on_a_skip(toy):
+    biases = []
+    for plan, level in (([[0], [1, 2, 3]], "O2"), ([[0, 1, 2, 3]], "float32")):
+        objective = build(toy, "pseudo_label", plan, pseudo_label_balance=0.1)
+        updater = updater_for(objective, accum_grad=len(plan), train_dtype=level, loss_scale="1")
+        assert updater.update()
+        biases.append(objective.balance.bias)
+    assert torch.equal(*biases) and biases[0][2:6].all() and biases[0][0] == 0
+    before = copy.deepcopy(objective.balance.state_dict())
+    objective.model.ctc.ctc_lo.bias.register_hook(lambda grad: grad / 0)
+    assert not updater.update()
+    assert_identical(objective.balance.state_dict(), before)
 
 
 def test_a_window_of_empty_labels_still_trains_on_the_labelled_data(toy):

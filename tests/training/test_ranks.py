@@ -103,6 +103,7 @@ def test_a_command_starts_its_own_ranks(toy, tmp_path, flag):
 def test_teachers_train_on_two_ranks(toy, trained, tmp_path, method):
     options = uneven(toy) | {"objective": method, "unlabeled_json": toy / "dev.json"}
     options |= {"init": trained / "asr" / "model.loss.best", "unlabeled_batch_size": 3}
+    options["pseudo_label_balance"] = 0.1 if method == "pseudo_label" else None
     assert statuses(start_ranks(toy.asr_train(tmp_path / "two", **options), tmp_path)) == [0, 0]
     if method == "ict":  # it mixes the rows that a rank has, so one process would mix others
         assert read_log(tmp_path / "two")[-1]["main/loss_consistency"] > 0

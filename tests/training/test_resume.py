@@ -44,7 +44,7 @@ def assert_same_end(first, second, name):
         {"updater": f"{EXAMPLES}/classic_updater.py:ClassicUpdater"},
         {"objective": "mean_teacher", "consistency_rampup_starts": 0.2},
         {"objective": "ict"},
-        {"objective": "pseudo_label", "ema_half_life": 3},
+        {"objective": "pseudo_label", "ema_half_life": 3, "pseudo_label_balance": 0.1},
         "lm",
     ],
     ids=lambda changes: (
