@@ -44,6 +44,7 @@ recog_part=model         # model, or teacher for the weight average that ema-dec
 unlabeled=                               # a data directory with no text; adds stages 6 to 10
 teacher_method=pseudo_label              # how to learn from it: pseudo_label, mean_teacher or ict
 other_methods=                           # further methods to run beside that one
+label_with_lm=false                      # pseudo_label labels with the LM, not greedily
 continue_config=utils/conf/continue.yaml # what changes when training goes on from the seed model
 oracle=                                  # a data directory with all the speech and its transcripts
 oracle_config=                           # what changes further for the oracle

@@ -51,7 +51,8 @@ train_with_teacher() {
     [ -e "$config" ] || config=utils/conf/$2.yaml
     [ -e "$config" ] || fail "there is no method '$2'. Describe it in conf/$2.yaml."
     made_by 6 "$(json_of unlabeled)"
-    if $use_lm && [ "$2" = pseudo_label ]; then
+    if $label_with_lm && [ "$2" = pseudo_label ]; then
+        $use_lm || fail "--label-with-lm true needs --use-lm true"
         lm=(--pseudo-label-lm "$(decoded_lm)")
     fi
     continue_from_seed "$1" --config3 "$config" --unlabeled-json "$(json_of unlabeled)" ${lm[@]+"${lm[@]}"}

@@ -58,7 +58,7 @@ class ConformerLayer(nn.Module):
     def __init__(
         self,
         shape: LayerShape,
-        attention: type[Attention],
+        attention: type[Attention] | None,
         activation: str,
         macaron: bool,
         convolution: ConvolutionModule | None,
@@ -68,8 +68,9 @@ class ConformerLayer(nn.Module):
         if macaron:
             self.norm_ff_macaron = layer_norm(shape.width)
             self.residual_macaron = Residual(shape, scale=0.5)
-        self.self_attn = attention(shape)
-        self.norm_mha, self.residual_mha = layer_norm(shape.width), Residual(shape)
+        self.self_attn = attention(shape) if attention else None
+        if attention:
+            self.norm_mha, self.residual_mha = layer_norm(shape.width), Residual(shape)
         self.conv_module = convolution
         if convolution:
             self.norm_conv, self.residual_conv = layer_norm(shape.width), Residual(shape)
@@ -82,8 +83,9 @@ class ConformerLayer(nn.Module):
         if self.feed_forward_macaron:
             residual, norm = self.residual_macaron, self.norm_ff_macaron
             x = residual(x, self.feed_forward_macaron(residual.enter(x, norm)), norm)
-        residual, norm = self.residual_mha, self.norm_mha
-        x = residual(x, self.self_attn.within(residual.enter(x, norm), padding), norm)
+        if self.self_attn:
+            residual, norm = self.residual_mha, self.norm_mha
+            x = residual(x, self.self_attn.within(residual.enter(x, norm), padding), norm)
         if self.conv_module:
             residual, norm = self.residual_conv, self.norm_conv
             x = residual(x, self.conv_module(residual.enter(x, norm), padding), norm)

@@ -30,7 +30,8 @@ class Encoder(nn.Module):
         super().__init__()
         self.input_size = input_size
         self.width = options.adim
-        self.absolute_positions = options.transformer_encoder_pos_enc_layer_type == "abs_pos"
+        positions = options.transformer_encoder_pos_enc_layer_type
+        self.absolute_positions = options.has_self_attention and positions == "abs_pos"
         self.embed = _input_layer(input_size, options)
         self.dropout = Dropout(options.dropout_rate)
         self.encoders = nn.ModuleList(_layer(options) for _ in range(options.elayers))
@@ -72,4 +73,5 @@ def _layer(options: AsrModelOptions) -> nn.Module:
     if options.use_cnn_module:
         kernel, norm = options.cnn_module_kernel, options.cnn_module_norm
         convolution = ConvolutionModule(shape.width, kernel, norm, activation)
-    return ConformerLayer(shape, kind, activation, options.macaron_style, convolution)
+    self_attention = kind if options.has_self_attention else None
+    return ConformerLayer(shape, self_attention, activation, options.macaron_style, convolution)

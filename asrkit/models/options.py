@@ -51,8 +51,10 @@ class AsrModelOptions:
     transformer_encoder_pos_enc_layer_type: Literal["abs_pos", "rel_pos", "rotary"] = option(
         "abs_pos", "How the encoder tells positions. rotary is relative, and cheaper than rel_pos."
     )
-    transformer_encoder_selfattn_layer_type: Literal["selfattn", "rel_selfattn"] = option(
-        "selfattn", "rel_selfattn goes with rel_pos."
+    transformer_encoder_selfattn_layer_type: Literal["selfattn", "rel_selfattn", "none"] = option(
+        "selfattn",
+        "rel_selfattn goes with rel_pos. none leaves a Conformer its convolutions alone, which "
+        "overfit less on minutes of speech.",
     )
     rel_pos_type: Literal["legacy", "latest"] = option("legacy", "ESPnet1's version of rel_pos.")
     transformer_encoder_activation_type: Literal["swish", "relu", "tanh", "selu", "hardtanh"] = (
@@ -82,6 +84,9 @@ class AsrModelOptions:
             "macaron-style and use-cnn-module need model-module: conformer": (
                 not self.is_conformer and (self.macaron_style or self.use_cnn_module)
             ),
+            "an encoder without self-attention needs use-cnn-module": (
+                not self.has_self_attention and not self.use_cnn_module
+            ),
             "adaptive-profiling needs transformer-normalize-before: false": (
                 self.uses_admin and self.transformer_normalize_before
             ),
@@ -93,6 +98,10 @@ class AsrModelOptions:
     @property
     def is_conformer(self) -> bool:
         return _MODULES[self.model_module] == "conformer"
+
+    @property
+    def has_self_attention(self) -> bool:
+        return self.transformer_encoder_selfattn_layer_type != "none"
 
     @property
     def uses_admin(self) -> bool:

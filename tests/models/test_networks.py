@@ -22,6 +22,7 @@ ENCODERS = [
     RELATIVE | {"rel_pos_type": "latest", "macaron_style": True, "cnn_module_norm": "batch"},
     RELATIVE | {"rel_pos_type": "legacy", "transformer_init": "xavier_uniform"},
     {"transformer_encoder_pos_enc_layer_type": "rotary", "transformer_input_layer": "conv2d6"},
+    {"transformer_encoder_selfattn_layer_type": "none"},
 ]
 
 
@@ -34,6 +35,14 @@ def test_each_row_is_encoded_as_it_would_be_alone(options):
         alone = encoder(features[row : row + 1, :length], lengths[row : row + 1]).frames[0]
         assert len(alone) == together.lengths[row]
         torch.testing.assert_close(together.frames[row, : len(alone)], alone)
+
+
+def test_without_self_attention_a_frame_depends_on_its_neighbours_alone():
+    encoder = tiny_model(transformer_encoder_selfattn_layer_type="none").encoder.double().eval()
+    features = torch.randn(1, 400, BINS).double()
+    whole = encoder(features, torch.tensor([400])).frames
+    late = encoder(features[:, 200:], torch.tensor([200])).frames
+    torch.testing.assert_close(whole[:, -10:], late[:, -10:])
 
 
 def test_padding_stays_out_of_batch_statistics():

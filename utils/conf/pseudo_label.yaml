@@ -1,4 +1,5 @@
 objective: pseudo_label
 unlabeled-batch-frames-in: 5000
-pseudo-label-lm-weight: 0.8
-pseudo-label-penalty: 2.0
+pseudo-label-weight: 1.5
+pseudo-label-confidence: 0.8
+pseudo-label-balance: 0.02

@@ -10,8 +10,7 @@ cd "$(dirname "$0")" || exit 1
 . utils/asr_stages.sh
 . ../asr1/local/corpus.sh
 
-units=bpe
-nbpe=60
+units=word
 recog_part=teacher
 n_average=3
 unlabeled=data/unlabeled

@@ -1,6 +1,9 @@
 process:
   - type: utterance_cmvn
   - {type: time_stretch, max_change: 0.2}
-  - {type: freq_stretch, max_change: 0.14}
-  - {type: freq_mask, F: 10, n_mask: 2}
-  - {type: time_mask, T: 12, n_mask: 6, max_share: 0.05}
+  - {type: freq_stretch, max_change: 0.1}
+  - type: time_jitter
+  - type: freq_jitter
+  - type: freq_contrast
+  - type: cepstral_smoothing
+  - {type: time_mask, T: 12, n_mask: 3, max_share: 0.05}

@@ -1,28 +1,28 @@
-# The seed model: asr1's, but smaller. Its rate stays high and a weight average smooths it, so that
-# it can train until dev stops improving.
+# The seed model: whole words from convolutions alone, since ten minutes of speech are too few to
+# train self-attention.
 model-module: conformer
 mtlalpha: 1.0
 transformer-input-layer: conv2d6
-frontend-channels: 24
-adim: 96
-aheads: 2
+transformer-encoder-selfattn-layer-type: none
+frontend-channels: 32
+adim: 144
 elayers: 3
-eunits: 192
-transformer-encoder-pos-enc-layer-type: rotary
+eunits: 288
 use-cnn-module: true
-cnn-module-kernel: 7
+cnn-module-kernel: 5
+cnn-module-norm: layer
 dropout-rate: 0.1
-transformer-attn-dropout-rate: 0.0
 
+# The rate stays high and a weight average smooths it, so it can train until dev stops improving.
 opt: muon
-lr: 8e-3
+lr: 7e-3
 adam-beta2: 0.98
-weight-decay: 0.2
+weight-decay: 0.1
 warmup-updates: 30
 batch-frames-in: 2500
 ema-half-life: 50
 epochs: 150
-patience: 10
+patience: 15
 early-stop-criterion: validation/teacher/acc
 report-interval-iters: 1000
 num-save-ctc: 1
