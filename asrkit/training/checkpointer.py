@@ -1,7 +1,7 @@
 """Saving a run and taking it up again."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -80,7 +80,7 @@ class Checkpointer:
             snapshots.set_aside(outdir, own=self.history.snapshots if is_from_here else ())
             if snapshot:
                 snapshots.bring_along(snapshot, self.history.snapshots, outdir)
-                self._publish(changed=self.history.snapshots)
+                self._publish(self.history.snapshots, files.load_weights)
         self._updater.ranks.gather(None)  # the others may read these files next
 
     def save(self, name: str) -> None:
@@ -88,13 +88,12 @@ class Checkpointer:
         parts = {key: part.state_dict() for key, part in self._parts.items()}
         if self._writes:
             # These share their tensors with "objective", so they take no room.
-            extras = {"model": self._updater.model.state_dict(), "settings": self._settings}
-            if teacher := self._updater.objective.teacher:
-                extras["teacher"] = teacher.model.state_dict()
-            snapshots.write_snapshot(self.options.outdir / name, parts | extras)
+            networks = {k: v.state_dict() for k, v in self._updater.objective.networks().items()}
+            content = parts | networks | {"settings": self._settings}
+            snapshots.write_snapshot(self.options.outdir / name, content)
             if len(self.history.snapshots) == 1:  # find out now if an objective's state cannot load
                 snapshots.read_snapshot(self.options.outdir / name)
-            self._publish(changed=[name])
+            self._publish([name], lambda _, part: {k: v.cpu() for k, v in networks[part].items()})
 
     def write_log(self) -> None:
         if self._writes:
@@ -123,7 +122,7 @@ class Checkpointer:
             part.load_state_dict(snapshot[name])
         logger.info("resumed from %s, after %d updates", path, self._updater.clock.updates)
 
-    def _publish(self, changed: list[str]) -> None:
+    def _publish(self, changed: list[str], read: Callable[[Path, str], files.Weights]) -> None:
         """Derive the other files from the snapshots, so that a kill cannot leave them apart."""
         outdir = self.options.outdir
         self.write_log()
@@ -131,7 +130,7 @@ class Checkpointer:
             best = self.history.best(VALIDATION_OF[part] + measure)
             if best and (name := snapshot_name(best)) in changed:
                 try:
-                    weights = files.load_weights(outdir / name, part)
+                    weights = read(outdir / name, part)
                 except UserError as error:
                     logger.warning("%s; leaving %s as it is", error, file_name)
                 else:

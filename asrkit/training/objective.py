@@ -60,6 +60,10 @@ class Objective(nn.Module, ABC):
         """The terms' weights for a window with these counts. Override it to ramp one."""
         return {name: term.weight for name, term in self.terms.items()}
 
+    def networks(self) -> dict[str, nn.Module]:
+        """The parts of a snapshot that can be loaded on their own."""
+        return {"model": self.model} | ({"teacher": self.teacher.model} if self.teacher else {})
+
     def before_first_update(self, batch: Any) -> None:
         """Initialise weights from the first batch. A resumed run does not call this."""
 
