@@ -38,6 +38,21 @@ class UtteranceCmvn(Transform):
 
 
 @dataclass(frozen=True)
+class UtteranceLevel(Transform):
+    """Bring each utterance's loudest third to one level, in decoding too.
+
+    Unlike utterance_cmvn it keeps the spectrum's shape, which in a short utterance is its words.
+    """
+
+    training_only: ClassVar[bool] = False
+    level: float = option(1.0, "That level, in deviations of the normalised features.")
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        loudest = np.sort(features.mean(axis=1))[-max(1, len(features) // 3) :]
+        return np.asarray(features + (self.level - float(loudest.mean())))
+
+
+@dataclass(frozen=True)
 class CepstralSmoothing(Transform):
     """Keep the spectrum's envelope and drop the voice's harmonics, in decoding too."""
 
@@ -120,8 +135,20 @@ class FreqJitter(Transform):
 
 
 @dataclass(frozen=True)
+class FreqGain(Transform):
+    """Raise or lower each region of the spectrum, as another microphone would."""
+
+    max_change: float = option(0.3, "The largest change, in the features' units.", at_least=0)
+    knots: int = option(6, "Changes are drawn at so many frequencies.", at_least=2)
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        gains = _random_curve(features.shape[1], self.knots, self.max_change, rng)
+        return np.asarray(features + gains.astype(features.dtype))
+
+
+@dataclass(frozen=True)
 class FreqContrast(Transform):
-    """Widen or narrow the range of each region of the spectrum. It belongs after utterance_cmvn."""
+    """Widen or narrow each region of the spectrum about zero. It belongs after normalisation."""
 
     max_change: float = option(0.3, "The largest logarithm of a factor.", at_least=0, at_most=1)
     knots: int = option(4, "Factors are drawn at so many frequencies.", at_least=2)
@@ -191,12 +218,14 @@ def _cosine_basis(bins: int) -> np.ndarray:
 
 TRANSFORMS: dict[str, type[Transform]] = {
     "utterance_cmvn": UtteranceCmvn,
+    "utterance_level": UtteranceLevel,
     "cepstral_smoothing": CepstralSmoothing,
     "time_warp": TimeWarp,
     "time_stretch": TimeStretch,
     "time_jitter": TimeJitter,
     "freq_stretch": FreqStretch,
     "freq_jitter": FreqJitter,
+    "freq_gain": FreqGain,
     "freq_contrast": FreqContrast,
     "freq_mask": FreqMask,
     "time_mask": TimeMask,

@@ -53,12 +53,19 @@ def test_time_jitter_changes_the_tempo_from_place_to_place_and_keeps_both_ends()
     assert (tempi.max(axis=1) / tempi.min(axis=1)).max() == pytest.approx(np.exp(0.4), rel=0.02)
 
 
-def test_freq_jitter_and_contrast_differ_between_regions_but_not_over_time():
+def test_freq_jitter_gain_and_contrast_differ_between_regions_but_not_over_time():
     moved = np.array(draws(transforms.FreqJitter(max_shift=2, knots=3), RAMP.T)) - RAMP.T
     scaled = np.log(draws(transforms.FreqContrast(max_change=0.5, knots=3), RAMP.T) / RAMP.T)
-    for changes, reach in ((moved, 2), (scaled, 0.5)):
+    raised = np.array(draws(transforms.FreqGain(max_change=1, knots=3), RAMP.T)) - RAMP.T
+    for changes, reach in ((moved, 2), (scaled, 0.5), (raised, 1)):
         assert np.abs(changes).max() == pytest.approx(reach, rel=0.02)
         assert np.ptp(changes, axis=1).max() == 0 and np.ptp(changes, axis=2).max() > 1.5 * reach
+
+
+def test_the_level_ignores_the_volume_and_keeps_the_spectrum():
+    speech = np.array([[0, 0], [4, 8], [1, 1]], "f")
+    for volume in (0, 5):
+        assert np.array_equal(transforms.UtteranceLevel()(speech + volume, None), speech - 5)
 
 
 def test_cepstral_smoothing_keeps_the_envelope_and_drops_the_harmonics():

@@ -1,5 +1,6 @@
 process:
-  - type: utterance_cmvn
+  - type: utterance_level
+  - type: freq_gain
   - {type: time_stretch, max_change: 0.2}
   - {type: freq_stretch, max_change: 0.1}
   - type: time_jitter
