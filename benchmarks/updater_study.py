@@ -16,7 +16,7 @@ from asrkit.formats.training_log import Record
 from asrkit.report.tables import table
 from asrkit.runtime import usable_cores
 
-NOISE = ["--grad-noise=true", "--grad-noise-eta=0.01"]
+NOISE = ["--grad-noise=true", "--grad-noise-eta=0.001"]
 SMALL = {
     "float32": [],
     "float32, seed 2": ["--seed=2"],

@@ -3,16 +3,15 @@ mtlalpha: 1.0
 transformer-normalize-before: false
 transformer-input-layer: conv2d6
 frontend-channels: 16
-adim: 48
+adim: 64
 aheads: 2
-elayers: 24
-eunits: 96
+elayers: 18
+eunits: 128
 
 opt: adam
-lr: 4e-3
+lr: 1e-3
 adam-beta2: 0.98
-lr-schedule: cosine
-warmup-updates: 30
+warmup-updates: 100
 batch-frames-in: 2000
-epochs: 10
+epochs: 24
 patience: 0

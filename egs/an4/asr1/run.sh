@@ -9,8 +9,7 @@ cd "$(dirname "$0")" || exit 1
 . utils/asr_stages.sh
 . local/corpus.sh
 
-units=bpe
-nbpe=60
+units=word
 n_average=5
 use_valbest_average=false
 

@@ -1,6 +1,6 @@
 process:
   - type: utterance_level
-  - type: freq_gain
+  - {type: freq_gain, max_change: 0.4}
   - {type: time_stretch, max_change: 0.2}
   - {type: freq_stretch, max_change: 0.1}
   - type: time_jitter

@@ -1,5 +1,4 @@
-# The seed model: whole words from convolutions alone, since ten minutes of speech are too few to
-# train self-attention.
+# The seed model: asr1's, with a layer fewer.
 model-module: conformer
 mtlalpha: 1.0
 transformer-input-layer: conv2d6
