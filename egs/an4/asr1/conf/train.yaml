@@ -5,9 +5,9 @@ mtlalpha: 1.0
 transformer-input-layer: conv2d6
 transformer-encoder-selfattn-layer-type: none
 frontend-channels: 32
-adim: 144
-elayers: 4
-eunits: 288
+adim: 128
+elayers: 6
+eunits: 256
 use-cnn-module: true
 cnn-module-kernel: 5
 cnn-module-norm: layer
@@ -21,6 +21,6 @@ weight-decay: 0.1
 lr-schedule: cosine
 warmup-updates: 50
 batch-frames-in: 5000
-epochs: 55
+epochs: 48
 patience: 0
 report-interval-iters: 1000
