@@ -1,6 +1,6 @@
 # Laid over the seed model's config for the control, the teacher methods and the oracle alike.
 opt: muon
-lr: 6e-3
+lr: 4e-3
 lr-schedule: cosine
 warmup-updates: 20
 epochs: 24
