@@ -30,8 +30,9 @@ def read_text(path: Path) -> str:
         raise UserError(
             "this is not UTF-8 text", where=f"{path}:{line}", cure="Save the file as UTF-8."
         ) from None
-    # Concatenated files carry a byte order mark at each join.
-    return text.replace("\ufeff", "").replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    # Concatenated files carry a byte order mark at each join, and some exports pad with NULs.
+    text = text.replace("\ufeff", "").replace("\0", "")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 
 def _encoding_of(raw: bytes) -> str:

@@ -5,6 +5,7 @@ classes, and `run(settings)` does the work. It is imported only when it is calle
 """
 
 import importlib
+import io
 import logging
 import os
 import sys
@@ -59,6 +60,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         listing = "".join(f"  {command:11}{summary}\n" for command, summary in COMMANDS.items())
         print(f"usage: asrkit COMMAND [options]\n\n{listing}\nEach command has its own --help.")
         return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # like all that is written, whatever the locale
     try:
         return _run(name.replace("_", "-"), arguments) or 0
     except KeyboardInterrupt:

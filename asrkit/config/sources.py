@@ -44,8 +44,9 @@ def from_file(path: Path) -> list[Given]:
 
 
 def compose_yaml(path: Path) -> yaml.Node | None:
+    text = read_text(path).replace("\t", " ").replace("\u00a0", " ")  # as pasted from a web page
     try:
-        node: yaml.Node | None = yaml.compose(read_text(path).replace("\t", " "), yaml.SafeLoader)
+        node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise UserError(f"invalid YAML ({error.problem})", where=f"{path}:{line}") from None

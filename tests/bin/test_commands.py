@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import re
 import subprocess
 import sys
@@ -225,3 +226,10 @@ def test_espnets_conformer_gives_espnets_scores(shared, tmp_path):
         assert (ours["name"], ours["rec_text"]) == ("[1]", theirs["rec_text"])
         assert ours["score"] == pytest.approx(theirs["score"], abs=1e-3)
     assert not expected
+
+
+def test_reports_are_utf8_in_any_locale(tmp_path):
+    (text := tmp_path / "text").write_text("one CAFÉ\n", encoding="utf-8")
+    argv = [sys.executable, "-m", "asrkit", "score", f"--ref={text}", f"--hyp={text}"]
+    done = subprocess.run(argv, capture_output=True, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "CAFÉ".encode() in done.stdout

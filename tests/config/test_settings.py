@@ -90,3 +90,8 @@ def test_options_survive_being_passed_on_and_stored():
 def test_mistakes_are_named(saved, text, message):
     with pytest.raises(UserError, match=message):
         parse("--config", saved(text))
+
+
+def test_a_no_break_space_in_yaml_is_a_space(tmp_path):
+    (tmp_path / "conf.yaml").write_text("lr:\u00a00.5\nepochs: 2\n", encoding="utf-8")
+    assert parse("--config", tmp_path / "conf.yaml").lr == 0.5
