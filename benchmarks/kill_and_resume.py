@@ -16,7 +16,7 @@ from demo_training import command, last_record
 
 from asrkit.weights.files import load_weights
 
-KILLS, EPOCHS = 20, 6
+KILLS, EPOCHS = 20, 10
 FLAGS = [
     *("--accum-grad=2", "--grad-noise=true", "--grad-noise-eta=0.01", "--n-iter-processes=1"),
     *("--save-interval-iters=2", f"--epochs={EPOCHS}", "--threads=1"),
@@ -24,11 +24,11 @@ FLAGS = [
 
 
 def kill_after(seconds: float, outdir: Path) -> None:
-    """The seconds count from when the model is built, so that few kills only hit the imports."""
+    """The seconds count from when training is under way, so that no kill only hits the imports."""
     argv = command("small.yaml", outdir, *FLAGS)
     with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True, start_new_session=True) as run:
         assert run.stderr is not None
-        next(line for line in run.stderr if " parameters, " in line)
+        next(line for line in run.stderr if line.startswith(("resumed from", "gradients of")))
         time.sleep(seconds)
         os.killpg(run.pid, signal.SIGKILL)
     if run.returncode != -signal.SIGKILL:
@@ -38,7 +38,7 @@ def kill_after(seconds: float, outdir: Path) -> None:
 def main(work: Path) -> None:
     whole, killed, rng = work / "whole", work / "killed", random.Random(0)
     subprocess.run(command("small.yaml", whole, *FLAGS), check=True, stderr=subprocess.DEVNULL)
-    longest_wait = 2 + 2 * last_record(whole)["elapsed_time"] / KILLS
+    longest_wait = 1.6 * last_record(whole)["elapsed_time"] / KILLS
     for kill in range(1, KILLS + 1):
         kill_after(rng.uniform(0, longest_wait), killed)
         saved = last_record(killed)["iteration"] if (killed / "log").exists() else 0

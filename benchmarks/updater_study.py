@@ -16,15 +16,15 @@ from asrkit.formats.training_log import Record
 from asrkit.report.tables import table
 from asrkit.runtime import usable_cores
 
-NOISE = ["--grad-noise=true", "--grad-noise-eta=0.001"]
 SMALL = {
     "float32": [],
     "float32, seed 2": ["--seed=2"],
     "float32, seed 3": ["--seed=3"],
     "bfloat16": ["--train-dtype=bfloat16"],
-    "noise before the clip": NOISE,
     "O1": ["--train-dtype=O1"],
     "O2": ["--train-dtype=O2"],
+    "noise, eta 0.0001": ["--grad-noise=true", "--grad-noise-eta=0.0001"],
+    "noise, eta 0.001": ["--grad-noise=true", "--grad-noise-eta=0.001"],
 }
 DEEP = {"default initialisation": [], "Admin": ["--transformer-init=adaptive-profiling"]}
 
