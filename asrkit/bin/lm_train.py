@@ -4,18 +4,16 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from asrkit.bin.training import Experiment, ProcessOptions, Session, train
+from asrkit.bin.training import Experiment, LossTrainerOptions, ProcessOptions, Session, train
 from asrkit.config import Settings, option
 from asrkit.data.corpus import TextCorpus
 from asrkit.data.plan import fill_batches
 from asrkit.data.stream import BatchStream, StreamOptions
-from asrkit.formats.training_log import VALIDATION
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.lm import LmOptions
 from asrkit.objectives.lm import LmObjective, perplexity
 from asrkit.training.checkpointer import BestModel, CheckpointOptions
 from asrkit.training.optimizer import OptimizerName, OptimizerOptions
-from asrkit.training.trainer import TrainerOptions
 from asrkit.training.updater import UpdaterOptions
 from asrkit.weights.description import LmDescription
 from asrkit.weights.trained import load_lm
@@ -37,12 +35,6 @@ class DataOptions:
 
 
 @dataclass(frozen=True)
-class LmTrainerOptions(TrainerOptions):
-    epochs: int = option(20, "Passes over the training data.", aliases=("epoch",), at_least=1)
-    early_stop_criterion: str = option(f"{VALIDATION}loss", "The key in the log that it watches.")
-
-
-@dataclass(frozen=True)
 class LmOptimizerOptions(OptimizerOptions):
     opt: OptimizerName = option("sgd", "The optimiser. noam is Adam with Noam's schedule.")
 
@@ -50,7 +42,7 @@ class LmOptimizerOptions(OptimizerOptions):
 OPTIONS = (
     DataOptions,
     CheckpointOptions,
-    LmTrainerOptions,
+    LossTrainerOptions,
     LmOptions,
     StreamOptions,
     LmOptimizerOptions,

@@ -36,6 +36,8 @@ COMMANDS = {
     "score": "compare hypotheses with references",
     "results": "print the scores of decoded sets as a table",
     "compare": "set experiments beside their control",
+    "tts-train": "train a speech synthesiser (tts_train.py)",
+    "tts-decode": "synthesise features, plots and WAV files (tts_decode.py)",
     "launch": "run a command through a launcher, and show its log",
 }
 
@@ -115,4 +117,6 @@ def _espnet_script(name: str) -> int:
 asr_train = partial(_espnet_script, "asr-train")
 asr_recog = partial(_espnet_script, "asr-recog")
 lm_train = partial(_espnet_script, "lm-train")
+tts_train = partial(_espnet_script, "tts-train")
+tts_decode = partial(_espnet_script, "tts-decode")
 average_checkpoints = partial(_espnet_script, "average")

@@ -15,6 +15,7 @@ from asrkit.bin.plugins import load_class
 from asrkit.config import Settings, option, to_dict
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.errors import INTERRUPTED, UserError
+from asrkit.formats.training_log import VALIDATION
 from asrkit.launch.ranks import run_ranks
 from asrkit.launch.submit import ASRKIT
 from asrkit.report.plots import Throttled, plot_curves
@@ -46,6 +47,13 @@ class ProcessOptions:
     backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
     tensorboard_dir: Path | None = option(None, "Mirror the log here, if tensorboard is installed.")
     updater: str | None = option(None, "Your subclass of CustomUpdater, as file.py:Class.")
+
+
+@dataclass(frozen=True)
+class LossTrainerOptions(TrainerOptions):
+    epochs: int = option(20, "Passes over the training data.", aliases=("epoch",), at_least=1)
+    early_stop_criterion: str = option(f"{VALIDATION}loss", "The key in the log that it watches.")
+    criterion: Literal["acc", "loss"] = option("loss", "What adadelta's eps-decay watches.")
 
 
 @dataclass(frozen=True)

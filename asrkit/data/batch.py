@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -92,6 +93,10 @@ def path_length(tokens: Sequence[int]) -> int:
 
 def pad(rows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
     return pad_sequence(list(rows), batch_first=True), torch.tensor([len(row) for row in rows])
+
+
+def pad_matrices(matrices: Sequence[np.ndarray]) -> tuple[Tensor, Tensor]:
+    return pad([torch.from_numpy(np.array(matrix, np.float32, order="C")) for matrix in matrices])
 
 
 def pad_tokens(rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,8 @@
 """Corpora: what turns indices into a batch."""
 
+import logging
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,11 +16,11 @@ from asrkit.data.batch import (
     SpeechBatch,
     TextBatch,
     TwoViewBatch,
-    pad,
+    pad_matrices,
     pad_tokens,
     path_length,
 )
-from asrkit.errors import UserError
+from asrkit.errors import UserError, some
 from asrkit.features.preprocess import Preprocess
 from asrkit.files import read_text
 from asrkit.formats.ark import read_matrix
@@ -27,8 +28,10 @@ from asrkit.formats.data_json import Utterance
 from asrkit.formats.tables import normalize_text
 from asrkit.formats.vocabulary import Vocabulary
 
-# What a teacher hears: no augmentation, or only what changes time, so that the frames stay paired
-TeacherView = Literal["clean", "aligned"]
+logger = logging.getLogger(__name__)
+# What a teacher hears: no augmentation; only what changes time, so that the frames stay paired; or
+# the features as they are stored, with no transform at all
+TeacherView = Literal["clean", "aligned", "stored"]
 _MOST_CACHED_VALUES = 2**26  # 256 MB, or two hours of 80 bins
 
 
@@ -53,7 +56,7 @@ class SpeechCorpus:
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> SpeechBatch:
         chosen = [self.utterances[index] for index in indices]
         views = zip(*(self._views(index, seed) for index in indices), strict=True)
-        (features, feature_lengths), *teachers = map(_pad_matrices, views)
+        (features, feature_lengths), *teachers = map(pad_matrices, views)
         tokens, token_lengths = pad_tokens([utterance.token_ids for utterance in chosen])
         batch = SpeechBatch(
             ids=[utterance.id for utterance in chosen],
@@ -85,7 +88,9 @@ class SpeechCorpus:
             timing, preprocess = preprocess.split_off_timing()
             matrix = timing(matrix, rng)
         views = [preprocess(matrix, rng)]
-        if self.teacher_view:
+        if self.teacher_view == "stored":
+            views.append(matrix)
+        elif self.teacher_view:
             views.append(preprocess.without_augmentation()(matrix, rng))
         return views
 
@@ -107,10 +112,6 @@ class SpeechCorpus:
         return sum(u.frames * u.dimension for u in self.utterances) <= _MOST_CACHED_VALUES
 
 
-def _pad_matrices(matrices: Sequence[np.ndarray]) -> tuple[torch.Tensor, torch.Tensor]:
-    return pad([torch.from_numpy(np.array(matrix, np.float32, order="C")) for matrix in matrices])
-
-
 @dataclass(frozen=True)
 class TextCorpus:
     sentences: Sequence[Sequence[int]]
@@ -118,11 +119,32 @@ class TextCorpus:
     @classmethod
     def read(cls, path: Path, vocabulary: Vocabulary) -> "TextCorpus":
         """Read one sentence a line, its tokens apart."""
-        lines = filter(None, map(normalize_text, read_text(path).split("\n")))
-        sentences = [vocabulary.encode(line.split()) for line in lines]
-        if not sentences:
-            raise UserError("holds no sentences", where=path)
-        return cls(sentences)
+        return cls._of(_read_sentences(path).values(), vocabulary, path)
+
+    @classmethod
+    def read_speakable(cls, path: Path, vocabulary: Vocabulary, most_tokens: int) -> "TextCorpus":
+        """The same, without the sentences that a TTS cannot say."""
+        sentences = _read_sentences(path)
+        total = len(sentences)
+        faults: dict[str, Callable[[list[str]], bool]] = {
+            "tokens that the dictionary lacks": lambda row: any(t not in vocabulary for t in row),
+            f"more than {most_tokens} tokens": lambda row: len(row) > most_tokens,
+        }
+        for reason, has_fault in faults.items():
+            if lines := [line for line, row in sentences.items() if has_fault(row)]:
+                said = "%s: left out %d of %d sentences, for %s: lines %s"
+                logger.warning(said, path, len(lines), total, reason, some(map(str, lines)))
+            for line in lines:
+                del sentences[line]
+        return cls._of(sentences.values(), vocabulary, path)
+
+    @classmethod
+    def _of(
+        cls, sentences: Iterable[list[str]], vocabulary: Vocabulary, path: Path
+    ) -> "TextCorpus":
+        if not (encoded := [vocabulary.encode(sentence) for sentence in sentences]):
+            raise UserError("holds no sentences that can be used", where=path)
+        return cls(encoded)
 
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> TextBatch:
         tokens, lengths = pad_tokens([self.sentences[index] for index in indices])
@@ -134,3 +156,8 @@ class TextCorpus:
 
     def fingerprint(self) -> int:
         return zlib.crc32(repr(self.sentences).encode())
+
+
+def _read_sentences(path: Path) -> dict[int, list[str]]:
+    lines = enumerate(map(normalize_text, read_text(path).split("\n")), 1)
+    return {number: line.split() for number, line in lines if line}

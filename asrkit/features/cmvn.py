@@ -46,9 +46,16 @@ class Cmvn:
     def __call__(self, features: np.ndarray) -> np.ndarray:
         if not len(features):
             return features
+        self._require_fit(features)
+        return np.asarray((features - self.mean) / self.deviation, np.float32)
+
+    def undo(self, features: np.ndarray) -> np.ndarray:
+        self._require_fit(features)
+        return np.asarray(features * self.deviation + self.mean, np.float32)
+
+    def _require_fit(self, features: np.ndarray) -> None:
         if features.shape[1] != len(self.mean):
             raise UserError(
                 f"the features have {features.shape[1]} dimensions, the CMVN {len(self.mean)}",
                 cure="Compute the statistics from the same kind of features.",
             )
-        return np.asarray((features - self.mean) / self.deviation, np.float32)

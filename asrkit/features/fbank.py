@@ -8,7 +8,7 @@ import numpy as np
 from asrkit.config import option
 from asrkit.errors import UserError
 
-_PCM_SCALE = 32768  # Kaldi works on 16-bit sample values
+PCM_SCALE = 32768  # Kaldi works on 16-bit sample values
 _FLOOR = np.finfo(np.float32).eps
 _BLOCK_FRAMES = 512  # bounds memory on long recordings, and stays in the cache
 
@@ -37,30 +37,30 @@ class Fbank:
     def __init__(self, options: FbankOptions) -> None:
         self.options = options
         self._length = int(options.sample_frequency * options.frame_length / 1000)
-        self._shift = int(options.sample_frequency * options.frame_shift / 1000)
-        self._fft_size = 1 << (self._length - 1).bit_length()
-        self._window = _window(options.window_type, self._length).astype(np.float32)
-        self._filters = _mel_filters(options, self._fft_size).astype(np.float32)
+        self.shift = int(options.sample_frequency * options.frame_shift / 1000)
+        self.fft_size = 1 << (self._length - 1).bit_length()
+        self.window = _window(options.window_type, self._length).astype(np.float32)
+        self.filters = _mel_filters(options, self.fft_size).astype(np.float32)
 
     def __call__(self, samples: np.ndarray, seed: int = 0) -> np.ndarray:
         """Turn samples between -1 and 1 into (frames, bins). The seed is for dither."""
-        frames = self._frames(samples.astype(np.float32) * _PCM_SCALE)
+        frames = self._frames(samples.astype(np.float32) * PCM_SCALE)
         rng = np.random.default_rng(seed)
         starts = range(0, max(len(frames), 1), _BLOCK_FRAMES)
         return np.concatenate([self._log_mel(frames[i : i + _BLOCK_FRAMES], rng) for i in starts])
 
     def _frames(self, samples: np.ndarray) -> np.ndarray:
         if self.options.snip_edges:
-            count = 1 + (len(samples) - self._length) // self._shift
+            count = 1 + (len(samples) - self._length) // self.shift
         else:
-            count = (len(samples) + self._shift // 2) // self._shift
+            count = (len(samples) + self.shift // 2) // self.shift
         if count <= 0:
             return np.zeros((0, self._length), np.float32)
         if not self.options.snip_edges:
-            first = self._length + self._shift // 2 - self._length // 2
+            first = self._length + self.shift // 2 - self._length // 2
             samples = np.pad(samples, self._length, mode="symmetric")[first:]
         windows = np.lib.stride_tricks.sliding_window_view(samples, self._length)
-        return windows[:: self._shift][:count]
+        return windows[:: self.shift][:count]
 
     def _log_mel(self, frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         options = self.options
@@ -70,8 +70,8 @@ class Fbank:
             frames = frames - frames.mean(axis=1, keepdims=True)
         previous = np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
         emphasised = frames - options.preemphasis_coefficient * previous
-        spectrum = np.fft.rfft(emphasised * self._window, self._fft_size)
-        energies = (spectrum.real**2 + spectrum.imag**2) @ self._filters
+        spectrum = np.fft.rfft(emphasised * self.window, self.fft_size)
+        energies = (spectrum.real**2 + spectrum.imag**2) @ self.filters
         if options.use_energy:
             energies = np.column_stack([(frames**2).sum(axis=1), energies])
         features: np.ndarray = np.log(np.maximum(energies, _FLOOR), dtype=np.float32)

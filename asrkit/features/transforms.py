@@ -60,7 +60,7 @@ class CepstralSmoothing(Transform):
     n_ceps: int = option(14, "How many of the lowest cepstra are kept.", at_least=1)
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        basis = _cosine_basis(features.shape[1])[: self.n_ceps]
+        basis = cosine_basis(features.shape[1])[: self.n_ceps]
         return np.asarray(features @ basis.T @ basis)
 
 
@@ -210,7 +210,7 @@ def _random_curve(points: int, knots: int, reach: float, rng: np.random.Generato
 
 
 @cache
-def _cosine_basis(bins: int) -> np.ndarray:
+def cosine_basis(bins: int) -> np.ndarray:
     """The orthonormal DCT-II, a row for each cepstrum."""
     rows = np.cos(np.pi / bins * np.outer(np.arange(bins), np.arange(bins) + 0.5))
     return np.asarray(rows / np.linalg.norm(rows, axis=1, keepdims=True), np.float32)

@@ -1,5 +1,8 @@
 """The Conformer layer (Gulati et al. 2020)."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -17,6 +20,19 @@ class FrameBatchNorm(nn.BatchNorm1d):
             return super().forward(input)
         mean, variance = self.running_mean, self.running_var
         return F.batch_norm(input, mean, variance, self.weight, self.bias, eps=self.eps)
+
+
+@contextmanager
+def unrecorded_statistics(model: nn.Module) -> Iterator[None]:
+    """Batches are still normalised by their own statistics, but the running ones stay put."""
+    norms = [module for module in model.modules() if isinstance(module, FrameBatchNorm)]
+    for norm in norms:
+        norm.track_running_stats = False
+    try:
+        yield
+    finally:
+        for norm in norms:
+            norm.track_running_stats = True
 
 
 class ConvolutionModule(nn.Module):

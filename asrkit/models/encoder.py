@@ -33,6 +33,7 @@ class Encoder(nn.Module):
         positions = options.transformer_encoder_pos_enc_layer_type
         self.absolute_positions = options.has_self_attention and positions == "abs_pos"
         self.embed = _input_layer(input_size, options)
+        self.shortest_input = self.embed.shortest_input
         self.dropout = Dropout(options.dropout_rate)
         self.encoders = nn.ModuleList(_layer(options) for _ in range(options.elayers))
         pre_norm = options.transformer_normalize_before

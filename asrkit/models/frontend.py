@@ -51,6 +51,8 @@ class ConvSubsampling(nn.Module):
 class LinearInput(nn.Sequential):
     """Keeps the frame rate. ESPnet1 ends it with a ReLU everywhere but in the Conformer."""
 
+    shortest_input = 1
+
     def __init__(self, features: int, width: int, dropout: float, relu: bool = True) -> None:
         super().__init__(nn.Linear(features, width), nn.LayerNorm(width), Dropout(dropout))
         if relu:

@@ -91,6 +91,20 @@ def plot_ctc(blank: np.ndarray, tokens: Mapping[int, np.ndarray], path: Path) ->
     _save(figure, path)
 
 
+def plot_synthesis(features: np.ndarray, alignment: np.ndarray, path: Path) -> None:
+    """Draw (frames, bins) above (places in the text, steps), both along time."""
+    figure = Figure(figsize=(9, 5))
+    grid = figure.subplots(2, sharex=True)
+    pictures = {"bin": features.T, "place in the text": alignment}
+    for axes, (label, picture) in zip(grid, pictures.items(), strict=True):
+        extent = (0, len(features), -0.5, len(picture) - 0.5)
+        axes.imshow(picture, aspect="auto", origin="lower", interpolation="nearest", extent=extent)
+        axes.set_ylabel(label)
+    grid[1].set_xlabel("frame")
+    figure.subplots_adjust(left=0.07, right=0.98, bottom=0.1, top=0.97, hspace=0.08)
+    _save(figure, path)
+
+
 def _save(figure: Figure, path: Path) -> None:
     with atomic_write(path) as file:
         figure.savefig(file, format="png")

@@ -12,6 +12,9 @@ from asrkit.formats.versions import VERSION_KEY, require_readable
 from asrkit.formats.vocabulary import BLANK, Vocabulary
 from asrkit.models.lm import LmOptions
 from asrkit.models.options import AsrModelOptions
+from asrkit.models.tts.choice import TTS_OPTIONS, TtsChoice, TtsOptions
+from asrkit.models.tts.monotonic import MonotonicOptions, MonotonicTts
+from asrkit.models.tts.tacotron2 import Tacotron2
 
 FILE_NAME = "model.json"
 FORMAT_VERSION = 1
@@ -33,7 +36,9 @@ class AsrDescription:
     @classmethod
     def read(cls, path: Path) -> "AsrDescription":
         match read_json(path):
-            case [int(input_size), int(), {"char_list": list(tokens)} as arguments]:
+            case [int(input_size), int(), {"char_list": list(tokens)} as arguments] if (
+                "has_xvectors" not in arguments
+            ):
                 require_readable(arguments, FORMAT_VERSION, path)
                 options = Settings.from_stored(arguments, path).get(AsrModelOptions)
                 preprocess = Preprocess.from_stored(arguments.get("preprocess", []), path)
@@ -59,3 +64,53 @@ class LmDescription:
                 options = Settings.from_stored(arguments, path).get(LmOptions)
                 return cls(Vocabulary(sorted(ids, key=ids.__getitem__)), options)
         raise UserError("this does not describe a language model", where=path)
+
+
+@dataclass(frozen=True)
+class TtsDescription:
+    feature_size: int
+    vocabulary: Vocabulary
+    voice_size: int
+    has_xvectors: bool
+    options: TtsOptions
+
+    def build(self) -> MonotonicTts | Tacotron2:
+        sizes = self.feature_size, len(self.vocabulary), self.voice_size
+        if isinstance(self.options, MonotonicOptions):
+            return MonotonicTts(*sizes, self.options)
+        return Tacotron2(*sizes, self.options)
+
+    def require_fit(self, vocabulary: Vocabulary, feature_size: int, where: object) -> None:
+        if (self.vocabulary.tokens, self.feature_size) != (vocabulary.tokens, feature_size):
+            cause = "its tokens or its features are not the recogniser's"
+            raise UserError(cause, where=where, cure="Train the TTS on the recogniser's data.json.")
+
+    def require_voices(self, xvector_scp: Path | None, where: object) -> None:
+        if self.has_xvectors and not xvector_scp:
+            raise UserError("it was trained on x-vectors", where=where, cure="Give --xvector-scp.")
+        if xvector_scp and not self.has_xvectors:
+            cause = "it was trained without x-vectors"
+            raise UserError(cause, where=where, cure="Leave --xvector-scp out.")
+
+    def write(self, path: Path, settings: dict[str, Any]) -> None:
+        names = {kind: name for name, kind in TTS_OPTIONS.items()}
+        own = {
+            "model_module": names[type(self.options)],
+            "char_list": self.vocabulary.tokens,
+            "spk_embed_dim": self.voice_size,
+            "has_xvectors": self.has_xvectors,
+            VERSION_KEY: FORMAT_VERSION,
+        }
+        arguments = settings | to_dict(self.options) | own
+        write_json(path, [len(self.vocabulary), self.feature_size, arguments])
+
+    @classmethod
+    def read(cls, path: Path) -> "TtsDescription":
+        match read_json(path):
+            case [int(), int(feature_size), {"has_xvectors": bool(has_xvectors)} as arguments]:
+                require_readable(arguments, FORMAT_VERSION, path)
+                settings = Settings.from_stored(arguments, path)
+                options = settings.get(settings.get(TtsChoice).options_class)
+                vocabulary, voices = Vocabulary(arguments["char_list"]), arguments["spk_embed_dim"]
+                return cls(feature_size, vocabulary, voices, has_xvectors, options)
+        raise UserError("this does not describe a TTS of asrkit's", where=path)

@@ -6,8 +6,9 @@ from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.models.lm import LanguageModel
-from asrkit.weights.description import FILE_NAME, AsrDescription, LmDescription
-from asrkit.weights.files import load_into
+from asrkit.models.tts.interface import Tts
+from asrkit.weights.description import FILE_NAME, AsrDescription, LmDescription, TtsDescription
+from asrkit.weights.files import load, load_into
 
 
 def load_asr(
@@ -29,3 +30,11 @@ def load_lm(
     lm = description.options.build(len(vocabulary))
     load_into(lm, path)
     return lm.eval()
+
+
+def load_tts(path: Path, description_path: Path | None = None) -> tuple[Tts, TtsDescription]:
+    """The weights may also be a snapshot of the cycle, which holds a TTS beside its recogniser."""
+    description = TtsDescription.read(description_path or path.with_name(FILE_NAME))
+    tts = description.build()
+    load_into(tts, path, "tts" if "tts" in load(path) else "model")
+    return tts.eval(), description

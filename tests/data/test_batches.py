@@ -124,7 +124,7 @@ def test_utterances_that_cannot_be_learnt_are_named_and_left_out(caplog):
     kept = usable_utterances(utterances, lengths, for_ctc=True, max_frames=6000, where="train")
     assert [u.id for u in kept] == ["fits"]
     assert [message.rsplit(": ")[-1] for message in caplog.messages] == [
-        "repeats",
-        "tiny",
         "ten-minutes",
+        "tiny",
+        "repeats",
     ]

@@ -1,0 +1,1 @@
+"""Text-to-speech networks, which speak in the recogniser's own features."""

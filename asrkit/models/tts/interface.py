@@ -1,0 +1,92 @@
+"""What training and the cycle ask of a TTS."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from asrkit.config import option
+
+_KEPT_VOICES = 256
+
+
+class Script(NamedTuple):
+    """What is to be said, and by whom."""
+
+    tokens: Tensor  # (rows, tokens), padded with zeros, without start or end
+    lengths: Tensor
+    voices: Tensor  # (rows, voice size)
+
+
+class Speech(NamedTuple):
+    features: Tensor  # (frames, bins)
+    alignment: Tensor  # (places in the text, steps in time)
+    stopped: bool = True  # by itself, and not at the limit
+
+
+@dataclass(frozen=True)
+class SynthesisOptions:
+    """Synthesis"""
+
+    maxlenratio: float = option(
+        100.0, "Most frames for each token, the start and the end included.", at_least=1
+    )
+    threshold: float = option(
+        0.5, "tacotron2: it stops at this probability.", at_least=0, at_most=1
+    )
+    temperature: float = option(
+        0.0,
+        "monotonic: 0 gives each state its mean sound and duration, and 1 draws them.",
+        at_least=0,
+        at_most=1,
+    )
+
+
+class Tts(nn.Module, ABC):
+    """Each row's result is what it would be alone."""
+
+    loss_names: ClassVar[tuple[str, ...]]
+    voices: Tensor
+
+    def __init__(self, feature_size: int, vocabulary_size: int, voice_size: int) -> None:
+        super().__init__()
+        self.feature_size = feature_size
+        self.end = vocabulary_size - 1
+        self.register_buffer("voices", torch.zeros(_KEPT_VOICES, voice_size))
+
+    @abstractmethod
+    def losses(self, script: Script, features: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+        """Each row's training losses, summed over its frames. Every row must be alignable."""
+
+    @abstractmethod
+    def synthesize(self, script: Script, options: SynthesisOptions) -> list[Speech]: ...
+
+    def can_align(self, token_lengths: Tensor, feature_lengths: Tensor) -> Tensor:
+        return (token_lengths > 0) & (token_lengths <= feature_lengths)
+
+    def cost(self, script: Script, features: Tensor, lengths: Tensor) -> Tensor:
+        """How badly each text explains its speech, for each frame. Infinite if it cannot at all."""
+        rows = self.can_align(script.lengths, lengths)
+        costs = torch.full((len(rows),), torch.inf, dtype=torch.float64, device=features.device)
+        if rows.any():
+            chosen = Script(*(part[rows] for part in script))
+            total = sum(self.losses(chosen, features[rows], lengths[rows]).values())
+            costs[rows] = total / lengths[rows].to(costs)
+        return costs
+
+    def keep_voices(self, voices: Tensor) -> None:
+        """Remember some of the training voices, to speak with and to standardise others by."""
+        self.voices.copy_(voices[torch.arange(_KEPT_VOICES) * len(voices) // _KEPT_VOICES])
+
+    def standardized(self, voices: Tensor) -> Tensor:
+        known = self.voices.float()
+        spread = known.var(dim=0).mean().sqrt().clamp(min=1e-2)
+        return ((voices - known.mean(dim=0)) / spread).to(self.voices.dtype)
+
+    def bracketed(self, script: Script) -> tuple[Tensor, Tensor]:
+        """The tokens between two ends, which stand for the silence around them."""
+        tokens = nn.functional.pad(script.tokens, (1, 1), value=self.end)
+        place = torch.arange(tokens.size(1)) > script.lengths[:, None]
+        return tokens.masked_fill(place.to(tokens.device), self.end), script.lengths + 2
