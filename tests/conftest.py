@@ -55,6 +55,17 @@ def trained(toy, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def synthesisers(toy, tmp_path_factory):
+    """A directory with a trained TTS in monotonic/, and a barely trained one in tacotron2/."""
+    directory = tmp_path_factory.mktemp("synthesisers")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("asrkit.bin.training.plot_curves", lambda records, directory: None)
+        run(*toy.tts_train(directory / "monotonic", "monotonic", epochs=15, lr=0.02))
+        run(*toy.tts_train(directory / "tacotron2", "tacotron2", epochs=4, lr=0.02))
+    return directory
+
+
+@pytest.fixture(scope="session")
 def shared():
     """Corpora and reference files that are kept beside the checkout, not in it."""
     directory = ROOT.parent / "shared"

@@ -22,10 +22,13 @@ from asrkit.formats.data_json import Transcript, Utterance, read_data_json, writ
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.models.options import AsrModelOptions
+from asrkit.models.tts.choice import TTS_OPTIONS
+from asrkit.objectives.cycle import Cycle
 from asrkit.objectives.hybrid import AsrTask, HybridObjective
 from asrkit.training.optimizer import OptimizerOptions
 from asrkit.training.ranks import Ranks
 from asrkit.training.updater import CustomUpdater, UpdaterOptions
+from asrkit.weights.description import TtsDescription
 
 ROOT = Path(__file__).resolve().parents[1]
 EXAMPLES = ROOT / "docs" / "examples"
@@ -47,6 +50,31 @@ TINY = {
     "cnn_module_kernel": 5,
     "cnn_module_norm": "layer",
 }
+TINY_TTS = {
+    "monotonic": {"state_dim": 16, "context_layers": 1},
+    "tacotron2": {
+        **dict.fromkeys(("embed_dim", "econv_chans", "eunits", "prenet_units", "adim"), 8),
+        "dunits": 16,
+        "postnet_chans": 8,
+        "econv_layers": 1,
+        "postnet_layers": 2,
+        "aconv_chans": 2,
+        "aconv_filts": 2,
+        "reduction_factor": 3,
+        "dropout_rate": 0.1,
+    },
+}
+
+
+def tiny_tts(name, **changes):
+    """With random weights throughout, where a new one would start with zeros."""
+    torch.manual_seed(0)
+    options = TTS_OPTIONS[name](**TINY_TTS[name] | changes)
+    tts = TtsDescription(BINS, VOCABULARY, 2 * BINS, False, options).build()
+    tts.keep_voices(torch.randn(9, 2 * BINS))
+    for parameter in tts.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    return tts
 
 
 def tiny_model(vocabulary=VOCABULARY, **changes):
@@ -97,6 +125,15 @@ class Toy:
     def hybrid(self, plan, model=None, **options):
         return HybridObjective(self.task(plan, model), HybridObjective.Options(**options))
 
+    def cycle(self, synthesisers, plan=([0, 1], [2, 3]), model=None, **changes):
+        options = {"tts_model": synthesisers / "monotonic" / "model.loss.best"}
+        options |= {"unpaired_json": self / "train.json", "unpaired_text": self / "dev.txt"}
+        return Cycle(self.task(list(plan), model), Cycle.Options(**options | changes))
+
+    def tts_train(self, outdir, name, **changes):
+        shared = {k: v for k, v in self._asr_options(outdir).items() if "num_save" not in k}
+        return ["tts-train", *flags({"model_module": name} | TINY_TTS[name] | shared | changes)]
+
     def asr_train(self, outdir, **changes):
         return ["asr-train", *flags(TINY | self._asr_options(outdir) | changes)]
 
@@ -115,6 +152,20 @@ class Toy:
 
 def flags(options):
     return [f"--{k.replace('_', '-')}={v}" for k, v in options.items() if v is not None]
+
+
+def cycle_options(toy, trained, synthesisers):
+    """For asr-train: every part of the cycle at once."""
+    return {
+        "init": trained / "asr" / "model.loss.best",
+        "cnn_module_norm": "layer",
+        "tts_model": synthesisers / "monotonic" / "model.loss.best",
+        "unpaired_json": toy / "dev.json",
+        "unpaired_text": toy / "dev.txt",
+        "unpaired_text_batch_size": 3,
+        "cycle_lm": trained / "lm" / "rnnlm.model.best",
+        "update_tts": True,
+    }
 
 
 def updater_for(objective, optimizer=None, device="cpu", kind=CustomUpdater, **options):

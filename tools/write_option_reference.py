@@ -24,10 +24,7 @@ def reference() -> str:
     parts = [INTRODUCTION, as_markdown([CommonOptions])]
     for name in COMMANDS:
         command = command_module(name)
-        classes = [
-            *command.OPTIONS,
-            *(kind.Options for kind in getattr(command, "OBJECTIVES", {}).values()),
-        ]
+        classes = [*command.OPTIONS, *getattr(command, "PLUGIN_OPTIONS", ())]
         synopsis = f"    {usage(f'asrkit {name}', classes)}\n"
         parts += [f"## {name}\n", synopsis, f"{inspect.getdoc(command)}\n", as_markdown(classes)]
         if inert := getattr(command, "INERT", ()):

@@ -19,6 +19,7 @@ from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.models.options import AsrModelOptions
 from asrkit.objectives.consistency import InterpolationConsistency, MeanTeacher
+from asrkit.objectives.cycle import Cycle, with_cycle
 from asrkit.objectives.hybrid import AsrTask, HybridObjective
 from asrkit.objectives.pseudo_label import PseudoLabel
 from asrkit.report.examples import ExampleOptions, ExamplePlots
@@ -58,6 +59,7 @@ class ObjectiveChoice:
         "package.module:Class. Its options join these.",
     )
     unlabeled_json: Path | None = option(None, "With it the default is pseudo_label; else hybrid.")
+    tts_model: Path | None = option(None, "With it the ASR-TTS cycle joins the objective.")
 
 
 OBJECTIVES: dict[str, type[HybridObjective]] = {
@@ -80,6 +82,7 @@ OPTIONS = (
     ExampleOptions,
     ObjectiveChoice,
 )
+PLUGIN_OPTIONS = (*(kind.Options for kind in OBJECTIVES.values()), Cycle.Options)
 INERT = ("debugmode", "debugdir", "ctc_type", "use-ddp")
 
 
@@ -102,7 +105,11 @@ def _objective_class(settings: Settings) -> type:
     names = [field.name for field in fields_of(kind.Options)] if hasattr(kind, "Options") else []
     if choice.unlabeled_json and "unlabeled_json" not in names:
         raise UserError(f"the objective '{name}' takes no unlabeled-json")
-    return kind
+    if not choice.tts_model and (key := settings.first_given("unpaired_json", "unpaired_text")):
+        raise UserError(f"'{key}' needs tts-model", cure="Train one with tts_train.py.")
+    if choice.tts_model and not issubclass(kind, HybridObjective):
+        raise UserError(f"the cycle cannot join '{name}', which is not a HybridObjective")
+    return with_cycle(kind) if choice.tts_model else kind
 
 
 def _build(settings: Settings, session: Session) -> Experiment:
@@ -116,8 +123,9 @@ def _build(settings: Settings, session: Session) -> Experiment:
     model = AsrModel(input_size, len(vocabulary), settings.get(AsrModelOptions))
     kind = _objective_class(settings)
     if not session.resume_from:
-        if issubclass(kind, PseudoLabel) and not (transfer.init or transfer.enc_init):
-            raise UserError("pseudo-labels need a trained model to start from", cure="Give --init.")
+        if issubclass(kind, PseudoLabel | Cycle) and not (transfer.init or transfer.enc_init):
+            cause = "pseudo-labels and the cycle need a trained model to start from"
+            raise UserError(cause, cure="Give --init.")
         copy_initial_weights(model, transfer)
     freeze(model, transfer.freeze_mods)
 
@@ -128,7 +136,7 @@ def _build(settings: Settings, session: Session) -> Experiment:
     else:
         stream = streams.build(MAIN, data.train_json, SpeechCorpus(training_set, preprocess))
         validation = streams.unaugmented(data.valid_json, validation_set)
-    task = AsrTask(model, vocabulary, stream, streams.open)
+    task = AsrTask(model, vocabulary, stream, streams.open, preprocess, validation)
     outdir = settings.get(CheckpointOptions).outdir
     examples = ExamplePlots(model, vocabulary, validation, settings.get(ExampleOptions), outdir)
     return Experiment(

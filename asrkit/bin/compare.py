@@ -1,4 +1,4 @@
-"""Set experiments beside their control in one table, with a paired bootstrap on the last set.
+"""Set experiments beside their control in one table, with a paired bootstrap on one set.
 
 The gap is that from the control to the oracle. p is the share of resampled sets on which the
 experiment is no better than the control.
@@ -20,8 +20,13 @@ class Arguments:
 
     decode_dirs: tuple[Path, ...] = positional("For each experiment, one for each set, in order.")
     sets: tuple[str, ...] = option(("dev", "test"), "The sets' names, with commas between.")
+    tested: str | None = option(None, "The set of the bootstrap; the last if not given.")
     control: Path = option(help="The experiment that the others are compared with.")
     oracle: Path | None = option(None, "The experiment that shows how much there is to gain.")
+
+    def __post_init__(self) -> None:
+        if self.tested and self.tested not in self.sets:
+            raise UserError(f"--tested {self.tested} is not one of --sets")
 
 
 OPTIONS = (Arguments,)
@@ -30,24 +35,31 @@ OPTIONS = (Arguments,)
 def run(settings: Settings) -> None:
     arguments = settings.get(Arguments)
     experiments = _read_experiments(arguments)
-    control = experiments[arguments.control.resolve()][-1]
+    tested = arguments.sets.index(arguments.tested) if arguments.tested else -1
+    control = experiments[arguments.control.resolve()][tested]
     base, gap = _rate(control), 0.0
     if arguments.oracle:
-        gap = base - _rate(experiments[arguments.oracle.resolve()][-1])
+        gap = base - _rate(experiments[arguments.oracle.resolve()][tested])
     rows = []
     for path, sets in experiments.items():
         verdict = [""] * 4
-        if sets[-1] is not control:
-            gain, paired = base - _rate(sets[-1]), paired_bootstrap(sets[-1], control)
+        if sets[tested] is not control:
+            gain, paired = base - _rate(sets[tested]), paired_bootstrap(sets[tested], control)
             verdict = [
-                f"{-gain / base:+.1%}" if base else "",
+                f"{_rate(sets[tested]) / base - 1:+.1%}" if base else "",
                 f"{gain / gap:.0%}" if gap > 0 else "",
                 "{:+.2f} to {:+.2f}".format(*paired["interval"]),
                 f"{paired['p']:.3f}",
             ]
         rows.append([path.name, *(f"{_rate(aligned):.2f}" for aligned in sets), *verdict])
     rates = [f"{name} WER %" for name in arguments.sets]
-    print(table(["", *rates, "change", "of the gap", "difference, 95 %", "p"], rows), end="")
+    rows.insert(
+        0,
+        ["", *rates, f"change on {arguments.sets[tested]}", "of the gap", "difference, 95 %", "p"],
+    )
+    if not arguments.oracle:
+        rows = [row[:-3] + row[-2:] for row in rows]
+    print(table(rows[0], rows[1:]), end="")
 
 
 def _read_experiments(arguments: Arguments) -> dict[Path, list[dict[str, Aligned]]]:

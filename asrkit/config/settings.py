@@ -65,6 +65,10 @@ class Settings:
                 raise UserError(f"{missing} is required", cure="See --help.")
         return options(**values)
 
+    def first_given(self, *names: str) -> str | None:
+        """The first of these options that was given, as it was spelt."""
+        return next((item.key for item in self._given if item.name in names), None)
+
     def refuse_unknown(self, classes: Iterable[type], inert: Iterable[str] = ()) -> None:
         """Name the first setting that no class takes.
 

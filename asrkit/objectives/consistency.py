@@ -12,6 +12,7 @@ from asrkit.data.batch import TwoViewBatch
 from asrkit.errors import UserError
 from asrkit.models.encoder import Encoded
 from asrkit.objectives.hybrid import AsrTask
+from asrkit.objectives.losses import for_each_row
 from asrkit.objectives.teacher import TeacherObjective
 from asrkit.search.ctc import best_paths
 from asrkit.training.clock import Clock
@@ -90,7 +91,7 @@ class MeanTeacher(TeacherObjective):
 
     def unlabeled_counts(self, batch: TwoViewBatch) -> dict[str, float]:
         values = self._frames(self.student_lengths(batch)) * len(self.vocabulary)
-        return {"loss_consistency": values, "consistency_weight": 1}
+        return {"loss_consistency": values, "consistency_weight": len(batch)}
 
     def unlabeled_sums(
         self, batch: TwoViewBatch, clock: Clock, taught: Encoded, log_probs: Tensor
@@ -101,7 +102,7 @@ class MeanTeacher(TeacherObjective):
         errors = (self.model.ctc(encoded.frames).exp() - target).square().sum(dim=-1)
         sums = {
             "loss_consistency": errors.masked_fill(~encoded.padding.valid, 0).sum(),
-            "consistency_weight": torch.tensor(self.options.weight_at(clock.epoch)),
+            "consistency_weight": for_each_row(self.options.weight_at(clock.epoch), batch),
         }
         return sums, best_paths(log_probs, taught.lengths, self.vocabulary.blank)
 

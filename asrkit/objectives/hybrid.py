@@ -10,16 +10,17 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from asrkit.config import option
-from asrkit.data.batch import SpeechBatch, unpad
+from asrkit.data.batch import SpeechBatch, TextBatch, unpad
 from asrkit.data.corpus import TeacherView
 from asrkit.data.plan import BatchOptions
 from asrkit.data.stream import BatchStream
+from asrkit.features.preprocess import Preprocess
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.models.encoder import Encoded
 from asrkit.models.initialization import admin_profiling
 from asrkit.objectives.error_rates import ErrorRates
-from asrkit.objectives.losses import smoothed_divergence
+from asrkit.objectives.losses import for_each_row, smoothed_divergence
 from asrkit.scoring.alignment import count_errors
 from asrkit.search.ctc import best_paths
 from asrkit.training.clock import Clock
@@ -46,6 +47,8 @@ class AsrTask:
     vocabulary: Vocabulary
     stream: BatchStream
     open_stream: StreamOpener
+    preprocess: Preprocess = Preprocess()  # with the run's augmentation
+    validation: BatchStream | None = None
 
 
 class HybridObjective(Objective):
@@ -85,16 +88,19 @@ class HybridObjective(Objective):
             if not self.training:
                 counts |= {"cer_ctc": tokens, "ctc_empty": utterances, "acc": tokens}
         if self.model.decoder:
-            per_token = self.options.transformer_length_normalized_loss
-            counts["acc"] = tokens + utterances  # each has an end token
-            counts["loss_att"] = counts["acc"] if per_token else utterances
-        return counts | ({"ema_decay": 1} if self.teacher and self.training else {})
+            counts |= {"acc": tokens + utterances, "loss_att": self.attention_count(batch)}
+        return counts | ({"ema_decay": utterances} if self.teacher and self.training else {})
 
     def sums(self, batch: SpeechBatch, clock: Clock) -> dict[str, Tensor]:
         sums = self.supervised_sums(batch, self.encode(batch))
         if self.teacher and self.training:
-            sums["ema_decay"] = torch.tensor(self.teacher_decay(clock), dtype=torch.float64)
+            sums["ema_decay"] = for_each_row(self.teacher_decay(clock), batch)
         return sums
+
+    def attention_count(self, batch: TextBatch) -> int:
+        """The utterances, or their tokens with an end token for each."""
+        per_token = self.options.transformer_length_normalized_loss
+        return len(batch) + (int(batch.token_lengths.sum()) if per_token else 0)
 
     def encode(self, batch: SpeechBatch) -> Encoded:
         return self.model.encoder(batch.features, batch.feature_lengths)

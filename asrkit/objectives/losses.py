@@ -1,7 +1,9 @@
 """Losses that several objectives share. Each returns a sum."""
 
 import math
+from collections.abc import Sized
 
+import torch
 from torch import Tensor
 
 from asrkit.models.layers import at_least_float32
@@ -17,3 +19,8 @@ def smoothed_divergence(logits: Tensor, targets: Tensor, smoothing: float = 0.0)
         entropy = -confidence * math.log(confidence) - smoothing * math.log(other)
         divergence = -confidence * of_target - other * (log_probs.sum(dim=-1) - of_target) - entropy
     return divergence.masked_fill(targets < 0, 0).sum()
+
+
+def for_each_row(value: float, batch: Sized) -> Tensor:
+    """The sum by which a setting is logged: its mean is then the same however rows are divided."""
+    return torch.tensor(value * len(batch), dtype=torch.float64)

@@ -17,10 +17,13 @@ _LOG_FLOOR = -1e4  # keeps running sums finite; its exponential is exactly zero
 
 def best_paths(log_probs: Tensor, lengths: Tensor, blank: int) -> list[list[int]]:
     """Greedy decoding: each frame's best token, without repeats and blanks."""
-    paths = log_probs.argmax(dim=-1).cpu()
+    return collapse_paths(log_probs.argmax(dim=-1), lengths, blank)
+
+
+def collapse_paths(paths: Tensor, lengths: Tensor, blank: int) -> list[list[int]]:
     return [
         [token for token in path[:length].unique_consecutive().tolist() if token != blank]
-        for path, length in zip(paths, lengths.tolist(), strict=True)
+        for path, length in zip(paths.cpu(), lengths.tolist(), strict=True)
     ]
 
 

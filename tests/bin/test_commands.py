@@ -16,7 +16,7 @@ from asrkit.formats.data_json import read_entries, write_data_json
 from asrkit.formats.tables import read_table, write_table
 from tests.helpers import BINS, EXAMPLES, read_log, run
 
-NEED_TORCH = {"asr-train", "lm-train", "asr-recog", "average"}
+NEED_TORCH = {"asr-train", "lm-train", "asr-recog", "average", "tts-train", "tts-decode"}
 
 
 def test_commands_that_need_no_torch_do_not_import_it():
@@ -39,9 +39,8 @@ def test_the_command_line_of_an_espnet_recipe_is_accepted(toy, tmp_path, no_plot
 
 
 def test_an_objective_takes_its_options_from_the_same_yaml(toy, tmp_path, no_plots):
-    (tmp_path / "conf").write_text(
-        f"objective: '{EXAMPLES}/confidence_penalty.py:ConfidencePenalty'\nconfidence-weight: 3"
-    )
+    objective = json.dumps(f"{EXAMPLES}/confidence_penalty.py:ConfidencePenalty")
+    (tmp_path / "conf").write_text(f"objective: {objective}\nconfidence-weight: 3")
     run(*toy.asr_train(tmp_path, config=tmp_path / "conf", mtlalpha=1))
     last = read_log(tmp_path)[-1]
     expected = last["validation/main/loss_ctc"] + 3 * last["validation/main/loss_confidence"]

@@ -9,11 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from asrkit.bin import asr_recog, asr_train, fbank, lm_train
+from asrkit.bin import asr_recog, asr_train, fbank, lm_train, tts_train
 from asrkit.config import Settings, sources
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.tables import read_table
-from asrkit.objectives.hybrid import HybridObjective
 from tests.helpers import ROOT
 
 TINY_TRAINING = """
@@ -116,6 +115,20 @@ def test_the_study_hides_three_speakers_transcripts_in_four(recipe, shared):
     assert not (directory / "data" / "unlabeled" / "text").exists()
 
 
+def test_the_cycles_study_hides_the_other_half_of_what_is_unpaired(recipe, shared):
+    directory, run = recipe("an4", "asrtts1")
+    run("--stop-stage", 0, "--datadir", shared / "corpora")
+    data = directory / "data"
+    parts = [
+        {name.split("-")[0] for name in read_table(data / table)}
+        for table in ("train/text", "speech_only/wav.scp", "text_only/text")
+    ]
+    speakers = sorted(set.union(*parts))
+    assert parts == [{*speakers[::4]}, {*speakers[1::4], *speakers[2::4]}, {*speakers[3::4]}]
+    assert not (data / "speech_only" / "text").exists()
+    assert [path.name for path in (data / "text_only").iterdir()] == ["text"]
+
+
 def test_an4_is_downloaded_and_may_be_sphere(recipe, shared, tmp_path):
     directory, run = recipe("an4")
     url = (tmp_path / "an4.tar.gz").as_uri()
@@ -127,14 +140,17 @@ def test_an4_is_downloaded_and_may_be_sphere(recipe, shared, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("egs/*/*/conf/*")), ids=lambda p: f"{p.parts[-4]}/{p.name}"
+    "path",
+    sorted([*ROOT.glob("egs/*/*/conf/*"), *ROOT.glob("utils/conf/*")]),
+    ids=lambda path: str(path.relative_to(ROOT)),
 )
 def test_every_config_is_understood(path):
-    commands = {"train": asr_train, "decode": asr_recog, "lm": lm_train, "fbank": fbank}
+    commands = {"decode": asr_recog, "lm": lm_train, "fbank": fbank, "tts": tts_train}
     if path.stem == "specaug":
         assert Preprocess.read(path).transforms
     else:
-        classes = [*commands[path.stem.split("_")[0]].OPTIONS, HybridObjective.Options]
+        command = commands.get(path.stem, asr_train)
+        classes = [*command.OPTIONS, *getattr(command, "PLUGIN_OPTIONS", ())]
         Settings(sources.from_file(path)).refuse_unknown(classes)
 
 

@@ -7,13 +7,24 @@ from asrkit.bin.asr_train import OBJECTIVES
 from asrkit.bin.plugins import load_class
 from asrkit.data.corpus import TextCorpus
 from asrkit.data.stream import BatchStream
+from asrkit.data.voices import Voices
 from asrkit.errors import UserError
 from asrkit.models.lm import LmOptions
 from asrkit.objectives.lm import LmObjective
+from asrkit.objectives.tts import TtsObjective
 from asrkit.training.objective import Objective
 from asrkit.training.precision import Precision, PrecisionOptions
 from asrkit.training.validation import validate, validate_teacher
-from tests.helpers import DEVICES, EXAMPLES, VOCABULARY, flat, tiny_model, updater_for
+from tests.helpers import (
+    DEVICES,
+    EXAMPLES,
+    TINY_TTS,
+    VOCABULARY,
+    flat,
+    tiny_model,
+    tiny_tts,
+    updater_for,
+)
 
 LEVELS = ["float32", "float64", "bfloat16", "float16", "O0", "O1", "O2", "O3"]
 RELATIVE = {
@@ -22,8 +33,13 @@ RELATIVE = {
 }
 
 
-def build(toy, name):
+def build(toy, name, synthesisers=None):
     plan = [[0, 1], [2, 3]]
+    if name in TINY_TTS:
+        voices = Voices(toy.corpus().utterances, None)
+        return TtsObjective(tiny_tts(name), 8, BatchStream(toy.corpus(), plan), voices, voices)
+    if name.startswith("cycle:"):
+        return toy.cycle(synthesisers, cycle_sampler=name.split(":")[1], update_tts=True)
     if name in ("default", "transformer"):
         options = LmOptions(model_module=name, layer=2, unit=8, att_unit=8, embed_unit=8)
         stream = BatchStream(TextCorpus.read(toy / "train.txt", VOCABULARY), plan)
@@ -48,15 +64,19 @@ def build(toy, name):
         "mean_teacher",
         "ict",
         "pseudo_label",
+        "cycle:ctc",
+        "cycle:attention",
+        "monotonic",
+        "tacotron2",
         "default",
         "transformer",
         "confidence_penalty.py:ConfidencePenalty",
         "domain_adversarial.py:DomainAdversarial",
     ],
 )
-def test_every_combination_makes_an_update(toy, name, level, device):
+def test_every_combination_makes_an_update(toy, synthesisers, name, level, device):
     options = {"train_dtype": level, "accum_grad": 2, "grad_noise": True, "grad_clip": 5}
-    updater = updater_for(build(toy, name), {"opt": "adam"}, device, **options)
+    updater = updater_for(build(toy, name, synthesisers), {"opt": "adam"}, device, **options)
     before = flat(updater.model)
     while not updater.update():
         assert updater.precision.is_dynamic

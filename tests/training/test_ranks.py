@@ -10,7 +10,15 @@ import torch
 
 from asrkit.errors import INTERRUPTED
 from asrkit.weights.files import load
-from tests.helpers import EXAMPLES, assert_identical, read_log, run, start_process, wait_for
+from tests.helpers import (
+    EXAMPLES,
+    assert_identical,
+    cycle_options,
+    read_log,
+    run,
+    start_process,
+    wait_for,
+)
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
@@ -110,6 +118,25 @@ def test_teachers_train_on_two_ranks(toy, trained, tmp_path, method):
     else:
         run(*toy.asr_train(tmp_path / "one", **options))
         assert_like_one_process(tmp_path / "two", tmp_path / "one")
+
+
+def test_a_tts_trains_on_two_ranks_as_on_one(toy, tmp_path):
+    options = uneven(toy) | {"preprocess_conf": None, "dropout_rate": 0}
+    argv = toy.tts_train(tmp_path / "two", "monotonic", **options)
+    assert statuses(start_ranks(argv, tmp_path)) == [0, 0]
+    run(*toy.tts_train(tmp_path / "one", "monotonic", **options))
+    assert_like_one_process(tmp_path / "two", tmp_path / "one")
+
+
+def test_the_cycle_trains_and_resumes_exactly_on_two_ranks(toy, trained, synthesisers, tmp_path):
+    """Each rank draws its own samples, so one process would draw others."""
+    options, ends = uneven(toy) | cycle_options(toy, trained, synthesisers), []
+    for name, resume in (("whole", None), ("resumed", tmp_path / "whole" / "snapshot.ep.1")):
+        argv = toy.asr_train(tmp_path / name, resume=resume, **options)
+        assert statuses(start_ranks(argv, tmp_path, f"{name}.meeting")) == [0, 0]
+        ends.append(load(tmp_path / name / "snapshot.ep.2")["objective"])
+    assert_identical(*ends)
+    assert read_log(tmp_path / "whole")[-1]["main/grad_norm_tts"] > 0
 
 
 def test_an_update_core_that_would_let_the_ranks_drift_apart_is_refused(toy, tmp_path):

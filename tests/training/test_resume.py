@@ -5,6 +5,7 @@ import pickle
 import random
 import signal
 import time
+from functools import partial
 
 import pytest
 import torch
@@ -13,7 +14,15 @@ from asrkit.bin.asr_train import OBJECTIVES
 from asrkit.bin.main import main
 from asrkit.errors import INTERRUPTED
 from asrkit.weights.files import load
-from tests.helpers import EXAMPLES, assert_identical, read_log, run, start_process, wait_for
+from tests.helpers import (
+    EXAMPLES,
+    assert_identical,
+    cycle_options,
+    read_log,
+    run,
+    start_process,
+    wait_for,
+)
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 
@@ -45,15 +54,22 @@ def assert_same_end(first, second, name):
         {"objective": "mean_teacher", "consistency_rampup_starts": 0.2},
         {"objective": "ict"},
         {"objective": "pseudo_label", "ema_half_life": 3, "pseudo_label_balance": 0.1},
+        {"cycle_sampler": "ctc", "train_dtype": "O2"},
+        {"cycle_sampler": "attention", "objective": "pseudo_label"},
         "lm",
+        "monotonic",
+        "tacotron2",
     ],
     ids=lambda changes: (
-        "-".join(str(v).rsplit(":")[-1] for v in changes.values()) if changes != "lm" else "lm"
+        changes
+        if isinstance(changes, str)
+        else "-".join(str(value).rsplit(":")[-1] for value in changes.values())
     ),
 )
-def test_a_resumed_run_equals_an_unbroken_one(toy, trained, tmp_path, changes):
-    if changes == "lm":
-        command, options = toy.lm_train, {"accum_grad": 2, "grad_noise": True, "epoch": 4}
+def test_a_resumed_run_equals_an_unbroken_one(toy, trained, synthesisers, tmp_path, changes):
+    if isinstance(changes, str):
+        command = toy.lm_train if changes == "lm" else partial(toy.tts_train, name=changes)
+        options = {"accum_grad": 2, "grad_noise": True, "epoch": 4}
     else:
         command, options = toy.asr_train, everything_random(toy) | {"epochs": 4} | changes
     if options.get("objective") in OBJECTIVES:
@@ -61,6 +77,8 @@ def test_a_resumed_run_equals_an_unbroken_one(toy, trained, tmp_path, changes):
         options |= {"init": trained / "asr" / "model.loss.best", "unlabeled_batch_size": 2}
     if options.get("objective") == "pseudo_label":
         options["pseudo_label_lm"] = trained / "lm" / "rnnlm.model.best"
+    if "cycle_sampler" in options:
+        options |= cycle_options(toy, trained, synthesisers)
     if "critic_start" in options:
         options["target_json"] = toy / "dev.json"
     options |= {"save_interval_iters": 1, "keep_snapshots": 0}

@@ -1,0 +1,263 @@
+"""The ASR-TTS cycle (Hori et al. 2019; Baskar et al. 2019): learning from speech or text alone."""
+
+import dataclasses
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from asrkit.config import option
+from asrkit.data.batch import SpeechBatch, TextBatch, TwoViewBatch, pad_matrices, path_length
+from asrkit.data.corpus import SpeechCorpus, TextCorpus
+from asrkit.data.plan import BatchOptions
+from asrkit.data.stream import BatchStream
+from asrkit.data.voices import VoiceOptions, Voices
+from asrkit.errors import UserError
+from asrkit.models.conformer import unrecorded_statistics
+from asrkit.models.tts.interface import Script, SynthesisOptions
+from asrkit.objectives.hybrid import AsrTask, HybridObjective
+from asrkit.objectives.judge import Costs, Judge, RewardCheck
+from asrkit.objectives.policy import policy_loss, with_worst_costs
+from asrkit.search.sampling import CtcSampler, DecoderSampler, Sampler, Samples
+from asrkit.training.clock import Clock
+from asrkit.training.objective import OptimizerSpec, Term
+from asrkit.training.optimizer import OptimizerOptions
+from asrkit.weights.trained import load_lm, load_tts
+
+SPEECH, TEXT, PAIRED = "speech", "text", "paired"  # the streams, by which a batch says its kind
+_MOST_VOICES = 1000
+_CHECKED_UTTERANCES = 300
+
+
+class Cycle(HybridObjective):
+    """The hybrid loss on paired data, and losses through a TTS on speech alone and text alone."""
+
+    @dataclass(frozen=True)
+    class Options(HybridObjective.Options, VoiceOptions):
+        """The ASR-TTS cycle, which tts-model adds to the objective"""
+
+        tts_model: Path = option(help="The TTS's weights, with its model.json beside them.")
+        unpaired_json: Path | None = option(None, "Speech alone. Any transcripts are ignored.")
+        unpaired_text: Path | None = option(None, "Text alone: a sentence a line, tokens apart.")
+        unpaired_batch_frames_in: int = option(
+            0, "The speech's batch-frames-in; 0 sizes its batches as the paired ones.", at_least=0
+        )
+        unpaired_text_batch_size: int = option(8, "Sentences in a batch.", at_least=1)
+        unpaired_text_maxlen: int = option(
+            200, "Sentences of more tokens are named and left out.", at_least=1
+        )
+        cycle_weight: float = option(1.0, "The weight of the unpaired losses.", at_least=0)
+        cycle_alpha: float = option(
+            0.85,
+            "The speech's share of that weight. The rest is the text's.",
+            at_least=0,
+            at_most=1,
+        )
+        cycle_sampler: Literal["auto", "ctc", "attention"] = option(
+            "auto", "What draws transcripts. auto is CTC, if the model has it."
+        )
+        cycle_samples: int = option(5, "Transcripts drawn for each utterance.", at_least=2)
+        cycle_scale_advantages: bool = option(
+            True, "Divide by the spread of an utterance's costs. That biases the gradient."
+        )
+        cycle_lm: Path | None = option(None, "A language model, whose cost joins the TTS's.")
+        cycle_lm_weight: float = option(10.0, "That cost's weight.", at_least=0)
+        cycle_temperature: float = option(
+            0.9, "tts-decode's temperature, for the text.", at_least=0, at_most=1
+        )
+        update_tts: bool = option(False, "Go on training the TTS on the paired data.")
+        tts_lr: float = option(1e-4, "The rate of its own Adam.", at_least=0)
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            if not (self.unpaired_json or self.unpaired_text):
+                raise UserError("the cycle needs unpaired-json, unpaired-text or both")
+
+    options: Options
+
+    def __init__(self, task: AsrTask, options: Options) -> None:
+        super().__init__(task, options)
+        self.judge = _load_judge(task, options)
+        self._task = task
+        self._voices: dict[str, Voices] = {}
+        self.synthesis = SynthesisOptions(temperature=options.cycle_temperature)
+        alpha = options.cycle_alpha
+        if options.unpaired_json:
+            self._add_speech(options.unpaired_json, alpha * options.cycle_weight)
+        if options.unpaired_text:
+            self._add_text(options.unpaired_text, (1 - alpha) * options.cycle_weight)
+        if options.update_tts:
+            self._add_tts_training()
+
+    def networks(self) -> dict[str, nn.Module]:
+        return super().networks() | {"tts": self.judge.tts}
+
+    def counts(self, batch: Any) -> dict[str, float]:
+        if batch.stream == SPEECH:
+            return dict.fromkeys(("loss_policy", "cycle_cost", "cycle_unaligned"), len(batch))
+        if batch.stream == TEXT:
+            counts = {"loss_ctc_text": len(batch), "loss_att_text": self.attention_count(batch)}
+            watched = dict.fromkeys(("ctc_too_short_text", "cycle_cut_off"), len(batch))
+            return {**{name: n for name, n in counts.items() if name in self.terms}, **watched}
+        if batch.stream == PAIRED:
+            return {"loss_tts": int(batch.feature_lengths[self._alignable(batch)].sum())}
+        return super().counts(batch)
+
+    def sums(self, batch: Any, clock: Clock) -> dict[str, Tensor]:
+        own = {SPEECH: self._speech_sums, TEXT: self._text_sums, PAIRED: self._tts_sums}
+        return own[batch.stream](batch) if batch.stream in own else super().sums(batch, clock)
+
+    def before_first_update(self, batch: SpeechBatch) -> None:
+        super().before_first_update(batch)
+        if SPEECH in self.streams and self._task.validation:
+            self._report_ranking(self._task.validation)
+
+    # Speech alone
+
+    def _add_speech(self, path: Path, weight: float) -> None:
+        frames = self.options.unpaired_batch_frames_in
+        batching = BatchOptions(batch_frames_in=frames) if frames else None
+        self.streams[SPEECH] = self._task.open_stream(SPEECH, path, batching, "stored")
+        self._voices[SPEECH] = self._voices_of(self.streams[SPEECH])
+        self.terms["loss_policy"] = Term(weight)
+        self._sampler()  # so that a missing branch is named now
+
+    def _sampler(self) -> Sampler:
+        model, choice = self.model, self.options.cycle_sampler
+        if model.ctc and choice != "attention":
+            return CtcSampler(model.ctc, self.vocabulary.blank)
+        if model.decoder and choice != "ctc":
+            return DecoderSampler(model.decoder, self.vocabulary.end)
+        raise UserError(f"cycle-sampler is {choice}, and at this mtlalpha the model has none")
+
+    def _sample_and_judge(self, batch: TwoViewBatch, voices: Voices) -> tuple[Samples, Costs]:
+        samples = self._sampler()(self.encode(batch), self.options.cycle_samples)
+        heard = batch.teacher_features, batch.teacher_lengths, voices.of(batch.ids)
+        return samples, self.judge.costs(samples.transcripts, *heard)
+
+    def _speech_sums(self, batch: TwoViewBatch) -> dict[str, Tensor]:
+        samples, judged = self._sample_and_judge(batch, self._voices[SPEECH])
+        costs, scaled = with_worst_costs(judged.total), self.options.cycle_scale_advantages
+        return {
+            "loss_policy": policy_loss(samples.log_probs, costs, scaled),
+            "cycle_cost": costs.mean(dim=1).sum(),
+            "cycle_unaligned": judged.total.isinf().double().mean(dim=1).sum(),
+        }
+
+    @torch.no_grad()
+    def _report_ranking(self, validation: BatchStream) -> None:
+        """Sample as training will, with dropout and augmentation, from speech that has its text."""
+        corpus = dataclasses.replace(
+            _speech_of(validation), preprocess=self._task.preprocess, teacher_view="stored"
+        )
+        voices, check = self._voices_of(validation), RewardCheck()
+        self.model.train()
+        for indices in validation.plan[:: -(-len(corpus.utterances) // _CHECKED_UTTERANCES)]:
+            batch = corpus.load(indices, seed=[validation.options.seed])
+            assert isinstance(batch, TwoViewBatch)
+            with unrecorded_statistics(self.model):
+                samples, costs = self._sample_and_judge(batch, voices)
+            check.add(batch.transcripts(), samples.transcripts, costs)
+        self.model.eval()
+        check.report()
+
+    # Text alone
+
+    def _add_text(self, path: Path, weight: float) -> None:
+        corpus = TextCorpus.read_speakable(path, self.vocabulary, self.options.unpaired_text_maxlen)
+        order, size = range(len(corpus.sentences)), self.options.unpaired_text_batch_size
+        order_by_length = sorted(order, key=lambda index: -len(corpus.sentences[index]))
+        plan = [order_by_length[start : start + size] for start in order[::size]]
+        main = self._task.stream
+        self.streams[TEXT] = BatchStream(corpus, plan, main.options, main.share, TEXT)
+        speech = self._voices.get(SPEECH)
+        self.lent_voices = speech.spread(_MOST_VOICES) if speech else self.judge.like.clone()
+        for name in ("loss_ctc", "loss_att"):
+            if name in self.terms:
+                self.terms[f"{name}_text"] = Term(weight * self.terms[name].weight)
+
+    def _text_sums(self, batch: TextBatch) -> dict[str, Tensor]:
+        spoken, cut_off = self.speak(batch)
+        with unrecorded_statistics(self.model):  # those of real speech are what decoding needs
+            sums, nothing = self.supervised_sums(spoken, self.encode(spoken)), torch.zeros(())
+        names = [name for name in ("loss_ctc", "loss_att") if name in self.terms]
+        return {f"{name}_text": sums.get(name, nothing) for name in [*names, "ctc_too_short"]} | {
+            "cycle_cut_off": torch.tensor(cut_off)
+        }
+
+    def speak(self, batch: TextBatch) -> tuple[SpeechBatch, int]:
+        """Say each sentence in a drawn voice, augmented as real speech is. Count those cut off."""
+        voices = self.lent_voices[torch.randint(len(self.lent_voices), [len(batch)])]
+        script = Script(batch.tokens, batch.token_lengths, voices.to(self.judge.like))
+        with self.judge.at_work() as tts:
+            speeches = tts.synthesize(script, self.synthesis)
+        rng = np.random.default_rng(int(torch.randint(2**62, ())))
+        matrices = [self._task.preprocess(s.features.cpu().numpy(), rng) for s in speeches]
+        # Even a TTS that stops at once must leave the encoder a frame.
+        shortest = self.model.encoder.shortest_input
+        features, lengths = pad_matrices(
+            [np.pad(m, ((0, max(0, shortest - len(m))), (0, 0))) for m in matrices]
+        )
+        spoken = SpeechBatch(
+            **vars(batch),
+            features=features.to(next(self.model.encoder.parameters())),
+            feature_lengths=lengths,
+            path_lengths=torch.tensor([path_length(row) for row in batch.transcripts()]),
+        )
+        return spoken, sum(not speech.stopped for speech in speeches)
+
+    # The TTS's own training
+
+    def _add_tts_training(self) -> None:
+        main = self._task.stream
+        corpus = SpeechCorpus(_speech_of(main).utterances)
+        self.streams[PAIRED] = BatchStream(corpus, main.plan, main.options, main.share, PAIRED)
+        self._voices[PAIRED] = self._voices_of(main)
+        optimizer = OptimizerOptions(opt="adam", lr=self.options.tts_lr)
+        self.optimizers["tts"] = OptimizerSpec(self.judge.tts.parameters(), optimizer)
+        self.terms["loss_tts"] = Term(optimizer="tts")
+
+    def _alignable(self, batch: SpeechBatch) -> Tensor:
+        return self.judge.tts.can_align(batch.token_lengths, batch.feature_lengths)
+
+    def _tts_sums(self, batch: SpeechBatch) -> dict[str, Tensor]:
+        like, lengths, rows = self.judge.like, batch.feature_lengths, self._alignable(batch)
+        voices = self._voices[PAIRED].of(batch.ids).to(like)
+        script = Script(batch.tokens, batch.token_lengths, voices)
+        with torch.autocast(like.device.type, enabled=False):
+            costs = self.judge.tts.cost(script, batch.features.to(like), lengths)
+        return {"loss_tts": (costs[rows] * lengths[rows].to(costs)).sum()}
+
+    def _voices_of(self, stream: BatchStream) -> Voices:
+        size = self.judge.like.size(1)
+        return Voices(_speech_of(stream).utterances, self.options.xvector_scp, size)
+
+
+@cache
+def with_cycle(kind: type[HybridObjective]) -> type[Cycle]:
+    """An objective that has the cycle's losses beside those of `kind`, and both's options."""
+    if issubclass(kind, Cycle):
+        return kind
+    if issubclass(Cycle, kind):
+        return Cycle
+    options = type("Options", (Cycle.Options, kind.Options), {"__doc__": Cycle.Options.__doc__})
+    members: dict[str, type] = {"Options": dataclass(frozen=True)(options)}
+    return type(f"{kind.__name__}WithCycle", (Cycle, kind), members)
+
+
+def _speech_of(stream: BatchStream) -> SpeechCorpus:
+    assert isinstance(stream.corpus, SpeechCorpus)
+    return stream.corpus
+
+
+def _load_judge(task: AsrTask, options: Cycle.Options) -> Judge:
+    tts, description = load_tts(options.tts_model)
+    description.require_fit(task.vocabulary, task.model.encoder.input_size, options.tts_model)
+    if options.unpaired_json or options.update_tts:
+        description.require_voices(options.xvector_scp, options.tts_model)
+    lm = load_lm(options.cycle_lm, task.vocabulary) if options.cycle_lm else None
+    return Judge(tts.requires_grad_(options.update_tts), lm, options.cycle_lm_weight)

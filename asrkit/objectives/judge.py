@@ -1,0 +1,107 @@
+"""What the cycle charges for a transcript, and whether that tells better ones from worse."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from asrkit.data.batch import TextBatch, pad_tokens
+from asrkit.models.lm import LanguageModel
+from asrkit.models.tts.interface import Script, Tts
+from asrkit.objectives.policy import ranked_pairs, with_worst_costs
+from asrkit.scoring.alignment import count_errors
+from asrkit.training.teacher import Frozen, FullPrecision
+
+logger = logging.getLogger(__name__)
+_NEAR_CHANCE = 60
+
+
+class Costs(NamedTuple):
+    """(utterances, samples), for each frame. Infinite where the TTS cannot align a sample."""
+
+    total: Tensor
+    of_tts: Tensor
+
+
+class Judge(FullPrecision):
+    """A TTS and perhaps a language model, which judge in fp32 and without dropout."""
+
+    def __init__(self, tts: Tts, lm: LanguageModel | None = None, lm_weight: float = 0.0) -> None:
+        super().__init__()
+        self.tts = tts
+        self.lm = Frozen(lm) if lm else None
+        self.lm_weight = lm_weight
+
+    @property
+    def like(self) -> Tensor:
+        """A tensor with the device and the type that the TTS takes."""
+        return self.tts.voices
+
+    @contextmanager
+    def at_work(self) -> Iterator[Tts]:
+        was_training = self.tts.training
+        try:
+            with torch.no_grad(), torch.autocast(self.like.device.type, enabled=False):
+                yield self.tts.eval()
+        finally:
+            self.tts.train(was_training)
+
+    def costs(
+        self, samples: Sequence[Sequence[int]], features: Tensor, lengths: Tensor, voices: Tensor
+    ) -> Costs:
+        """A confident recogniser repeats itself, so a row's equal samples are judged once."""
+        count = len(samples) // len(lengths)
+        pairs = [(index // count, tuple(sample)) for index, sample in enumerate(samples)]
+        place = {pair: index for index, pair in enumerate(dict.fromkeys(pairs))}
+        rows = [row for row, _ in place]
+        tokens, token_lengths = pad_tokens([sample for _, sample in place])
+        script = Script(tokens.to(self.like.device), token_lengths, voices.to(self.like)[rows])
+        with self.at_work() as tts:
+            total = of_tts = tts.cost(script, features.to(self.like)[rows], lengths[rows])
+            if self.lm:
+                total = total + self.lm_weight * self._surprise(script) / lengths[rows].to(total)
+        places = [place[pair] for pair in pairs]
+        return Costs(total[places].view(-1, count), of_tts[places].view(-1, count))
+
+    def _surprise(self, script: Script) -> Tensor:
+        assert self.lm is not None
+        text = TextBatch(ids=[], tokens=script.tokens, token_lengths=script.lengths)
+        inputs, targets = text.inputs_and_targets(self.tts.end)
+        logits, _ = self.lm.model(inputs)
+        losses = torch.nn.functional.cross_entropy(
+            logits.mT, targets, ignore_index=-1, reduction="none"
+        )
+        return losses.sum(dim=1)
+
+
+class RewardCheck:
+    """Gathers judged samples of speech whose transcripts are known."""
+
+    def __init__(self) -> None:
+        self._costs: list[Costs] = []
+        self._errors: list[int] = []
+
+    def add(self, references: list[list[int]], samples: list[list[int]], costs: Costs) -> None:
+        repeated = (row for row in references for _ in range(costs.total.size(1)))
+        self._errors += map(count_errors, repeated, samples)
+        self._costs.append(costs)
+
+    def report(self) -> None:
+        """The TTS is also taken alone, or a language model could hide that it ignores the text."""
+        shares = []
+        for parts in zip(*self._costs, strict=True):
+            costs = with_worst_costs(torch.cat(parts))
+            right, pairs = ranked_pairs(costs, torch.tensor(self._errors).view_as(costs))
+            if not pairs:
+                logger.warning("no two samples of a dev utterance differ: the reward is not tested")
+                return
+            shares.append(100 * right / pairs)
+        said = (
+            "the cost ranks the better of two sampled transcripts first in %.1f %% of %d dev pairs"
+        )
+        logger.info(said + "; the TTS's alone in %.1f %%", shares[0], pairs, shares[1])
+        if min(shares) < _NEAR_CHANCE:
+            logger.warning("that is near chance, so the reward is noise. Try the monotonic TTS.")

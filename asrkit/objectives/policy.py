@@ -1,0 +1,36 @@
+"""The policy loss, and how to tell whether its reward means anything."""
+
+import torch
+from torch import Tensor
+
+_WORST_MARGIN = 1.0
+
+
+def with_worst_costs(costs: Tensor) -> Tensor:
+    """Make each infinite cost of (utterances, samples) finite, and its utterance's worst."""
+    finite = costs.masked_fill(costs.isinf(), -torch.inf)
+    worst = finite.amax(dim=1, keepdim=True).nan_to_num(nan=torch.nan, neginf=0) + _WORST_MARGIN
+    return torch.where(costs.isinf(), worst, costs)
+
+
+def policy_loss(log_probs: Tensor, costs: Tensor, scale_advantages: bool = False) -> Tensor:
+    """Sum over (utterances, samples) a loss whose gradient estimates that of the expected cost.
+
+    A sample's baseline is the mean cost of its utterance's other samples, which keeps the estimate
+    unbiased. Scaling by their spread makes all utterances count alike, and biases it.
+    """
+    count = costs.size(1)
+    advantages = (costs - costs.mean(dim=1, keepdim=True)) * count / (count - 1)
+    if scale_advantages:
+        advantages = advantages / (advantages.std(dim=1, keepdim=True) + 1e-4)
+    return (advantages.detach().to(log_probs) * log_probs).mean(dim=1).sum()
+
+
+def ranked_pairs(costs: Tensor, errors: Tensor) -> tuple[float, int]:
+    """Return how many pairs of samples the costs rank rightly, and how many differ in errors.
+
+    A tie counts half.
+    """
+    is_better = errors[:, :, None] < errors[:, None]
+    verdicts = (costs[:, None] - costs[:, :, None]).sign()[is_better]
+    return float((verdicts + 1).sum() / 2), len(verdicts)

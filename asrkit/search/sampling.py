@@ -1,0 +1,86 @@
+"""Drawing transcripts from a recogniser, and the log-probabilities that a policy loss needs.
+
+A sampler takes `count` draws for each utterance, and keeps those of one utterance together.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
+
+from asrkit.models.asr import CtcHead
+from asrkit.models.encoder import Encoded
+from asrkit.models.layers import at_least_float32
+from asrkit.models.transformer import TransformerDecoder
+from asrkit.search.ctc import collapse_paths
+from asrkit.search.scorers import DecoderScorer
+
+
+class Samples(NamedTuple):
+    transcripts: list[list[int]]  # without start or end
+    log_probs: Tensor  # (utterances, count), with their gradient
+
+
+class Sampler(Protocol):
+    def __call__(self, encoded: Encoded, count: int) -> Samples: ...
+
+
+@dataclass(frozen=True)
+class CtcSampler:
+    """Draws a token for each frame. A transcript's probability is that of all its paths."""
+
+    head: CtcHead
+    blank: int
+
+    def __call__(self, encoded: Encoded, count: int) -> Samples:
+        log_probs = self.head(encoded.frames)
+        paths = _draw(log_probs.detach(), count).mT.flatten(0, 1)
+        lengths = encoded.lengths.repeat_interleave(count)
+        transcripts = collapse_paths(paths, lengths, self.blank)
+        losses = F.ctc_loss(
+            log_probs.repeat_interleave(count, dim=0).transpose(0, 1),
+            _padded(transcripts, self.blank).to(log_probs.device),
+            lengths,
+            torch.tensor([len(transcript) for transcript in transcripts]),
+            self.blank,
+            reduction="none",
+        )
+        return Samples(transcripts, -losses.view(-1, count))
+
+
+@dataclass(frozen=True)
+class DecoderSampler:
+    """Draws token after token, until the end token or as many as the encoder has frames."""
+
+    decoder: TransformerDecoder
+    end: int
+
+    def __call__(self, encoded: Encoded, count: int) -> Samples:
+        # One pass both draws and scores, so that both see the same dropout.
+        scorer = DecoderScorer(self.decoder)
+        state, limits = scorer.start(encoded), encoded.lengths.to(encoded.frames.device)[:, None]
+        last = torch.full((len(limits), count), self.end, device=limits.device)
+        running, drawn = torch.ones_like(last, dtype=torch.bool), []
+        total = at_least_float32(encoded.frames.new_zeros(last.shape))
+        while running.any():
+            log_probs, state = scorer.score(state, last)
+            last = _draw(log_probs.detach(), 1)[..., 0].masked_fill(~running, self.end)
+            total = total + log_probs.gather(2, last[..., None])[..., 0].masked_fill(~running, 0)
+            drawn.append(last)
+            running = running & (last != self.end) & (len(drawn) < limits)
+        rows = torch.stack(drawn, dim=2).flatten(0, 1).tolist()
+        return Samples([[token for token in row if token != self.end] for row in rows], total)
+
+
+def _draw(log_probs: Tensor, count: int) -> Tensor:
+    """Return (..., count) tokens. After an overflow any will do, since the window is skipped."""
+    probs = log_probs.exp().nan_to_num(nan=1.0)
+    return probs.flatten(0, -2).multinomial(count, replacement=True).view(*probs.shape[:-1], count)
+
+
+def _padded(rows: list[list[int]], value: int) -> Tensor:
+    tensors = [torch.tensor(row, dtype=torch.long) for row in rows]
+    return F.pad(pad_sequence(tensors, batch_first=True, padding_value=value), (0, 1), value=value)
