@@ -49,3 +49,10 @@ continue_config=utils/conf/continue.yaml # what changes when training goes on fr
 oracle=                                  # a data directory with all the speech and its transcripts
 oracle_config=                           # what changes further for the oracle
 study_n_average=3                        # each continued run decodes the mean of its best teachers
+
+unpaired_speech=                   # for the ASR-TTS cycle, a data directory with no text
+unpaired_text=                     # and sentences in Kaldi's text format; either adds stages 6 to 10
+modes=                             # which to run of speech, text and both; else all that have data
+cycle_config=utils/conf/cycle.yaml # the cycle's own settings
+tts_config=utils/conf/tts.yaml     # the TTS and its training
+xvector_scp=                       # speaker vectors; without them, the speech gives its own

@@ -6,13 +6,17 @@ run_asr_stages() {
     name_things
     if in_stage 1 "features"; then make_features; fi
     if in_stage 2 "dictionary and data.json"; then make_dictionary_and_json; fi
-    if $use_lm && in_stage 3 "language model"; then train_language_model; fi
+    if $use_lm && in_stage 3 "language model"; then train_language_model ''; fi
     if in_stage 4 "training"; then train_recogniser "$expdir"; fi
     if in_stage 5 "averaging, decoding and scoring"; then decode_and_score; fi
     if [ -n "$unlabeled" ]; then
         # shellcheck source=study_stages.sh
         . utils/study_stages.sh
         run_study_stages
+    elif [ -n "$unpaired_speech$unpaired_text" ]; then
+        # shellcheck source=cycle_stages.sh
+        . utils/cycle_stages.sh
+        run_cycle_stages
     fi
 }
 
@@ -23,13 +27,17 @@ json_of() { printf '%s\n' "$(dump_of "$1")/data$unit_suffix.json"; }
 # ESPnet1's names for everything that the stages make.
 name_things() {
     local name
-    for name in {fbank,preprocess,train,decode,lm,continue,oracle}_config \
-        nlsyms resume lm_resume unlabeled oracle; do
+    for name in {fbank,preprocess,train,decode,lm,continue,oracle,cycle,tts}_config \
+        nlsyms resume lm_resume unlabeled oracle unpaired_{speech,text} xvector_scp; do
         printf -v "$name" %s "$(as_called "${!name}")"
     done
     for name in {,lm_,study_}n_average; do
         [[ ${!name} =~ ^[0-9]+$ ]] || fail "--${name//_/-} takes a whole number, not '${!name}'"
     done
+
+    if [ -n "$unlabeled" ] && [ -n "$unpaired_speech$unpaired_text" ]; then
+        fail "--unlabeled and --unpaired-* start different studies. Run one after the other."
+    fi
 
     if [ "$resume" = auto ]; then lm_resume=${lm_resume:-auto}; fi
 
@@ -106,10 +114,12 @@ make_dictionary_and_json() {
     done
 }
 
+# train_language_model TOKENISED_TEXT: unless empty, it is read beside the training transcripts.
 train_language_model() {
-    local texts=data/local/lm_train$unit_suffix
+    local texts=data/local/lm_train$unit_suffix${1:+_extra}
     made_by 2 "$dict"
     asrkit tokenize "${unit_options[@]}" "data/$original_set/text" "$texts/train.txt"
+    if [ -n "$1" ]; then cat "$1" >>"$texts/train.txt"; fi
     asrkit tokenize "${unit_options[@]}" "data/$train_dev/text" "$texts/valid.txt"
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$lmexpdir/train.log" -- \
         lm_train.py --config "$lm_config" --ngpu "$ngpu" --backend "$backend" \

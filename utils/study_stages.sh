@@ -4,8 +4,7 @@
 # updates, and is averaged and decoded alike.
 
 run_study_stages() {
-    local method seed_model
-    seed_model=$expdir/results/$(decoded_model_name)
+    local method
     if in_stage 6 "features of the untranscribed speech"; then
         dump_extra_set "$unlabeled" unlabeled
     fi
@@ -26,6 +25,9 @@ run_study_stages() {
 
 study_dir() { printf '%s\n' "exp/${study_prefix-${expname}_}$1${study_suffix:-}"; }
 
+# A snapshot that --resume or --lm-resume names is one of the earlier stages'.
+only_auto() { if [ "$1" = auto ]; then echo auto; fi; }
+
 # dump_extra_set DATA_DIR NAME: normalised and tokenised by what the labelled set alone gave.
 dump_extra_set() {
     made_by 0 "$1/wav.scp"
@@ -39,10 +41,11 @@ dump_extra_set() {
 
 # continue_from_seed NAME [OPTION...]
 continue_from_seed() {
+    local seed_model
+    seed_model=$expdir/results/$(decoded_model_name)
     made_by 5 "$seed_model"
-    [ "$resume" = auto ] || local resume='' # a named snapshot is the seed's
-    train_recogniser "$(study_dir "$1")" --config2 "$continue_config" --init "$seed_model" \
-        --n-average "$study_n_average" "${@:2}"
+    resume=$(only_auto "$resume") train_recogniser "$(study_dir "$1")" \
+        --config2 "$continue_config" --init "$seed_model" --n-average "$study_n_average" "${@:2}"
 }
 
 # train_with_teacher NAME METHOD
@@ -69,24 +72,39 @@ train_oracle() {
 }
 
 compare_with_control() {
-    local name set directory model compared=()
-    for set in $recog_set; do
-        compared+=("$(decode_dir_of "$expdir" "$(decoded_model_name)" "$set")")
-    done
-    made_by 5 "${compared[@]}"
-    for name in control teacher $other_methods ${oracle:+oracle}; do
-        directory=$(study_dir "$name")
-        case $name in
-            control) made_by 7 "$directory/results/teacher.acc.best" ;;
-            oracle) made_by 9 "$directory/results/teacher.acc.best" ;;
-            *) made_by 8 "$directory/results/teacher.acc.best" ;;
-        esac
-        model=$(average_name teacher "$study_n_average" true)
-        average "$directory/results" "$model" "$study_n_average" true --part teacher
-        decode_sets "$directory" "$model"
-        compared+=("${decode_dirs[@]}")
-    done
+    local method compared=()
+    add_seed_row
+    add_row control 7
+    for method in teacher $other_methods; do add_row "$method" 8; done
+    if [ -n "$oracle" ]; then add_row oracle 9; fi
     echo
     asrkit compare "${compared[@]}" --sets "$recog_set" --control "$(study_dir control)" \
         --oracle "${oracle:+$(study_dir oracle)}"
 }
+
+# These add decode directories to their caller's `compared`.
+
+add_seed_row() {
+    local set
+    for set in $recog_set; do
+        compared+=("$(decode_dir_of "$expdir" "$(decoded_model_name)" "$set")")
+    done
+    made_by 5 "${compared[@]}"
+}
+
+# add_row NAME STAGE_THAT_TRAINS_IT
+add_row() {
+    local directory
+    directory=$(study_dir "$1")
+    made_by "$2" "$directory/results/teacher.acc.best"
+    average "$directory/results" "$(study_model_name)" "$study_n_average" true --part teacher
+    add_decoded "$directory" "$(study_model_name)"
+}
+
+# add_decoded EXPERIMENT MODEL
+add_decoded() {
+    decode_sets "$1" "$2"
+    compared+=("${decode_dirs[@]}")
+}
+
+study_model_name() { average_name teacher "$study_n_average" true; }

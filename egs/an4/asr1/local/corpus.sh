@@ -5,7 +5,7 @@ commit=b567d132f43304e70a2b2eca6077f22255311812
 datadir=downloads # holds an4/, or gets it; $ASRKIT_CORPORA is searched next
 data_url=https://github.com/cmusphinx/an4/archive/$commit.tar.gz # the corpus, if neither has it
 
-# fetch_and_prepare_an4 SPLIT: full or semi, as prepare_data.py describes.
+# fetch_and_prepare_an4 SPLIT: full, semi or cycle, as prepare_data.py describes.
 fetch_and_prepare_an4() {
     local corpus elsewhere
     corpus=$(as_called "$datadir")/an4

@@ -1,8 +1,9 @@
-"""Write AN4's Kaldi data directories: prepare_data.py AN4 DATA full|semi
+"""Write AN4's Kaldi data directories: prepare_data.py AN4 DATA full|semi|cycle
 
 Ids are <speaker>-<utterance>-<b>. In byte order, the first 100 training utterances are dev.
 With semi, train has only every fourth of its speakers, from the first. The others' speech is in
-unlabeled, without text, and oracle has everything.
+unlabeled, without text, and oracle has everything. With cycle, train is the same; of every four
+speakers the second and third are in speech_only, and the fourth in text_only.
 """
 
 import re
@@ -48,19 +49,25 @@ def read_part(corpus: Path, part: str) -> list[Recording]:
     return sorted(recordings)
 
 
-def main(corpus: Path, data: Path, semi: bool) -> None:
+def main(corpus: Path, data: Path, split: str) -> None:
     training, test = read_part(corpus, "train"), read_part(corpus, "test")
     if (sizes := (len(training), len(test))) != FULL_SIZES:
         print(f"warning: {corpus} has {sizes} utterances, and all of AN4 has {FULL_SIZES}")
     held_out = min(DEV_SIZE, max(1, len(training) // 5))  # fewer only for an excerpt
     sets = {"train": training[held_out:], "dev": training[:held_out], "test": test}
-    if semi:
-        labelled = sorted({row.speaker for row in sets["train"]})[::4]
-        sets["oracle"] = sets["train"]
-        sets["unlabeled"] = [row for row in sets["oracle"] if row.speaker not in labelled]
-        sets["train"] = [row for row in sets["oracle"] if row.speaker in labelled]
+    whole, speakers = sets["train"], sorted({row.speaker for row in sets["train"]})
+
+    def at(*places: int) -> list[Recording]:
+        return [row for row in whole if speakers.index(row.speaker) % 4 in places]
+
+    if split == "semi":
+        sets |= {"train": at(0), "unlabeled": at(1, 2, 3), "oracle": whole}
+    if split == "cycle":
+        sets |= {"train": at(0), "speech_only": at(1, 2)}
+        write_table(data / "text_only" / "text", {row.id: row.text for row in at(3)})
     for name, rows in sets.items():
-        texts = None if name == "unlabeled" else {row.id: row.text for row in rows}
+        is_hidden = name in ("unlabeled", "speech_only")
+        texts = None if is_hidden else {row.id: row.text for row in rows}
         write_labels(data / name, {row.id: row.speaker for row in rows}, texts)
         write_table(data / name / "wav.scp", {row.id: row.audio for row in rows})
         print(f"{data / name}: {len(rows)} utterances")
@@ -68,6 +75,6 @@ def main(corpus: Path, data: Path, semi: bool) -> None:
 
 if __name__ == "__main__":
     try:
-        main(Path(sys.argv[1]), Path(sys.argv[2]), semi=sys.argv[3] == "semi")
+        main(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3])
     except UserError as error:
         sys.exit(f"prepare_data.py: error: {error}")

@@ -1,0 +1,8 @@
+# Laid over the seed model's config for the control and the cycles alike.
+opt: muon
+lr: 4e-3
+lr-schedule: cosine
+warmup-updates: 20
+epochs: 24
+patience: 0
+ema-half-life: 50

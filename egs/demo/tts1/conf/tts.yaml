@@ -1,0 +1,30 @@
+# Tacotron 2, at a size that a CPU trains in minutes.
+model-module: tacotron2
+embed-dim: 64
+econv-layers: 1
+econv-chans: 64
+econv-filts: 3
+eunits: 96
+dlayers: 2
+dunits: 160
+prenet-units: 48
+postnet-layers: 3
+postnet-chans: 32
+adim: 48
+aconv-chans: 8
+aconv-filts: 2
+reduction-factor: 5
+dropout-rate: 0.1
+bce-pos-weight: 5
+guided-attn-loss-sigma: 0.3
+
+opt: muon
+lr: 1e-2
+weight-decay: 0.01
+lr-schedule: cosine
+warmup-updates: 30
+grad-clip: 1
+batch-frames-in: 6000
+epochs: 60
+patience: 0
+report-interval-iters: 1000
