@@ -40,26 +40,22 @@ def run(settings: Settings) -> None:
     base, gap = _rate(control), 0.0
     if arguments.oracle:
         gap = base - _rate(experiments[arguments.oracle.resolve()][tested])
+    change = f"change on {arguments.sets[tested]}"
+    columns = [change, *(["of the gap"] if arguments.oracle else []), "difference, 95 %", "p"]
     rows = []
     for path, sets in experiments.items():
-        verdict = [""] * 4
+        verdict = dict.fromkeys(columns, "")
         if sets[tested] is not control:
-            gain, paired = base - _rate(sets[tested]), paired_bootstrap(sets[tested], control)
-            verdict = [
-                f"{_rate(sets[tested]) / base - 1:+.1%}" if base else "",
-                f"{gain / gap:.0%}" if gap > 0 else "",
-                "{:+.2f} to {:+.2f}".format(*paired["interval"]),
-                f"{paired['p']:.3f}",
-            ]
-        rows.append([path.name, *(f"{_rate(aligned):.2f}" for aligned in sets), *verdict])
-    rates = [f"{name} WER %" for name in arguments.sets]
-    rows.insert(
-        0,
-        ["", *rates, f"change on {arguments.sets[tested]}", "of the gap", "difference, 95 %", "p"],
-    )
-    if not arguments.oracle:
-        rows = [row[:-3] + row[-2:] for row in rows]
-    print(table(rows[0], rows[1:]), end="")
+            rate, paired = _rate(sets[tested]), paired_bootstrap(sets[tested], control)
+            verdict = {
+                change: f"{rate / base - 1:+.1%}" if base else "",
+                "of the gap": f"{(base - rate) / gap:.0%}" if gap > 0 else "",
+                "difference, 95 %": "{:+.2f} to {:+.2f}".format(*paired["interval"]),
+                "p": f"{paired['p']:.3f}",
+            }
+        rates = [f"{_rate(aligned):.2f}" for aligned in sets]
+        rows.append([path.name, *rates, *(verdict[column] for column in columns)])
+    print(table(["", *(f"{name} WER %" for name in arguments.sets), *columns], rows), end="")
 
 
 def _read_experiments(arguments: Arguments) -> dict[Path, list[dict[str, Aligned]]]:

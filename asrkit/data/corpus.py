@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -119,12 +119,12 @@ class TextCorpus:
     @classmethod
     def read(cls, path: Path, vocabulary: Vocabulary) -> "TextCorpus":
         """Read one sentence a line, its tokens apart."""
-        return cls._of(_read_sentences(path).values(), vocabulary, path)
+        return cls._of((row for _, row in _numbered_sentences(path)), vocabulary, path)
 
     @classmethod
     def read_speakable(cls, path: Path, vocabulary: Vocabulary, most_tokens: int) -> "TextCorpus":
         """The same, without the sentences that a TTS cannot say."""
-        sentences = _read_sentences(path)
+        sentences = dict(_numbered_sentences(path))
         total = len(sentences)
         faults: dict[str, Callable[[list[str]], bool]] = {
             "tokens that the dictionary lacks": lambda row: any(t not in vocabulary for t in row),
@@ -158,6 +158,6 @@ class TextCorpus:
         return zlib.crc32(repr(self.sentences).encode())
 
 
-def _read_sentences(path: Path) -> dict[int, list[str]]:
+def _numbered_sentences(path: Path) -> Iterator[tuple[int, list[str]]]:
     lines = enumerate(map(normalize_text, read_text(path).split("\n")), 1)
-    return {number: line.split() for number, line in lines if line}
+    return ((number, line.split()) for number, line in lines if line)

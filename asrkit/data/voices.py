@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,8 @@ from asrkit.errors import UserError, some
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import Utterance
 from asrkit.formats.tables import read_table
+
+_MOST_CACHED = 50_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Voices:
             if missing := [name for name, location in self._locations.items() if not location]:
                 cause = f"has no vector for {some(missing)}, nor for their speakers"
                 raise UserError(cause, where=xvector_scp)
+        self._vector = lru_cache(_MOST_CACHED)(self._read_vector)  # each epoch asks again
         longest = max(self._utterances.values(), key=lambda utterance: utterance.frames)
         self.size = size or len(self._vector(longest.id))
         self.of([longest.id])
@@ -58,7 +62,7 @@ class Voices:
         ids = list(self._utterances)
         return self.of(ids[:: -(-len(ids) // most)])
 
-    def _vector(self, name: str) -> np.ndarray:
+    def _read_vector(self, name: str) -> np.ndarray:
         if self._scp:
             return read_matrix(self._locations[name]).ravel()
         return voice_of(read_matrix(self._utterances[name].features))

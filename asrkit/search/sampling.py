@@ -9,7 +9,6 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-from torch.nn.utils.rnn import pad_sequence
 
 from asrkit.models.asr import CtcHead
 from asrkit.models.encoder import Encoded
@@ -42,7 +41,7 @@ class CtcSampler:
         transcripts = collapse_paths(paths, lengths, self.blank)
         losses = F.ctc_loss(
             log_probs.repeat_interleave(count, dim=0).transpose(0, 1),
-            _padded(transcripts, self.blank).to(log_probs.device),
+            paths.new_tensor([token for transcript in transcripts for token in transcript]),
             lengths,
             torch.tensor([len(transcript) for transcript in transcripts]),
             self.blank,
@@ -79,8 +78,3 @@ def _draw(log_probs: Tensor, count: int) -> Tensor:
     """Return (..., count) tokens. After an overflow any will do, since the window is skipped."""
     probs = log_probs.exp().nan_to_num(nan=1.0)
     return probs.flatten(0, -2).multinomial(count, replacement=True).view(*probs.shape[:-1], count)
-
-
-def _padded(rows: list[list[int]], value: int) -> Tensor:
-    tensors = [torch.tensor(row, dtype=torch.long) for row in rows]
-    return F.pad(pad_sequence(tensors, batch_first=True, padding_value=value), (0, 1), value=value)
