@@ -8,6 +8,7 @@ import importlib
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +23,13 @@ from asrkit.errors import UserError, did_you_mean
 
 COMMANDS = {
     "download": "fetch and unpack a corpus",
+    "data import": "make a data directory from a spreadsheet, a manifest or a folder",
+    "data validate": "report every problem of a data directory",
+    "data fix": "keep what is consistent in a data directory, and a backup",
+    "data subset": "take some of its utterances",
+    "data split": "divide it by speaker",
+    "data combine": "join data directories",
+    "data stats": "describe a data directory",
     "fbank": "compute filterbanks for a data directory",
     "cmvn": "compute global mean and variance statistics",
     "dump": "normalise features and store them compressed",
@@ -33,6 +41,7 @@ COMMANDS = {
     "average": "average snapshots (average_checkpoints.py)",
     "asr-recog": "recognise the utterances of a data.json (asr_recog.py)",
     "decode": "recognise a set in parallel jobs, and score it",
+    "align": "cut a long recording by its transcript (asr_align.py)",
     "score": "compare hypotheses with references",
     "results": "print the scores of decoded sets as a table",
     "compare": "set experiments beside their control",
@@ -40,6 +49,7 @@ COMMANDS = {
     "tts-decode": "synthesise features, plots and WAV files (tts_decode.py)",
     "launch": "run a command through a launcher, and show its log",
 }
+_HELP = {"-h", "--help"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +60,7 @@ class CommonOptions(ConfigFiles):
 
 
 def command_module(name: str) -> ModuleType:
-    return importlib.import_module(f"asrkit.bin.{name.replace('-', '_')}")
+    return importlib.import_module(f"asrkit.bin.{re.sub('[- ]', '_', name)}")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -58,8 +68,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     if name == "--version":
         print(f"asrkit {asrkit.__version__}")
         return 0
-    if name in ("-h", "--help"):
-        listing = "".join(f"  {command:11}{summary}\n" for command, summary in COMMANDS.items())
+    group = [command for command in COMMANDS if command.startswith(f"{name} ")]
+    if group and arguments and arguments[0] not in _HELP:
+        name, group = f"{name} {arguments.pop(0)}", []
+    if group or name in _HELP:
+        listing = "".join(f"  {command:15}{COMMANDS[command]}\n" for command in group or COMMANDS)
         print(f"usage: asrkit COMMAND [options]\n\n{listing}\nEach command has its own --help.")
         return 0
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -84,7 +97,7 @@ def _run(name: str, arguments: list[str]) -> int | None:
     classes = [*command.OPTIONS, CommonOptions]
     if hasattr(command, "plugin_options"):
         classes += command.plugin_options(Settings.from_command_line(arguments, classes))
-    if {"-h", "--help"} & set(own_words):
+    if _HELP & set(own_words):
         print(as_text(f"asrkit {name}", command.__doc__ or "", classes))
         return 0
     settings = Settings.from_command_line(arguments, classes)
@@ -116,6 +129,7 @@ def _espnet_script(name: str) -> int:
 
 asr_train = partial(_espnet_script, "asr-train")
 asr_recog = partial(_espnet_script, "asr-recog")
+asr_align = partial(_espnet_script, "align")
 lm_train = partial(_espnet_script, "lm-train")
 tts_train = partial(_espnet_script, "tts-train")
 tts_decode = partial(_espnet_script, "tts-decode")
