@@ -1,15 +1,45 @@
 #!/usr/bin/env bash
-# Install the programs that the tests compare asrkit with, Kaldi and sclite, into tools/peers.
-# asrkit itself never uses them. This needs micromamba, mamba or conda, but not root.
+# Install the programs that the tests compare asrkit with into tools/peers: Kaldi, sclite, and
+# ESPnet1 with Chainer. asrkit itself needs none. This needs micromamba, mamba or conda, but not root.
 set -euo pipefail
 cd "$(dirname "$0")"
 
-if [ -x peers/bin/compute-fbank-feats ] && [ -x peers/bin/sclite ]; then
-    exit 0
-fi
-if ! installer=$(command -v micromamba || command -v mamba || command -v conda); then
-    echo "tools/install_peers.sh: error: install micromamba, mamba or conda first." >&2
+fail() {
+    echo "tools/install_peers.sh: error: $1" >&2
     exit 1
-fi
-"$installer" create --yes --quiet --prefix "$PWD/peers" --override-channels --channel conda-forge \
-    'kaldi=5.5.*=cpu*' sctk
+}
+
+install_kaldi_and_sclite() {
+    if [ -x peers/bin/compute-fbank-feats ] && [ -x peers/bin/sclite ]; then
+        return
+    fi
+    installer=$(command -v micromamba || command -v mamba || command -v conda) ||
+        fail "install micromamba, mamba or conda first."
+    "$installer" create --yes --quiet --prefix "$PWD/peers" --override-channels --channel conda-forge \
+        'kaldi=5.5.*=cpu*' sctk
+}
+
+# ESPnet1 needs an old NumPy, so it gets an environment of its own. That borrows whatever it lacks,
+# torch above all, from .venv, so asrkit and its tests run there too.
+install_espnet() {
+    local python=peers/espnet/bin/python version
+    version=$( (pwd && cat espnet_requirements.txt) | cksum)
+    if [ "$(cat peers/espnet/installed 2>/dev/null)" = "$version" ]; then
+        return
+    fi
+    ./install.sh test
+    ../.venv/bin/python -c 'import sys; sys.exit(sys.version_info >= (3, 12))' ||
+        fail "ESPnet1 needs Python 3.10 or 3.11. Remove .venv, and name one in PYTHON."
+    ../.venv/bin/python -m venv --clear peers/espnet
+    local where='import sysconfig; print(sysconfig.get_path("purelib"))' packages
+    packages=$($python -c "$where")
+    ../.venv/bin/python -c "$where" >"$packages/borrowed.pth"
+    local pip=("$python" -m pip install --quiet --disable-pip-version-check --no-warn-conflicts)
+    "${pip[@]}" --requirement espnet_requirements.txt
+    "${pip[@]}" --no-deps --no-build-isolation chainer==6.0.0 espnet==202511
+    touch "$packages/torchaudio.py" # imported, but never used by what the tests run
+    echo "$version" >peers/espnet/installed
+}
+
+install_kaldi_and_sclite
+install_espnet
