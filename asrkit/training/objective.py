@@ -60,6 +60,10 @@ class Objective(nn.Module, ABC):
         """The terms' weights for a window with these counts. Override it to ramp one."""
         return {name: term.weight for name, term in self.terms.items()}
 
+    def resting(self, clock: Clock) -> Iterable[nn.Parameter]:
+        """Parameters that take no gradient in this window, and so stay as they are."""
+        return ()
+
     def networks(self) -> dict[str, nn.Module]:
         """The parts of a snapshot that can be loaded on their own."""
         return {"model": self.model} | ({"teacher": self.teacher.model} if self.teacher else {})

@@ -131,6 +131,7 @@ class CustomUpdater:
         """Accumulate scaled gradients, each term's only in its own optimiser's parameters."""
         tally = Tally()
         weights = self.objective.weights(counts, self.clock)
+        resting = set(self.objective.resting(self.clock))
         tally.add({}, {"loss": 1 / self.ranks.share.size})
         for batch in window:
             losses = self.weigh(self.measure(batch, tally), weights, counts)
@@ -139,7 +140,8 @@ class CustomUpdater:
             due = [(loss, opt) for loss, opt in due if opt.has_started and loss.requires_grad]
             for index, (loss, optimizer) in enumerate(due, 1):
                 scaled = loss * self.precision.scale
-                scaled.backward(inputs=optimizer.parameters, retain_graph=index < len(due))
+                awake = [p for p in optimizer.parameters if p not in resting]
+                scaled.backward(inputs=awake, retain_graph=index < len(due))
                 optimizer.collect()
         return tally
 
