@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, TypeVar
 
@@ -24,7 +24,8 @@ class Ranks:
 
     share: Share = Share()
     device: torch.device = torch.device("cpu")
-    host_group: Any = None  # for small Python values, which should not wait for a GPU
+    # "host" is for small Python values, which should not wait for a GPU
+    groups: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     @contextmanager
@@ -37,9 +38,15 @@ class Ranks:
         patience, backend = timedelta(seconds=timeout), "nccl" if device.type == "cuda" else "gloo"
         with _naming_lost_ranks():
             dist.init_process_group(backend, url, patience, share.size, share.rank)
-            host_group = dist.new_group(backend="gloo", timeout=patience)
-        yield cls(share, device, host_group)
+            groups = {
+                name: dist.new_group(backend=kind, timeout=patience)
+                for name, kind in (("host", "gloo"), ("device", backend))
+            }
+        yield cls(share, device, groups)
+        # A group's threads end only with its last reference, and one still tidying up as Python
+        # exits aborts the process. torch never lets go of the default group, so that one is idle.
         dist.destroy_process_group()
+        groups.clear()
 
     @property
     def is_first(self) -> bool:
@@ -50,7 +57,7 @@ class Ranks:
         values = [value] * self.share.size
         if self.share.size > 1:
             with _naming_lost_ranks():
-                dist.all_gather_object(values, value, self.host_group)
+                dist.all_gather_object(values, value, self.groups["host"])
         return values
 
     def sum_gradients(self, tensors: Sequence[Tensor]) -> None:
@@ -64,7 +71,7 @@ class Ranks:
                 if tensor.grad is None:
                     tensor.grad = torch.zeros_like(tensor)
                 gradients.append(tensor.grad)
-        _reduce(gradients, dist.ReduceOp.SUM)
+        self._reduce(gradients, dist.ReduceOp.SUM)
 
     def synchronize_buffers(self, buffers: Sequence[Tensor]) -> None:
         """Average batch statistics, and take the largest of each counter."""
@@ -75,21 +82,22 @@ class Ranks:
         firsts = [
             buffer.clone() if self.is_first else torch.zeros_like(buffer) for buffer in floats
         ]
-        _reduce(firsts, dist.ReduceOp.SUM)
+        self._reduce(firsts, dist.ReduceOp.SUM)
         differences = [buffer - first for buffer, first in zip(floats, firsts, strict=True)]
-        _reduce(differences, dist.ReduceOp.SUM)
+        self._reduce(differences, dist.ReduceOp.SUM)
         for buffer, first, difference in zip(floats, firsts, differences, strict=True):
             buffer.copy_(first + difference / self.share.size)
-        _reduce([buffer for buffer in buffers if buffer.dtype == torch.long], dist.ReduceOp.MAX)
+        self._reduce(
+            [buffer for buffer in buffers if buffer.dtype == torch.long], dist.ReduceOp.MAX
+        )
 
-
-def _reduce(tensors: Sequence[Tensor], operation: Any) -> None:
-    for bucket in _buckets(tensors):
-        flat = torch.cat([tensor.flatten() for tensor in bucket])
-        with _naming_lost_ranks():
-            dist.all_reduce(flat, operation)
-        for tensor, part in zip(bucket, flat.split([t.numel() for t in bucket]), strict=True):
-            tensor.copy_(part.view_as(tensor))
+    def _reduce(self, tensors: Sequence[Tensor], operation: Any) -> None:
+        for bucket in _buckets(tensors):
+            flat = torch.cat([tensor.flatten() for tensor in bucket])
+            with _naming_lost_ranks():
+                dist.all_reduce(flat, operation, self.groups["device"])
+            for tensor, part in zip(bucket, flat.split([t.numel() for t in bucket]), strict=True):
+                tensor.copy_(part.view_as(tensor))
 
 
 def _buckets(tensors: Sequence[Tensor]) -> Iterator[list[Tensor]]:

@@ -187,3 +187,26 @@ def test_when_one_rank_dies_the_other_exits_with_an_error(toy, tmp_path, victim)
     assert statuses(ranks)[1 - victim] == 1
     said = (tmp_path / f"stderr.{1 - victim}").read_text()
     assert "lost contact with another training process" in said and "Traceback" not in said
+
+
+THREADS_LEFT = """
+import os, sys, torch
+from asrkit.training.ranks import Ranks
+
+def threads():
+    return len(os.listdir("/proc/self/task"))
+
+with Ranks.join(torch.device("cpu"), sys.argv[1], timeout=60) as ranks:
+    kept = torch.distributed.group.WORLD  # as modules of torch do once they are imported
+    ranks.gather(None)
+    working = threads()
+assert threads() <= working - 2 * 3, (working, threads())  # a group has two workers and a loop
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="counts threads in /proc")
+def test_no_thread_that_has_worked_is_left_to_abort_the_exit(tmp_path):
+    command = [sys.executable, "-c", THREADS_LEFT, f"file://{tmp_path}/meeting"]
+    environment = os.environ | LOOPBACK | {"WORLD_SIZE": "2"}
+    processes = [subprocess.Popen(command, env=environment | {"RANK": rank}) for rank in "01"]
+    assert [process.wait(120) for process in processes] == [0, 0]
