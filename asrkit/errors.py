@@ -1,7 +1,9 @@
 """Errors meant for users: one short message with the place, the cause and the cure."""
 
 import difflib
+import importlib
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 INTERRUPTED = 75  # the exit status of a run that stopped on a signal and can be resumed
 
@@ -33,3 +35,13 @@ def raise_together(errors: Sequence[UserError], summary: str, limit: int = 50) -
         if len(errors) > limit:
             lines.append(f"... and {len(errors) - limit} more")
         raise UserError("\n  ".join(lines))
+
+
+def import_extra(module: str, extra: str | None = None) -> Any:
+    """Import a package that only some users need, or say how to get it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        extra = extra or module
+        cure = f"Run `pip install 'asrkit[{extra}]'`, or in a clone `tools/install.sh {extra}`."
+        raise UserError(f"this needs the package {module} ({error})", cure=cure) from None

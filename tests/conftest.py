@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from tests.helpers import ROOT, VOCABULARY, Toy, run, write_set
+from tests.sound import Tones
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 hypothesis.settings.load_profile("seeded")
@@ -63,6 +64,15 @@ def synthesisers(toy, tmp_path_factory):
         run(*toy.tts_train(directory / "monotonic", "monotonic", epochs=15, lr=0.02))
         run(*toy.tts_train(directory / "tacotron2", "tacotron2", epochs=4, lr=0.02))
     return directory
+
+
+@pytest.fixture(scope="session")
+def tones(tmp_path_factory):
+    """A data directory of audio, with dict.txt (characters) and sound.json."""
+    tones = Tones.write(tmp_path_factory.mktemp("tones"), 32)
+    run("dict", tones / "text", tones / "dict.txt")
+    run("data2json", "--sound", tones.directory, tones / "dict.txt", tones / "sound.json")
+    return tones
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,7 @@
 
 run_asr_stages() {
     name_things
-    if in_stage 1 "features"; then make_features; fi
+    if [ -z "$pretrained" ] && in_stage 1 "features"; then make_features; fi
     if in_stage 2 "dictionary and data.json"; then make_dictionary_and_json; fi
     if $use_lm && in_stage 3 "language model"; then train_language_model ''; fi
     if in_stage 4 "training"; then train_recogniser "$expdir"; fi
@@ -21,14 +21,14 @@ run_asr_stages() {
 }
 
 stem() { basename "${1%.*}"; }
-dump_of() { printf '%s\n' "$dumpdir/$1/delta$do_delta"; }
+dump_of() { printf '%s\n' "$dumpdir/$1/$input_kind"; }
 json_of() { printf '%s\n' "$(dump_of "$1")/data$unit_suffix.json"; }
 
 # ESPnet1's names for everything that the stages make.
 name_things() {
     local name
     for name in {fbank,preprocess,train,decode,lm,continue,oracle,cycle,tts}_config \
-        nlsyms resume lm_resume unlabeled oracle unpaired_{speech,text} xvector_scp; do
+        pretrained nlsyms resume lm_resume unlabeled oracle unpaired_{speech,text} xvector_scp; do
         printf -v "$name" %s "$(as_called "${!name}")"
     done
     for name in {,lm_,study_}n_average; do
@@ -40,6 +40,9 @@ name_things() {
     fi
 
     if [ "$resume" = auto ]; then lm_resume=${lm_resume:-auto}; fi
+
+    input_kind=delta$do_delta
+    if [ -n "$pretrained" ]; then input_kind=sound preprocess_config=''; fi
 
     original_set=$train_set
     train_set+=${speed_perturb:+_sp}
@@ -107,11 +110,24 @@ make_dictionary_and_json() {
     local set
     made_by 0 "data/$original_set/text"
     asrkit dict "${unit_options[@]}" --nbpe "$nbpe" "data/$original_set/text" "$dict"
-    for set in $train_set $held_out_sets; do
-        made_by 1 "$(dump_of "$set")/feats.scp"
-        asrkit data2json "${unit_options[@]}" --feat "$(dump_of "$set")/feats.scp" \
-            "data/$set" "$dict" "$(json_of "$set")"
+    for set in $held_out_sets; do
+        make_json "data/$set" "$set"
     done
+    if [ -n "$pretrained" ]; then
+        make_json "data/$original_set" "$train_set" --speeds "${speed_perturb:-1}"
+    else
+        make_json "data/$train_set" "$train_set"
+    fi
+}
+
+# make_json DATA_DIR SET [OPTION...]
+make_json() {
+    local input=(--sound true)
+    if [ -z "$pretrained" ]; then
+        made_by 1 "$(dump_of "$2")/feats.scp"
+        input=(--feat "$(dump_of "$2")/feats.scp")
+    fi
+    asrkit data2json "${unit_options[@]}" "${input[@]}" "$1" "$dict" "$(json_of "$2")" "${@:3}"
 }
 
 # train_language_model TOKENISED_TEXT: unless empty, it is read beside the training transcripts.
@@ -138,6 +154,7 @@ train_recogniser() {
         --train-json "$(json_of "$train_set")" --valid-json "$(json_of "$train_dev")" \
         --outdir "$1/results" --tensorboard-dir "tensorboard/${1#exp/}" \
         --n-average "$((n_average > 0 ? n_average : 1))" --minibatches "$N" \
+        ${pretrained:+--model-module pretrained --pretrained-model "$pretrained"} \
         --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:2}"
 }
 

@@ -32,11 +32,12 @@ only_auto() { if [ "$1" = auto ]; then echo auto; fi; }
 dump_extra_set() {
     made_by 0 "$1/wav.scp"
     made_by 2 "$dict"
-    asrkit fbank --cmd "$train_cmd" --nj "$nj" --log-dir "exp/make_fbank/$2" \
-        --config "$fbank_config" "$1" "fbank/$2"
-    dump_features "fbank/$2/feats.scp" "$2"
-    asrkit data2json "${unit_options[@]}" --feat "$(dump_of "$2")/feats.scp" \
-        "$1" "$dict" "$(json_of "$2")"
+    if [ -z "$pretrained" ]; then
+        asrkit fbank --cmd "$train_cmd" --nj "$nj" --log-dir "exp/make_fbank/$2" \
+            --config "$fbank_config" "$1" "fbank/$2"
+        dump_features "fbank/$2/feats.scp" "$2"
+    fi
+    make_json "$1" "$2"
 }
 
 # continue_from_seed NAME [OPTION...]

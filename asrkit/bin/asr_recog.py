@@ -59,9 +59,9 @@ def run(settings: Settings) -> None:
 
     recognizer = Recognizer(model.to(device), vocabulary, settings.get(DecodeOptions), lm)
     entries = {}
-    for utterance, nbest in recognizer.decode(
-        SpeechCorpus(utterances, preprocess.without_augmentation())
-    ):
+    rate = model.encoder.sample_rate
+    corpus = SpeechCorpus(utterances, preprocess.without_augmentation(), sample_rate=rate)
+    for utterance, nbest in recognizer.decode(corpus):
         entries[utterance.id] = result_entry(utterance, nbest, vocabulary)
         best = " ".join(vocabulary.decode(nbest[0].tokens))
         logger.info("%d/%d %s: %s", len(entries), len(utterances), utterance.id, best)

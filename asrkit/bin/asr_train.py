@@ -1,19 +1,19 @@
 """Train a hybrid CTC/attention recogniser. This is asr_train.py."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.bin.plugins import load_class
+from asrkit.bin.streams import Streams
 from asrkit.bin.training import Experiment, ProcessOptions, Session, train
 from asrkit.config import Settings, option
 from asrkit.config.fields import fields_of
-from asrkit.data.corpus import SpeechCorpus, TeacherView
-from asrkit.data.plan import BatchOptions, plan_batches
-from asrkit.data.screening import usable_utterances
+from asrkit.data.corpus import SpeechCorpus
+from asrkit.data.plan import BatchOptions
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.errors import UserError
 from asrkit.features.preprocess import Preprocess
-from asrkit.formats.data_json import Utterance, read_data_json, require_dimension, require_labels
+from asrkit.formats.data_json import read_data_json, require_labels
 from asrkit.formats.training_log import VALIDATION_OF
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
@@ -30,6 +30,7 @@ from asrkit.training.optimizer import OptimizerOptions
 from asrkit.training.trainer import TrainerOptions
 from asrkit.training.updater import UpdaterOptions
 from asrkit.weights.description import AsrDescription
+from asrkit.weights.hub import Pretrained
 from asrkit.weights.transfer import TransferOptions, copy_initial_weights, freeze
 
 _OVERFIT_EPOCH = 100
@@ -120,16 +121,19 @@ def _build(settings: Settings, session: Session) -> Experiment:
     require_labels(validation_set, vocabulary, data.valid_json)
 
     input_size = max(utterance.dimension for utterance in validation_set)
-    model = AsrModel(input_size, len(vocabulary), settings.get(AsrModelOptions))
+    model, description = _new_model(
+        AsrDescription(input_size, vocabulary, settings.get(AsrModelOptions), preprocess)
+    )
     kind = _objective_class(settings)
     if not session.resume_from:
-        if issubclass(kind, PseudoLabel | Cycle) and not (transfer.init or transfer.enc_init):
+        is_trained = transfer.init or transfer.enc_init or description.pretrained
+        if issubclass(kind, PseudoLabel | Cycle) and not is_trained:
             cause = "pseudo-labels and the cycle need a trained model to start from"
             raise UserError(cause, cure="Give --init.")
         copy_initial_weights(model, transfer)
     freeze(model, transfer.freeze_mods)
 
-    streams = _Streams(settings, session, model, preprocess)
+    streams = Streams(settings, session, model, preprocess, data.max_frames)
     if data.overfit_batch:
         whole = streams.unaugmented(data.train_json, training_set)
         stream, validation = _one_batch(whole, _OVERFIT_EPOCH), _one_batch(whole, 1)
@@ -147,57 +151,19 @@ def _build(settings: Settings, session: Session) -> Experiment:
             for part in VALIDATION_OF
             for measure in ("acc", "loss")
         ],
-        write_description=AsrDescription(input_size, vocabulary, model.options, preprocess).write,
+        write_description=description.write,
         observers=[Throttled(examples)],
         file_settings={"preprocessing": preprocess.to_stored()},
     )
 
 
-@dataclass(frozen=True)
-class _Streams:
-    """Screens and batches speech for one model."""
-
-    settings: Settings
-    session: Session
-    model: AsrModel
-    preprocess: Preprocess
-
-    def open(
-        self,
-        name: str,
-        path: Path,
-        batching: BatchOptions | None = None,
-        teacher_view: TeacherView | None = None,
-    ) -> BatchStream:
-        utterances = read_data_json(path)
-        if teacher_view:
-            utterances = [replace(utterance, transcript=None) for utterance in utterances]
-        return self.build(
-            name, path, SpeechCorpus(utterances, self.preprocess, teacher_view), batching
-        )
-
-    def unaugmented(self, path: Path, utterances: list[Utterance]) -> BatchStream:
-        return self.build(
-            MAIN, path, SpeechCorpus(utterances, self.preprocess.without_augmentation())
-        )
-
-    def build(
-        self, name: str, path: Path, corpus: SpeechCorpus, batching: BatchOptions | None = None
-    ) -> BatchStream:
-        settings, encoder = self.settings, self.model.encoder
-        require_dimension(corpus.utterances, encoder.input_size, path)
-        usable = usable_utterances(
-            corpus.utterances,
-            encoder.output_lengths,
-            for_ctc=self.model.ctc is not None,
-            max_frames=settings.get(DataOptions).max_frames,
-            where=path,
-        )
-        plan = plan_batches(usable, batching or settings.get(BatchOptions), self.session.gpus)
-        corpus = replace(corpus, utterances=usable)
-        return BatchStream(
-            corpus, plan, settings.get(StreamOptions), self.session.ranks.share, name
-        )
+def _new_model(description: AsrDescription) -> tuple[AsrModel, AsrDescription]:
+    if not (name := description.options.pretrained_model):
+        return description.build(), description
+    if description.preprocess.transforms:
+        cure = "Leave it out. pretrained-mask-share and speed perturbation augment sound."
+        raise UserError("preprocess-conf transforms features, not sound", cure=cure)
+    return Pretrained.fetch(name).recognizer(description.options, description.vocabulary)
 
 
 def _one_batch(stream: BatchStream, repeats: int) -> BatchStream:

@@ -5,15 +5,23 @@ text gives entries without output.
 """
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, some
+from asrkit.features.excerpts import durations
+from asrkit.features.extract import name_at_speed
 from asrkit.formats.ark import read_matrix
-from asrkit.formats.data_json import Transcript, Utterance, write_data_json
-from asrkit.formats.datadir import read_labels
+from asrkit.formats.data_json import (
+    SOUND_FRAMES_PER_SECOND,
+    Excerpt,
+    Transcript,
+    Utterance,
+    write_data_json,
+)
+from asrkit.formats.datadir import DataDir, read_labels
 from asrkit.formats.tables import read_table
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.text.tokenizers import Tokenizer, UnitOptions
@@ -29,6 +37,14 @@ class Arguments:
     dict: Path = positional("The dictionary.")
     data_json: Path = positional("The file to write.")
     feat: Path | None = option(None, "The features; DATA_DIR/feats.scp if not given.")
+    sound: bool = option(False, "List the audio itself instead, as a pretrained model takes it.")
+    speeds: tuple[float, ...] = option(
+        (1.0,), "With --sound: one copy for each, as in 0.9,1,1.1.", at_least=0.5, at_most=2
+    )
+
+    def __post_init__(self) -> None:
+        if self.feat if self.sound else self.speeds != (1,):
+            raise UserError("--speeds goes with --sound, and --feat without it")
 
 
 OPTIONS = (Arguments, UnitOptions)
@@ -36,19 +52,47 @@ OPTIONS = (Arguments, UnitOptions)
 
 def run(settings: Settings) -> None:
     arguments, tokenizer = settings.get(Arguments), settings.get(UnitOptions).build()
-    scp = arguments.feat or arguments.data_dir / "feats.scp"
-    if not arguments.data_dir.is_dir():
-        raise UserError("there is no such directory", where=arguments.data_dir)
-    locations, vocabulary = read_table(scp), Vocabulary.read(arguments.dict)
-    speakers, texts = read_labels(arguments.data_dir, scp, locations)
-    transcripts = _tokenize(texts or {}, tokenizer, vocabulary, arguments.data_dir / "text")
-    utterances = []
+    directory = arguments.data_dir
+    if not directory.is_dir():
+        raise UserError("there is no such directory", where=directory)
+    vocabulary = Vocabulary.read(arguments.dict)
+
+    def tokenized(texts: Mapping[str, str] | None) -> Mapping[str, Transcript]:
+        return _tokenize(texts or {}, tokenizer, vocabulary, directory / "text")
+
+    if arguments.sound:
+        data = DataDir.read(directory)
+        utterances = _of_sound(data, tokenized(data.transcripts), arguments.speeds)
+    else:
+        scp = arguments.feat or directory / "feats.scp"
+        speakers, texts = read_labels(directory, scp, locations := read_table(scp))
+        utterances = _of_features(locations, speakers, tokenized(texts))
+    write_data_json(arguments.data_json, utterances)
+
+
+def _of_features(
+    locations: Mapping[str, str], speakers: Mapping[str, str], transcripts: Mapping[str, Transcript]
+) -> Iterator[Utterance]:
     for name, location in locations.items():
         frames, dimension = read_matrix(location).shape
-        utterances.append(
-            Utterance(name, speakers[name], location, frames, dimension, transcripts.get(name))
-        )
-    write_data_json(arguments.data_json, utterances)
+        yield Utterance(name, speakers[name], location, frames, dimension, transcripts.get(name))
+
+
+def _of_sound(
+    data: DataDir, transcripts: Mapping[str, Transcript], speeds: Sequence[float]
+) -> Iterator[Utterance]:
+    for name, seconds in durations(data):
+        segment = data.segments[name]
+        for speed in speeds:
+            yield Utterance(
+                id=name_at_speed(name, speed),
+                speaker=name_at_speed(data.speakers[name], speed),
+                features=data.recordings[segment.recording],
+                frames=int(seconds / speed * SOUND_FRAMES_PER_SECOND),
+                dimension=1,
+                transcript=transcripts.get(name),
+                excerpt=Excerpt(segment.start, segment.end, speed),
+            )
 
 
 def _tokenize(

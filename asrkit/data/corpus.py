@@ -21,10 +21,11 @@ from asrkit.data.batch import (
     path_length,
 )
 from asrkit.errors import UserError, some
+from asrkit.features.excerpts import read_excerpt
 from asrkit.features.preprocess import Preprocess
 from asrkit.files import read_text
 from asrkit.formats.ark import read_matrix
-from asrkit.formats.data_json import Utterance
+from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, Utterance
 from asrkit.formats.tables import normalize_text
 from asrkit.formats.vocabulary import Vocabulary
 
@@ -51,6 +52,7 @@ class SpeechCorpus:
     utterances: Sequence[Utterance]
     preprocess: Preprocess = Preprocess()
     teacher_view: TeacherView | None = None
+    sample_rate: int | None = None  # at which sound is read, for an encoder that takes it
     _cache: dict[int, np.ndarray] = field(default_factory=dict, init=False, compare=False)
 
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> SpeechBatch:
@@ -69,6 +71,11 @@ class SpeechCorpus:
         for features, lengths in teachers:
             batch = TwoViewBatch(**vars(batch), teacher_features=features, teacher_lengths=lengths)
         return batch
+
+    def input_lengths(self) -> torch.Tensor:
+        """What the encoder will be given of each utterance, or for sound up to a frame less."""
+        frames = torch.tensor([utterance.frames for utterance in self.utterances])
+        return frames * self.sample_rate // SOUND_FRAMES_PER_SECOND if self.sample_rate else frames
 
     def size(self, indices: Sequence[int]) -> int:
         return len(indices) * max(self.utterances[index].frames for index in indices)
@@ -98,6 +105,8 @@ class SpeechCorpus:
         if index in self._cache:
             return self._cache[index]
         utterance = self.utterances[index]
+        if utterance.excerpt and self.sample_rate:
+            return read_excerpt(utterance.features, utterance.excerpt, self.sample_rate)[:, None]
         matrix = np.ascontiguousarray(read_matrix(utterance.features))
         if matrix.shape != (shape := (utterance.frames, utterance.dimension)):
             cause = f"its features are {matrix.shape}, but data.json says {shape}"

@@ -16,13 +16,13 @@ logger = logging.getLogger(__name__)
 
 def usable_utterances(
     utterances: Sequence[Utterance],
-    output_lengths: Callable[[Tensor], Tensor],
+    encoded: Tensor,
     *,
     for_ctc: bool,
     max_frames: int,
     where: object,
 ) -> list[Utterance]:
-    encoded = output_lengths(torch.tensor([u.frames for u in utterances]))
+    """`encoded` is the number of frames that the encoder makes of each."""
     needed = torch.tensor([path_length(u.token_ids) if for_ctc else 0 for u in utterances])
     faults = {
         "too short for the encoder": encoded < 1,

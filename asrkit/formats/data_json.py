@@ -1,13 +1,15 @@
 """ESPnet1's `data.json`: the utterances of a set, and the results of decoding them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from asrkit.errors import UserError
 from asrkit.files import read_json, write_json
 from asrkit.formats.vocabulary import Vocabulary
+
+SOUND_FRAMES_PER_SECOND = 100  # sound is measured as features are, so batch limits mean the same
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,14 +30,24 @@ class Transcript:
 
 
 @dataclass(frozen=True, slots=True)
+class Excerpt:
+    """The part of a recording that an utterance is, in seconds, and how fast it is played."""
+
+    start: float = 0.0
+    end: float | None = None
+    speed: float = 1.0
+
+
+@dataclass(frozen=True, slots=True)
 class Utterance:
     id: str
     speaker: str
-    features: str
+    features: str  # where its matrix is or, with an excerpt, its entry of wav.scp
     frames: int
     dimension: int
     transcript: Transcript | None = None
     category: str = ""
+    excerpt: Excerpt | None = None
 
     @property
     def token_ids(self) -> tuple[int, ...]:
@@ -43,8 +55,11 @@ class Utterance:
 
     def to_json(self) -> dict[str, Any]:
         shape = [self.frames, self.dimension]
+        source: dict[str, Any] = {"feat": self.features, "name": "input1", "shape": shape}
+        if self.excerpt:
+            source |= {"filetype": "sound", "excerpt": asdict(self.excerpt)}
         return {
-            "input": [{"feat": self.features, "name": "input1", "shape": shape}],
+            "input": [source],
             "output": [self.transcript.to_json()] if self.transcript else [],
             "utt2spk": self.speaker,
             **({"category": self.category} if self.category else {}),
@@ -86,7 +101,10 @@ def _parse(name: str, entry: dict[str, Any], where: str) -> Utterance:
     inputs, outputs = entry["input"], entry.get("output") or []
     if len(inputs) > 1 or len(outputs) > 1:
         raise UserError("several input or output streams are not supported", where=where)
-    if (filetype := inputs[0].get("filetype", "mat")) != "mat":
+    filetype, excerpt = inputs[0].get("filetype", "mat"), None
+    if filetype == "sound" and "excerpt" in inputs[0]:
+        excerpt = Excerpt(**inputs[0]["excerpt"])
+    elif filetype != "mat":
         cure = "Dump the features as Kaldi matrices."
         raise UserError(f"the filetype '{filetype}' is not supported", where=where, cure=cure)
     transcript = None
@@ -96,12 +114,17 @@ def _parse(name: str, entry: dict[str, Any], where: str) -> Utterance:
         transcript = Transcript(output.get("text", ""), output.get("token", ""), ids, size)
     frames, dimension = map(int, inputs[0]["shape"])
     speaker, category = entry.get("utt2spk", name), entry.get("category", "")
-    return Utterance(name, speaker, inputs[0]["feat"], frames, dimension, transcript, category)
+    source = inputs[0]["feat"]
+    return Utterance(name, speaker, source, frames, dimension, transcript, category, excerpt)
 
 
 def require_dimension(utterances: Iterable[Utterance], dimension: int, path: Path) -> None:
     for utterance in utterances:
         if utterance.frames and utterance.dimension != dimension:
+            if 1 in (dimension, utterance.dimension):
+                cause = "a pretrained model takes sound, and any other takes features"
+                cure = "Make data.json again: `asrkit data2json --sound true` lists sound."
+                raise UserError(cause, where=path, cure=cure)
             raise UserError(
                 f"its features have {utterance.dimension} dimensions, the model's {dimension}",
                 where=f"{path}: {utterance.id}",

@@ -66,7 +66,7 @@ class Recognizer:
     def decode(self, corpus: SpeechCorpus) -> Iterator[tuple[Utterance, list[Hypothesis]]]:
         """Decode a corpus, longest first. A clip too short to encode gets an empty hypothesis."""
         utterances = corpus.utterances
-        lengths = self.model.encoder.output_lengths(torch.tensor([u.frames for u in utterances]))
+        lengths = self.model.encoder.output_lengths(corpus.input_lengths())
         order = lengths.argsort(descending=True, stable=True)
         for chunk in order[lengths[order] > 0].split(max(self.options.batchsize, 1)):
             if indices := chunk.tolist():

@@ -6,6 +6,7 @@ from asrkit.models.encoder import Encoder
 from asrkit.models.initialization import initialize
 from asrkit.models.layers import Dropout, at_least_float32
 from asrkit.models.options import AsrModelOptions
+from asrkit.models.pretrained import PretrainedEncoder
 from asrkit.models.transformer import TransformerDecoder
 
 
@@ -21,15 +22,22 @@ class CtcHead(nn.Module):
 
 
 class AsrModel(nn.Module):
-    def __init__(self, input_size: int, vocabulary_size: int, options: AsrModelOptions) -> None:
+    def __init__(
+        self,
+        input_size: int,
+        vocabulary_size: int,
+        options: AsrModelOptions,
+        pretrained: PretrainedEncoder | None = None,
+    ) -> None:
         super().__init__()
         self.options = options
-        self.encoder = Encoder(input_size, options)
+        self.encoder = pretrained or Encoder(input_size, options)
         self.ctc: CtcHead | None = None
         self.decoder: TransformerDecoder | None = None
         if options.mtlalpha > 0:
-            self.ctc = CtcHead(options.adim, vocabulary_size, options.dropout_rate)
+            self.ctc = CtcHead(self.encoder.width, vocabulary_size, options.dropout_rate)
         if options.mtlalpha < 1:
             shape = options.layer_shape(options.dunits)
             self.decoder = TransformerDecoder(vocabulary_size, options.dlayers, shape)
-        initialize(self, options.transformer_init)
+        if not pretrained:
+            initialize(self, options.transformer_init)

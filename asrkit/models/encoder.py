@@ -26,6 +26,8 @@ class Encoded(NamedTuple):
 class Encoder(nn.Module):
     """Takes `input_size` features a frame. Each row's output is what it would be alone."""
 
+    sample_rate: int | None = None  # only an encoder that takes samples has one
+
     def __init__(self, input_size: int, options: AsrModelOptions) -> None:
         super().__init__()
         self.input_size = input_size

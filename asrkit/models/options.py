@@ -10,6 +10,7 @@ from asrkit.models.layers import LayerShape
 _MODULES = {
     "transformer": "transformer",
     "conformer": "conformer",
+    "pretrained": "pretrained",
     "espnet.nets.pytorch_backend.e2e_asr_transformer:E2E": "transformer",
     "espnet.nets.pytorch_backend.e2e_asr_conformer:E2E": "conformer",
 }
@@ -19,7 +20,9 @@ _MODULES = {
 class AsrModelOptions:
     """Model"""
 
-    model_module: str = option(help="transformer or conformer, or ESPnet1's path for either.")
+    model_module: str = option(
+        help="transformer or conformer, or ESPnet1's path for either; or pretrained."
+    )
     mtlalpha: float = option(
         0.5, "CTC's share of the loss. A branch with no share is not built.", at_least=0, at_most=1
     )
@@ -67,14 +70,29 @@ class AsrModelOptions:
         "batch",
         "Conformer: its normalisation. With layer, a batch's rows do not affect each other.",
     )
+    pretrained_model: str | None = option(
+        None, "pretrained: a wav2vec 2.0, HuBERT or WavLM model's name on the hub, or its folder."
+    )
+    pretrained_frozen_layers: int = option(
+        0, "pretrained: its lowest layers that stay frozen, as its convolutions do.", at_least=0
+    )
+    pretrained_mask_share: float = option(
+        0.05, "pretrained: the share of frames hidden in training.", at_least=0, at_most=0.9
+    )
 
     def __post_init__(self) -> None:
         if self.model_module not in _MODULES:
-            cure = "Choose transformer or conformer."
+            cure = "Choose transformer, conformer or pretrained."
             raise UserError(f"model-module '{self.model_module}' is not supported", cure=cure)
         positions = self.transformer_encoder_pos_enc_layer_type
         relative = self.transformer_encoder_selfattn_layer_type == "rel_selfattn"
         conflicts = {
+            "model-module: pretrained and pretrained-model go together": (
+                (self.model_module == "pretrained") != bool(self.pretrained_model)
+            ),
+            "a pretrained model is tuned by CTC alone, with mtlalpha: 1": (
+                self.pretrained_model and self.mtlalpha < 1
+            ),
             "adim must be even and a multiple of aheads": self.adim % self.aheads or self.adim % 2,
             "rotary needs adim / aheads to be even": (
                 positions == "rotary" and self.adim // self.aheads % 2

@@ -1,12 +1,12 @@
 """The hybrid CTC/attention loss (Watanabe et al. 2017)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from asrkit.config import option
@@ -64,6 +64,9 @@ class HybridObjective(Objective):
         transformer_length_normalized_loss: bool = option(
             True, "Take the attention loss for each token; otherwise for each utterance."
         )
+        freeze_encoder_updates: int = option(
+            0, "Train only what follows the encoder for so many updates.", at_least=0
+        )
         report_cer: bool = option(False, "Also validate the character error rate, without search.")
         report_wer: bool = option(False, "Likewise the word error rate.")
 
@@ -107,6 +110,10 @@ class HybridObjective(Objective):
 
     def supervised_sums(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
         return self._ctc_sums(batch, encoded) | self._attention_sums(batch, encoded)
+
+    def resting(self, clock: Clock) -> Iterable[nn.Parameter]:
+        is_early = clock.updates < self.options.freeze_encoder_updates
+        return self.model.encoder.parameters() if is_early else ()
 
     def before_first_update(self, batch: SpeechBatch) -> None:
         if self.model.options.uses_admin:

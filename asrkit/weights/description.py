@@ -10,8 +10,10 @@ from asrkit.features.preprocess import Preprocess
 from asrkit.files import read_json, write_json
 from asrkit.formats.versions import VERSION_KEY, require_readable
 from asrkit.formats.vocabulary import BLANK, Vocabulary
+from asrkit.models.asr import AsrModel
 from asrkit.models.lm import LmOptions
 from asrkit.models.options import AsrModelOptions
+from asrkit.models.pretrained import Architecture, PretrainedEncoder
 from asrkit.models.tts.choice import TTS_OPTIONS, TtsChoice, TtsOptions
 from asrkit.models.tts.monotonic import MonotonicOptions, MonotonicTts
 from asrkit.models.tts.tacotron2 import Tacotron2
@@ -26,10 +28,20 @@ class AsrDescription:
     vocabulary: Vocabulary
     options: AsrModelOptions
     preprocess: Preprocess
+    pretrained: Architecture | None = None
+
+    def build(self) -> AsrModel:
+        encoder = PretrainedEncoder(self.pretrained, self.options) if self.pretrained else None
+        return AsrModel(self.input_size, len(self.vocabulary), self.options, encoder)
 
     def write(self, path: Path, settings: dict[str, Any]) -> None:
         """Store the description among all the `settings` of its training."""
-        own = {"char_list": self.vocabulary.tokens, "preprocess": self.preprocess.to_stored()}
+        own: dict[str, Any] = {
+            "char_list": self.vocabulary.tokens,
+            "preprocess": self.preprocess.to_stored(),
+        }
+        if self.pretrained:
+            own["pretrained_architecture"] = vars(self.pretrained)
         arguments = settings | to_dict(self.options) | own | {VERSION_KEY: FORMAT_VERSION}
         write_json(path, [self.input_size, len(self.vocabulary), arguments])
 
@@ -42,7 +54,9 @@ class AsrDescription:
                 require_readable(arguments, FORMAT_VERSION, path)
                 options = Settings.from_stored(arguments, path).get(AsrModelOptions)
                 preprocess = Preprocess.from_stored(arguments.get("preprocess", []), path)
-                return cls(input_size, Vocabulary(tokens), options, preprocess)
+                stored = arguments.get("pretrained_architecture")
+                pretrained = Architecture(**stored) if stored else None
+                return cls(input_size, Vocabulary(tokens), options, preprocess, pretrained)
         raise UserError("this does not describe a recogniser", where=path)
 
 

@@ -15,7 +15,7 @@ def load_asr(
     path: Path, description_path: Path | None = None, part: str = "model"
 ) -> tuple[AsrModel, AsrDescription]:
     description = AsrDescription.read(description_path or path.with_name(FILE_NAME))
-    model = AsrModel(description.input_size, len(description.vocabulary), description.options)
+    model = description.build()
     load_into(model, path, part)
     return model.eval(), description
 

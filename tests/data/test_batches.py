@@ -121,7 +121,13 @@ def test_utterances_that_cannot_be_learnt_are_named_and_left_out(caplog):
         utterance(60_000, [2], "ten-minutes"),
     ]
     lengths = tiny_model().encoder.output_lengths
-    kept = usable_utterances(utterances, lengths, for_ctc=True, max_frames=6000, where="train")
+    kept = usable_utterances(
+        utterances,
+        lengths(SpeechCorpus(utterances).input_lengths()),
+        for_ctc=True,
+        max_frames=6000,
+        where="train",
+    )
     assert [u.id for u in kept] == ["fits"]
     assert [message.rsplit(": ")[-1] for message in caplog.messages] == [
         "ten-minutes",

@@ -1,0 +1,125 @@
+"""A wav2vec 2.0, HuBERT or WavLM network of transformers', as an encoder of samples."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor, nn
+
+from asrkit.errors import UserError, import_extra
+from asrkit.models.encoder import Encoded
+from asrkit.models.layers import at_least_float32
+from asrkit.models.padding import Padding
+
+_FAMILIES = ("wav2vec2", "hubert", "wavlm")
+_MASK_FRAMES = 10  # as in their pretraining
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """All that rebuilds a pretrained network without its source."""
+
+    config: dict[str, Any]  # transformers'
+    sample_rate: int
+    normalizes: bool  # each utterance's samples, to mean 0 and variance 1
+
+    def __post_init__(self) -> None:
+        if (family := self.config.get("model_type")) not in _FAMILIES:
+            cure = "Choose a wav2vec 2.0, HuBERT or WavLM model."
+            raise UserError(f"a model of type '{family}' is not supported", cure=cure)
+        for key in ("add_adapter", "adapter_attn_dim", "conv_pos_batch_norm"):
+            if self.config.get(key):
+                raise UserError(f"a pretrained model with {key} is not supported")
+
+    def build(self) -> Any:
+        transformers = import_extra("transformers")
+        config = transformers.AutoConfig.for_model(**self.config)
+        return transformers.AutoModel.from_config(config, dtype=torch.float32)
+
+
+class Tuning(Protocol):
+    @property
+    def pretrained_frozen_layers(self) -> int: ...
+    @property
+    def pretrained_mask_share(self) -> float: ...
+
+
+class PretrainedEncoder(nn.Module):
+    """Takes (rows, samples, 1). Each row's output is what it would be alone.
+
+    That is why the network's parts are called one by one: its own forward pass lets padding into
+    the statistics of the first convolution.
+    """
+
+    input_size = 1
+
+    def __init__(self, architecture: Architecture, tuning: Tuning, network: Any = None) -> None:
+        super().__init__()
+        self.network = network or architecture.build()
+        self.normalizes = architecture.normalizes
+        self.sample_rate: int | None = architecture.sample_rate
+        self.mask_share = tuning.pretrained_mask_share
+        config = self.network.config
+        self.width = config.hidden_size
+        self._steps = list(zip(config.conv_kernel, config.conv_stride, strict=True))
+        self.shortest_input = 1
+        for kernel, stride in reversed(self._steps):
+            self.shortest_input = (self.shortest_input - 1) * stride + kernel
+        self._freeze(tuning.pretrained_frozen_layers)
+
+    def output_lengths(self, lengths: Tensor) -> Tensor:
+        for kernel, stride in self._steps:
+            lengths = (lengths - kernel) // stride + 1
+        return lengths.clamp(min=0)
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
+        with torch.no_grad():
+            x = self._convolve(features.mT, lengths).mT
+        padding = Padding(self.output_lengths(lengths), like=x)
+        projected = self.network.feature_projection(x)
+        x = projected[0] if isinstance(projected, tuple) else projected  # HuBERT's is bare
+        if self.training and self.mask_share:
+            x = self._mask(x)
+        return Encoded(self.network.encoder(x, attention_mask=padding.valid)[0], padding)
+
+    def _convolve(self, x: Tensor, lengths: Tensor) -> Tensor:
+        if self.normalizes:
+            x = _standardize(x, lengths, eps=1e-7)
+        first, *others = self.network.feature_extractor.conv_layers
+        if isinstance(norm := first.layer_norm, nn.GroupNorm):
+            kernel, stride = self._steps[0]
+            x = _standardize(first.conv(x), (lengths - kernel) // stride + 1, norm.eps)
+            x = first.activation(x.mul_(norm.weight[:, None]).add_(norm.bias[:, None]))
+        else:
+            x = first(x)
+        for layer in others:
+            x = layer(x)
+        return x
+
+    def _mask(self, x: Tensor) -> Tensor:
+        """Hide spans of frames, in place of the SpecAugment that samples cannot have."""
+        chance = -math.expm1(math.log1p(-self.mask_share) / _MASK_FRAMES)
+        starts = torch.rand(len(x), x.size(1) + _MASK_FRAMES - 1) < chance
+        hidden = starts.unfold(1, _MASK_FRAMES, 1).any(dim=2).to(x.device, non_blocking=True)
+        filler = getattr(self.network, "masked_spec_embed", x.new_zeros(()))
+        return torch.where(hidden[..., None], filler.to(x.dtype), x)
+
+    def _freeze(self, count: int) -> None:
+        layers = self.network.encoder.layers
+        if count > len(layers):
+            raise UserError(f"pretrained-frozen-layers is {count}, of only {len(layers)} layers")
+        if count:  # all that lies under them too, so that the backward pass can stop there
+            self.network.requires_grad_(False)
+            layers[count:].requires_grad_(True)
+        self.network.feature_extractor.requires_grad_(False)
+
+
+def _standardize(x: Tensor, lengths: Tensor, eps: float) -> Tensor:
+    """Bring each channel of (rows, channels, time) to mean 0 and variance 1 on its real part."""
+    with torch.autocast(x.device.type, enabled=False):
+        wide = at_least_float32(x)
+        shares = Padding(lengths, x.mT).valid.to(wide.dtype)[..., None]
+        shares = shares / shares.sum(dim=1, keepdim=True).clamp(min=1)
+        centred = wide - wide @ shares
+        return centred.mul_((centred.square() @ shares + eps).rsqrt()).to(x.dtype)

@@ -1,0 +1,122 @@
+"""Pretrained models in transformers' format, from a hub or a folder. None of their code is run."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import nn
+
+from asrkit.errors import UserError, import_extra, some
+from asrkit.features.preprocess import Preprocess
+from asrkit.formats.vocabulary import BLANK, END, Vocabulary
+from asrkit.models.asr import AsrModel
+from asrkit.models.options import AsrModelOptions
+from asrkit.models.pretrained import Architecture, PretrainedEncoder
+from asrkit.text.tokenizers import SPACE
+from asrkit.weights.description import AsrDescription
+
+logger = logging.getLogger(__name__)
+_MOSTLY = 0.5  # a head that knows less of a vocabulary was made for another
+_NEVER = -1e4  # the logit of a token that a head cannot emit
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    architecture: Architecture
+    network: Any
+    head: nn.Linear | None
+    rows: dict[str, int]  # of the head, by our spelling of their tokens
+
+    @classmethod
+    def fetch(cls, name: str) -> "Pretrained":
+        transformers = import_extra("transformers")
+        with _naming_failures(name, transformers):
+            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+            architecture = Architecture(config.to_dict(), *_input_of(name, transformers))
+            has_head = any(kind.endswith("ForCTC") for kind in config.architectures or ())
+            loader = transformers.AutoModelForCTC if has_head else transformers.AutoModel
+            loaded, found = loader.from_pretrained(
+                name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            )
+            rows = _rows_of(name, config, transformers) if has_head else {}
+        network = loaded.base_model.train()
+        for key in found["missing_keys"]:
+            if not key.endswith("masked_spec_embed"):  # which fine-tuned models often drop
+                raise UserError(f"it lacks the weights {some(found['missing_keys'])}", where=name)
+            nn.init.zeros_(network.masked_spec_embed)
+        return cls(architecture, network, loaded.lm_head if has_head else None, rows)
+
+    def recognizer(
+        self, options: AsrModelOptions, vocabulary: Vocabulary
+    ) -> tuple[AsrModel, AsrDescription]:
+        """Put a CTC head on it: its own, as far as that knows the vocabulary, or a new one."""
+        encoder = PretrainedEncoder(self.architecture, options, self.network)
+        model = AsrModel(encoder.input_size, len(vocabulary), options, encoder)
+        by_any_case = {token.casefold(): row for token, row in self.rows.items()} | self.rows
+        known = {
+            index: row
+            for index, token in enumerate(vocabulary.tokens[:-1])
+            if (row := by_any_case.get(token, by_any_case.get(token.casefold()))) is not None
+        }
+        if self.head and model.ctc and len(known) > _MOSTLY * len(vocabulary):
+            with torch.no_grad():
+                for part in ("weight", "bias"):
+                    own, theirs = getattr(model.ctc.ctc_lo, part), getattr(self.head, part)
+                    own[list(known)] = theirs[list(known.values())]
+                model.ctc.ctc_lo.bias[vocabulary.end] = _NEVER
+            logger.debug("the pretrained head knows %d of %d tokens", len(known), len(vocabulary))
+        else:
+            logger.info("the vocabulary is new to the pretrained model, so it gets a new head")
+        description = AsrDescription(1, vocabulary, options, Preprocess(), self.architecture)
+        return model, description
+
+
+def load_ctc_model(name: str) -> tuple[AsrModel, AsrDescription]:
+    """A model that was fine-tuned for CTC, as it is."""
+    pretrained = Pretrained.fetch(name)
+    if not pretrained.rows:
+        cure = "Fine-tune it with model-module: pretrained, or choose a CTC model."
+        raise UserError("it has no CTC head and vocabulary", where=name, cure=cure)
+    vocabulary = Vocabulary([BLANK, *(token for token in pretrained.rows if token != BLANK), END])
+    options = AsrModelOptions(model_module="pretrained", pretrained_model=name, mtlalpha=1)
+    model, description = pretrained.recognizer(options, vocabulary)
+    return model.eval(), description
+
+
+def _input_of(name: str, transformers: Any) -> tuple[int, bool]:
+    try:
+        extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
+    except OSError:
+        logger.warning("%s does not describe its input, which is taken as normalised 16 kHz", name)
+        return 16000, True
+    return extractor.sampling_rate, getattr(extractor, "do_normalize", True)
+
+
+def _rows_of(name: str, config: Any, transformers: Any) -> dict[str, int]:
+    try:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    except (OSError, TypeError, ValueError):  # how its versions say that there is none
+        return {}
+    lowers = getattr(tokenizer, "do_lower_case", False)
+    tokens = {row: t.lower() if lowers else t for t, row in tokenizer.get_vocab().items()}
+    between_words = (getattr(tokenizer, "word_delimiter_token", None), " ")
+    tokens |= {row: SPACE for row, token in tokens.items() if token in between_words}
+    tokens[config.pad_token_id] = BLANK
+    return {tokens[row]: row for row in sorted(tokens) if row < config.vocab_size}
+
+
+@contextmanager
+def _naming_failures(name: str, transformers: Any) -> Iterator[None]:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        yield
+    except UserError as error:
+        raise UserError(str(error), where=name) from None
+    except Exception as error:  # the hub, JSON and two formats of weights each have their own
+        said = str(error).strip().split("\n")[0][:300].rstrip(".")
+        cure = "Give a folder with its config.json and weights, or a name that the hub has."
+        raise UserError(f"cannot be loaded ({said})", where=name, cure=cure) from None
