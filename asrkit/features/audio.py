@@ -1,75 +1,128 @@
 """The one place that reads audio."""
 
 import io
-import struct
 import subprocess
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import soundfile
 import soxr
 
 from asrkit.errors import UserError
+from asrkit.features.containers import checked
 from asrkit.formats.datadir import Segment
 
 SEGMENT_OVERSHOOT_SECONDS = 0.5  # Kaldi's tolerance
-_STREAMED_LENGTH = 0x7FFF0000  # writers to a pipe put this much or more in the WAV header
+_BLOCK_FRAMES = 2**17
+_UNKNOWN_FRAMES = 2**62  # libsndfile gives more than this for FLAC that was written to a pipe
+
+
+@dataclass(frozen=True)
+class AudioInfo:
+    seconds: float
+    rate: int
+
+
+def read_audio(path: Path) -> tuple[np.ndarray, int]:
+    """Return mono samples between -1 and 1, and their rate. The content decides the format."""
+    with _open_file(path) as sound:
+        return sound.whole(), sound.samplerate
 
 
 def read_wav_scp_entry(entry: str) -> tuple[np.ndarray, int]:
     """Read a file or, if the entry ends in `|`, the output of a command."""
+    with _open_entry(entry) as sound:
+        return sound.whole(), sound.samplerate
+
+
+def stream_audio(path: Path, rate: int) -> Iterator[np.ndarray]:
+    """Yield a file of any length as blocks of mono float32 samples at this rate, none empty."""
+    with _open_file(path) as sound:
+        if sound.samplerate == rate:
+            yield from sound.mono_blocks()
+            return
+        resampler = soxr.ResampleStream(sound.samplerate, rate, 1, dtype="float32")
+        yield from filter(len, map(resampler.resample_chunk, sound.mono_blocks()))
+        if len(rest := resampler.resample_chunk(np.zeros(0, np.float32), last=True)):
+            yield rest
+
+
+def measure(entry: str, decode: bool = False) -> AudioInfo:
+    """Describe an entry of wav.scp by its header or, to find damage within, by all its samples."""
+    with _open_entry(entry) as sound:
+        counted = decode or sound.frames > _UNKNOWN_FRAMES
+        frames = sum(map(len, sound.mono_blocks())) if counted else sound.frames
+        return AudioInfo(frames / sound.samplerate, sound.samplerate)
+
+
+class _Sound(soundfile.SoundFile):  # type: ignore[misc]
+    def __init__(self, file: BinaryIO, where: object) -> None:
+        super().__init__(checked(file, where))
+        self._where = where
+
+    def seekable(self) -> bool:
+        return False  # or soundfile would seek after each block, which makes MP3 click
+
+    def mono_blocks(self) -> Iterator[np.ndarray]:
+        while len(block := self.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)):
+            if not np.isfinite(block).all():
+                raise UserError("holds samples that are not numbers", where=self._where)
+            yield block.mean(axis=1)
+
+    def whole(self) -> np.ndarray:
+        return np.concatenate([np.zeros(0, np.float32), *self.mono_blocks()])
+
+    def require_last_sample(self) -> None:
+        """Only decoding tells whether FLAC is whole."""
+        if self.format == "FLAC" and 0 < self.frames < _UNKNOWN_FRAMES:
+            try:
+                self.seek(self.frames - 1)
+                self.seek(0)
+            except soundfile.LibsndfileError:
+                raise UserError("is cut short: its end is missing", where=self._where) from None
+
+
+@contextmanager
+def _open(file: BinaryIO, where: object) -> Iterator[_Sound]:
+    try:
+        with _Sound(file, where) as sound:
+            sound.require_last_sample()
+            yield sound
+    except soundfile.LibsndfileError as error:
+        cause = f"is not whole audio of a known format ({error.error_string.rstrip('.')})"
+        raise UserError(cause, where=where, cure="Convert it to WAV or FLAC.") from None
+
+
+@contextmanager
+def _open_file(path: Path) -> Iterator[_Sound]:
+    try:
+        # By descriptor, because soundfile would go by the extension of a file that has a name.
+        with (
+            path.open("rb") as named,
+            open(named.fileno(), "rb", closefd=False) as file,
+            _open(file if file.seekable() else io.BytesIO(file.read()), path) as sound,
+        ):
+            yield sound
+    except OSError as error:
+        raise UserError(f"cannot be read ({error.strerror})", where=path) from None
+
+
+def _open_entry(entry: str) -> AbstractContextManager[_Sound]:
     if not entry.endswith("|"):
-        return read_audio(Path(entry))
+        return _open_file(Path(entry))
     command = ["bash", "-o", "pipefail", "-c", entry[:-1]]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode:
         complaint = done.stderr.decode(errors="replace").strip()[-500:]
         raise UserError(f"the command '{entry}' ended with status {done.returncode}: {complaint}")
-    return _decode(done.stdout, f"the output of '{entry}'")
+    return _open(io.BytesIO(done.stdout), f"the output of '{entry}'")
 
 
-def read_audio(path: Path) -> tuple[np.ndarray, int]:
-    """Return mono samples between -1 and 1, and their rate. The content decides the format."""
-    try:
-        return _decode(path.read_bytes(), path)
-    except OSError as error:
-        raise UserError(f"cannot be read ({error.strerror})", where=path) from None
-
-
-def _decode(content: bytes, where: object) -> tuple[np.ndarray, int]:
-    if not content:
-        raise UserError("is empty", where=where)
-    if content.startswith(b"RIFF"):
-        content = _with_true_wav_length(content, where)
-    try:
-        samples, rate = soundfile.read(io.BytesIO(content), dtype="float32", always_2d=True)
-    except soundfile.LibsndfileError as error:
-        cause = f"is not whole audio of a known format ({error.error_string.rstrip('.')})"
-        raise UserError(cause, where=where, cure="Convert it to WAV or FLAC.") from None
-    if not np.isfinite(samples).all():
-        raise UserError("holds samples that are not numbers", where=where)
-    return samples.mean(axis=1), rate
-
-
-def _with_true_wav_length(content: bytes, where: object) -> bytes:
-    """libsndfile would read a cut file without a word, and a streamed one as empty."""
-    position = 12
-    while position + 8 <= len(content):
-        name, size = struct.unpack_from("<4sI", content, position)
-        position += 8
-        if name == b"data":
-            present = len(content) - position
-            if size == 0 or size >= _STREAMED_LENGTH:
-                return content[: position - 4] + struct.pack("<I", present) + content[position:]
-            if size > present:
-                raise UserError(f"is cut short: {present} of {size} bytes of audio", where=where)
-            break
-        position += size + size % 2
-    return content
-
-
-def cut(samples: np.ndarray, rate: int, segment: Segment) -> np.ndarray:
-    duration = len(samples) / rate
+def require_within(segment: Segment, duration: float) -> None:
     end = duration if segment.end is None else segment.end
     if end > duration + SEGMENT_OVERSHOOT_SECONDS or segment.start > duration:
         raise UserError(
@@ -77,7 +130,12 @@ def cut(samples: np.ndarray, rate: int, segment: Segment) -> np.ndarray:
             f"'{segment.recording}' ({duration:.2f} s)",
             cure="Correct its line in segments.",
         )
-    return samples[round(segment.start * rate) : round(end * rate)]
+
+
+def cut(samples: np.ndarray, rate: int, segment: Segment) -> np.ndarray:
+    require_within(segment, len(samples) / rate)
+    end = None if segment.end is None else round(segment.end * rate)
+    return samples[round(segment.start * rate) : end]
 
 
 def resample(samples: np.ndarray, rate: float, new_rate: float) -> np.ndarray:
