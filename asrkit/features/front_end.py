@@ -1,0 +1,88 @@
+"""From samples to a model's input in one step: what `fbank` and `dump` do through files."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from asrkit.config import Settings, option, sources, to_dict
+from asrkit.errors import UserError
+from asrkit.features.cmvn import Cmvn
+from asrkit.features.deltas import with_deltas
+from asrkit.features.fbank import Fbank, FbankOptions
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    options: FbankOptions
+    cmvn: Cmvn
+    deltas: bool = False
+
+    @classmethod
+    def read(cls, fbank_conf: Path | None, cmvn_ark: Path, deltas: bool = False) -> "FrontEnd":
+        settings = Settings(sources.from_file(fbank_conf) if fbank_conf else ())
+        settings.refuse_unknown([FbankOptions])
+        options, cmvn = settings.get(FbankOptions), Cmvn.read(cmvn_ark)
+        size = Fbank(options)(np.zeros(round(options.sample_frequency))).shape[1]
+        if size != len(cmvn.mean):
+            raise UserError(
+                f"these statistics have {len(cmvn.mean)} dimensions, the filterbanks {size}",
+                where=cmvn_ark,
+                cure="Compute them with the same conf/fbank.conf.",
+            )
+        return cls(options, cmvn, deltas)
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any], where: object) -> "FrontEnd":
+        options = Settings.from_stored(stored["fbank"], where).get(FbankOptions)
+        cmvn = Cmvn(np.array(stored["mean"]), np.array(stored["deviation"]))
+        return cls(options, cmvn, stored["deltas"])
+
+    def to_stored(self) -> dict[str, Any]:
+        statistics = {"mean": self.cmvn.mean.tolist(), "deviation": self.cmvn.deviation.tolist()}
+        return {"fbank": to_dict(self.options), "deltas": self.deltas, **statistics}
+
+    @property
+    def sample_rate(self) -> int:
+        return round(self.options.sample_frequency)
+
+    @property
+    def size(self) -> int:
+        return len(self.cmvn.mean) * (3 if self.deltas else 1)
+
+    def __call__(self, samples: np.ndarray, seed: int = 0) -> np.ndarray:
+        """Turn samples at `sample_rate` into (frames, size). The seed is for dither."""
+        features = self.cmvn(self._fbank(samples, seed))
+        return with_deltas(features) if self.deltas else features
+
+    def frames_in(self, samples: np.ndarray) -> np.ndarray:
+        """How many frames each of these numbers of samples gives."""
+        options, shift = self.options, self._fbank.shift
+        window = int(options.sample_frequency * options.frame_length / 1000)
+        extra = shift - window if options.snip_edges else shift // 2
+        return np.asarray(np.maximum((samples + extra) // shift, 0))
+
+    @cached_property
+    def _fbank(self) -> Fbank:
+        return Fbank(self.options)
+
+
+@dataclass(frozen=True)
+class FrontEndOptions:
+    """Features on the fly"""
+
+    cmvn: Path | None = option(
+        None, "Global statistics. With them, filterbanks are computed as sound is loaded."
+    )
+    fbank_conf: Path | None = option(None, "With --cmvn: Kaldi's filterbank options.")
+    do_delta: bool = option(False, "With --cmvn: append first and second differences.")
+
+    def __post_init__(self) -> None:
+        if not self.cmvn and (self.fbank_conf or self.do_delta):
+            raise UserError("--fbank-conf and --do-delta go with --cmvn")
+
+    def build(self) -> FrontEnd | None:
+        return FrontEnd.read(self.fbank_conf, self.cmvn, self.do_delta) if self.cmvn else None
