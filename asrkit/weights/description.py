@@ -6,6 +6,7 @@ from typing import Any
 
 from asrkit.config import Settings, to_dict
 from asrkit.errors import UserError
+from asrkit.features.front_end import FrontEnd
 from asrkit.features.preprocess import Preprocess
 from asrkit.files import read_json, write_json
 from asrkit.formats.versions import VERSION_KEY, require_readable
@@ -29,6 +30,7 @@ class AsrDescription:
     options: AsrModelOptions
     preprocess: Preprocess
     pretrained: Architecture | None = None
+    front_end: FrontEnd | None = None  # how its features are made from sound, where that is known
 
     def build(self) -> AsrModel:
         encoder = PretrainedEncoder(self.pretrained, self.options) if self.pretrained else None
@@ -42,6 +44,8 @@ class AsrDescription:
         }
         if self.pretrained:
             own["pretrained_architecture"] = vars(self.pretrained)
+        if self.front_end:
+            own["front_end"] = self.front_end.to_stored()
         arguments = settings | to_dict(self.options) | own | {VERSION_KEY: FORMAT_VERSION}
         write_json(path, [self.input_size, len(self.vocabulary), arguments])
 
@@ -56,7 +60,10 @@ class AsrDescription:
                 preprocess = Preprocess.from_stored(arguments.get("preprocess", []), path)
                 stored = arguments.get("pretrained_architecture")
                 pretrained = Architecture(**stored) if stored else None
-                return cls(input_size, Vocabulary(tokens), options, preprocess, pretrained)
+                stored = arguments.get("front_end")
+                front_end = FrontEnd.from_stored(stored, path) if stored else None
+                vocabulary = Vocabulary(tokens)
+                return cls(input_size, vocabulary, options, preprocess, pretrained, front_end)
         raise UserError("this does not describe a recogniser", where=path)
 
 
