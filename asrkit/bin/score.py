@@ -12,9 +12,10 @@ from typing import Literal
 
 from asrkit.config import Settings, option
 from asrkit.errors import UserError, some
-from asrkit.formats.tables import read_table, read_transcripts
+from asrkit.formats.tables import read_table
 from asrkit.report.scores import full_report
 from asrkit.scoring.score import Aligned, align_all, paired_bootstrap, summarize
+from asrkit.text.normalize import Normalization, NormalizationOptions
 
 
 @dataclass(frozen=True)
@@ -33,17 +34,17 @@ class Arguments:
     )
 
 
-OPTIONS = (Arguments,)
+OPTIONS = (Arguments, NormalizationOptions)
 
 
 def run(settings: Settings) -> None:
-    arguments = settings.get(Arguments)
-    references = read_transcripts(arguments.ref)
-    aligned = _align(references, arguments.hyp, arguments)
+    arguments, normalize = settings.get(Arguments), settings.get(NormalizationOptions).build()
+    references = _read(arguments.ref, normalize)
+    aligned = _align(references, arguments.hyp, normalize, arguments)
     summary = summarize(aligned, _speakers(references, arguments.utt2spk))
     if arguments.baseline:
         summary["paired"] = paired_bootstrap(
-            aligned, _align(references, arguments.baseline, arguments)
+            aligned, _align(references, arguments.baseline, normalize, arguments)
         )
     if arguments.json:
         alignments = {name: vars(each) for name, each in aligned.items()}
@@ -53,8 +54,14 @@ def run(settings: Settings) -> None:
         print(full_report(summary, "WER" if arguments.unit == "word" else "CER", aligned), end="")
 
 
-def _align(references: dict[str, str], path: Path, arguments: Arguments) -> dict[str, Aligned]:
-    hypotheses = read_transcripts(path)
+def _read(path: Path, normalize: Normalization) -> dict[str, str]:
+    return {name: normalize(text) for name, text in read_table(path).items()}
+
+
+def _align(
+    references: dict[str, str], path: Path, normalize: Normalization, arguments: Arguments
+) -> dict[str, Aligned]:
+    hypotheses = _read(path, normalize)
     if stray := sorted(hypotheses.keys() - references.keys()):
         cause = f"{len(stray)} utterances are not in {arguments.ref} ({some(stray)})"
         raise UserError(cause, where=path, cure="Give the matching reference.")

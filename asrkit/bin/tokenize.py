@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from asrkit.config import Settings, positional
-from asrkit.files import write_text
+from asrkit.config import Settings, option, positional
+from asrkit.files import read_text, write_text
 from asrkit.formats.tables import read_transcripts
+from asrkit.text.normalize import NormalizationOptions
 from asrkit.text.tokenizers import UnitOptions
 
 
@@ -15,12 +16,15 @@ class Arguments:
 
     text: Path = positional("Transcripts in Kaldi's text format.")
     output: Path = positional("The file to write.")
+    plain: bool = option(False, "TEXT has one sentence a line, and no ids.")
 
 
-OPTIONS = (Arguments, UnitOptions)
+OPTIONS = (Arguments, UnitOptions, NormalizationOptions)
 
 
 def run(settings: Settings) -> None:
     arguments, tokenizer = settings.get(Arguments), settings.get(UnitOptions).build()
-    sentences = filter(None, read_transcripts(arguments.text).values())
+    path, normalize = arguments.text, settings.get(NormalizationOptions).build()
+    lines = read_text(path).split("\n") if arguments.plain else read_transcripts(path).values()
+    sentences = filter(None, map(normalize, lines))
     write_text(arguments.output, "".join(" ".join(tokenizer.split(s)) + "\n" for s in sentences))

@@ -128,7 +128,7 @@ def require_within(segment: Segment, duration: float) -> None:
         raise UserError(
             f"the segment {segment.start:g} to {end:g} s lies past the end of "
             f"'{segment.recording}' ({duration:.2f} s)",
-            cure="Correct its line in segments.",
+            cure="Correct its times.",
         )
 
 

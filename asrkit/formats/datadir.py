@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +17,17 @@ class Segment:
     recording: str
     start: float = 0.0
     end: float | None = None
+
+    def __str__(self) -> str:
+        end = "-1" if self.end is None else format_seconds(self.end)
+        return f"{self.recording} {format_seconds(self.start)} {end}"
+
+    def seconds(self, recording_seconds: float) -> float:
+        return min(self.end or math.inf, recording_seconds) - self.start
+
+
+def format_seconds(seconds: float) -> str:
+    return f"{seconds:.6f}".rstrip("0").rstrip(".")
 
 
 @dataclass(frozen=True)
@@ -33,7 +44,10 @@ class DataDir:
         segments = {name: Segment(name) for name in recordings}
         if (directory / "segments").exists():
             listing = directory / "segments"
-            segments = _read_segments(listing, recordings)
+            segments = {
+                name: parse_segment(line, recordings, f"{listing}: {name}")
+                for name, line in read_table(listing).items()
+            }
         if not segments:
             raise UserError("lists no utterances", where=listing)
         speakers, transcripts = read_labels(directory, listing, segments)
@@ -59,10 +73,13 @@ def write_labels(
 ) -> None:
     """Write `utt2spk`, `spk2utt` and, given transcripts, `text`."""
     write_table(directory / "utt2spk", speakers)
-    spoken = group_by(sorted(speakers), speakers)
-    write_table(directory / "spk2utt", {name: " ".join(ids) for name, ids in spoken.items()})
+    write_table(directory / "spk2utt", spk2utt_of(speakers))
     if transcripts is not None:
         write_table(directory / "text", transcripts)
+
+
+def spk2utt_of(speakers: Mapping[str, str]) -> dict[str, str]:
+    return {name: " ".join(ids) for name, ids in group_by(sorted(speakers), speakers).items()}
 
 
 def group_by(utterances: Iterable[str], owner: Mapping[str, str]) -> dict[str, list[str]]:
@@ -72,20 +89,16 @@ def group_by(utterances: Iterable[str], owner: Mapping[str, str]) -> dict[str, l
     return dict(groups)
 
 
-def _read_segments(path: Path, recordings: Mapping[str, str]) -> dict[str, Segment]:
-    segments = {}
-    for name, line in read_table(path).items():
-        where = f"{path}: {name}"
-        try:
-            recording, start_text, end_text = line.split()
-            start, end = float(start_text), float(end_text)
-        except ValueError:
-            cause = f"expected '<recording> <start> <end>' in seconds, not '{line}'"
-            raise UserError(cause, where=where) from None
-        if recording not in recordings:
-            raise UserError(f"its recording '{recording}' is not in wav.scp", where=where)
-        if not (0 <= start < math.inf and (end == -1 or start < end < math.inf)):
-            cure = "Give a start of 0 or more, and a later end or -1."
-            raise UserError(f"it runs from {start_text} to {end_text}", where=where, cure=cure)
-        segments[name] = Segment(recording, start, None if end == -1 else end)
-    return segments
+def parse_segment(line: str, recordings: Container[str], where: object) -> Segment:
+    try:
+        recording, start_text, end_text = line.split()
+        start, end = float(start_text), float(end_text)
+    except ValueError:
+        cause = f"expected '<recording> <start> <end>' in seconds, not '{line}'"
+        raise UserError(cause, where=where) from None
+    if recording not in recordings:
+        raise UserError(f"its recording '{recording}' is not in wav.scp", where=where)
+    if not (0 <= start < math.inf and (end == -1 or start < end < math.inf)):
+        cure = "Give a start of 0 or more, and a later end or -1."
+        raise UserError(f"it runs from {start_text} to {end_text}", where=where, cure=cure)
+    return Segment(recording, start, None if end == -1 else end)

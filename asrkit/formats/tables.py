@@ -1,7 +1,7 @@
 """Kaldi tables: lines of `<key> <value>`."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from asrkit.errors import UserError, some
@@ -10,7 +10,16 @@ from asrkit.files import read_text, write_text
 
 def read_table(path: Path) -> dict[str, str]:
     """Return the table sorted by key. A line that is repeated counts once."""
+    table, conflicts = scan_table(path)
+    if conflicts:
+        raise next(iter(conflicts.values()))
+    return table
+
+
+def scan_table(path: Path) -> tuple[dict[str, str], dict[str, UserError]]:
+    """Return the table with each key's first value, and an error for each key that has two."""
     rows: dict[str, tuple[str, int]] = {}
+    conflicts = {}
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if not line.strip():
             continue
@@ -18,12 +27,12 @@ def read_table(path: Path) -> dict[str, str]:
         value = rest[0] if rest else ""
         first_value, first_number = rows.setdefault(key, (value, number))
         if first_value.split() != value.split():
-            raise UserError(
+            conflicts[key] = UserError(
                 f"'{key}' is '{value}' here but '{first_value}' on line {first_number}",
                 where=f"{path}:{number}",
                 cure="Keep one of the two lines.",
             )
-    return {key: rows[key][0] for key in sorted(rows)}
+    return {key: rows[key][0] for key in sorted(rows)}, conflicts
 
 
 def normalize_text(text: str) -> str:
@@ -35,9 +44,13 @@ def read_transcripts(path: Path) -> dict[str, str]:
     return {key: normalize_text(text) for key, text in read_table(path).items()}
 
 
-def write_table(path: Path, table: Mapping[str, object]) -> None:
+def format_table(table: Mapping[str, object]) -> str:
     # Code point order is the byte order of UTF-8, which is what Kaldi's C locale asks for.
-    write_text(path, "".join(f"{key} {table[key]}".rstrip() + "\n" for key in sorted(table)))
+    return "".join(f"{key} {table[key]}".rstrip() + "\n" for key in sorted(table))
+
+
+def write_table(path: Path, table: Mapping[str, object]) -> None:
+    write_text(path, format_table(table))
 
 
 def require_same_keys(tables: Mapping[Path, Mapping[str, object]]) -> None:
@@ -45,7 +58,7 @@ def require_same_keys(tables: Mapping[Path, Mapping[str, object]]) -> None:
     (first_path, first), *others = tables.items()
     for path, table in others:
         problems = [
-            f"{len(ids)} of the ids in {having} are not in {lacking} ({some(sorted(ids))})"
+            describe_missing(ids, having, lacking)
             for ids, having, lacking in (
                 (first.keys() - table.keys(), first_path, path),
                 (table.keys() - first.keys(), path, first_path),
@@ -53,4 +66,9 @@ def require_same_keys(tables: Mapping[Path, Mapping[str, object]]) -> None:
             if ids
         ]
         if problems:
-            raise UserError("; ".join(problems), cure="Add the missing lines or remove the others.")
+            cure = "Add the missing lines, or drop the others with `asrkit data fix`."
+            raise UserError("; ".join(problems), cure=cure)
+
+
+def describe_missing(ids: Collection[str], having: Path, lacking: Path) -> str:
+    return f"{len(ids)} of the ids in {having} are not in {lacking} ({some(sorted(ids))})"

@@ -1,0 +1,44 @@
+"""Choosing some of a directory's utterances, and dividing them into sets."""
+
+import hashlib
+from collections.abc import Iterable, Mapping, Sequence
+
+_LEAST_HELD_OUT, _LEAST_TRAINING = 0.5, 0.6  # of what was asked, for a division to be fair
+
+
+def shuffled(names: Iterable[str], seed: int) -> list[str]:
+    """An order that is the same on every machine, and in which new names move no others."""
+    return sorted(names, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
+
+
+def spread(names: Sequence[str], count: int) -> list[str]:
+    """Evenly spaced names: those that Kaldi's subset_scp.pl takes, by halving."""
+    if count == 0 or count >= len(names):
+        return list(names[:count])
+    middle = len(names) // 2
+    return spread(names[:middle], count // 2) + spread(names[middle:], count - count // 2)
+
+
+def divide(
+    groups: Mapping[str, Sequence[str]], sizes: Mapping[str, int], seed: int
+) -> tuple[dict[str, list[str]], list[str]]:
+    """Fill sets to about these sizes with whole groups. Return them, and the utterances left."""
+    free, sets = shuffled(groups, seed), {}
+    for name, size in sizes.items():
+        chosen, room = [], size
+        for group in free:
+            if len(groups[group]) < 2 * room and len(groups[group]) <= room + size // 4:
+                chosen.append(group)
+                room -= len(groups[group])
+        if not chosen and free:
+            chosen = [min(free, key=lambda group: len(groups[group]))]
+        sets[name] = [utterance for group in chosen for utterance in groups[group]]
+        free = shuffled(set(free) - set(chosen), seed)
+    return sets, [utterance for group in free for utterance in groups[group]]
+
+
+def is_fair(sets: Mapping[str, Sequence[str]], rest: int, sizes: Mapping[str, int]) -> bool:
+    asked_for_rest = rest + sum(len(sets[name]) - size for name, size in sizes.items())
+    return rest >= _LEAST_TRAINING * asked_for_rest and all(
+        len(sets[name]) >= _LEAST_HELD_OUT * size for name, size in sizes.items()
+    )
