@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import torch
+
 from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.features.preprocess import Preprocess
@@ -15,9 +17,13 @@ from asrkit.formats.data_json import (
     result_entry,
     write_entries,
 )
+from asrkit.inference.fusion import LmFiles
 from asrkit.inference.recognizer import DecodeOptions, Recognizer
+from asrkit.models.asr import AsrModel
+from asrkit.models.unsupported import UnsupportedInDecoding
 from asrkit.runtime import prepare_device
-from asrkit.weights.trained import load_asr, load_lm
+from asrkit.weights.description import AsrDescription
+from asrkit.weights.trained import load_asr
 
 logger = logging.getLogger(__name__)
 
@@ -28,39 +34,53 @@ class Arguments:
 
     recog_json: Path = option(help="The utterances.")
     result_label: Path = option(help="The result file to write.")
-    model: Path = option(help="Weights or a snapshot.")
+    api: Literal["v1", "v2"] = option(
+        "v1", "Accepted for ESPnet1's sake. Both are the same search."
+    )
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    """The recogniser"""
+
+    model: Path = option(help="Weights or a snapshot, asrkit's or ESPnet1's.")
     part: Literal["model", "teacher"] = option("model", "Which of a snapshot's networks.")
     model_conf: Path | None = option(None, "Its model.json, if that is not beside it.")
-    rnnlm: Path | None = option(None, "A language model's weights.")
-    rnnlm_conf: Path | None = option(None, "Its model.json, if that is not beside it.")
     preprocess_conf: Path | None = option(None, "Transforms to use instead of the model's own.")
-    ngpu: int = option(0, "1 decodes on a GPU.", at_least=0, at_most=1)
+    ngpu: int = option(0, "1 runs it on a GPU.", at_least=0, at_most=1)
+    dtype: Literal["float32", "float64", "float16"] = option("float32", "What it computes in.")
     backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
-    api: Literal["v1", "v2"] = option("v1", "Likewise. Both are the same search here.")
+
+    def load(self) -> tuple[AsrModel, AsrDescription]:
+        device = prepare_device(0 if self.ngpu else None)
+        model, description = load_asr(self.model, self.model_conf, self.part)
+        return model.to(device, getattr(torch, self.dtype)), description
+
+    def corpus(self, path: Path, model: AsrModel, description: AsrDescription) -> SpeechCorpus:
+        """A data.json as that model hears it."""
+        utterances, preprocess = read_data_json(path), description.preprocess
+        require_dimension(utterances, description.input_size, path)
+        if self.preprocess_conf:
+            preprocess = Preprocess.read(self.preprocess_conf)
+        rate = model.encoder.sample_rate
+        return SpeechCorpus(utterances, preprocess.without_augmentation(), sample_rate=rate)
 
 
-OPTIONS = (Arguments, DecodeOptions)
-INERT = ("debugmode", "seed")
+OPTIONS = (Arguments, ModelOptions, LmFiles, DecodeOptions, UnsupportedInDecoding)
+INERT = ("debugmode", "seed", "word-dict")
 
 
 def run(settings: Settings) -> None:
-    arguments = settings.get(Arguments)
-    device = prepare_device(0 if arguments.ngpu else None)
-    model, description = load_asr(arguments.model, arguments.model_conf, arguments.part)
-    vocabulary, lm = description.vocabulary, None
-    if arguments.rnnlm:
-        lm = load_lm(arguments.rnnlm, vocabulary, arguments.rnnlm_conf).to(device)
-    utterances = read_data_json(arguments.recog_json)
-    require_dimension(utterances, description.input_size, arguments.recog_json)
+    arguments, chosen = settings.get(Arguments), settings.get(ModelOptions)
+    model, description = chosen.load()
+    vocabulary = description.vocabulary
+    lms = settings.get(LmFiles).load(vocabulary, next(model.parameters()).device)
+    corpus = chosen.corpus(arguments.recog_json, model, description)
+    utterances = corpus.utterances
     require_labels((u for u in utterances if u.transcript), vocabulary, arguments.recog_json)
-    preprocess = description.preprocess
-    if arguments.preprocess_conf:
-        preprocess = Preprocess.read(arguments.preprocess_conf)
 
-    recognizer = Recognizer(model.to(device), vocabulary, settings.get(DecodeOptions), lm)
+    recognizer = Recognizer(model, vocabulary, settings.get(DecodeOptions), *lms)
     entries = {}
-    rate = model.encoder.sample_rate
-    corpus = SpeechCorpus(utterances, preprocess.without_augmentation(), sample_rate=rate)
     for utterance, nbest in recognizer.decode(corpus):
         entries[utterance.id] = result_entry(utterance, nbest, vocabulary)
         best = " ".join(vocabulary.decode(nbest[0].tokens))

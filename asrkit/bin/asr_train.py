@@ -1,11 +1,18 @@
 """Train a hybrid CTC/attention recogniser. This is asr_train.py."""
 
+import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
+from torch import nn
+
+from asrkit.bin.foreign_model import ForeignModel
 from asrkit.bin.plugins import load_class
 from asrkit.bin.streams import Streams
 from asrkit.bin.training import Experiment, ProcessOptions, Session, train
+from asrkit.compat.espnet import InterfaceObjective
 from asrkit.config import Settings, option
 from asrkit.config.fields import fields_of
 from asrkit.data.corpus import SpeechCorpus
@@ -13,11 +20,12 @@ from asrkit.data.plan import BatchOptions
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.errors import UserError
 from asrkit.features.preprocess import Preprocess
-from asrkit.formats.data_json import read_data_json, require_labels
+from asrkit.formats.data_json import Utterance, read_data_json, require_labels
 from asrkit.formats.training_log import VALIDATION_OF
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.models.options import AsrModelOptions
+from asrkit.models.unsupported import Unsupported, UnsupportedInModels
 from asrkit.objectives.consistency import InterpolationConsistency, MeanTeacher
 from asrkit.objectives.cycle import Cycle, with_cycle
 from asrkit.objectives.hybrid import AsrTask, HybridObjective
@@ -33,7 +41,13 @@ from asrkit.weights.description import AsrDescription
 from asrkit.weights.hub import Pretrained
 from asrkit.weights.transfer import TransferOptions, copy_initial_weights, freeze
 
+logger = logging.getLogger(__name__)
 _OVERFIT_EPOCH = 100
+_BEST_MODELS = [
+    BestModel(f"{part}.{measure}.best", measure, part)
+    for part in VALIDATION_OF
+    for measure in ("acc", "loss")
+]
 
 
 @dataclass(frozen=True)
@@ -73,7 +87,6 @@ OPTIONS = (
     DataOptions,
     CheckpointOptions,
     TrainerOptions,
-    AsrModelOptions,
     BatchOptions,
     StreamOptions,
     OptimizerOptions,
@@ -81,19 +94,32 @@ OPTIONS = (
     TransferOptions,
     ProcessOptions,
     ExampleOptions,
-    ObjectiveChoice,
+    Unsupported,
 )
-PLUGIN_OPTIONS = (*(kind.Options for kind in OBJECTIVES.values()), Cycle.Options)
-INERT = ("debugmode", "debugdir", "ctc_type", "use-ddp")
+_NATIVE_OPTIONS = (AsrModelOptions, UnsupportedInModels, ObjectiveChoice)
+PLUGIN_OPTIONS = (*_NATIVE_OPTIONS, *(kind.Options for kind in OBJECTIVES.values()), Cycle.Options)
+INERT = (
+    *("debugmode", "debugdir", "ctc_type", "use-ddp", "threshold", "awin"),
+    # ESPnet1's search for report-cer and report-wer, which are taken without one here
+    *("beam-size", "nbest", "penalty", "maxlenratio", "minlenratio", "ctc-weight", "lm-weight"),
+)
 
 
 def plugin_options(settings: Settings) -> list[type]:
+    settings.get(Unsupported)  # first, since other keys take lists for several encoders
+    if foreign := ForeignModel.chosen(settings, OPTIONS):
+        return [foreign.options]
+    settings.get(UnsupportedInModels)  # and before its own keys are found unknown
+    return [*_NATIVE_OPTIONS, *_objective_options(settings)]
+
+
+def _objective_options(settings: Settings) -> list[type]:
     kind = _objective_class(settings)
     return [kind.Options] if hasattr(kind, "Options") else []
 
 
 def run(settings: Settings) -> int:
-    return train("asr-train", settings, [*OPTIONS, *plugin_options(settings)], _build)
+    return train("asr-train", settings, [*OPTIONS, *plugin_options(settings)], build)
 
 
 def _objective_class(settings: Settings) -> type:
@@ -113,48 +139,90 @@ def _objective_class(settings: Settings) -> type:
     return with_cycle(kind) if choice.tts_model else kind
 
 
-def _build(settings: Settings, session: Session) -> Experiment:
-    data, transfer = settings.get(DataOptions), settings.get(TransferOptions)
-    vocabulary, preprocess = Vocabulary.read(data.dict), Preprocess.read(data.preprocess_conf)
-    training_set, validation_set = read_data_json(data.train_json), read_data_json(data.valid_json)
-    require_labels(training_set, vocabulary, data.train_json)
-    require_labels(validation_set, vocabulary, data.valid_json)
+@dataclass(frozen=True)
+class _Sets:
+    options: DataOptions
+    vocabulary: Vocabulary
+    preprocess: Preprocess
+    training: Sequence[Utterance]
+    validation: Sequence[Utterance]
 
-    input_size = max(utterance.dimension for utterance in validation_set)
+    @classmethod
+    def read(cls, data: DataOptions) -> "_Sets":
+        vocabulary, preprocess = Vocabulary.read(data.dict), Preprocess.read(data.preprocess_conf)
+        training, validation = read_data_json(data.train_json), read_data_json(data.valid_json)
+        require_labels(training, vocabulary, data.train_json)
+        require_labels(validation, vocabulary, data.valid_json)
+        return cls(data, vocabulary, preprocess, training, validation)
+
+    @property
+    def input_size(self) -> int:
+        return max(utterance.dimension for utterance in self.validation)
+
+    def task(self, settings: Settings, session: Session, model: AsrModel) -> AsrTask:
+        data, preprocess = self.options, self.preprocess
+        streams = Streams(settings, session, model, preprocess, data.max_frames)
+        if data.overfit_batch:
+            whole = streams.unaugmented(data.train_json, list(self.training))
+            stream, validation = _one_batch(whole, _OVERFIT_EPOCH), _one_batch(whole, 1)
+        else:
+            stream = streams.build(MAIN, data.train_json, SpeechCorpus(self.training, preprocess))
+            validation = streams.unaugmented(data.valid_json, list(self.validation))
+        return AsrTask(model, self.vocabulary, stream, streams.open, preprocess, validation)
+
+
+def build(settings: Settings, session: Session) -> Experiment:
+    sets = _Sets.read(settings.get(DataOptions))
+    if foreign := ForeignModel.chosen(settings, OPTIONS):
+        return _build_foreign(foreign, sets, settings, session)
+    options, transfer = settings.get(AsrModelOptions), settings.get(TransferOptions)
+    if not options.can_subsample and options.subsample.strip("1_"):
+        logger.warning("as in ESPnet1, subsample has no effect on etype %s", options.etype)
     model, description = _new_model(
-        AsrDescription(input_size, vocabulary, settings.get(AsrModelOptions), preprocess)
+        AsrDescription(sets.input_size, sets.vocabulary, options, sets.preprocess)
     )
     kind = _objective_class(settings)
-    if not session.resume_from:
-        is_trained = transfer.init or transfer.enc_init or description.pretrained
-        if issubclass(kind, PseudoLabel | Cycle) and not is_trained:
-            cause = "pseudo-labels and the cycle need a trained model to start from"
-            raise UserError(cause, cure="Give --init.")
-        copy_initial_weights(model, transfer)
-    freeze(model, transfer.freeze_mods)
+    is_trained = session.resume_from or transfer.init or transfer.enc_init or description.pretrained
+    if issubclass(kind, PseudoLabel | Cycle) and not is_trained:
+        cause = "pseudo-labels and the cycle need a trained model to start from"
+        raise UserError(cause, cure="Give --init.")
+    _transfer(model, transfer, session)
 
-    streams = Streams(settings, session, model, preprocess, data.max_frames)
-    if data.overfit_batch:
-        whole = streams.unaugmented(data.train_json, training_set)
-        stream, validation = _one_batch(whole, _OVERFIT_EPOCH), _one_batch(whole, 1)
-    else:
-        stream = streams.build(MAIN, data.train_json, SpeechCorpus(training_set, preprocess))
-        validation = streams.unaugmented(data.valid_json, validation_set)
-    task = AsrTask(model, vocabulary, stream, streams.open, preprocess, validation)
-    outdir = settings.get(CheckpointOptions).outdir
-    examples = ExamplePlots(model, vocabulary, validation, settings.get(ExampleOptions), outdir)
-    return Experiment(
-        kind(task, *map(settings.get, plugin_options(settings))),
-        validation,
-        best_models=[
-            BestModel(f"{part}.{measure}.best", measure, part)
-            for part in VALIDATION_OF
-            for measure in ("acc", "loss")
-        ],
-        write_description=description.write,
-        observers=[Throttled(examples)],
-        file_settings={"preprocessing": preprocess.to_stored()},
+    task, outdir = sets.task(settings, session, model), settings.get(CheckpointOptions).outdir
+    assert task.validation
+    plots = ExamplePlots(
+        model, sets.vocabulary, task.validation, settings.get(ExampleOptions), outdir
     )
+    return Experiment(
+        kind(task, *map(settings.get, _objective_options(settings))),
+        task.validation,
+        _BEST_MODELS,
+        description.write,
+        observers=[Throttled(plots)],
+        file_settings={"preprocessing": sets.preprocess.to_stored()},
+    )
+
+
+def _build_foreign(
+    foreign: ForeignModel, sets: _Sets, settings: Settings, session: Session
+) -> Experiment:
+    built = foreign.build(settings, sets.input_size, sets.vocabulary)
+    _transfer(built.network, settings.get(TransferOptions), session)
+    task = sets.task(settings, session, cast(AsrModel, built))
+    assert task.validation
+    return Experiment(
+        InterfaceObjective(built.network, task.stream, built.width),
+        task.validation,
+        _BEST_MODELS,
+        built.write_description,
+        file_settings={"preprocessing": sets.preprocess.to_stored()},
+    )
+
+
+def _transfer(model: nn.Module, options: TransferOptions, session: Session) -> None:
+    if not session.resume_from:
+        copy_initial_weights(model, options)
+    freeze(model, options.freeze_mods)
 
 
 def _new_model(description: AsrDescription) -> tuple[AsrModel, AsrDescription]:

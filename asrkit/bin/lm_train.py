@@ -1,18 +1,22 @@
-"""Train an LSTM or Transformer language model. This is lm_train.py."""
+"""Train an RNN or Transformer language model. This is lm_train.py."""
 
 import logging
+import math
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from asrkit.bin.training import Experiment, LossTrainerOptions, ProcessOptions, Session, train
 from asrkit.config import Settings, option
 from asrkit.data.corpus import TextCorpus
 from asrkit.data.plan import fill_batches
 from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.lm import LmOptions
 from asrkit.objectives.lm import LmObjective, perplexity
 from asrkit.training.checkpointer import BestModel, CheckpointOptions
+from asrkit.training.clock import Clock
 from asrkit.training.optimizer import OptimizerName, OptimizerOptions
 from asrkit.training.updater import UpdaterOptions
 from asrkit.weights.description import LmDescription
@@ -37,6 +41,29 @@ class DataOptions:
 @dataclass(frozen=True)
 class LmOptimizerOptions(OptimizerOptions):
     opt: OptimizerName = option("sgd", "The optimiser. noam is Adam with Noam's schedule.")
+    schedulers: Literal["lr=none", "lr=noam", "lr=cosine"] = option(
+        "lr=none", "ESPnet1's schedules, which multiply lr."
+    )
+    lr_noam_warmup: int = option(1000, "lr=noam: the update at which it peaks.", at_least=1)
+    lr_cosine_warmup: int = option(1000, "lr=cosine: the update at which it peaks.", at_least=0)
+    lr_cosine_total: int = option(
+        100000, "lr=cosine: updates from there to 0, after which it rises again.", at_least=1
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        has_another = self.opt == "noam" or self.warmup_updates or self.lr_schedule != "constant"
+        if self.schedulers != "lr=none" and has_another:
+            raise UserError("schedulers cannot join noam, lr-schedule or warmup-updates")
+
+    def rate(self, step: int, clock: Clock, width: int) -> float:
+        phase = (step - 1 - self.lr_cosine_warmup) / self.lr_cosine_total
+        factors = {
+            "lr=none": 1.0,
+            "lr=noam": min(step / self.lr_noam_warmup, math.sqrt(self.lr_noam_warmup / step)),
+            "lr=cosine": (1 + math.cos(math.pi * phase)) / 2,
+        }
+        return super().rate(step, clock, width) * factors[self.schedulers]
 
 
 OPTIONS = (
@@ -79,8 +106,9 @@ def _build(settings: Settings, session: Session) -> Experiment:
         )
         return BatchStream(corpus, plan, settings.get(StreamOptions), session.ranks.share)
 
+    model, per_sentence = options.build(len(vocabulary)), options.family == "default"
     return Experiment(
-        LmObjective(options.build(len(vocabulary)), vocabulary, stream_of(data.train_label)),
+        LmObjective(model, vocabulary, stream_of(data.train_label), per_sentence),
         stream_of(data.valid_label),
         best_models=[BestModel(_BEST, "loss")],
         write_description=LmDescription(vocabulary, options).write,

@@ -21,7 +21,8 @@ def load_class(name: str, base: type) -> Any:
         hint = did_you_mean(class_name, vars(module))
         raise UserError(f"has no class '{class_name}'", where=place, cure=hint)
     if not (isinstance(found, type) and issubclass(found, base)):
-        raise UserError(f"is not a subclass of asrkit.{base.__name__}", where=name)
+        package = base.__module__.partition(".")[0]
+        raise UserError(f"is not a subclass of {package}.{base.__name__}", where=name)
     return found
 
 

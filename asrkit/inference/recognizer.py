@@ -19,6 +19,8 @@ from asrkit.models.lm import LanguageModel
 from asrkit.search.beam import Hypothesis
 from asrkit.search.ctc import best_paths
 from asrkit.search.joint import JointOptions, joint_search
+from asrkit.search.lookahead import WordLm
+from asrkit.search.ngram import NgramScorer
 
 logger = logging.getLogger(__name__)
 _NOTHING = Hypothesis([], -1e10)  # JSON has no infinity
@@ -38,7 +40,8 @@ class Recognizer:
         model: AsrModel,
         vocabulary: Vocabulary,
         options: DecodeOptions,
-        lm: LanguageModel | None = None,
+        lm: LanguageModel | WordLm | None = None,
+        ngram: NgramScorer | None = None,
     ) -> None:
         if options.search == "greedy" and model.ctc is None:
             raise UserError(
@@ -47,15 +50,21 @@ class Recognizer:
         self.model = model
         self.vocabulary = vocabulary
         self.options = options
-        is_greedy = options.search == "greedy"
-        self._search = self._greedy if is_greedy else joint_search(model, vocabulary, options, lm)
+        self._beam = None
+        if options.search == "beam":
+            self._beam = joint_search(model, vocabulary, options, lm, ngram=ngram)
+
+    @torch.inference_mode()
+    def search(self, encoded: Encoded) -> list[list[Hypothesis]]:
+        """Return each utterance's best hypotheses, of which there may be none."""
+        return self._beam(encoded) if self._beam else self._greedy(encoded)
 
     @torch.inference_mode()
     def __call__(self, batch: SpeechBatch) -> list[list[Hypothesis]]:
         """Return each utterance's best hypotheses. Each must be long enough for the encoder."""
         weight = next(self.model.parameters())
         batch = batch.to(weight.device, weight.dtype)
-        found = self._search(self.model.encoder(batch.features, batch.feature_lengths))
+        found = self.search(self.model.encoder(batch.features, batch.feature_lengths))
         for name, hypotheses in zip(batch.ids, found, strict=True):
             if not hypotheses:
                 logger.warning(

@@ -19,6 +19,19 @@ def initialize(model: nn.Module, scheme: str) -> None:
                 nn.init.zeros_(module.bias)
 
 
+@torch.no_grad()
+def initialize_like_chainer(model: nn.Module) -> None:
+    """LeCun's normal weights, zero biases and the decoder's forget gates open, as in ESPnet1."""
+    for module in model.modules():
+        for parameter in module.parameters(recurse=False):
+            if parameter.dim() == 1:
+                parameter.zero_()
+            elif not isinstance(module, nn.Embedding):
+                parameter.normal_(std=parameter[0].numel() ** -0.5)
+        if isinstance(module, nn.LSTMCell):
+            module.bias_ih.chunk(4)[1].fill_(1)
+
+
 @contextmanager
 def admin_profiling(stack: nn.Module, valid: Tensor) -> Iterator[None]:
     """While this is open, a forward pass through `stack` sets its residual weights.

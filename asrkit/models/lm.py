@@ -12,51 +12,85 @@ from asrkit.models.frontend import LinearInput
 from asrkit.models.layers import Cache, Dropout, LayerShape, Stack, layer_norm, with_positions
 from asrkit.models.transformer import TransformerLayer, cached_length
 
+_FAMILIES = {
+    "default": "default",
+    "seq_rnn": "seq_rnn",
+    "transformer": "transformer",
+    "espnet.nets.pytorch_backend.lm.default:DefaultRNNLM": "default",
+    "espnet.nets.pytorch_backend.lm.seq_rnn:SequentialRNNLM": "seq_rnn",
+    "espnet.nets.pytorch_backend.lm.transformer:TransformerLM": "transformer",
+}
+
 
 @dataclass(frozen=True)
 class LmOptions:
     """Model"""
 
-    model_module: Literal["default", "seq_rnn", "transformer"] = option(
-        "default", "default and seq_rnn are both the LSTM."
+    model_module: str = option(
+        "default",
+        "default, seq_rnn or transformer, or ESPnet1's path for one. The first two are the same "
+        "RNN; default starts from smaller weights, and takes its loss for each sentence.",
     )
-    type: Literal["lstm"] = option("lstm", "The recurrent cell.")
+    type: Literal["lstm", "gru"] = option("lstm", "The recurrent cell.")
     layer: int | None = option(None, "Layers: 2, or 4 for the Transformer.", at_least=1)
     unit: int | None = option(
-        None, "LSTM width (650), or the Transformer's feed-forward width (1024).", at_least=1
+        None, "The RNN's width (650), or the Transformer's feed-forward width (1024).", at_least=1
     )
     embed_unit: int | None = option(
         None, "Embedding width: unit, or 128 for the Transformer.", at_least=1
     )
     dropout_rate: float = option(0.5, "Dropout.", at_least=0, at_most=0.99)
+    emb_dropout_rate: float = option(0.0, "More of it on the embedding.", at_least=0, at_most=0.99)
+    tie_weights: bool = option(False, "The output layer shares the embedding's weights.")
+    att_dropout_rate: float = option(
+        0.0, "Transformer: dropout of attention weights.", at_least=0, at_most=0.99
+    )
     att_unit: int = option(256, "Transformer: its width.", at_least=2)
     head: int = option(2, "Transformer: attention heads.", at_least=1)
     pos_enc: Literal["sinusoidal", "none"] = option("sinusoidal", "Transformer: positions.")
 
     def __post_init__(self) -> None:
+        if self.model_module not in _FAMILIES:
+            cure = "Choose default, seq_rnn or transformer."
+            raise UserError(f"model-module '{self.model_module}' is not supported", cure=cure)
         if self.att_unit % self.head or self.att_unit % 2:
             raise UserError("att-unit must be even and a multiple of head")
 
+    @property
+    def family(self) -> str:
+        return _FAMILIES[self.model_module]
+
     def build(self, vocabulary_size: int) -> "LanguageModel":
-        kind = TransformerLm if self.model_module == "transformer" else LstmLm
-        return kind(vocabulary_size, self)
+        return (TransformerLm if self.family == "transformer" else RnnLm)(vocabulary_size, self)
 
 
-class LstmLm(nn.Module):
+class RnnLm(nn.Module):
     def __init__(self, vocabulary_size: int, options: LmOptions) -> None:
         super().__init__()
         self.width, layers = options.unit or 650, options.layer or 2
         embedding = options.embed_unit or self.width
         between_layers = options.dropout_rate if layers > 1 else 0.0
         self.encoder = nn.Embedding(vocabulary_size, embedding)
-        self.rnn = nn.LSTM(embedding, self.width, layers, batch_first=True, dropout=between_layers)
+        kind = nn.LSTM if options.type == "lstm" else nn.GRU
+        self.rnn = kind(embedding, self.width, layers, batch_first=True, dropout=between_layers)
         self.decoder = nn.Linear(self.width, vocabulary_size)
         self.dropout = Dropout(options.dropout_rate)
+        self.embedding_dropout = Dropout(options.emb_dropout_rate)
+        if options.tie_weights:
+            _tie(self.decoder, self.encoder, "unit")
+        if options.family == "default":
+            for parameter in self.parameters():
+                nn.init.uniform_(parameter, -0.1, 0.1)
 
     def forward(self, tokens: Tensor, past: Cache | None = None) -> tuple[Tensor, Cache]:
-        state = tuple(torch.stack(part) for part in zip(*past, strict=True)) if past else None
+        hidden, cell = map(torch.stack, zip(*past, strict=True)) if past else (None, None)
+        x = self.dropout(self.embedding_dropout(self.encoder(tokens)))
         with torch.autocast("cpu", enabled=False):  # most CPUs have no 16-bit LSTM kernel
-            x, (hidden, cell) = self.rnn(self.dropout(self.encoder(tokens)), state)
+            if isinstance(self.rnn, nn.LSTM):
+                x, (hidden, cell) = self.rnn(x, (hidden, cell) if past else None)
+            else:
+                x, hidden = self.rnn(x, hidden)
+                cell = hidden  # a GRU has none, and a cache has two tensors for each layer
         return self.decoder(self.dropout(x)), list(zip(hidden, cell, strict=True))
 
 
@@ -64,18 +98,22 @@ class TransformerLm(nn.Module):
     def __init__(self, vocabulary_size: int, options: LmOptions) -> None:
         super().__init__()
         self.width, embedding = options.att_unit, options.embed_unit or 128
-        shape = LayerShape(self.width, options.head, options.unit or 1024, options.dropout_rate)
+        dropouts = options.dropout_rate, options.att_dropout_rate
+        shape = LayerShape(self.width, options.head, options.unit or 1024, *dropouts)
         self.has_positions = options.pos_enc == "sinusoidal"
         self.embed = nn.Embedding(vocabulary_size, embedding)
+        self.embedding_dropout = Dropout(options.emb_dropout_rate)
         self.input_layer = LinearInput(embedding, self.width, options.dropout_rate)
         self.layers = Stack[TransformerLayer](
             TransformerLayer(shape) for _ in range(options.layer or 4)
         )
         self.after_norm = layer_norm(self.width)
         self.decoder = nn.Linear(self.width, vocabulary_size)
+        if options.tie_weights:
+            _tie(self.decoder, self.embed, "att-unit")
 
     def forward(self, tokens: Tensor, past: Cache | None = None) -> tuple[Tensor, Cache]:
-        x = self.input_layer(self.embed(tokens))
+        x = self.input_layer(self.embedding_dropout(self.embed(tokens)))
         if self.has_positions:
             x = with_positions(x, first=cached_length(past))
         cache = []
@@ -85,4 +123,10 @@ class TransformerLm(nn.Module):
         return self.decoder(self.after_norm(x)), cache
 
 
-LanguageModel = LstmLm | TransformerLm
+def _tie(output: nn.Linear, embedding: nn.Embedding, width_key: str) -> None:
+    if output.weight.shape != embedding.weight.shape:
+        raise UserError(f"tie-weights needs embed-unit to equal {width_key}")
+    output.weight = embedding.weight
+
+
+LanguageModel = RnnLm | TransformerLm

@@ -1,38 +1,79 @@
 """The options of a recogniser's network, under ESPnet1's names and with its defaults."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, fields
 from typing import Literal
 
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.models.layers import LayerShape
 
-_MODULES = {
+FAMILIES = {
+    "rnn": "rnn",
     "transformer": "transformer",
     "conformer": "conformer",
     "pretrained": "pretrained",
+    "espnet.nets.pytorch_backend.e2e_asr:E2E": "rnn",
     "espnet.nets.pytorch_backend.e2e_asr_transformer:E2E": "transformer",
     "espnet.nets.pytorch_backend.e2e_asr_conformer:E2E": "conformer",
 }
 
 
+_RNN_ENCODER = re.compile("(vgg)?b?(lstm|gru)p?")
+_ATTENTION_KEYS = ("transformer_", "frontend_", "rel_pos_", "macaron_", "use_cnn_", "cnn_module_")
+
+
 @dataclass(frozen=True)
-class AsrModelOptions:
+class RnnOptions:
+    """The RNN model"""
+
+    etype: str = option(
+        "blstmp",
+        "The encoder: lstm or gru, with b before it for both directions, vgg before that for "
+        "convolutions that keep one frame in 4, and p after it for a projection in each layer.",
+    )
+    eprojs: int = option(320, "Width of the encoder's projections and output.", at_least=1)
+    subsample: str = option(
+        "1",
+        "Keep one frame in so many, at the input and after each layer, as in 1_2_2_1_1. "
+        "Only for an etype with p and without vgg.",
+    )
+    atype: Literal["dot", "add", "location"] = option("dot", "The decoder's attention.")
+    aconv_chans: int = option(10, "location: its filters over where it has been.")
+    aconv_filts: int = option(100, "location: their reach to either side.", at_least=0)
+    dtype: Literal["lstm", "gru"] = option("lstm", "The decoder's cell.")
+    context_residual: bool = option(False, "The output layer also sees the attention's context.")
+    dropout_rate_decoder: float = option(0.0, "Dropout in the decoder.", at_least=0, at_most=0.99)
+    sampling_probability: float = option(
+        0.0, "The chance that a step is fed the decoder's own last guess.", at_least=0, at_most=1
+    )
+
+    @property
+    def can_subsample(self) -> bool:
+        return self.etype.endswith("p") and not self.etype.startswith("vgg")
+
+
+@dataclass(frozen=True)
+class AsrModelOptions(RnnOptions):
     """Model"""
 
     model_module: str = option(
-        help="transformer or conformer, or ESPnet1's path for either; or pretrained."
+        "rnn",
+        "rnn, transformer or conformer, or ESPnet1's path for one of them; pretrained; or, where "
+        "ESPnet is installed, any other class with its ASRInterface.",
     )
     mtlalpha: float = option(
         0.5, "CTC's share of the loss. A branch with no share is not built.", at_least=0, at_most=1
     )
-    adim: int = option(320, "Width of the encoder and the decoder.", at_least=2)
+    adim: int = option(320, "Width of the encoder and the decoder; rnn: of attention.", at_least=2)
     aheads: int = option(4, "Attention heads.", at_least=1)
     elayers: int = option(4, "Encoder layers.", at_least=1)
-    eunits: int = option(300, "Feed-forward width in the encoder.", at_least=1)
+    eunits: int = option(300, "Feed-forward width in the encoder; rnn: its cells.", at_least=1)
     dlayers: int = option(1, "Decoder layers.", at_least=1)
-    dunits: int = option(320, "Feed-forward width in the decoder.", at_least=1)
-    dropout_rate: float = option(0.0, "Dropout everywhere.", at_least=0, at_most=0.99)
+    dunits: int = option(320, "Feed-forward width in the decoder; rnn: its cells.", at_least=1)
+    dropout_rate: float = option(
+        0.0, "Dropout everywhere; rnn: but in the decoder.", at_least=0, at_most=0.99
+    )
     transformer_attn_dropout_rate: float | None = option(
         None, "Dropout of attention weights; dropout-rate if not given.", at_least=0, at_most=0.99
     )
@@ -81,11 +122,10 @@ class AsrModelOptions:
     )
 
     def __post_init__(self) -> None:
-        if self.model_module not in _MODULES:
-            cure = "Choose transformer, conformer or pretrained."
+        if self.model_module not in FAMILIES:
+            cure = "Choose rnn, transformer, conformer or pretrained."
             raise UserError(f"model-module '{self.model_module}' is not supported", cure=cure)
-        positions = self.transformer_encoder_pos_enc_layer_type
-        relative = self.transformer_encoder_selfattn_layer_type == "rel_selfattn"
+        self._refuse_another_familys_options()
         conflicts = {
             "model-module: pretrained and pretrained-model go together": (
                 (self.model_module == "pretrained") != bool(self.pretrained_model)
@@ -93,6 +133,36 @@ class AsrModelOptions:
             "a pretrained model is tuned by CTC alone, with mtlalpha: 1": (
                 self.pretrained_model and self.mtlalpha < 1
             ),
+        } | (self._rnn_conflicts() if self.is_rnn else self._attention_conflicts())
+        for rule, broken in conflicts.items():
+            if broken:
+                raise UserError(rule)
+
+    def _refuse_another_familys_options(self) -> None:
+        for field in fields(self if self.is_rnn else RnnOptions):
+            is_foreign = field.name.startswith(_ATTENTION_KEYS) or not self.is_rnn
+            if is_foreign and getattr(self, field.name) != field.default:
+                key, family = field.name.replace("_", "-"), FAMILIES[self.model_module]
+                cure = "Leave it out, or set model-module."
+                raise UserError(f"'{key}' is not an option of the {family} model", cure=cure)
+
+    def _rnn_conflicts(self) -> dict[str, object]:
+        return {
+            f"etype '{self.etype}' is not supported; it is [vgg][b]lstm[p] or [vgg][b]gru[p]": (
+                not _RNN_ENCODER.fullmatch(self.etype)
+            ),
+            f"subsample must be numbers from 1 to 99 with _ between, not '{self.subsample}'": (
+                not re.fullmatch("[1-9][0-9]?(_[1-9][0-9]?)*", self.subsample)
+            ),
+            "location attention needs aconv-chans of at least 1": (
+                self.atype == "location" and self.aconv_chans < 1
+            ),
+        }
+
+    def _attention_conflicts(self) -> dict[str, object]:
+        positions = self.transformer_encoder_pos_enc_layer_type
+        relative = self.transformer_encoder_selfattn_layer_type == "rel_selfattn"
+        return {
             "adim must be even and a multiple of aheads": self.adim % self.aheads or self.adim % 2,
             "rotary needs adim / aheads to be even": (
                 positions == "rotary" and self.adim // self.aheads % 2
@@ -109,13 +179,20 @@ class AsrModelOptions:
                 self.uses_admin and self.transformer_normalize_before
             ),
         }
-        for rule, broken in conflicts.items():
-            if broken:
-                raise UserError(rule)
+
+    @property
+    def is_rnn(self) -> bool:
+        return FAMILIES[self.model_module] == "rnn"
 
     @property
     def is_conformer(self) -> bool:
-        return _MODULES[self.model_module] == "conformer"
+        return FAMILIES[self.model_module] == "conformer"
+
+    @property
+    def frame_steps(self) -> list[int]:
+        """The RNN encoder's subsampling, at its input and after each layer."""
+        steps = [int(step) for step in self.subsample.split("_")] if self.can_subsample else []
+        return (steps + [1] * (self.elayers + 1))[: self.elayers + 1]
 
     @property
     def has_self_attention(self) -> bool:

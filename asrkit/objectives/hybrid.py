@@ -1,9 +1,11 @@
 """The hybrid CTC/attention loss (Watanabe et al. 2017)."""
 
+import logging
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 import torch
 from torch import Tensor, nn
@@ -11,21 +13,24 @@ from torch.nn import functional as F
 
 from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TextBatch, unpad
-from asrkit.data.corpus import TeacherView
+from asrkit.data.corpus import SpeechCorpus, TeacherView
 from asrkit.data.plan import BatchOptions
 from asrkit.data.stream import BatchStream
+from asrkit.errors import UserError
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.models.encoder import Encoded
 from asrkit.models.initialization import admin_profiling
 from asrkit.objectives.error_rates import ErrorRates
-from asrkit.objectives.losses import for_each_row, smoothed_divergence
+from asrkit.objectives.losses import for_each_row, prior_cross_entropy, smoothed_divergence
 from asrkit.scoring.alignment import count_errors
 from asrkit.search.ctc import best_paths
 from asrkit.training.clock import Clock
 from asrkit.training.objective import Objective, Term
 from asrkit.training.teacher import AverageOptions, Teacher
+
+logger = logging.getLogger(__name__)
 
 
 class StreamOpener(Protocol):
@@ -61,8 +66,13 @@ class HybridObjective(Objective):
         """Loss"""
 
         lsm_weight: float = option(0.0, "Label smoothing.", at_least=0, at_most=0.99)
+        lsm_type: Literal["unigram"] | None = option(
+            None,
+            "rnn: smooth towards the training set's token frequencies. Without it, not at all.",
+        )
         transformer_length_normalized_loss: bool = option(
-            True, "Take the attention loss for each token; otherwise for each utterance."
+            True,
+            "Take the attention loss for each token; otherwise, or for rnn, for each utterance.",
         )
         freeze_encoder_updates: int = option(
             0, "Train only what follows the encoder for so many updates.", at_least=0
@@ -82,6 +92,21 @@ class HybridObjective(Objective):
             self.terms["loss_ctc"] = Term(ctc_share)
         if self.model.decoder:
             self.terms["loss_att"] = Term(1 - ctc_share)
+            self._add_smoothing(task)
+
+    def _add_smoothing(self, task: AsrTask) -> None:
+        """A Transformer's is part of its attention loss. The RNN model's is a term of its own."""
+        options, is_rnn = self.options, self.model.options.is_rnn
+        self._even_smoothing = 0.0 if is_rnn else options.lsm_weight
+        if options.lsm_type and not is_rnn:
+            raise UserError("lsm-type is an option of the rnn model", cure="Give lsm-weight alone.")
+        if options.lsm_type and options.lsm_weight:
+            share = self.terms["loss_att"].weight
+            self.terms["loss_att"] = Term(share * (1 - options.lsm_weight))
+            self.terms["loss_unigram"] = Term(share * options.lsm_weight)
+            self.unigram = _token_frequencies(task)
+        elif is_rnn and options.lsm_weight:
+            logger.warning("as in ESPnet1, the rnn model uses lsm-weight only with lsm-type")
 
     def counts(self, batch: SpeechBatch) -> dict[str, float]:
         utterances, tokens = len(batch), int(batch.token_lengths.sum())
@@ -92,6 +117,8 @@ class HybridObjective(Objective):
                 counts |= {"cer_ctc": tokens, "ctc_empty": utterances, "acc": tokens}
         if self.model.decoder:
             counts |= {"acc": tokens + utterances, "loss_att": self.attention_count(batch)}
+        if "loss_unigram" in self.terms:
+            counts["loss_unigram"] = utterances
         return counts | ({"ema_decay": utterances} if self.teacher and self.training else {})
 
     def sums(self, batch: SpeechBatch, clock: Clock) -> dict[str, Tensor]:
@@ -100,9 +127,18 @@ class HybridObjective(Objective):
             sums["ema_decay"] = for_each_row(self.teacher_decay(clock), batch)
         return sums
 
+    def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
+        weights = super().weights(counts, clock)
+        if self.model.options.is_rnn and counts.get("loss_att"):
+            # ESPnet1 takes the mean over tokens and ends, times the mean length without the end.
+            weights["loss_att"] *= 1 - counts["loss_att"] / counts["acc"]
+        return weights
+
     def attention_count(self, batch: TextBatch) -> int:
         """The utterances, or their tokens with an end token for each."""
-        per_token = self.options.transformer_length_normalized_loss
+        per_token = (
+            self.options.transformer_length_normalized_loss and not self.model.options.is_rnn
+        )
         return len(batch) + (int(batch.token_lengths.sum()) if per_token else 0)
 
     def encode(self, batch: SpeechBatch) -> Encoded:
@@ -180,9 +216,21 @@ class HybridObjective(Objective):
         logits, _ = decoder(inputs, decoder.project(encoded.frames), encoded.padding.keys)
         guesses = logits.argmax(dim=-1)
         sums = {
-            "loss_att": smoothed_divergence(logits, targets, self.options.lsm_weight),
+            "loss_att": smoothed_divergence(logits, targets, self._even_smoothing),
             "acc": (guesses == targets).sum(),
         }
+        if "loss_unigram" in self.terms:
+            sums["loss_unigram"] = prior_cross_entropy(logits, targets, self.unigram)
         if not self.training:
             sums |= self._rates.sums(batch, unpad(guesses, batch.token_lengths))
         return sums
+
+
+def _token_frequencies(task: AsrTask) -> Tensor:
+    """Of the training transcripts and their ends. An unseen token counts once, the blank never."""
+    assert isinstance(task.stream.corpus, SpeechCorpus)
+    vocabulary, utterances = task.vocabulary, task.stream.corpus.utterances
+    seen = Counter(token for u in utterances for token in (*u.token_ids, vocabulary.end))
+    counts = torch.tensor([max(seen[token], 1) for token in range(len(vocabulary))]).double()
+    counts[vocabulary.blank] = 0
+    return counts / counts.sum()

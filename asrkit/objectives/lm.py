@@ -1,6 +1,7 @@
-"""Next-token prediction. The loss is per token, so its exponential is the perplexity."""
+"""Next-token prediction. `loss_lm` is per token, so its exponential is the perplexity."""
 
 import math
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor
@@ -18,13 +19,24 @@ _SENTENCES_AT_ONCE = 64
 
 
 class LmObjective(Objective):
-    def __init__(self, model: LanguageModel, vocabulary: Vocabulary, stream: BatchStream) -> None:
+    def __init__(
+        self,
+        model: LanguageModel,
+        vocabulary: Vocabulary,
+        stream: BatchStream,
+        per_sentence: bool = False,
+    ) -> None:
         super().__init__(model, stream, model.width)
         self.vocabulary = vocabulary
+        self.per_sentence = per_sentence
         self.terms["loss_lm"] = Term()
 
     def counts(self, batch: TextBatch) -> dict[str, float]:
-        return dict.fromkeys(("loss_lm", "acc"), int(batch.token_lengths.sum()) + len(batch))
+        tokens = int(batch.token_lengths.sum()) + len(batch)
+        return {"loss_lm": tokens, "acc": tokens, "sentences": len(batch)}
+
+    def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
+        return {"loss_lm": counts["loss_lm"] / counts["sentences"] if self.per_sentence else 1.0}
 
     def sums(self, batch: TextBatch, clock: Clock) -> dict[str, Tensor]:
         inputs, targets = batch.inputs_and_targets(self.vocabulary.end)

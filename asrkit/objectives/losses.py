@@ -21,6 +21,12 @@ def smoothed_divergence(logits: Tensor, targets: Tensor, smoothing: float = 0.0)
     return divergence.masked_fill(targets < 0, 0).sum()
 
 
+def prior_cross_entropy(logits: Tensor, targets: Tensor, prior: Tensor) -> Tensor:
+    """Cross-entropy with one distribution, wherever there is a target."""
+    log_probs = at_least_float32(logits).log_softmax(dim=-1)
+    return -(log_probs * prior.to(log_probs)).sum(dim=-1).masked_fill(targets < 0, 0).sum()
+
+
 def for_each_row(value: float, batch: Sized) -> Tensor:
     """The sum by which a setting is logged: its mean is then the same however rows are divided."""
     return torch.tensor(value * len(batch), dtype=torch.float64)

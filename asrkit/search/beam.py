@@ -31,6 +31,11 @@ class BeamOptions:
         "below 0 it is a number of tokens.",
     )
     minlenratio: float = option(0.0, "Fewest tokens for each encoder frame.", at_least=0, at_most=1)
+    pre_beam_ratio: float = option(
+        1.5,
+        "CTC chooses among this x beam-size tokens, the best by the decoder and the LM; 0 is all.",
+        at_least=0,
+    )
 
     def __post_init__(self) -> None:
         if 0 < self.maxlenratio < self.minlenratio:
@@ -79,6 +84,7 @@ class BeamSearch:
     blank: int
     end: int
     options: BeamOptions
+    proposers: int = 0  # so many of the first scorers make the pre-beam; with 0 there is none
 
     def __call__(self, encoded: Encoded) -> list[list[Hypothesis]]:
         """Return each utterance's best hypotheses, best first. Finished utterances drop out."""
@@ -92,6 +98,8 @@ class BeamSearch:
         for length in count():
             totals = scores[..., None] + self.options.penalty
             for index, (weight, scorer) in enumerate(self.scorers):
+                if 0 < index == self.proposers:
+                    totals = self._pre_beam(totals)
                 step_scores, states[index] = scorer.score(states[index], tokens[..., -1])
                 totals = totals + weight * step_scores
             self._forbid(totals, length, token_limits)
@@ -105,6 +113,15 @@ class BeamSearch:
             running = [running[index] for index in choice.utterances.tolist()]
             token_limits = choice.of_utterances(token_limits)
         return [finished.hypotheses for finished in results]
+
+    def _pre_beam(self, totals: Tensor) -> Tensor:
+        """Leave each hypothesis its best tokens so far, and its end."""
+        size = int(self.options.pre_beam_ratio * self.options.beam_size)
+        if not 0 < size < totals.size(2):
+            return totals
+        kept = torch.zeros_like(totals, dtype=torch.bool).scatter_(2, totals.topk(size)[1], True)
+        kept[..., self.end] = True
+        return totals.masked_fill(~kept, -math.inf)
 
     def _forbid(self, totals: Tensor, length: int, token_limits: Tensor) -> None:
         fewest, most = token_limits[:, None].unbind(dim=2)

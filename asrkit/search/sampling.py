@@ -10,10 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from asrkit.models.asr import CtcHead
+from asrkit.models.asr import CtcHead, Decoder
 from asrkit.models.encoder import Encoded
 from asrkit.models.layers import at_least_float32
-from asrkit.models.transformer import TransformerDecoder
 from asrkit.search.ctc import collapse_paths
 from asrkit.search.scorers import DecoderScorer
 
@@ -54,7 +53,7 @@ class CtcSampler:
 class DecoderSampler:
     """Draws token after token, until the end token or as many as the encoder has frames."""
 
-    decoder: TransformerDecoder
+    decoder: Decoder
     end: int
 
     def __call__(self, encoded: Encoded, count: int) -> Samples:

@@ -1,17 +1,19 @@
 """What a search asks of a scorer, and the scorers that wrap a network."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
+from asrkit.models.asr import Decoder
 from asrkit.models.encoder import Encoded
 from asrkit.models.layers import Cache, at_least_float32
 from asrkit.models.lm import LanguageModel
-from asrkit.models.transformer import TransformerDecoder
 
 State = TypeVar("State")
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,16 @@ class Choice:
         return tensor[self.utterances[:, None], self.parents]
 
     def of_cache(self, cache: Cache) -> Cache:
-        rows = (self.utterances[:, None] * self.previous_shape[1] + self.parents).flatten()
+        rows = self._rows()
         return [(first[rows], second[rows]) for first, second in cache]
+
+    def of_list(self, items: Sequence[Item]) -> list[tuple[Item, int]]:
+        """Pick from an item for each hypothesis, and give each the token that is added."""
+        picked = (items[row] for row in self._rows().tolist())
+        return list(zip(picked, self.tokens.flatten().tolist(), strict=True))
+
+    def _rows(self) -> Tensor:
+        return (self.utterances[:, None] * self.previous_shape[1] + self.parents).flatten()
 
 
 class Scorer(Protocol[State]):
@@ -55,7 +65,7 @@ class _DecoderState(NamedTuple):
 
 @dataclass(frozen=True)
 class DecoderScorer:
-    decoder: TransformerDecoder
+    decoder: Decoder
 
     def start(self, encoded: Encoded) -> _DecoderState:
         return _DecoderState(self.decoder.project(encoded.frames), encoded.padding.keys, [])

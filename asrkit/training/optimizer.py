@@ -34,10 +34,17 @@ class OptimizerOptions:
         "multiply eps by this and go back to the best weights.",
         at_least=0,
     )
+    rho: float = option(0.95, "adadelta: the decay of its averages.", at_least=0, at_most=1)
     momentum: float = option(0.0, "sgd: momentum.", at_least=0, at_most=1)
-    adam_beta1: float = option(0.9, "Decay of Adam's mean.", at_least=0, at_most=0.9999)
+    adam_beta1: float = option(
+        0.9, "Decay of Adam's mean.", aliases=("beta1",), at_least=0, at_most=0.9999
+    )
     adam_beta2: float | None = option(
-        None, "Decay of Adam's variance: 0.999, or 0.98 for noam.", at_least=0, at_most=0.99999
+        None,
+        "Decay of Adam's variance: 0.999, or 0.98 for noam.",
+        aliases=("beta2",),
+        at_least=0,
+        at_most=0.99999,
     )
     lr_schedule: Literal["constant", "inverse_sqrt", "cosine"] = option(
         "constant", "What the rate does after warm-up."
@@ -83,7 +90,7 @@ class OptimizerOptions:
             # Not fused: that kernel fails when a parameter gets its first gradient late.
             return optim.SGD(parameters, lr=0, momentum=self.momentum, weight_decay=decay)
         if self.opt == "adadelta":
-            return optim.Adadelta(parameters, rho=0.95, eps=self.epsilon, weight_decay=decay)
+            return optim.Adadelta(parameters, rho=self.rho, eps=self.epsilon, weight_decay=decay)
         usual_beta2 = 0.98 if self.opt == "noam" else 0.999
         betas = self.adam_beta1, usual_beta2 if self.adam_beta2 is None else self.adam_beta2
         shared: dict[str, Any] = {"betas": betas, "eps": self.epsilon, "weight_decay": decay}

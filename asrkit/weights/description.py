@@ -18,6 +18,7 @@ from asrkit.models.pretrained import Architecture, PretrainedEncoder
 from asrkit.models.tts.choice import TTS_OPTIONS, TtsChoice, TtsOptions
 from asrkit.models.tts.monotonic import MonotonicOptions, MonotonicTts
 from asrkit.models.tts.tacotron2 import Tacotron2
+from asrkit.weights.espnet_arguments import asr_arguments, require_pytorch
 
 FILE_NAME = "model.json"
 FORMAT_VERSION = 1
@@ -56,6 +57,8 @@ class AsrDescription:
                 "has_xvectors" not in arguments
             ):
                 require_readable(arguments, FORMAT_VERSION, path)
+                if VERSION_KEY not in arguments:
+                    arguments = asr_arguments(arguments, path)
                 options = Settings.from_stored(arguments, path).get(AsrModelOptions)
                 preprocess = Preprocess.from_stored(arguments.get("preprocess", []), path)
                 stored = arguments.get("pretrained_architecture")
@@ -82,6 +85,7 @@ class LmDescription:
         match read_json(path):
             case {"char_list_dict": dict(ids)} as arguments if BLANK in ids:
                 require_readable(arguments, FORMAT_VERSION, path)
+                require_pytorch(arguments, path)
                 options = Settings.from_stored(arguments, path).get(LmOptions)
                 return cls(Vocabulary(sorted(ids, key=ids.__getitem__)), options)
         raise UserError("this does not describe a language model", where=path)

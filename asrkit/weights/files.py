@@ -7,12 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from asrkit.errors import UserError, some
 from asrkit.files import atomic_write
+from asrkit.weights.espnet_names import renamed
 
 Weights = dict[str, Tensor]
+_NUMPY_NAMES = (
+    "numpy.dtype",
+    "numpy.ndarray",
+    *(f"numpy.{c}.multiarray.{f}" for c in ("core", "_core") for f in ("_reconstruct", "scalar")),
+)
 
 
 class DamagedFile(UserError):
@@ -30,17 +37,36 @@ def save(path: Path, content: object) -> None:
 
 def load(path: Path) -> dict[str, Any]:
     try:
-        _verify_checksums(path)
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        content = load_file(path) if path.suffix == ".safetensors" else _unpickle(path)
     except pickle.UnpicklingError:
         cause = "it holds more than tensors and plain values, and pickled code is never run"
         raise UserError(f"refused: {cause}", where=path) from None
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise UserError(f"cannot be read ({error.strerror})", where=path) from None
+        raise UserError(f"cannot be read ({error.strerror or error})", where=path) from None
     except Exception as error:  # damage can surface as almost any error of zipfile or torch
         raise DamagedFile(f"is damaged ({error or type(error).__name__})", where=path) from None
     if not isinstance(content, dict):
         raise UserError("holds neither weights nor a snapshot", where=path)
+    return content
+
+
+def _unpickle(path: Path) -> object:
+    """Of ESPnet1's snapshot only the model is kept, so its trainer's arrays are never built."""
+    _verify_checksums(path)
+    skipped = []
+
+    class Skipped:
+        def __init__(self, *arguments: object) -> None:
+            skipped.append(self)
+
+        def __setstate__(self, state: object) -> None: ...
+
+    with torch.serialization.safe_globals([(Skipped, name) for name in _NUMPY_NAMES]):
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    if isinstance(content, dict) and content.keys() == {"trainer", "model", "optimizer"}:
+        return {"model": content["model"]}
+    if skipped:
+        raise pickle.UnpicklingError
     return content
 
 
@@ -80,6 +106,7 @@ def require_fit(weights: Mapping[str, Tensor], wanted: Mapping[str, Tensor], whe
 
 
 def load_into(model: nn.Module, path: Path, part: str = "model") -> None:
-    weights = load_weights(path, part)
-    require_fit(weights, model.state_dict(), path)
+    wanted = model.state_dict()
+    weights = renamed(load_weights(path, part), wanted)
+    require_fit(weights, wanted, path)
     model.load_state_dict(weights)

@@ -23,13 +23,20 @@ def load_asr(
 def load_lm(
     path: Path, vocabulary: Vocabulary, description_path: Path | None = None
 ) -> LanguageModel:
-    description = LmDescription.read(description_path or path.with_name(FILE_NAME))
+    lm, description = load_any_lm(path, description_path)
     if description.vocabulary.tokens != vocabulary.tokens:
-        cure = "Train the language model with the recogniser's dictionary."
+        cure = "Train it with the recogniser's dictionary, or give a word LM as --word-rnnlm."
         raise UserError("its tokens are not the recogniser's", where=path, cure=cure)
-    lm = description.options.build(len(vocabulary))
+    return lm
+
+
+def load_any_lm(
+    path: Path, description_path: Path | None = None
+) -> tuple[LanguageModel, LmDescription]:
+    description = LmDescription.read(description_path or path.with_name(FILE_NAME))
+    lm = description.options.build(len(description.vocabulary))
     load_into(lm, path)
-    return lm.eval()
+    return lm.eval(), description
 
 
 def load_tts(path: Path, description_path: Path | None = None) -> tuple[Tts, TtsDescription]:

@@ -9,6 +9,7 @@ from torch import nn
 
 from asrkit.config import option
 from asrkit.errors import UserError, did_you_mean
+from asrkit.weights.espnet_names import our_names, renamed
 from asrkit.weights.files import load_into, load_weights, require_fit
 
 logger = logging.getLogger(__name__)
@@ -16,7 +17,7 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class TransferOptions:
-    """Transfer. A module is named by the start of its parameters' names"""
+    """Transfer. A module is named by the start of its parameters' names, ours or ESPnet1's"""
 
     init: Path | None = option(None, "Weights or a snapshot to take the whole model from.")
     enc_init: Path | None = option(None, "Weights or a snapshot to take enc-init-mods from.")
@@ -34,7 +35,8 @@ def copy_initial_weights(model: nn.Module, options: TransferOptions) -> None:
         if path is not None:
             own = model.state_dict()
             wanted = {name: own[name] for name in _names_under(modules, own)}
-            given = {name: value for name, value in load_weights(path).items() if name in wanted}
+            stored = renamed(load_weights(path), own)
+            given = {name: value for name, value in stored.items() if name in wanted}
             require_fit(given, wanted, path)
             model.load_state_dict(given, strict=False)
             logger.info("took %d tensors (%s) from %s", len(given), ", ".join(modules), path)
@@ -47,9 +49,11 @@ def freeze(model: nn.Module, modules: Sequence[str]) -> None:
 
 
 def _names_under(modules: Sequence[str], names: Iterable[str]) -> list[str]:
-    names = list(names)
+    names, starts = list(names), []
     for module in modules:
-        if not any(name.startswith(module) for name in names):
+        found = [ours for ours in our_names(module) if any(n.startswith(ours) for n in names)]
+        starts += found[:1]
+        if not found:
             known = {".".join(name.split(".")[:depth]) for name in names for depth in (1, 2, 3)}
             raise UserError(f"the model has no module '{module}'", cure=did_you_mean(module, known))
-    return [name for name in names if name.startswith(tuple(modules))]
+    return [name for name in names if name.startswith(tuple(starts))]

@@ -105,7 +105,7 @@ def test_a_classic_update_core_trains_like_ours(toy, tmp_path, no_plots):
     [
         ({"objective": "absent.py:X"}, "absent.py: there is no such file"),
         ({"objective": "json:JSONDecoder"}, "not a subclass of asrkit.Objective"),
-        ({"etype": "blstmp"}, "'etype' is unknown or not supported"),
+        ({"joint_dim": 8}, "'joint-dim' is unknown or not supported"),
         ({"backend": "chainer"}, "'chainer' is not supported"),
         ({"batch_size": 0}, "the batches have no size"),
         ({"ngpu": 99}, "99 GPUs are asked for"),
@@ -128,7 +128,7 @@ def test_a_language_model_learns(toy, tmp_path, capsys, kind, no_plots):
         )
     )
     perplexity = float(re.search(r"perplexity of .*: (.*)", capsys.readouterr().err)[1])
-    best = min(record["validation/main/loss"] for record in read_log(tmp_path))
+    best = min(record["validation/main/loss_lm"] for record in read_log(tmp_path))
     assert 1.2 > perplexity == pytest.approx(np.exp(best), abs=0.006)
 
 

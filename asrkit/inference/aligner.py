@@ -1,0 +1,152 @@
+"""Cutting a long recording by its transcript."""
+
+import logging
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from asrkit.config import option
+from asrkit.data.batch import path_length
+from asrkit.errors import UserError, some
+from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
+from asrkit.models.asr import AsrModel
+from asrkit.search.segmentation import Found, segment
+from asrkit.text.tokenizers import SPACE, WORD_START, Pieces
+
+logger = logging.getLogger(__name__)
+_MARGIN_SECONDS = 0.5  # around an utterance's tokens, unless its neighbour is nearer
+_CONTEXT_SECONDS = 2.0  # heard on either side of a chunk
+
+
+@dataclass(frozen=True)
+class AlignOptions:
+    """Alignment"""
+
+    bpemodel: Path | None = option(
+        None, "The model's sentencepiece model. Without it the longest token that fits is taken."
+    )
+    frame_duration: float = option(10.0, "Milliseconds between features.", at_least=0.1)
+    subsampling_factor: int | None = option(None, "Only checked: the model knows its own.")
+    chunk_seconds: float = option(12.0, "How much is encoded at a time.", at_least=1)
+    min_window_size: int = option(
+        8000, "States kept around the likeliest, two for each token.", at_least=10
+    )
+    max_window_size: int = option(100000, "If that fails, it is doubled up to this.", at_least=10)
+    scoring_length: int = option(
+        30, "A score is the lowest mean log-probability over so many encoder frames.", at_least=1
+    )
+
+
+class Cut(NamedTuple):
+    start: float  # in seconds
+    end: float
+    score: float
+
+
+class Aligner:
+    def __init__(self, model: AsrModel, vocabulary: Vocabulary, options: AlignOptions) -> None:
+        if model.ctc is None:
+            raise UserError("alignment needs CTC, which this model lacks")
+        self.encoder, self.ctc = model.encoder, model.ctc
+        self.blank = vocabulary.blank
+        self.options = options
+        self.speller = Speller(vocabulary, options.bpemodel)
+        self.step = round(10**8 / int(self.encoder.output_lengths(torch.tensor(10**8))))
+        if options.subsampling_factor not in (None, self.step):
+            cause = f"subsampling-factor is {options.subsampling_factor}, the model's {self.step}"
+            raise UserError(cause, cure="Leave it out.")
+        rate = self.encoder.sample_rate or 1000 / options.frame_duration
+        self.frame_seconds = self.step / rate
+
+    def __call__(self, features: Tensor, texts: Mapping[str, str]) -> dict[str, Cut]:
+        """Find the utterances, given in the order spoken, in one recording's (frames, size)."""
+        spelt = self.speller.all_of(texts)
+        frames = int(self.encoder.output_lengths(torch.tensor(len(features))))
+        if frames < (needed := path_length([t for tokens in spelt.values() for t in tokens])):
+            raise UserError(f"its transcript needs {needed} encoder frames, and it has {frames}")
+        if not spelt:
+            return {}
+        found = self._search(self._log_probs(features, frames), list(spelt.values()))
+        middles = [(before.end + after.start) / 2 for before, after in pairwise(found)]
+        bounds = pairwise([0, *middles, len(features) / self.step])
+        margin, seconds = _MARGIN_SECONDS / self.frame_seconds, self.frame_seconds
+        return {
+            name: Cut(max(start - margin, low) * seconds, min(end + margin, high) * seconds, score)
+            for name, (start, end, score), (low, high) in zip(spelt, found, bounds, strict=True)
+        }
+
+    def _search(self, log_probs: np.ndarray, utterances: list[list[int]]) -> list[Found]:
+        options, window = self.options, self.options.min_window_size
+        while not (
+            found := segment(log_probs, utterances, self.blank, window, options.scoring_length)
+        ):
+            if window >= options.max_window_size:
+                cure = "Check that the transcript is this recording's, or raise max-window-size."
+                raise UserError("no alignment reaches the end of the transcript", cure=cure)
+            window = min(2 * window, options.max_window_size)
+        return found
+
+    @torch.inference_mode()
+    def _log_probs(self, features: Tensor, frames: int) -> np.ndarray:
+        """Encode overlapping chunks, so that the time grows only in step with the length."""
+        size = max(1, round(self.options.chunk_seconds / self.frame_seconds))
+        context, parts = max(2, round(_CONTEXT_SECONDS / self.frame_seconds)), []
+        for start in range(0, frames, size):
+            first = max(0, start - context)
+            chunk = features[first * self.step : (start + size + context) * self.step]
+            encoded = self.encoder(
+                chunk[None].to(self.ctc.ctc_lo.weight), torch.tensor([len(chunk)])
+            )
+            parts.append(self.ctc(encoded.frames[0, start - first :][:size]).cpu().numpy())
+        return np.concatenate(parts)[:frames]
+
+
+class Speller:
+    """Turns text as people write it into a model's tokens, and drops what those cannot say."""
+
+    def __init__(self, vocabulary: Vocabulary, bpemodel: Path | None) -> None:
+        self.vocabulary = vocabulary
+        self._pieces = Pieces(bpemodel) if bpemodel else None
+        tokens = [token for token in vocabulary.tokens[1:-1] if token != UNKNOWN]
+        letters = "".join(token for token in tokens if not re.fullmatch(r"<.+>|\[.+\]", token))
+        self._fold = str.upper if letters.isupper() else str.lower if letters.islower() else str
+        self._has_pieces = WORD_START in letters
+        self._has_words = not (self._has_pieces or SPACE in vocabulary) and len(letters) > len(
+            tokens
+        )
+        self._token = re.compile("|".join([*map(re.escape, sorted(tokens, key=len)[::-1]), "."]))
+
+    def all_of(self, texts: Mapping[str, str]) -> dict[str, list[int]]:
+        spelt, dropped = {}, dict[str, None]()
+        for name, text in texts.items():
+            words = [self._split(word) for word in text.split()]
+            dropped |= {t: None for word in words for t in word if t not in self.vocabulary}
+            kept = ([token for token in word if token in self.vocabulary] for word in words)
+            between = [SPACE] * (SPACE in self.vocabulary)
+            tokens = [t for word in kept if word not in ([], [WORD_START]) for t in between + word]
+            if tokens:
+                spelt[name] = self.vocabulary.encode(tokens[len(between) :])
+        if dropped:
+            logger.warning(
+                "the model cannot say %s, which is skipped", some(map(repr, dropped), 20)
+            )
+        if silent := [name for name in texts if name not in spelt]:
+            logger.warning("left out, with nothing that the model can say: %s", some(silent, 20))
+        return spelt
+
+    def _split(self, word: str) -> list[str]:
+        if word in self.vocabulary and not self._has_pieces:
+            return [word]
+        word = self._fold(word)
+        if self._has_words:
+            return [word if word in self.vocabulary else re.sub(r"^\W+|\W+$", "", word)]
+        if self._pieces:
+            return self._pieces.split(word)
+        return self._token.findall(WORD_START * self._has_pieces + word)

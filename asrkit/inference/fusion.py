@@ -1,0 +1,44 @@
+"""The language models that a search can fuse, and their files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from asrkit.config import option
+from asrkit.errors import UserError
+from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.lm import LanguageModel
+from asrkit.search.lookahead import WordLm
+from asrkit.search.ngram import NgramScorer
+from asrkit.weights.trained import load_any_lm, load_lm
+
+
+@dataclass(frozen=True)
+class LmFiles:
+    """Language models"""
+
+    rnnlm: Path | None = option(None, "The weights of one over the recogniser's tokens.")
+    rnnlm_conf: Path | None = option(None, "Its model.json, if that is not beside it.")
+    word_rnnlm: Path | None = option(None, "Or of one over words, for characters or pieces.")
+    word_rnnlm_conf: Path | None = option(None, "Its model.json, if that is not beside it.")
+    ngram_model: Path | None = option(None, "An ARPA file over the tokens, plain or gzipped.")
+
+    def __post_init__(self) -> None:
+        if self.rnnlm and self.word_rnnlm:
+            raise UserError("rnnlm and word-rnnlm cannot be used together", cure="Give one.")
+
+    def load(
+        self, vocabulary: Vocabulary, device: torch.device
+    ) -> tuple[LanguageModel | WordLm | None, NgramScorer | None]:
+        """Return a `Recognizer`'s last two arguments."""
+        lm: LanguageModel | WordLm | None = None
+        if self.rnnlm:
+            lm = load_lm(self.rnnlm, vocabulary, self.rnnlm_conf).to(device)
+        if self.word_rnnlm:
+            network, description = load_any_lm(self.word_rnnlm, self.word_rnnlm_conf)
+            if description.vocabulary.tokens == vocabulary.tokens:
+                cause = "it is over the recogniser's own tokens"
+                raise UserError(cause, where=self.word_rnnlm, cure="Give it as --rnnlm.")
+            lm = WordLm(network.to(device), description.vocabulary)
+        return lm, NgramScorer.read(self.ngram_model, vocabulary) if self.ngram_model else None

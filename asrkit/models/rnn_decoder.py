@@ -1,0 +1,140 @@
+"""ESPnet1's recurrent decoder and its attentions (Bahdanau et al. 2015; Chorowski et al. 2015)."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from asrkit.models.layers import Cache, Dropout
+from asrkit.models.options import AsrModelOptions
+
+_SHARPENING = 2.0  # ESPnet1 multiplies every attention's energies by this
+
+
+class DotAttention(nn.Module):
+    """An attention gives (utterances, hypotheses, frames) energies. The keys are made once."""
+
+    def __init__(self, options: AsrModelOptions) -> None:
+        super().__init__()
+        self.mlp_enc = nn.Linear(options.eprojs, options.adim)
+        self.mlp_dec = nn.Linear(options.dunits, options.adim)
+
+    def keys(self, frames: Tensor) -> Tensor:
+        return self.mlp_enc(frames).tanh()
+
+    def forward(self, keys: Tensor, query: Tensor, previous: Tensor) -> Tensor:
+        return self.mlp_dec(query).tanh() @ keys.mT
+
+
+class AdditiveAttention(nn.Module):
+    def __init__(self, options: AsrModelOptions) -> None:
+        super().__init__()
+        self.mlp_enc = nn.Linear(options.eprojs, options.adim)
+        self.mlp_dec = nn.Linear(options.dunits, options.adim, bias=False)
+        self.gvec = nn.Linear(options.adim, 1)
+
+    def keys(self, frames: Tensor) -> Tensor:
+        return self.mlp_enc(frames)
+
+    def forward(self, keys: Tensor, query: Tensor, previous: Tensor) -> Tensor:
+        return self.gvec(self._mix(keys, query, previous).tanh_())[..., 0]
+
+    def _mix(self, keys: Tensor, query: Tensor, previous: Tensor) -> Tensor:
+        return keys[:, None] + self.mlp_dec(query)[:, :, None]
+
+
+class LocationAttention(AdditiveAttention):
+    """Also sees, through a convolution, where it looked a step ago."""
+
+    def __init__(self, options: AsrModelOptions) -> None:
+        super().__init__(options)
+        self.reach, channels = options.aconv_filts, options.aconv_chans
+        self.loc_conv = nn.Conv2d(1, channels, (1, 2 * self.reach + 1), bias=False)
+        self.mlp_att = nn.Linear(channels, options.adim, bias=False)
+
+    def _mix(self, keys: Tensor, query: Tensor, previous: Tensor) -> Tensor:
+        # So wide a kernel on one channel is faster as a matrix product than as a convolution.
+        windows = F.pad(previous, (self.reach, self.reach)).unfold(2, 2 * self.reach + 1, 1)
+        location = self.mlp_att(F.linear(windows, self.loc_conv.weight.flatten(1)))
+        return super()._mix(keys, query, previous).add_(location)
+
+
+_ATTENTIONS: dict[str, type[DotAttention | AdditiveAttention]] = {
+    "dot": DotAttention,
+    "add": AdditiveAttention,
+    "location": LocationAttention,
+}
+
+
+class RnnDecoder(nn.Module):
+    """Has the interface of `TransformerDecoder`.
+
+    Its cache holds each layer's hidden state and cell, and last the attention and its context.
+    """
+
+    def __init__(self, vocabulary_size: int, options: AsrModelOptions) -> None:
+        super().__init__()
+        self.options = options
+        units, cell = options.dunits, nn.LSTMCell if options.dtype == "lstm" else nn.GRUCell
+        self.embed = nn.Embedding(vocabulary_size, units)
+        self.attention = _ATTENTIONS[options.atype](options)
+        inputs = [units + options.eprojs] + [units] * (options.dlayers - 1)
+        self.cells = nn.ModuleList(cell(size, units) for size in inputs)
+        self.output = nn.Linear(units + options.eprojs * options.context_residual, vocabulary_size)
+        self.dropout = Dropout(options.dropout_rate_decoder)
+
+    def project(self, encoded: Tensor) -> Cache:
+        return [(self.attention.keys(encoded), encoded)]
+
+    def forward(
+        self, tokens: Tensor, sources: Cache, source_mask: Tensor, past: Cache | None = None
+    ) -> tuple[Tensor, Cache]:
+        """Return logits for what follows each token, and the cache to continue from."""
+        valid = source_mask[:, 0]
+        past = past or self._start(len(tokens), sources[0][1], valid)
+        outputs: list[Tensor] = []
+        for embedded in self.dropout(self.embed(tokens)).unbind(1):
+            if outputs and self._feeds_own_guess():
+                embedded = self.dropout(self.embed(self.output(outputs[-1]).argmax(dim=1)))
+            output, past = self._step(embedded, *sources[0], valid, past)
+            outputs.append(output)
+        return self.output(torch.stack(outputs, dim=1)), past
+
+    def source_attention(self, tokens: Tensor, encoded: Tensor, source_mask: Tensor) -> Tensor:
+        """Return (1, rows, 1, tokens, frames): one layer of one head, for plots."""
+        sources, past, weights = self.project(encoded), None, []
+        for column in tokens.split(1, dim=1):
+            _, past = self(column, sources, source_mask, past)
+            weights.append(past[-1][0])
+        return torch.stack(weights, dim=1)[None, :, None]
+
+    def _feeds_own_guess(self) -> bool:
+        """Scheduled sampling (Bengio et al. 2015), with one draw for the whole batch."""
+        chance = self.options.sampling_probability
+        return self.training and chance > 0 and float(torch.rand(())) < chance
+
+    def _start(self, rows: int, values: Tensor, valid: Tensor) -> Cache:
+        zeros, even = values.new_zeros(rows, self.options.dunits), valid[:, 0].to(values.dtype)
+        even = (even / even.sum(dim=1, keepdim=True)).repeat_interleave(rows // len(even), dim=0)
+        no_context = values.new_zeros(rows, values.size(2))
+        return [(zeros, zeros)] * len(self.cells) + [(even, no_context)]
+
+    def _step(
+        self, embedded: Tensor, keys: Tensor, values: Tensor, valid: Tensor, past: Cache
+    ) -> tuple[Tensor, Cache]:
+        # An utterance's hypotheses query it together, so its keys are never copied.
+        query, previous = (
+            x.unflatten(0, (len(keys), -1)) for x in (self.dropout(past[0][0]), past[-1][0])
+        )
+        energies = self.attention(keys, query, previous).masked_fill(~valid, -math.inf)
+        weights = (_SHARPENING * energies).softmax(dim=2)
+        context = (weights @ values).flatten(0, 1)
+        x, cache = torch.cat([embedded, context], dim=1), []
+        for cell, (hidden, memory) in zip(self.cells, past, strict=False):
+            is_lstm = isinstance(cell, nn.LSTMCell)
+            hidden, memory = cell(x, (hidden, memory)) if is_lstm else (cell(x, hidden), memory)
+            cache.append((hidden, memory))
+            x = self.dropout(hidden)
+        output = torch.cat([x, context], dim=1) if self.options.context_residual else x
+        return output, [*cache, (weights.flatten(0, 1), context)]

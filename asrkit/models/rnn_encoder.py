@@ -1,0 +1,183 @@
+"""ESPnet1's recurrent encoder: LSTM or GRU layers, perhaps projected, perhaps after VGG blocks."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+
+from asrkit.models.encoder import Encoded
+from asrkit.models.layers import Dropout
+from asrkit.models.options import AsrModelOptions
+from asrkit.models.padding import Padding
+
+
+class RnnEncoder(nn.Module):
+    """Takes `input_size` features a frame. Each row's output is what it would be alone."""
+
+    sample_rate: int | None = None
+
+    def __init__(self, input_size: int, options: AsrModelOptions) -> None:
+        super().__init__()
+        self.input_size = input_size
+        self.width = options.eprojs
+        self.input_step = options.frame_steps[0]
+        self._stages: list[Vgg | ProjectedLayers | PlainLayers] = []
+        if options.etype.startswith("vgg"):
+            self._stages.append(Vgg())
+            input_size = Vgg.output_size(input_size)
+        layers = ProjectedLayers if options.etype.endswith("p") else PlainLayers
+        self._stages.append(layers(input_size, options))
+        self.enc = nn.ModuleList(self._stages)
+        self.shortest_input = 1
+        while not self.output_lengths(torch.tensor(self.shortest_input)):
+            self.shortest_input += 1
+
+    def output_lengths(self, lengths: Tensor) -> Tensor:
+        lengths = -(-lengths // self.input_step)
+        for stage in self._stages:
+            lengths = stage.output_lengths(lengths)
+        return lengths
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
+        x, lengths = features[:, :: self.input_step], -(-lengths // self.input_step)
+        for stage in self._stages:
+            x, lengths = stage(x, lengths), stage.output_lengths(lengths)
+        return Encoded(x, Padding(lengths, like=x))
+
+
+class Vgg(nn.Module):
+    """Two blocks of two convolutions and a pooling, which keep one frame in four."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv1_1 = nn.Conv2d(1, 64, 3, padding=1)
+        self.conv1_2 = nn.Conv2d(64, 64, 3, padding=1)
+        self.conv2_1 = nn.Conv2d(64, 128, 3, padding=1)
+        self.conv2_2 = nn.Conv2d(128, 128, 3, padding=1)
+
+    @staticmethod
+    def output_size(features: int) -> int:
+        return 128 * -(-features // 4)
+
+    def output_lengths(self, lengths: Tensor) -> Tensor:
+        return -(-lengths // 4)
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        x = x * Padding(lengths, x).valid[..., None]
+        image = torch.permute(x[..., None], (0, 3, 1, 2))  # the channel last in memory is faster
+        for block in (self.conv1_1, self.conv1_2), (self.conv2_1, self.conv2_2):
+            padded = ~Padding(lengths, image[:, 0]).valid[:, None, :, None]
+            for convolution in block:
+                # Zeros are what a row alone is padded with, and after a ReLU they lose any pooling.
+                image = convolution(image).masked_fill_(padded, 0).relu_()
+            image, lengths = F.max_pool2d(image, 2, ceil_mode=True), -(-lengths // 2)
+        return image.transpose(1, 2).flatten(2)
+
+
+class ProjectedLayers(nn.Module):
+    """Each layer is followed by its subsampling and a projection."""
+
+    def __init__(self, input_size: int, options: AsrModelOptions) -> None:
+        super().__init__()
+        self.steps = options.frame_steps[1:]
+        self.dropout = Dropout(options.dropout_rate)
+        self._layers: list[tuple[nn.RNNBase, nn.Linear]] = []
+        for index in range(options.elayers):
+            rnn = _recurrent(options.eprojs if index else input_size, 1, options)
+            projection = nn.Linear(_output_size(rnn), options.eprojs)
+            self.add_module(f"birnn{index}" if rnn.bidirectional else f"rnn{index}", rnn)
+            self.add_module(f"bt{index}", projection)
+            self._layers.append((rnn, projection))
+
+    def output_lengths(self, lengths: Tensor) -> Tensor:
+        for step in self.steps:
+            lengths = _subsampled(lengths, step)
+        return lengths
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        for index, ((rnn, projection), step) in enumerate(
+            zip(self._layers, self.steps, strict=True)
+        ):
+            x = _run(rnn, self.dropout(x).tanh() if index else x, lengths)
+            x, lengths = projection(x[:, ::step]), _subsampled(lengths, step)
+        return x
+
+
+class PlainLayers(nn.Module):
+    """A stack with one projection at its end."""
+
+    def __init__(self, input_size: int, options: AsrModelOptions) -> None:
+        super().__init__()
+        self.nbrnn = _recurrent(input_size, options.elayers, options)
+        self.l_last = nn.Linear(_output_size(self.nbrnn), options.eprojs)
+
+    def output_lengths(self, lengths: Tensor) -> Tensor:
+        return lengths
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        return self.l_last(_run(self.nbrnn, x, lengths)).tanh()
+
+
+def _recurrent(input_size: int, layers: int, options: AsrModelOptions) -> nn.RNNBase:
+    return (nn.LSTM if "lstm" in options.etype else nn.GRU)(
+        input_size,
+        options.eunits,
+        layers,
+        batch_first=True,
+        dropout=options.dropout_rate if layers > 1 else 0.0,
+        bidirectional="b" in options.etype,
+    )
+
+
+def _output_size(rnn: nn.RNNBase) -> int:
+    return rnn.hidden_size * (1 + rnn.bidirectional)
+
+
+def _subsampled(lengths: Tensor, step: int) -> Tensor:
+    """ESPnet1's rounding, which drops a last frame now and then if the step is above 2."""
+    return (lengths + 1) // step if step > 1 else lengths
+
+
+def _run(rnn: nn.RNNBase, x: Tensor, lengths: Tensor) -> Tensor:
+    if not x.is_cpu:
+        return run_packed(rnn, x, lengths)
+    with torch.autocast("cpu", enabled=False):  # most CPUs have no 16-bit LSTM kernel
+        return run_dense(rnn, x.to(next(rnn.parameters()).dtype), lengths)
+
+
+def run_packed(rnn: nn.RNNBase, x: Tensor, lengths: Tensor) -> Tensor:
+    packed = pack_padded_sequence(x, lengths.clamp(min=1), batch_first=True, enforce_sorted=False)
+    return pad_packed_sequence(rnn(packed)[0], batch_first=True, total_length=x.size(1))[0]
+
+
+def run_dense(rnn: nn.RNNBase, x: Tensor, lengths: Tensor) -> Tensor:
+    """The same on real frames, and several times faster on a CPU, whose kernel cannot pack.
+
+    The backward direction reads each row reversed within its length, so padding always comes last.
+    """
+    x, time = x.transpose(0, 1), torch.arange(x.size(1))[:, None]
+    mirrored = torch.where(time < lengths, lengths - 1 - time, time)
+    places = (mirrored * len(lengths) + torch.arange(len(lengths))).flatten()
+
+    def reverse(frames: Tensor) -> Tensor:
+        return frames.flatten(0, 1).index_select(0, places).view(frames.shape)
+
+    for layer in range(rnn.num_layers):
+        x = F.dropout(x, rnn.dropout, rnn.training) if layer else x
+        outputs = [_one_way(rnn, f"l{layer}", x)]
+        if rnn.bidirectional:
+            outputs.append(reverse(_one_way(rnn, f"l{layer}_reverse", reverse(x))))
+        x = torch.cat(outputs, dim=2)
+    return x.transpose(0, 1)
+
+
+def _one_way(rnn: nn.RNNBase, suffix: str, x: Tensor) -> Tensor:
+    """Run one direction of one layer over (time, rows, width)."""
+    names = "weight_ih", "weight_hh", "bias_ih", "bias_hh"
+    weights = [getattr(rnn, f"{name}_{suffix}") for name in names]
+    start = x.new_zeros(1, x.size(1), rnn.hidden_size)
+    # With biases; one layer; no dropout; fit for a backward pass or not; one way; time first
+    shape = True, 1, 0.0, torch.is_grad_enabled(), False, False
+    if isinstance(rnn, nn.LSTM):
+        return torch.lstm(x, (start, start), weights, *shape)[0]
+    return torch.gru(x, start, weights, *shape)[0]

@@ -1,0 +1,50 @@
+"""Where the names of ESPnet1's weights differ from ours."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from torch import Tensor
+
+_RENAMED = {
+    # The RNN model. ESPnet1 stores its attention twice.
+    r"enc\.": "encoder.",
+    r"(dec\.)?att\.(0\.)?": "decoder.attention.",
+    r"dec\.decoder\.": "decoder.cells.",
+    r"dec\.": "decoder.",
+    # The first Transformers
+    r"encoder\.input_layer\.": "encoder.embed.",
+    r"(encoder|decoder)\.(output_)?norm\.": r"\1.after_norm.",
+    # Language models
+    r"predictor\.embed\.": "encoder.",
+    r"predictor\.rnn\.(\d+)\.(\w+)": r"rnn.\2_l\1",
+    r"predictor\.lo\.": "decoder.",
+    r"encoder\.embed\.": "input_layer.",
+    r"encoder\.encoders\.": "layers.",
+    r"encoder\.after_norm\.": "after_norm.",
+}
+_BRANCHES = ("decoder.", "dec.", "att."), ("ctc.",)
+
+
+def our_names(name: str) -> list[str]:
+    """What a weight, or the start of some weights' names, may be called here: itself first."""
+    matches = ((re.match(old, name), new) for old, new in _RENAMED.items())
+    return [name, *(match.expand(new) + name[match.end() :] for match, new in matches if match)]
+
+
+def renamed(weights: Mapping[str, Tensor], wanted: Collection[str]) -> dict[str, Tensor]:
+    """Give weights the names that a network wants, where it wants them at all.
+
+    Stored position tables go. So does a branch that the network lacks, which ESPnet1 may store
+    although its mtlalpha never trained it.
+    """
+    unwanted = tuple(
+        start
+        for starts in _BRANCHES
+        if not any(name.startswith(starts) for name in wanted)
+        for start in starts
+    )
+    return {
+        next((ours for ours in our_names(name) if ours in wanted), name): value
+        for name, value in weights.items()
+        if name in wanted or not (name.startswith(unwanted) or name.endswith(".pe"))
+    }
