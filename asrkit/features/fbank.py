@@ -7,6 +7,7 @@ import numpy as np
 
 from asrkit.config import option
 from asrkit.errors import UserError
+from asrkit.features.pitch import Pitch, PitchOptions
 
 PCM_SCALE = 32768  # Kaldi works on 16-bit sample values
 _FLOOR = np.finfo(np.float32).eps
@@ -14,7 +15,7 @@ _BLOCK_FRAMES = 512  # bounds memory on long recordings, and stays in the cache
 
 
 @dataclass(frozen=True)
-class FbankOptions:
+class FbankOptions(PitchOptions):
     """Filterbanks, with the names of Kaldi's compute-fbank-feats"""
 
     sample_frequency: float = option(16000.0, "Audio is resampled to this rate.", at_least=1000)
@@ -41,13 +42,17 @@ class Fbank:
         self.fft_size = 1 << (self._length - 1).bit_length()
         self.window = _window(options.window_type, self._length).astype(np.float32)
         self.filters = _mel_filters(options, self.fft_size).astype(np.float32)
+        framing = options.frame_length, options.frame_shift, options.snip_edges
+        rate = round(options.sample_frequency)
+        self._pitch = Pitch(options, rate, *framing) if options.pitch else None
 
     def __call__(self, samples: np.ndarray, seed: int = 0) -> np.ndarray:
-        """Turn samples between -1 and 1 into (frames, bins). The seed is for dither."""
+        """Turn samples between -1 and 1 into (frames, size). The seed is for dither and noise."""
         frames = self._frames(samples.astype(np.float32) * PCM_SCALE)
         rng = np.random.default_rng(seed)
         starts = range(0, max(len(frames), 1), _BLOCK_FRAMES)
-        return np.concatenate([self._log_mel(frames[i : i + _BLOCK_FRAMES], rng) for i in starts])
+        bins = np.concatenate([self._log_mel(frames[i : i + _BLOCK_FRAMES], rng) for i in starts])
+        return np.hstack([bins, self._pitch(samples, len(bins), rng)]) if self._pitch else bins
 
     def _frames(self, samples: np.ndarray) -> np.ndarray:
         if self.options.snip_edges:

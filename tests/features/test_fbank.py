@@ -109,6 +109,16 @@ def test_audio_in_any_form_gives_the_same_features(tmp_path, speech):
         assert np.abs(matrix - found["plain.wav"])[:, :75].mean() < 0.02
 
 
+def test_mixed_rates_give_one_warning_about_upsampling(tmp_path, speech, capsys):
+    data_dir(tmp_path, a=speech, b=speech, c=speech)
+    for name in "bc":
+        soundfile.write(tmp_path / f"{name}.wav", speech[::2], 8000)
+    run("fbank", tmp_path, tmp_path / "out")
+    assert {matrix.shape for matrix in features(tmp_path / "out").values()} == {(298, 80)}
+    (warning,) = (line for line in capsys.readouterr().err.splitlines() if "upsampled" in line)
+    assert warning.endswith(": b, c")
+
+
 def test_all_bad_audio_is_named_in_one_pass(tmp_path, speech, capsys):
     data_dir(tmp_path, good=speech)
     (tmp_path / "empty").touch()
