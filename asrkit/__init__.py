@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from asrkit.config import option
     from asrkit.data.batch import SpeechBatch
     from asrkit.errors import UserError
+    from asrkit.formats.transcripts import Passage, Transcript, Word
+    from asrkit.inference.transcriber import Transcriber
     from asrkit.objectives.hybrid import AsrTask, HybridObjective
     from asrkit.training.clock import Clock
     from asrkit.training.objective import Objective, OptimizerSpec, Term
@@ -26,18 +28,24 @@ __all__ = [
     "Objective",
     "OptimizerOptions",
     "OptimizerSpec",
+    "Passage",
     "SpeechBatch",
     "Term",
+    "Transcriber",
+    "Transcript",
     "UserError",
+    "Word",
     "option",
 ]
 _HOMES = (
     "errors",
     "config",
+    "formats.transcripts",
     "data.batch",
     "training.objective",
     "training.updater",
     "objectives.hybrid",
+    "inference.transcriber",
 )
 
 

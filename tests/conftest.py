@@ -1,11 +1,12 @@
 import logging
 import os
+import shutil
 
 import hypothesis
 import pytest
 import torch
 
-from tests.helpers import ROOT, VOCABULARY, Toy, run, write_set
+from tests.helpers import ROOT, TINY, VOCABULARY, Toy, flags, run, write_set
 from tests.sound import Tones
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
@@ -73,6 +74,39 @@ def tones(tmp_path_factory):
     run("dict", tones / "text", tones / "dict.txt")
     run("data2json", "--sound", tones.directory, tones / "dict.txt", tones / "sound.json")
     return tones
+
+
+@pytest.fixture(scope="session")
+def shipped(tones, tmp_path_factory):
+    """A recipe's files for the tones, in word units, up to a packed model in exp/tones/model."""
+    root = tmp_path_factory.mktemp("shipped")
+    experiment, data = root / "exp" / "tones", root / "data" / "dev"
+    shutil.copytree(tones.directory, data, ignore=shutil.ignore_patterns("*.wav"))
+    (root / "fbank.conf").write_text("--num-mel-bins=16\n")
+    (root / "decode.yaml").write_text("{beam-size: 3, ctc-weight: 0.8, batchsize: 4}")
+    units, dictionary, listing = "--units=word", root / "dict.txt", root / "data.json"
+    run("fbank", "--config", root / "fbank.conf", data, root / "fbank")
+    run("cmvn", root / "fbank" / "feats.scp", root / "cmvn.ark")
+    run("dump", root / "fbank" / "feats.scp", root / "cmvn.ark", root / "dump")
+    run("dict", units, data / "text", dictionary)
+    run("data2json", units, "--feat", root / "dump" / "feats.scp", data, dictionary, listing)
+    run("tokenize", units, data / "text", root / "lm.txt")
+    common = {"dict": dictionary, "patience": 0, "threads": 1, "opt": "adam", "lr": 0.01}
+    lm = {"train_label": root / "lm.txt", "valid_label": root / "lm.txt", "outdir": root / "lm"}
+    asr = {"train_json": listing, "valid_json": listing, "outdir": experiment / "results"}
+    asr |= {"batch_size": 4, "epochs": 15, "mtlalpha": 0.9, "num_save_attention": 0}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("asrkit.bin.training.plot_curves", lambda records, directory: None)
+        run("lm-train", *flags(common | lm | {"layer": 1, "unit": 8, "epoch": 1}))
+        run("asr-train", *flags(common | TINY | asr | {"num_save_ctc": 0}))
+    decoding = ["--config", root / "decode.yaml", "--rnnlm", root / "lm" / "rnnlm.model.best"]
+    decoding += ["--model", experiment / "results" / "model.loss.best"]
+    decoded = experiment / "decode_dev_model.loss.best_decode_lm"
+    run("decode", listing, decoded, "--", *decoding)
+    features = ["--fbank-config", root / "fbank.conf", "--cmvn", root / "cmvn.ark"]
+    features += ["--valid-json", listing]
+    run("pack", experiment / "model", units, *decoding, *features, "--scores", decoded)
+    return root
 
 
 @pytest.fixture(scope="session")

@@ -29,6 +29,7 @@ nlsyms=             # a file of symbols never to split, such as <noise>
 
 use_lm=true                  # train a language model, and decode with it
 lm_config=conf/lm.yaml       # the language model and its training
+lm_text=                     # more text for it, a sentence a line and no ids
 lmtag=                       # names it, instead of its config
 lm_resume=                   # as --resume
 lang_model=rnnlm.model.best  # the one to decode with, unless it is averaged
@@ -42,7 +43,7 @@ use_valbest_average=true # the best by validation accuracy; otherwise the last
 recog_model=             # a file in results/ to decode instead
 recog_part=model         # model, or teacher for the weight average that ema-decay keeps
 
-unlabeled=                               # a data directory with no text; adds stages 6 to 10
+unlabeled=                               # a data directory with no text; adds stages 6 to 11
 teacher_method=pseudo_label              # how to learn from it: pseudo_label, mean_teacher or ict
 other_methods=                           # further methods to run beside that one
 label_with_lm=false                      # pseudo_label labels with the LM, not greedily
@@ -52,7 +53,7 @@ oracle_config=                           # what changes further for the oracle
 study_n_average=3                        # each continued run decodes the mean of its best teachers
 
 unpaired_speech=                   # for the ASR-TTS cycle, a data directory with no text
-unpaired_text=                     # and sentences in Kaldi's text format; either adds stages 6 to 10
+unpaired_text=                     # and sentences in Kaldi's text format; either adds stages 6 to 11
 modes=                             # which to run of speech, text and both; else all that have data
 cycle_config=utils/conf/cycle.yaml # the cycle's own settings
 tts_config=utils/conf/tts.yaml     # the TTS and its training

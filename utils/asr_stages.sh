@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Stages 1 to 5, for every ASR recipe. Its run.sh makes data/<set> in stage 0, names the sets in
+# Stages 1 to 6, for every ASR recipe. Its run.sh makes data/<set> in stage 0, names the sets in
 # train_set, train_dev and recog_set, and calls run_asr_stages.
 
 run_asr_stages() {
@@ -17,6 +17,9 @@ run_asr_stages() {
         # shellcheck source=cycle_stages.sh
         . utils/cycle_stages.sh
         run_cycle_stages
+    elif in_stage 6 "packing"; then
+        pack "$expdir" "$(decoded_model_name)" 5
+        printf 'Try it: asrkit transcribe --model %q AUDIO...\n' "$PWD/$expdir/model"
     fi
 }
 
@@ -28,7 +31,7 @@ json_of() { printf '%s\n' "$(dump_of "$1")/data$unit_suffix.json"; }
 name_things() {
     local name
     for name in {fbank,preprocess,train,decode,lm,continue,oracle,cycle,tts}_config \
-        pretrained nlsyms resume lm_resume unlabeled oracle unpaired_{speech,text} xvector_scp; do
+        pretrained nlsyms lm_text resume lm_resume unlabeled oracle unpaired_{speech,text} xvector_scp; do
         printf -v "$name" %s "$(as_called "${!name}")"
     done
     for name in {,lm_,study_}n_average; do
@@ -137,12 +140,25 @@ train_language_model() {
     asrkit tokenize "${unit_options[@]}" "data/$original_set/text" "$texts/train.txt"
     if [ -n "$1" ]; then cat "$1" >>"$texts/train.txt"; fi
     asrkit tokenize "${unit_options[@]}" "data/$train_dev/text" "$texts/valid.txt"
+    if [ -n "$lm_text" ]; then add_plain_text "$texts"; fi
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$lmexpdir/train.log" -- \
         lm_train.py --config "$lm_config" --ngpu "$ngpu" --backend "$backend" \
         --dict "$dict" --train-label "$texts/train.txt" --valid-label "$texts/valid.txt" \
         --outdir "$lmexpdir" --tensorboard-dir "tensorboard/$lmexpname" \
         --n-average "$((lm_n_average > 0 ? lm_n_average : 1))" \
         --resume "$lm_resume" --verbose "$verbose" ${seed:+--seed "$seed"}
+}
+
+# add_plain_text DIRECTORY: add lm_text to its train.txt, but for the sentences of held-out sets.
+add_plain_text() {
+    local set steps
+    steps=$(cat "data/$original_set/normalization" 2>/dev/null) || true
+    asrkit tokenize "${unit_options[@]}" --plain true --normalize "$steps" "$lm_text" "$1/plain.txt"
+    for set in $held_out_sets; do
+        asrkit tokenize "${unit_options[@]}" "data/$set/text" "$1/held_out.$set.txt"
+    done
+    grep -avxFf <(cat "$1"/held_out.*.txt) "$1/plain.txt" >>"$1/train.txt" || [ $? -eq 1 ]
+    rm "$1"/{plain,held_out.*}.txt
 }
 
 # train_recogniser DIRECTORY [OPTION...]
@@ -174,6 +190,17 @@ decode_and_score() {
     decode_sets "$expdir" "$(decoded_model_name)"
     printf '\n%s\n\n' "$expdir"
     asrkit results "${decode_dirs[@]}"
+}
+
+# pack EXPERIMENT MODEL STAGE_THAT_DECODES_IT
+pack() {
+    local set scored=()
+    for set in $recog_set; do scored+=("$(decode_dir_of "$1" "$2" "$set")"); done
+    made_by "$3" "$1/results/$2" "${scored[@]}"
+    asrkit pack "$1/model" --config "$decode_config" --model "$1/results/$2" --part "$recog_part" \
+        --rnnlm "$(decoded_lm)" "${unit_options[@]}" --data-dir "data/$original_set" \
+        --fbank-config "$fbank_config" --cmvn "data/$train_set/cmvn.ark" --do-delta "$do_delta" \
+        --valid-json "$(json_of "$train_dev")" --scores "${scored[@]}"
 }
 
 decoded_model_name() {

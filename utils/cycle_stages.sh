@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-# Stages 6 to 10, for a recipe that is given unpaired speech or text. As in study_stages.sh, whose
+# Stages 6 to 11, for a recipe that is given unpaired speech or text. As in study_stages.sh, whose
 # steps these share, everything goes on from the model of stages 4 and 5 for equally many updates.
 
 # shellcheck source=study_stages.sh
@@ -25,6 +25,8 @@ run_cycle_stages() {
         for mode in $modes; do train_cycle "$mode"; done
     fi
     if in_stage 10 "decoding and comparing"; then compare_cycles; fi
+    # shellcheck disable=SC2086
+    if in_stage 11 "packing"; then pack_study $modes; fi
 }
 
 prepare_unpaired_data() {

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Stages 6 to 10, for a recipe that is given untranscribed speech. The model of stages 4 and 5 is
+# Stages 6 to 11, for a recipe that is given untranscribed speech. The model of stages 4 and 5 is
 # the seed. Everything trained here starts from it with the same settings and the same number of
 # updates, and is averaged and decoded alike.
 
@@ -21,6 +21,8 @@ run_study_stages() {
         train_oracle
     fi
     if in_stage 10 "decoding and comparing"; then compare_with_control; fi
+    # shellcheck disable=SC2086
+    if in_stage 11 "packing"; then pack_study teacher $other_methods; fi
 }
 
 study_dir() { printf '%s\n' "exp/${study_prefix-${expname}_}$1${study_suffix:-}"; }
@@ -81,6 +83,13 @@ compare_with_control() {
     echo
     asrkit compare "${compared[@]}" --sets "$recog_set" --control "$(study_dir control)" \
         --oracle "${oracle:+$(study_dir oracle)}"
+}
+
+# pack_study NAME...: these, the seed model and the control.
+pack_study() {
+    local name
+    pack "$expdir" "$(decoded_model_name)" 5
+    for name in control "$@"; do pack "$(study_dir "$name")" "$(study_model_name)" 10; done
 }
 
 # These add decode directories to their caller's `compared`.

@@ -20,8 +20,14 @@ from asrkit.config import Settings, option
 from asrkit.config.help import as_text
 from asrkit.config.settings import ConfigFiles
 from asrkit.errors import UserError, did_you_mean
+from asrkit.recipes.stages import utils_directory
 
 COMMANDS = {
+    "new": "write a recipe for your own recordings",
+    "transcribe": "turn audio files into text, subtitles or timed words",
+    "report": "write an HTML page about some experiments",
+    "pack": "pack a model into one directory, to ship",
+    "export": "write a model's encoder and CTC head as ONNX",
     "download": "fetch and unpack a corpus",
     "data import": "make a data directory from a spreadsheet, a manifest or a folder",
     "data validate": "report every problem of a data directory",
@@ -29,7 +35,9 @@ COMMANDS = {
     "data subset": "take some of its utterances",
     "data split": "divide it by speaker",
     "data combine": "join data directories",
+    "data copy": "copy one, under other ids or at another speed",
     "data stats": "describe a data directory",
+    "suggest": "write configs that suit a training set",
     "fbank": "compute filterbanks for a data directory",
     "cmvn": "compute global mean and variance statistics",
     "dump": "normalise features and store them compressed",
@@ -41,6 +49,7 @@ COMMANDS = {
     "average": "average snapshots (average_checkpoints.py)",
     "asr-recog": "recognise the utterances of a data.json (asr_recog.py)",
     "decode": "recognise a set in parallel jobs, and score it",
+    "gather": "merge and score the results of asr-recog jobs (score_sclite.sh)",
     "align": "cut a long recording by its transcript (asr_align.py)",
     "score": "compare hypotheses with references",
     "results": "print the scores of decoded sets as a table",
@@ -67,6 +76,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     name, *arguments = (sys.argv[1:] if argv is None else argv) or ["--help"]
     if name == "--version":
         print(f"asrkit {asrkit.__version__}")
+        return 0
+    if name == "--utils":
+        print(utils_directory())
         return 0
     group = [command for command in COMMANDS if command.startswith(f"{name} ")]
     if group and arguments and arguments[0] not in _HELP:

@@ -54,6 +54,10 @@ class Settings:
     def from_stored(cls, values: Mapping[str, Any], where: object) -> "Settings":
         return cls(sources.from_stored(values, str(where)))
 
+    def __or__(self, other: "Settings") -> "Settings":
+        """Both together, the other winning."""
+        return Settings([*self._given, *other._given])
+
     def get(self, options: type[T]) -> T:
         values = {}
         for field in fields_of(options):

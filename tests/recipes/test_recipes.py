@@ -15,6 +15,7 @@ from asrkit.features.preprocess import Preprocess
 from asrkit.formats.tables import read_table
 from tests.helpers import ROOT
 
+VARIABLES = ROOT / "egs/an4/asr1/conf/wav2vec2.conf"  # of run.sh, not options
 TINY_TRAINING = """
 {model-module: transformer, adim: 8, aheads: 2, elayers: 1, eunits: 8, dunits: 8, opt: adam,
  batch-size: 8, epochs: 3, num-save-attention: 0, num-save-ctc: 0, threads: 1}
@@ -77,10 +78,12 @@ def test_all_stages_run(recipe, tmp_path):
     decoded = experiment / "decode_test_model.last2.avg.best_decode_lm"
     assert read_table(decoded / "ref.txt") == read_table(directory / "data" / "test" / "text")
     assert read_table(decoded / "hyp.txt").keys() == read_table(decoded / "ref.txt").keys()
-    assert said.splitlines()[-1].startswith(f"| {decoded.name} ")
+    assert f"| {decoded.name} " in said and (experiment / "model" / "pieces.model").exists()
 
 
-@pytest.mark.parametrize(("stage", "maker"), [(0, -1), (1, 0), (2, 0), (3, 2), (4, 2), (5, 4)])
+@pytest.mark.parametrize(
+    ("stage", "maker"), [(0, -1), (1, 0), (2, 0), (3, 2), (4, 2), (5, 4), (6, 5)]
+)
 def test_a_stage_without_its_input_says_which_stage_makes_it(recipe, stage, maker):
     _, run = recipe("an4")
     assert f"Stage {maker} makes it" in run("--stage", stage, status=1)
@@ -141,15 +144,21 @@ def test_an4_is_downloaded_and_may_be_sphere(recipe, shared, tmp_path):
 
 @pytest.mark.parametrize(
     "path",
-    sorted([*ROOT.glob("egs/*/*/conf/*"), *ROOT.glob("utils/conf/*")]),
+    sorted({*ROOT.glob("egs/*/*/conf/*"), *ROOT.glob("utils/conf/*")} - {VARIABLES}),
     ids=lambda path: str(path.relative_to(ROOT)),
 )
 def test_every_config_is_understood(path):
-    commands = {"decode": asr_recog, "lm": lm_train, "fbank": fbank, "tts": tts_train}
+    commands = {
+        "decode": asr_recog,
+        "lm": lm_train,
+        "fbank": fbank,
+        "pitch": fbank,
+        "tts": tts_train,
+    }
     if path.stem == "specaug":
         assert Preprocess.read(path).transforms
     else:
-        command = commands.get(path.stem, asr_train)
+        command = commands.get(path.stem.split("_")[0], asr_train)
         classes = [*command.OPTIONS, *getattr(command, "PLUGIN_OPTIONS", ())]
         Settings(sources.from_file(path)).refuse_unknown(classes)
 

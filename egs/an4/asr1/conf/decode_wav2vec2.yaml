@@ -1,5 +1,5 @@
 beam-size: 10
 ctc-weight: 1.0
-lm-weight: 0.5
+lm-weight: 1
 penalty: 0.5
-batchsize: 8
+batchsize: 4

@@ -1,3 +1,4 @@
+model-module: seq_rnn
 layer: 1
 unit: 256
 embed-unit: 64

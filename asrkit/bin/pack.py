@@ -1,0 +1,134 @@
+"""Pack a model into one self-contained directory, which `asrkit transcribe` takes.
+
+It gets the weights as safetensors, how the features are made, the tokeniser, the language model,
+the decoding options (from --config, as for asr-recog) and the scores.
+"""
+
+import logging
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+
+from asrkit.config import Settings, option, positional, to_dict
+from asrkit.errors import UserError
+from asrkit.features.front_end import FrontEnd
+from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_data_json
+from asrkit.formats.decoded import read_scores, split_name
+from asrkit.inference import packed
+from asrkit.inference.fusion import LmFiles
+from asrkit.inference.recognizer import DecodeOptions, Recognizer
+from asrkit.inference.shipped import PieceOptions
+from asrkit.models.unsupported import UnsupportedInDecoding
+from asrkit.text.normalize import Normalization
+from asrkit.text.tokenizers import UnitOptions
+from asrkit.weights.description import FILE_NAME, AsrDescription
+from asrkit.weights.trained import load_any_lm, load_asr
+
+logger = logging.getLogger(__name__)
+_HEADROOM, _SHORTEST_LIMIT = 1.5, 5.0  # over the longest utterance; seconds
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    out_dir: Path = positional("The directory to write. An earlier pack there is replaced.")
+    model: Path = option(help="Weights or a snapshot, ours or ESPnet1's.")
+    part: Literal["model", "teacher"] = option("model", "Which of a snapshot's networks.")
+    model_conf: Path | None = option(None, "Its model.json, if that is not beside it.")
+    fbank_config: Path | None = option(None, "The options that made the features.")
+    cmvn: Path | None = option(None, "The statistics that normalised them.")
+    do_delta: bool = option(False, "Whether deltas were then appended.")
+    data_dir: Path | None = option(None, "The training set's, for how its text was normalised.")
+    valid_json: Path | None = option(
+        None, "A set like the training set. Long recordings are cut to about its lengths."
+    )
+    scores: tuple[Path, ...] = option((), "Decode directories, whose scores are kept.")
+
+
+OPTIONS = (Arguments, LmFiles, UnitOptions, PieceOptions, DecodeOptions, UnsupportedInDecoding)
+INERT = ("api",)
+
+
+def run(settings: Settings) -> None:
+    arguments, units = settings.get(Arguments), settings.get(UnitOptions)
+    model, description = load_asr(arguments.model, arguments.model_conf, arguments.part)
+    if not (description.pretrained or description.front_end):
+        description = replace(description, front_end=_front_end(arguments, description))
+    # Parts that do not fit each other are named now, and not when the pack is first used.
+    units.build()
+    lms = settings.get(LmFiles).load(description.vocabulary, torch.device("cpu"))
+    Recognizer(model, description.vocabulary, settings.get(DecodeOptions), *lms)
+    manifest = {
+        "decoding": to_dict(settings.get(DecodeOptions), _piece_options(settings, description)),
+        "text": _text_of(settings),
+        "scores": _scores_of(arguments.scores),
+    }
+    with packed.packing(arguments.out_dir, manifest) as directory:
+        packed.write_weights(directory, model)
+        description.write(directory / FILE_NAME, {})
+        if units.bpemodel:
+            shutil.copyfile(units.bpemodel, directory / packed.PIECES)
+        _add_language_models(settings.get(LmFiles), directory)
+    logger.info("packed %s", arguments.out_dir)
+
+
+def _add_language_models(files: LmFiles, directory: Path) -> None:
+    for folder, weights, description_path in (
+        (directory / packed.LM, files.rnnlm, files.rnnlm_conf),
+        (directory / packed.WORD_LM, files.word_rnnlm, files.word_rnnlm_conf),
+    ):
+        if weights:
+            lm, description = load_any_lm(weights, description_path)
+            packed.write_weights(folder, lm)
+            description.write(folder / FILE_NAME, {})
+    if files.ngram_model:
+        shutil.copyfile(files.ngram_model, directory / packed.NGRAM)
+
+
+def _front_end(arguments: Arguments, description: AsrDescription) -> FrontEnd:
+    if arguments.cmvn is None:
+        raise UserError("--cmvn is required", cure="A recipe has it as data/<train set>/cmvn.ark.")
+    front_end = FrontEnd.read(arguments.fbank_config, arguments.cmvn, arguments.do_delta)
+    if front_end.size != description.input_size:
+        cause = (
+            f"these features have {front_end.size} dimensions, the model's {description.input_size}"
+        )
+        raise UserError(
+            cause, cure="Give the --fbank-config and --do-delta that it was trained on."
+        )
+    return front_end
+
+
+def _piece_options(settings: Settings, description: AsrDescription) -> PieceOptions:
+    """A model that was trained from scratch does badly on much longer speech than it has heard."""
+    options, path = settings.get(PieceOptions), settings.get(Arguments).valid_json
+    if not path or description.pretrained or settings.first_given("longest_seconds"):
+        return options
+    seconds = max(u.frames for u in read_data_json(path)) / SOUND_FRAMES_PER_SECOND
+    limit = min(max(round(_HEADROOM * seconds), _SHORTEST_LIMIT), options.longest_seconds)
+    return PieceOptions(longest_seconds=limit)
+
+
+def _text_of(settings: Settings) -> dict[str, Any]:
+    units, data_dir = settings.get(UnitOptions), settings.get(Arguments).data_dir
+    return {
+        "units": units.units if settings.first_given("units") else None,
+        "symbols": units.symbols(),
+        "normalization": Normalization.of_directory(data_dir).steps if data_dir else (),
+    }
+
+
+def _scores_of(directories: tuple[Path, ...]) -> dict[str, Any]:
+    """The totals, without the speakers, whose names should not travel with a model."""
+    return {
+        split_name(directory)[0]: {
+            unit: {key: value for key, value in scores[unit].items() if key != "speakers"}
+            for unit in ("word", "char")
+        }
+        for directory in directories
+        for scores in [read_scores(directory)]
+    }

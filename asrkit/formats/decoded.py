@@ -1,0 +1,27 @@
+"""A recipe's decode directories: their names, and their scores."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from asrkit.errors import UserError
+from asrkit.files import read_json
+from asrkit.formats.versions import require_readable
+
+SCORE_FILE = "score.json"
+SCORE_VERSION = 1
+_NAME = re.compile(r"decode_(.+?)_((?:model|teacher|snapshot)\..*)")
+
+
+def split_name(directory: Path) -> tuple[str, str]:
+    """Return the set of `decode_<set>_<model>_...`, and all that follows it."""
+    match = _NAME.fullmatch(name := directory.absolute().name)
+    return (match[1], match[2]) if match else (name.removeprefix("decode_"), "")
+
+
+def read_scores(directory: Path) -> dict[str, Any]:
+    match read_json(path := directory / SCORE_FILE):
+        case {"word": dict(), "char": dict()} as scores:
+            require_readable(scores, SCORE_VERSION, path)
+            return dict(scores)
+    raise UserError("this does not hold scores", where=path, cure="Decode the set again.")

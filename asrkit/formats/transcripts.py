@@ -1,0 +1,140 @@
+"""What was said in a recording and when, as text, JSON, CTM, SRT and WebVTT."""
+
+import html
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from asrkit.errors import UserError
+
+# Chinese characters and kana, which are written without spaces
+UNSPACED = "[\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003ffff]"
+_CUE_CHARACTERS, _CUE_SECONDS, _CUE_PAUSE, _CUE_LINGERS = 42, 6.0, 1.0, 0.5
+
+
+@dataclass(frozen=True)
+class Word:
+    """Times are in seconds. The confidence is CTC's probability of its least sure token."""
+
+    text: str
+    start: float
+    end: float
+    confidence: float
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A stretch that was recognised as a whole. Only a model with CTC can time its words."""
+
+    text: str
+    start: float
+    end: float
+    words: tuple[Word, ...]
+
+
+@dataclass(frozen=True)
+class Transcript:
+    passages: tuple[Passage, ...]
+
+    @property
+    def text(self) -> str:
+        return _joined([passage.text for passage in self.passages])
+
+    @property
+    def words(self) -> list[Word]:
+        return [word for passage in self.passages for word in passage.words]
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether most of it is in a script whose errors are counted by the character."""
+    return 2 * len(re.findall(UNSPACED, text)) > len(text)
+
+
+def as_text(path: Path, transcript: Transcript) -> str:
+    name = str(path).translate({9: "\\t", 10: "\\n", 13: "\\r"})
+    return f"{name}\t{transcript.text}\n"
+
+
+def as_json(path: Path, transcript: Transcript) -> str:
+    content = {
+        "path": str(path),
+        "text": transcript.text,
+        "words": [asdict(word) for word in transcript.words],
+        "passages": [{"text": p.text, "start": p.start, "end": p.end} for p in transcript.passages],
+    }
+    return json.dumps(content, ensure_ascii=False) + "\n"
+
+
+def as_ctm(path: Path, transcript: Transcript) -> str:
+    if not all(passage.words for passage in transcript.passages):
+        cure = "Choose another --format, or a model with CTC."
+        raise UserError("its words cannot be timed", where=path, cure=cure)
+    name = re.sub(r"\s", "_", path.stem)
+    return "".join(
+        f"{name} 1 {w.start:.2f} {w.end - w.start:.2f} {w.text} {w.confidence:.3f}\n"
+        for w in transcript.words
+    )
+
+
+def as_srt(_path: Path, transcript: Transcript) -> str:
+    # SRT has no escapes, so what a player would take for markup gets brackets that look alike.
+    lookalikes = str.maketrans("<>{}", "‹›❴❵")
+    return "".join(
+        f"{number}\n{_times(cue).replace('.', ',')}\n{cue.text.translate(lookalikes)}\n\n"
+        for number, cue in enumerate(_cues(transcript), 1)
+    )
+
+
+def as_vtt(_path: Path, transcript: Transcript) -> str:
+    cues = (f"{_times(cue)}\n{html.escape(cue.text, quote=False)}\n\n" for cue in _cues(transcript))
+    return "WEBVTT\n\n" + "".join(cues)
+
+
+FORMATS: dict[str, Callable[[Path, Transcript], str]] = {
+    "txt": as_text,
+    "json": as_json,
+    "ctm": as_ctm,
+    "srt": as_srt,
+    "vtt": as_vtt,
+}
+
+
+def _cues(transcript: Transcript) -> Iterator[Passage]:
+    """One line of subtitle at a time, which lingers a little if the next leaves it room."""
+    for passage in transcript.passages:
+        if not passage.words:
+            yield passage
+            continue
+        lines = _lines(passage.words)
+        limits = [*(line[0].start for line in lines[1:]), passage.end]
+        for line, limit in zip(lines, limits, strict=True):
+            end = min(line[-1].end + _CUE_LINGERS, limit)
+            yield Passage(_joined([word.text for word in line]), line[0].start, end, tuple(line))
+
+
+def _lines(words: Sequence[Word]) -> list[list[Word]]:
+    lines = [[words[0]]]
+    for word in words[1:]:
+        line = lines[-1]
+        if (
+            sum(len(each.text) + 1 for each in line) + len(word.text) > _CUE_CHARACTERS
+            or word.end - line[0].start > _CUE_SECONDS
+            or word.start - line[-1].end > _CUE_PAUSE
+        ):
+            lines.append([])
+        lines[-1].append(word)
+    return lines
+
+
+def _joined(parts: Sequence[str]) -> str:
+    return re.sub(f"(?<={UNSPACED})\n(?={UNSPACED})", "", "\n".join(parts)).replace("\n", " ")
+
+
+def _times(cue: Passage) -> str:
+    def clock(seconds: float) -> str:
+        minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"
+
+    return f"{clock(cue.start)} --> {clock(cue.end)}"

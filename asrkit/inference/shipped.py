@@ -1,0 +1,113 @@
+"""A model that is ready for sound, opened from a pack or from transformers' format."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from asrkit.config import Settings, option
+from asrkit.errors import UserError
+from asrkit.inference import packed
+from asrkit.inference.fusion import LmFiles
+from asrkit.inference.recognizer import DecodeOptions, Recognizer
+from asrkit.text.tokenizers import SPACE, WORD_START, Joiner, joiner_for
+from asrkit.weights.description import AsrDescription
+from asrkit.weights.hub import load_ctc_model
+from asrkit.weights.trained import load_asr
+
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+_PIECES = [f"{WORD_START}a", "b", f"{WORD_START}c"]
+_SPELLINGS = {
+    "char": ["a", "b", SPACE, "c"],
+    "word": ["ab", "c"],
+    "bpe": _PIECES,
+    "unigram": _PIECES,
+}
+
+
+@dataclass(frozen=True)
+class PieceOptions:
+    """Long recordings"""
+
+    longest_seconds: float = option(
+        40.0, "A longer recording is cut at pauses, into pieces no longer.", at_least=2, at_most=120
+    )
+
+
+@dataclass(frozen=True)
+class ShippedModel:
+    recognizer: Recognizer
+    description: AsrDescription
+    join: Joiner
+    longest_seconds: float
+
+    @property
+    def sample_rate(self) -> int:
+        source = self.description.front_end or self.description.pretrained
+        assert source is not None
+        return source.sample_rate
+
+    def input_of(self, samples: np.ndarray) -> np.ndarray:
+        front_end = self.description.front_end
+        features = front_end(samples) if front_end else samples[:, None]
+        return self.description.preprocess.without_augmentation()(
+            features, np.random.default_rng(0)
+        )
+
+    def describe_input(self) -> dict[str, Any]:
+        """Enough for another program to make the same input."""
+        front_end = self.description.front_end
+        return {
+            "sample_rate": self.sample_rate,
+            "front_end": front_end and front_end.to_stored(),
+            "transforms": self.description.preprocess.without_augmentation().to_stored(),
+        }
+
+
+def open_model(name: str, device: torch.device, given: Settings = Settings()) -> ShippedModel:
+    """The options that are `given` win over the model's own."""
+    path = Path(name)
+    if (path / packed.MANIFEST).exists():
+        return _open_pack(packed.Pack.open(path), device, given)
+    is_mistyped = path.parent != Path() and path.parent.is_dir()
+    if (path / "config.json").exists() or not (
+        path.exists() or is_mistyped or not _HUB_NAME.fullmatch(name)
+    ):
+        return _open_ctc_model(name, device, given)
+    cause = "this is not a packed model" if path.exists() else "there is no such directory"
+    cure = "A recipe's last stage packs one as exp/<name>/model, and so does `asrkit pack`."
+    raise UserError(cause, where=name, cure=cure)
+
+
+def _open_pack(pack: packed.Pack, device: torch.device, given: Settings) -> ShippedModel:
+    network, description = load_asr(pack.directory / packed.WEIGHTS)
+    vocabulary = description.vocabulary
+    settings = pack.settings("decoding") | given
+    lms = LmFiles(
+        rnnlm=pack.file(f"{packed.LM}/{packed.WEIGHTS}"),
+        word_rnnlm=pack.file(f"{packed.WORD_LM}/{packed.WEIGHTS}"),
+        ngram_model=pack.file(packed.NGRAM),
+    ).load(vocabulary, device)
+    spelling = _SPELLINGS.get(pack.manifest["text"]["units"])
+    return ShippedModel(
+        Recognizer(network.to(device), vocabulary, settings.get(DecodeOptions), *lms),
+        description,
+        joiner_for(vocabulary.tokens, [(spelling, "ab c")] if spelling else []),
+        settings.get(PieceOptions).longest_seconds,
+    )
+
+
+def _open_ctc_model(name: str, device: torch.device, given: Settings) -> ShippedModel:
+    network, description = load_ctc_model(name)
+    vocabulary = description.vocabulary
+    settings = Settings.from_stored({"search": "greedy", "ctc_weight": 1}, name) | given
+    spelling = [(_SPELLINGS["char"], "ab c")] if SPACE in vocabulary else []
+    return ShippedModel(
+        Recognizer(network.to(device), vocabulary, settings.get(DecodeOptions)),
+        description,
+        joiner_for(vocabulary.tokens, spelling),
+        settings.get(PieceOptions).longest_seconds,
+    )

@@ -1,0 +1,96 @@
+"""From audio of any length to timed text."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from asrkit.data.batch import pad_matrices
+from asrkit.errors import UserError
+from asrkit.features.audio import resample, stream_audio
+from asrkit.features.pauses import Piece, cut_at_pauses
+from asrkit.formats.transcripts import Passage, Transcript, Word
+from asrkit.inference.shipped import ShippedModel, open_model
+from asrkit.inference.words import timed_words
+from asrkit.search.alignment import force_align
+
+_BATCH_SECONDS = 30  # with padding. It bounds the memory; a longer piece goes alone
+
+
+@dataclass(frozen=True)
+class Transcriber:
+    """Transcribes with a packed model, or a CTC model of transformers'."""
+
+    model: ShippedModel
+
+    @classmethod
+    def load(cls, model: str | os.PathLike[str], device: str = "cpu") -> "Transcriber":
+        """`model` is a packed model's directory, or a CTC model's folder or name on the hub."""
+        return cls(open_model(os.fspath(model), torch.device(device)))
+
+    def transcribe(
+        self, audio: str | os.PathLike[str] | np.ndarray, sample_rate: int | None = None
+    ) -> Transcript:
+        """Take a file, or mono samples between -1 and 1 together with their rate."""
+        blocks = self._blocks(audio, sample_rate)
+        pieces = cut_at_pauses(blocks, self.model.sample_rate, self.model.longest_seconds)
+        return Transcript(tuple(p for batch in self._batches(pieces) for p in self._hear(batch)))
+
+    def features(self, samples: np.ndarray, sample_rate: int) -> np.ndarray:
+        """The encoder's input, as an exported model takes it: (frames, size)."""
+        return self.model.input_of(np.concatenate([*self._blocks(samples, sample_rate)]))
+
+    def _blocks(
+        self, audio: str | os.PathLike[str] | np.ndarray, rate: int | None
+    ) -> Iterable[np.ndarray]:
+        own_rate = self.model.sample_rate
+        if not isinstance(audio, np.ndarray):
+            return stream_audio(Path(audio), own_rate)
+        if not rate or audio.ndim != 1 or audio.dtype.kind != "f" or not np.isfinite(audio).all():
+            raise UserError(
+                "samples must be one row of finite floats, given with their sample_rate"
+            )
+        samples = resample(audio.astype(np.float32, copy=False), rate, own_rate)
+        return np.array_split(samples, 1 + len(samples) // own_rate)
+
+    def _batches(self, pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+        batch: list[Piece] = []
+        for piece in pieces:
+            padded = (len(batch) + 1) * max(len(each.samples) for each in (*batch, piece))
+            is_full = len(batch) >= self.model.recognizer.options.batchsize
+            if batch and (is_full or padded > _BATCH_SECONDS * self.model.sample_rate):
+                yield batch
+                batch = []
+            batch.append(piece)
+        if batch:
+            yield batch
+
+    @torch.inference_mode()
+    def _hear(self, pieces: list[Piece]) -> Iterator[Passage]:
+        recognizer = self.model.recognizer
+        network, weight = recognizer.model, next(recognizer.model.parameters())
+        inputs = ((piece, self.model.input_of(piece.samples)) for piece in pieces)
+        heard = [(piece, x) for piece, x in inputs if len(x) >= network.encoder.shortest_input]
+        if not heard:
+            return
+        features, lengths = pad_matrices([x for _, x in heard])
+        encoded = network.encoder(features.to(weight), lengths)
+        found = recognizer.search(encoded)
+        for (piece, _), nbest, frames, length in zip(
+            heard, found, encoded.frames, encoded.lengths, strict=True
+        ):
+            log_probs = network.ctc(frames[:length]).cpu().numpy() if network.ctc else None
+            if nbest and (passage := self._passage(piece, nbest[0].tokens, log_probs)).text:
+                yield passage
+
+    def _passage(self, piece: Piece, ids: list[int], log_probs: np.ndarray | None) -> Passage:
+        model, vocabulary = self.model, self.model.recognizer.vocabulary
+        start, seconds = piece.start / model.sample_rate, len(piece.samples) / model.sample_rate
+        tokens, words = vocabulary.decode(ids), tuple[Word, ...]()
+        if log_probs is not None and (spans := force_align(log_probs, ids, vocabulary.blank)):
+            step = seconds / len(log_probs)
+            words = (*timed_words(tokens, spans, model.join, lambda n: round(start + n * step, 3)),)
+        return Passage(model.join(tokens), round(start, 3), round(start + seconds, 3), words)

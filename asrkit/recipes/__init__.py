@@ -1,0 +1,1 @@
+"""What starts a recipe outside the checkout, and suits it to its data."""

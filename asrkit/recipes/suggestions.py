@@ -1,0 +1,191 @@
+"""Settings that suit an amount of speech and a kind of text.
+
+They are starting points. Those for minutes of speech are the AN4 recipe's, and the larger sizes
+follow published Conformers.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from asrkit.formats.transcripts import is_unspaced
+
+Config = dict[str, Any]
+_SMALL_HOURS, _LARGE_HOURS = 3, 30
+_FEW_NEW_WORDS, _FEW_WORDS = 0.02, 1000
+_FRAMES_PER_SECOND = 100
+
+_SMALL: Config = {
+    "mtlalpha": 1.0,
+    "transformer-encoder-selfattn-layer-type": "none",
+    "frontend-channels": 32,
+    "adim": 128,
+    "elayers": 6,
+    "eunits": 256,
+    "cnn-module-kernel": 5,
+    "lr": 7e-3,
+    "warmup-updates": 50,
+}
+_MEDIUM: Config = {
+    "mtlalpha": 1.0,
+    "transformer-encoder-pos-enc-layer-type": "rotary",
+    "frontend-channels": 64,
+    "adim": 192,
+    "elayers": 10,
+    "eunits": 768,
+    "cnn-module-kernel": 15,
+    "lr": 3e-3,
+    "warmup-updates": 500,
+}
+_LARGE: Config = _MEDIUM | {
+    "mtlalpha": 0.3,
+    "frontend-channels": 128,
+    "adim": 256,
+    "elayers": 12,
+    "eunits": 1024,
+    "macaron-style": True,
+    "cnn-module-kernel": 31,
+    "dlayers": 6,
+    "dunits": 2048,
+    "lsm-weight": 0.1,
+    "transformer-length-normalized-loss": False,
+    "accum-grad": 4,
+    "lr": 2e-3,
+    "warmup-updates": 2000,
+}
+_SCHEDULE: Config = {"lr-schedule": "cosine", "adam-beta2": 0.98, "patience": 0}
+
+
+@dataclass(frozen=True)
+class Suggestions:
+    seconds: float
+    transcripts: Sequence[str]
+    pretrained: bool = False
+    chosen_units: str | None = None
+    chosen_epochs: int | None = None
+
+    @property
+    def hours(self) -> float:
+        return self.seconds / 3600
+
+    @cached_property
+    def units(self) -> str:
+        """Whole words where new speech is unlikely to hold new ones, as with commands."""
+        if self.chosen_units:
+            return self.chosen_units
+        if self.pretrained or is_unspaced("".join(self.transcripts)):
+            return "char"
+        words = Counter(word for text in self.transcripts for word in text.split())
+        said_once = list(words.values()).count(1)  # over all words, Good and Turing's estimate
+        if said_once < _FEW_NEW_WORDS * words.total() and len(words) <= _FEW_WORDS:
+            return "word"
+        return "char" if self.hours < _LARGE_HOURS else "unigram"
+
+    def variables(self) -> Config:
+        """For run.sh."""
+        letters = len({letter for text in self.transcripts for letter in text})
+        return {
+            "units": self.units,
+            "nbpe": letters + (100 if self.hours < _LARGE_HOURS else 500),
+            "n_average": 0 if self.pretrained else 5,
+        }
+
+    def configs(self) -> dict[str, Config]:
+        train = self._fine_tuning() if self.pretrained else self._training()
+        return {
+            "fbank": {"num-mel-bins": 40 if self.hours < _SMALL_HOURS else 80},
+            "specaug": {"process": self._augmentation()},
+            "train": train,
+            "continue": self._continuation(train),
+            "lm": self._language_model(),
+            "decode": {
+                "beam-size": 10,
+                "ctc-weight": 1.0 if train["mtlalpha"] == 1 else 0.3,
+                "lm-weight": 0.5 if self.units == "word" else 0.3,
+                "penalty": 1.0 if self.units == "word" else 0.5,
+                "batchsize": 8,
+            },
+        }
+
+    def _training(self) -> Config:
+        size = (
+            _SMALL
+            if self.hours < _SMALL_HOURS
+            else _MEDIUM
+            if self.hours < _LARGE_HOURS
+            else _LARGE
+        )
+        frames = min(max(int(round(self.seconds * _FRAMES_PER_SECOND / 45, -2)), 1500), 20_000)
+        return {
+            "model-module": "conformer",
+            "transformer-input-layer": "conv2d6" if self.units == "word" else "conv2d",
+            "use-cnn-module": True,
+            "cnn-module-norm": "layer",
+            "dropout-rate": 0.1,
+            **size,
+            "opt": "muon",
+            "weight-decay": 0.1,
+            **_SCHEDULE,
+            "batch-frames-in": frames,
+            "epochs": self._epochs(frames, updates=2000, fewest=40, most=150),
+        }
+
+    def _fine_tuning(self) -> Config:
+        frames = 1400 if self.hours < _SMALL_HOURS else 8000
+        return {
+            "mtlalpha": 1.0,
+            "opt": "adamw",
+            "lr": 1e-4,
+            "warmup-updates": 40 if self.hours < _SMALL_HOURS else 500,
+            **_SCHEDULE,
+            "batch-frames-in": frames,
+            "epochs": self._epochs(frames, updates=2000, fewest=5, most=30),
+            "keep-snapshots": 1,
+        }
+
+    def _continuation(self, train: Config) -> Config:
+        """For going on with untranscribed speech, and for the control."""
+        return {
+            "lr": train["lr"] / 2,
+            "warmup-updates": min(train["warmup-updates"], 200),
+            "epochs": math.ceil(train["epochs"] / 2),
+            "ema-half-life": 150 if self.hours < _SMALL_HOURS else 2000,
+        }
+
+    def _epochs(self, batch_frames: int, updates: int, fewest: int, most: int) -> int:
+        batches = math.ceil(self.seconds * _FRAMES_PER_SECOND / batch_frames)
+        return self.chosen_epochs or min(max(updates // batches, fewest), most)
+
+    def _augmentation(self) -> list[Config]:
+        stretches: list[Config] = [
+            {"type": "utterance_level"},
+            {"type": "time_stretch", "max_change": 0.2 if self.units == "word" else 0.1},
+            {"type": "freq_stretch", "max_change": 0.1},
+        ]
+        if self.hours >= _SMALL_HOURS:
+            masks = {"type": "time_mask", "T": 60, "n_mask": 5, "max_share": 0.05}
+            return [*stretches, {"type": "freq_mask", "F": 27}, masks]
+        jitters = ("freq_gain", "time_jitter", "freq_jitter", "freq_contrast", "cepstral_smoothing")
+        masks = {"type": "time_mask", "T": 12, "n_mask": 3, "max_share": 0.05}
+        return [*stretches, *({"type": name} for name in jitters), masks]
+
+    def _language_model(self) -> Config:
+        is_small = self.hours < _SMALL_HOURS
+        return {
+            "model-module": "seq_rnn",
+            "layer": 1 if is_small else 2,
+            "unit": 256 if is_small else 650,
+            "embed-unit": 64 if is_small else 256,
+            "dropout-rate": 0.4,
+            "opt": "adamw",
+            "lr": 1e-2 if is_small else 2e-3,
+            "weight-decay": 0.1,
+            "lr-schedule": "cosine",
+            "batchsize": 64,
+            "maxlen": 100,
+            "epoch": min(15, self.chosen_epochs or 15),
+            "patience": 0,
+        }

@@ -1,0 +1,50 @@
+"""The sound of a few utterances, small enough to put in a page."""
+
+import base64
+import io
+import logging
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+import soundfile
+
+from asrkit.errors import UserError
+from asrkit.features.excerpts import read_excerpt
+from asrkit.formats.data_json import Excerpt
+from asrkit.formats.datadir import DataDir
+from asrkit.formats.tables import read_table
+
+logger = logging.getLogger(__name__)
+_RATE, _MOST_SECONDS = 16000, 60
+
+
+def find_data_dir(candidates: Iterable[Path], utterances: Collection[str]) -> Path | None:
+    """The smallest of these data directories that holds all the utterances."""
+    listings = [
+        listing
+        for directory in candidates
+        if (listing := directory / "segments").is_file()
+        or (listing := directory / "wav.scp").is_file()
+    ]
+    listings.sort(key=lambda path: path.stat().st_size)
+    return next(
+        (path.parent for path in listings if read_table(path).keys() >= {*utterances}), None
+    )
+
+
+def clips_of(directory: Path, utterances: Iterable[str]) -> dict[str, str]:
+    """Return MP3 data URLs. A relative path is also looked for from the directory's recipe."""
+    data, clips = DataDir.read(directory), {}
+    for name in utterances:
+        segment = data.segments[name]
+        entry = data.recordings[segment.recording]
+        if not entry.endswith("|") and not Path(entry).exists():
+            entry = str(directory.absolute().parent.parent / entry)
+        try:
+            samples = read_excerpt(entry, Excerpt(segment.start, segment.end), _RATE)
+        except UserError as error:
+            logger.warning("%s has no sound in the report: %s", name, error)
+            continue
+        soundfile.write(mp3 := io.BytesIO(), samples[: _RATE * _MOST_SECONDS], _RATE, format="MP3")
+        clips[name] = "data:audio/mpeg;base64," + base64.b64encode(mp3.getvalue()).decode()
+    return clips

@@ -1,0 +1,99 @@
+"""One self-contained HTML page about some runs. It has no script, and fetches nothing."""
+
+import base64
+import io
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter
+
+from asrkit.formats.training_log import VALIDATION
+from asrkit.report.clips import clips_of, find_data_dir
+from asrkit.report.runs import DecodedSet, Run, columns_of
+
+_COLOURS = ("#2563eb", "#ea580c", "#059669", "#9333ea", "#dc2626", "#0891b2", "#a16207", "#db2777")
+_CURVES = {
+    "Training loss": "main/loss",
+    "Validation loss": f"{VALIDATION}loss",
+    "Validation accuracy": f"{VALIDATION}acc",
+}
+_CONFUSIONS, _SPEAKERS = 12, 30
+
+
+@dataclass(frozen=True)
+class _Row:
+    """A run, as decoded in one way."""
+
+    name: str
+    variant: str
+    colour: str
+    sets: dict[str, DecodedSet]
+
+
+def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path]) -> str:
+    """Without `data_dirs`, the audio is looked for in each run's own recipe."""
+    colours = {name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(_names(runs))}
+    rows, clips = [], {}
+    for (name, colour), run in zip(colours.items(), runs, strict=True):
+        variants = dict.fromkeys(decoded.variant for decoded in run.sets)
+        for variant in variants:
+            sets = {decoded.name: decoded for decoded in run.sets if decoded.variant == variant}
+            rows.append(_Row(name, variant if len(variants) > 1 else "", colour, sets))
+        candidates = data_dirs or sorted((run.directory.absolute().parent.parent).glob("data/*"))
+        for decoded in run.sets:
+            if directory := find_data_dir(candidates, decoded.aligned):
+                clips[id(decoded)] = clips_of(directory, decoded.worst(worst))
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("page.html").render(
+        colours=colours,
+        rows=rows,
+        set_names=list(dict.fromkeys(name for row in rows for name in row.sets)),
+        highest=max((s.summary["interval"][1] for run in runs for s in run.sets), default=0) or 1,
+        curves=_curves(dict(zip(colours, runs, strict=True)), colours),
+        clips_of=lambda decoded: clips.get(id(decoded), {}),
+        columns_of=columns_of,
+        most={"utterances": worst, "confusions": _CONFUSIONS, "speakers": _SPEAKERS},
+    )
+
+
+def _names(runs: Sequence[Run]) -> list[str]:
+    """The directories' own names, or as much of their paths as tells them apart."""
+    paths = [run.directory.resolve() for run in runs]
+    if len({path.name for path in paths}) == len(paths):
+        return [path.name for path in paths]
+    return [os.path.relpath(path, os.path.commonpath(paths)) for path in paths]
+
+
+def _curves(runs: Mapping[str, Run], colours: Mapping[str, str]) -> dict[str, str]:
+    """Return an SVG data URL for each measure that some run has."""
+    pictures = {}
+    for title, key in _CURVES.items():
+        figure = Figure(figsize=(3.9, 2.5), layout="constrained")
+        axes = figure.subplots()
+        for name, run in runs.items():
+            if points := [(r["iteration"], r[key]) for r in run.records if r.get(key) is not None]:
+                style = ".-" if len(points) < 20 else "-"
+                axes.plot(*zip(*points, strict=True), style, color=colours[name])
+        if not axes.lines:
+            continue
+        if "loss" in key and 0 < 5 * axes.dataLim.ymin < axes.dataLim.ymax:
+            axes.set_yscale("log")
+            axes.yaxis.set_major_formatter("{x:g}")
+            axes.yaxis.set_minor_formatter(LogFormatter(minor_thresholds=(1.5, 0.4)))
+        axes.set_xlabel("updates", fontsize=9)
+        axes.tick_params(which="both", labelsize=9)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.grid(alpha=0.25)
+        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+        pictures[title] = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+    return pictures

@@ -1,0 +1,73 @@
+"""What an experiment directory holds, gathered for a report."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from asrkit.errors import UserError
+from asrkit.formats.decoded import SCORE_FILE, read_scores, split_name
+from asrkit.formats.tables import read_transcripts
+from asrkit.formats.training_log import Record, read_log
+from asrkit.formats.transcripts import is_unspaced
+from asrkit.scoring.score import Aligned, align_all
+
+
+class Column(NamedTuple):
+    """One step of an alignment. A side that has no unit there is empty."""
+
+    step: str
+    said: str
+    heard: str
+
+
+def columns_of(aligned: Aligned) -> Iterator[Column]:
+    said, heard = iter(aligned.reference), iter(aligned.hypothesis)
+    for step in aligned.steps:
+        yield Column(step, "" if step == "I" else next(said), "" if step == "D" else next(heard))
+
+
+@dataclass(frozen=True)
+class DecodedSet:
+    name: str  # the set's, as far as the directory tells
+    variant: str  # the rest of the directory's name: model, search and language model
+    unit: str  # characters for a script without spaces, and otherwise words
+    scores: dict[str, Any]
+    aligned: dict[str, Aligned]
+
+    @classmethod
+    def read(cls, directory: Path) -> "DecodedSet":
+        references = read_transcripts(directory / "ref.txt")
+        unit = "char" if is_unspaced("".join(references.values())) else "word"
+        aligned = align_all(references, read_transcripts(directory / "hyp.txt"), unit)
+        return cls(*split_name(directory), unit, read_scores(directory), aligned)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return self.scores[self.unit]
+
+    def confusions(self, most: int) -> list[tuple[Column, int]]:
+        columns = (column for each in self.aligned.values() for column in columns_of(each))
+        return Counter(column for column in columns if column.step != "C").most_common(most)
+
+    def worst(self, most: int) -> list[str]:
+        wrong = [name for name, each in self.aligned.items() if each.errors]
+        return sorted(wrong, key=lambda name: -self.aligned[name].errors)[:most]
+
+
+@dataclass(frozen=True)
+class Run:
+    directory: Path
+    records: list[Record]
+    sets: list[DecodedSet]
+
+    @classmethod
+    def read(cls, directory: Path) -> "Run":
+        log = directory / "results" / "log"
+        scored = sorted(directory.glob(f"decode_*/{SCORE_FILE}"))
+        if not (log.exists() or scored):
+            cure = "Give a recipe's exp/<name>, after stage 4 or 5."
+            raise UserError("holds no training log and no scored set", where=directory, cure=cure)
+        records = read_log(log) if log.exists() else []
+        return cls(directory, records, [DecodedSet.read(path.parent) for path in scored])

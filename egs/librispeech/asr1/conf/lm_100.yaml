@@ -1,0 +1,13 @@
+model-module: seq_rnn
+layer: 2
+unit: 650
+embed-unit: 256
+dropout-rate: 0.3
+opt: adamw
+lr: 2e-3
+weight-decay: 0.1
+lr-schedule: cosine
+batchsize: 128
+maxlen: 60
+epoch: 15
+patience: 0

@@ -1,0 +1,13 @@
+model-module: seq_rnn
+layer: 4
+unit: 2048
+embed-unit: 512
+dropout-rate: 0.2
+opt: adamw
+lr: 5e-4
+weight-decay: 0.1
+lr-schedule: cosine
+batchsize: 256
+maxlen: 60
+epoch: 10
+patience: 0

@@ -1,0 +1,13 @@
+model-module: seq_rnn
+layer: 1
+unit: 256
+embed-unit: 128
+dropout-rate: 0.4
+opt: adamw
+lr: 5e-3
+weight-decay: 0.1
+lr-schedule: cosine
+batchsize: 32
+maxlen: 60
+epoch: 10
+patience: 0

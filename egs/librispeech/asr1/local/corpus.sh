@@ -1,0 +1,61 @@
+# shellcheck shell=bash disable=SC2034,SC2154
+# Stages -1 and 0, and the choice of recog_set.
+
+datadir=downloads # holds LibriSpeech/, or gets its parts; $ASRKIT_CORPORA is searched next
+data_url=https://www.openslr.org/resources # has the corpus under 12/, and its mini set under 31/
+
+# A copy that is already here is used as it is, even if it lacks some dev or test parts.
+fetch_and_prepare_librispeech() {
+    local part copy
+    copy=$(as_called "$datadir")/LibriSpeech
+    [ -d "$copy" ] || copy=$(as_called "${ASRKIT_CORPORA:-$datadir}")/LibriSpeech
+    if [ -d "$copy" ]; then
+        dev_parts=$(parts_present "$dev_parts") test_parts=$(parts_present "$test_parts")
+    fi
+    recog_set="${dev_parts:-$train_dev} $test_parts"
+    recog_set=${recog_set//-/_}
+
+    if in_stage -1 "download"; then
+        for part in $train_parts $dev_parts $test_parts; do fetch_part "$part"; done
+    fi
+    if in_stage 0 "data directories"; then
+        prepare_set "$train_set" "$train_parts"
+        for part in $dev_parts $test_parts; do prepare_set "${part//-/_}" "$part"; done
+        if [ -n "$dev_parts" ]; then prepare_set "$train_dev" "$dev_parts"; else hold_out_dev; fi
+    fi
+}
+
+parts_present() {
+    local part present=()
+    for part in $1; do
+        if [ -d "$copy/$part" ]; then present+=("$part"); else echo "$copy has no $part" >&2; fi
+    done
+    echo "${present[*]:-}"
+}
+
+folder_of() {
+    if [ -d "$copy/$1" ]; then printf '%s\n' "$copy/$1"; else printf '%s\n' "$(as_called "$datadir")/$1/$1"; fi
+}
+
+fetch_part() {
+    local resource=12 folder
+    folder=$(folder_of "$1")
+    case $1 in train-clean-5 | dev-clean-2) resource=31 ;; esac
+    [ -d "$folder" ] || asrkit download "$data_url/$resource/$1.tar.gz" "${folder%/*}"
+}
+
+# prepare_set SET PARTS
+prepare_set() {
+    local part folders=()
+    for part in $2; do folders+=("$(folder_of "$part")"); done
+    made_by -1 "${folders[@]}"
+    python3 local/prepare_data.py "data/$1" "${folders[@]}"
+}
+
+hold_out_dev() {
+    echo "There is no dev part, so some of the training set is held out."
+    asrkit data split "data/$train_set" data/local/split --test 0 --dev 0.2
+    rm -rf "data/$train_set" "data/$train_dev"
+    mv data/local/split/train "data/$train_set"
+    mv data/local/split/dev "data/$train_dev"
+}

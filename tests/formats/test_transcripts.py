@@ -1,0 +1,53 @@
+from pathlib import Path
+
+import pytest
+
+from asrkit.errors import UserError
+from asrkit.formats.transcripts import FORMATS, Passage, Transcript, Word
+from asrkit.inference.words import timed_words
+from asrkit.search.alignment import Span
+from asrkit.text.tokenizers import joiner_for
+
+WORDS = (
+    Word("<i>", 3599.5, 3599.9, 0.5),
+    Word("R&D", 3600, 3600.25, 1),
+    Word("{x}", 3602, 3603, 1),
+)
+SAID = Transcript((Passage("<i> R&D {x}", 3599, 3603.2, WORDS),))
+
+
+def test_each_format_keeps_text_as_text():
+    written = {name: write(Path("a b\tc.wav"), SAID) for name, write in FORMATS.items()}
+    assert written["txt"] == "a b\\tc.wav\t<i> R&D {x}\n"
+    assert written["ctm"].splitlines()[1] == "a_b_c 1 3600.00 0.25 R&D 1.000"
+    assert written["srt"] == (
+        "1\n00:59:59,500 --> 01:00:00,750\n‹i› R&D\n\n2\n01:00:02,000 --> 01:00:03,200\n❴x❵\n\n"
+    )
+    assert written["vtt"].startswith(
+        "WEBVTT\n\n00:59:59.500 --> 01:00:00.750\n&lt;i&gt; R&amp;D\n\n"
+    )
+
+
+def test_without_word_times_there_are_subtitles_but_no_ctm():
+    untimed = Transcript((Passage("你好", 0, 2, ()), Passage("世界 OK", 2, 3, ())))
+    assert untimed.text == "你好世界 OK"
+    assert "00:00:02,000 --> 00:00:03,000\n世界 OK" in FORMATS["srt"](Path("a"), untimed)
+    with pytest.raises(UserError, match="cannot be timed"):
+        FORMATS["ctm"](Path("a"), untimed)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "words"),
+    [
+        ("<space> a b <space> <space> c <space>", [("ab", 1, 3), ("c", 5, 6)]),
+        ("▁a b ▁ c ▁d", [("ab", 0, 2), ("c", 3, 4), ("d", 4, 5)]),
+        ("ab cd", [("ab", 0, 1), ("cd", 1, 2)]),
+        ("你 好 o k 吗", [("你", 0, 1), ("好", 1, 2), ("ok", 2, 4), ("吗", 4, 5)]),
+    ],
+)
+def test_tokens_of_every_kind_make_timed_words(tokens, words):
+    tokens = tokens.split()
+    spans = [Span(n, n + 1, 1 - n / 10) for n in range(len(tokens))]
+    found = list(timed_words(tokens, spans, joiner_for(tokens), float))
+    assert [(word.text, word.start, word.end) for word in found] == words
+    assert [word.confidence for word in found] == [round(1.1 - end / 10, 3) for *_, end in words]

@@ -1,0 +1,87 @@
+"""`asrkit new`, and the settings that it suggests."""
+
+import csv
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from asrkit.bin import asr_recog, asr_train, fbank, lm_train
+from asrkit.bin.main import main
+from asrkit.config import Settings, sources
+from asrkit.features.preprocess import Preprocess
+from asrkit.recipes.suggestions import Suggestions
+from tests.helpers import run
+
+COMMANDS = ["TURN ON", "TURN OFF"] * 50
+PROSE = [f"word{number} and another" for number in range(50)]
+
+
+@pytest.mark.parametrize(
+    ("hours", "transcripts", "pretrained", "units"),
+    [
+        (0.001, COMMANDS, False, "word"),
+        (0.5, COMMANDS, True, "char"),
+        (10, PROSE, False, "char"),
+        (10, PROSE, True, "char"),
+        (500, PROSE, False, "unigram"),
+        (500, ["你好世界"] * 99, False, "char"),
+    ],
+)
+def test_every_suggestion_is_understood(tmp_path, hours, transcripts, pretrained, units):
+    suggested = Suggestions(3600 * hours, transcripts, pretrained)
+    assert suggested.units == units
+    commands = {"decode": asr_recog, "lm": lm_train, "fbank": fbank}
+    for name, config in suggested.configs().items():
+        (path := tmp_path / name).write_text(yaml.safe_dump(config))
+        if name == "specaug":
+            assert Preprocess.read(path).transforms
+            continue
+        command = commands.get(name, asr_train)
+        classes = [*command.OPTIONS, *getattr(command, "PLUGIN_OPTIONS", ())]
+        Settings(sources.from_file(path)).refuse_unknown(classes)
+
+
+def test_more_speech_gets_a_larger_model_and_fewer_epochs():
+    little, much = (Suggestions(3600 * hours, PROSE).configs()["train"] for hours in (0.1, 100))
+    assert little["adim"] < much["adim"] and little["epochs"] > much["epochs"]
+
+
+def test_nothing_is_overwritten(tmp_path, capsys):
+    (tmp_path / "run.sh").write_text("mine")
+    assert main(["new", str(tmp_path)]) == 1 and "'run.sh'" in capsys.readouterr().err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+@pytest.mark.slow
+def test_a_spreadsheet_untranscribed_speech_and_text_become_packed_models(tones, tmp_path):
+    with (tmp_path / "my list.csv").open("w", newline="") as file:
+        rows = ((tones.audio(n), f"{text}.", n[:2]) for n, text in tones.transcripts.items())
+        csv.writer(file).writerows([("Audio", "Sentence", "Speaker"), *rows])
+    (tmp_path / "more").mkdir()
+    for name in list(tones.transcripts)[:6]:
+        shutil.copy(tones.audio(name), tmp_path / "more")
+    (tmp_path / "prose.txt").write_text("\n".join([*tones.transcripts.values(), "A, A, A, A, D!"]))
+    run("new", tmp_path / "first place")
+    recipe = (tmp_path / "first place").rename(tmp_path / "it's $moved")
+    (recipe / "conf" / "lm.yaml").write_text("{layer: 1, unit: 7, epoch: 1}")
+    words = ["--data", "my list.csv", "--unlabeled", "more", "--text", "prose.txt", "--nj", "1"]
+    words += ["--normalize", "lower,punctuation", "--epochs", "30"]
+    path = [p for p in os.environ["PATH"].split(":") if Path(p) != Path(sys.executable).parent]
+    environment = os.environ | {"PATH": ":".join(path)}
+    subprocess.run([recipe / "run.sh", *words], cwd=tmp_path, env=environment, check=True)
+
+    packs = {path.parent.name for path in recipe.glob("exp/*/model")}
+    assert packs == {"asr", "asr_control", "asr_teacher"}
+    assert '"unit": 7' in (recipe / "exp/asr/model/lm/model.json").read_text()
+    assert '"punctuation"' in (recipe / "exp/asr/model/pack.json").read_text()
+    read = (recipe / "data/local/lm_train_word/train.txt").read_text().splitlines()
+    trained, tested = (
+        [line.split(maxsplit=1)[1] for line in (recipe / f"data/{n}/text").read_text().splitlines()]
+        for n in ("train", "test")
+    )
+    assert read[-1] == "a a a a d" and not {*read[len(trained) :]} & {*tested}

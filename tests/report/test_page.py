@@ -1,0 +1,78 @@
+"""The HTML report, in a real browser."""
+
+import json
+import os
+import shutil
+
+import pytest
+
+from asrkit.bin.main import main
+from asrkit.formats.tables import read_table, write_table
+from asrkit.scoring.score import align_all, summarize
+from tests.helpers import run
+
+MARKUP = "<script>document.title='run'</script>"
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@pytest.fixture
+def page():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium on the PATH")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=program, args=QUIET)
+        yield browser.new_page()
+        browser.close()
+
+
+@pytest.fixture
+def experiments(shipped, tmp_path):
+    """The tones' experiment, and a copy with errors whose words and name look like markup."""
+    recipe = shutil.copytree(shipped, tmp_path / "recipe")
+    worse = shutil.copytree(recipe / "exp" / "tones", recipe / "exp" / "<b>{{ 1+1 }}")
+    decoded = next(worse.glob("decode_*"))
+    references = read_table(decoded / "ref.txt")
+    first, second, *_ = references
+    hypotheses = references | {first: f"{references[first]} {MARKUP} {MARKUP}", second: ""}
+    write_table(decoded / "hyp.txt", hypotheses)
+    speakers = read_table(recipe / "data" / "dev" / "utt2spk")
+    scores = {
+        u: summarize(align_all(references, hypotheses, u), speakers) for u in ("word", "char")
+    }
+    (decoded / "score.json").write_text(json.dumps(scores))
+    return [worse, recipe / "exp" / "tones"], scores["word"]
+
+
+def test_the_page_shows_the_runs_plays_their_errors_and_needs_nothing(experiments, page, tmp_path):
+    directories, scores = experiments
+    run("report", *directories, "--out", report := tmp_path / "report.html")
+    shutil.rmtree(tmp_path / "recipe")
+    fetched, complaints = [], []
+    page.on("request", lambda request: fetched.append(request.url))
+    page.on("console", lambda message: complaints.append(message.text))
+    page.goto(report.as_uri())
+
+    assert page.locator("#scores b").all_inner_texts() == [f"{scores['error_rate']:.2f}", "0.00"]
+    assert page.locator("#scores tbody th").first.inner_text().strip() == "<b>{{ 1+1 }}"
+    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+    assert page.locator(".alignment .I").all_text_contents() == [MARKUP] * 2
+    assert page.locator(".alignment .D").count() == scores["deletions"]
+    assert f"–\t{MARKUP}\t2" in page.locator(".confusions").first.inner_text()
+    assert page.locator("details[open] .speakers tbody tr").count() == 4
+    assert page.locator("script").count() == 0
+
+    page.locator("h1").click()  # a browser plays sound only after a gesture
+    played = page.locator("audio").first.evaluate("a => a.play().then(() => a.duration)")
+    assert 0.5 < played < 2
+    page.set_viewport_size({"width": 380, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 380
+    assert [url for url in fetched if not url.startswith("data:")] == [report.as_uri()]
+    assert complaints == []
+
+
+def test_missing_audio_is_said_and_a_wrong_directory_named(experiments, tmp_path, capsys):
+    shutil.rmtree(tmp_path / "recipe" / "data")
+    run("report", experiments[0][0], "--out", report := tmp_path / "report.html")
+    assert "The audio was not found" in report.read_text()
+    assert main(["report", str(tmp_path)]) == 1 and "no training log" in capsys.readouterr().err

@@ -1,0 +1,12 @@
+# shellcheck shell=bash
+# The asrkit on the PATH, or else the one that wrote this recipe.
+command -v asrkit >/dev/null || PATH=/path/to/bin:$PATH
+installed_utils=$(asrkit --utils) || return 1
+
+# The stages come with asrkit, so the link follows when either is moved.
+own_utils=$(dirname "${BASH_SOURCE[0]}")/utils
+[ "$own_utils" -ef "$installed_utils" ] || ln -sfn "$installed_utils" "$own_utils"
+export PATH=$installed_utils:$PATH
+
+# One thread suits sharded jobs. Training takes the cores that it is given.
+export LC_ALL=C OMP_NUM_THREADS=1 PYTHONIOENCODING=UTF-8
