@@ -1,12 +1,13 @@
 """Recognise the utterances of a data.json, into ESPnet1's result file. This is asr_recog.py."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import torch
 
+from asrkit.bin.foreign_model import load_foreign
 from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.features.preprocess import Preprocess
@@ -22,7 +23,7 @@ from asrkit.inference.recognizer import DecodeOptions, Recognizer
 from asrkit.models.asr import AsrModel
 from asrkit.models.unsupported import UnsupportedInDecoding
 from asrkit.runtime import prepare_device
-from asrkit.weights.description import AsrDescription
+from asrkit.weights.description import FILE_NAME, AsrDescription
 from asrkit.weights.trained import load_asr
 
 logger = logging.getLogger(__name__)
@@ -36,6 +37,9 @@ class Arguments:
     result_label: Path = option(help="The result file to write.")
     api: Literal["v1", "v2"] = option(
         "v1", "Accepted for ESPnet1's sake. Both are the same search."
+    )
+    model_module: str | None = option(
+        None, "The model's class, if that is your own with ESPnet1's ASRInterface."
     )
 
 
@@ -51,9 +55,13 @@ class ModelOptions:
     dtype: Literal["float32", "float64", "float16"] = option("float32", "What it computes in.")
     backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
 
-    def load(self) -> tuple[AsrModel, AsrDescription]:
+    def load(self, foreign_class: str | None = None) -> tuple[AsrModel, AsrDescription]:
         device = prepare_device(0 if self.ngpu else None)
-        model, description = load_asr(self.model, self.model_conf, self.part)
+        if foreign_class:
+            conf = self.model_conf or self.model.with_name(FILE_NAME)
+            model, description = load_foreign(foreign_class, self.model, conf)
+        else:
+            model, description = load_asr(self.model, self.model_conf, self.part)
         return model.to(device, getattr(torch, self.dtype)), description
 
     def corpus(self, path: Path, model: AsrModel, description: AsrDescription) -> SpeechCorpus:
@@ -72,14 +80,17 @@ INERT = ("debugmode", "seed", "word-dict")
 
 def run(settings: Settings) -> None:
     arguments, chosen = settings.get(Arguments), settings.get(ModelOptions)
-    model, description = chosen.load()
+    model, description = chosen.load(arguments.model_module)
     vocabulary = description.vocabulary
     lms = settings.get(LmFiles).load(vocabulary, next(model.parameters()).device)
     corpus = chosen.corpus(arguments.recog_json, model, description)
     utterances = corpus.utterances
     require_labels((u for u in utterances if u.transcript), vocabulary, arguments.recog_json)
 
-    recognizer = Recognizer(model, vocabulary, settings.get(DecodeOptions), *lms)
+    options = settings.get(DecodeOptions)
+    if arguments.model_module:
+        options = replace(options, batchsize=1)  # the interface takes one utterance
+    recognizer = Recognizer(model, vocabulary, options, *lms)
     entries = {}
     for utterance, nbest in recognizer.decode(corpus):
         entries[utterance.id] = result_entry(utterance, nbest, vocabulary)

@@ -3,16 +3,17 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import cast
 
 from torch import nn
 
-from asrkit.bin.foreign_model import ForeignModel
+from asrkit.bin.foreign_model import ForeignModel, write_description
 from asrkit.bin.plugins import load_class
 from asrkit.bin.streams import Streams
 from asrkit.bin.training import Experiment, ProcessOptions, Session, train
-from asrkit.compat.espnet import InterfaceObjective
+from asrkit.compat.espnet_model import for_batching
+from asrkit.compat.espnet_training import InterfaceObjective
 from asrkit.config import Settings, option
 from asrkit.config.fields import fields_of
 from asrkit.data.corpus import SpeechCorpus
@@ -206,15 +207,17 @@ def build(settings: Settings, session: Session) -> Experiment:
 def _build_foreign(
     foreign: ForeignModel, sets: _Sets, settings: Settings, session: Session
 ) -> Experiment:
-    built = foreign.build(settings, sets.input_size, sets.vocabulary)
-    _transfer(built.network, settings.get(TransferOptions), session)
-    task = sets.task(settings, session, cast(AsrModel, built))
+    arguments, input_size = foreign.arguments(settings, sets.vocabulary), sets.input_size
+    network = foreign.kind(input_size, len(sets.vocabulary), arguments)
+    _transfer(network, settings.get(TransferOptions), session)
+    task = sets.task(settings, session, for_batching(network, input_size))
+    noam_width = getattr(arguments, "noam_adim", 0) or getattr(arguments, "adim", 1)
     assert task.validation
     return Experiment(
-        InterfaceObjective(built.network, task.stream, built.width),
+        InterfaceObjective(network, task.stream, noam_width),
         task.validation,
         _BEST_MODELS,
-        built.write_description,
+        partial(write_description, input_size, arguments),
         file_settings={"preprocessing": sets.preprocess.to_stored()},
     )
 

@@ -1,24 +1,27 @@
 """A --model-module that is none of ours, but a class with ESPnet1's `ASRInterface`."""
 
 import json
+from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from torch import Tensor, nn
+from torch import nn
 
 from asrkit.bin.main import CommonOptions
 from asrkit.bin.plugins import load_class
-from asrkit.compat.espnet import asr_interface, namespace_for, options_of
+from asrkit.compat.espnet_model import for_search
+from asrkit.compat.espnet_training import asr_interface, completed, namespace_for, options_of
 from asrkit.config import Settings, option, to_dict
 from asrkit.config.fields import fields_of
 from asrkit.errors import UserError
-from asrkit.files import write_json
+from asrkit.files import read_json, write_json
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.options import FAMILIES
-
-_SHORTEST_INPUT = 7  # for ESPnet1's convolutional front end
+from asrkit.models.asr import AsrModel
+from asrkit.models.options import FAMILIES, AsrModelOptions
+from asrkit.weights.description import AsrDescription
+from asrkit.weights.espnet_arguments import find_preprocess
+from asrkit.weights.files import load_into
 
 
 @dataclass(frozen=True)
@@ -36,47 +39,42 @@ class ForeignModel:
         name = settings.get(_Choice).model_module
         if name in FAMILIES or ":" not in name:
             return None
-        kind = load_class(name, asr_interface(name))
-        if not issubclass(kind, nn.Module):
-            raise UserError("is not a torch module, and Chainer's are not supported", where=name)
-        return cls(kind, [*own_options, CommonOptions])
+        return cls(_class_of(name), [*own_options, CommonOptions])
 
     @property
     def options(self) -> type:
         fields = [field for options in self.own_options for field in fields_of(options)]
         return options_of(self.kind, frozenset(field.name for field in fields))
 
-    def build(self, settings: Settings, input_size: int, vocabulary: Vocabulary) -> "Built":
+    def arguments(self, settings: Settings, vocabulary: Vocabulary) -> Namespace:
         ours = to_dict(*map(settings.get, self.own_options))
         given = {name: value for name, value in ours.items() if settings.first_given(name)}
         arguments = namespace_for(self.kind, settings.get(self.options), given)
         arguments.char_list = vocabulary.tokens
-        network = self.kind(input_size, len(vocabulary), arguments)
-        return Built(network, input_size, vars(arguments))
+        return arguments
 
 
-@dataclass(frozen=True)
-class Built:
-    """The network, and in its place the little that batching asks about a recogniser."""
+def write_description(input_size: int, arguments: Namespace, path: Path, _settings: object) -> None:
+    """ESPnet1's own model.json, so that its asr_recog.py can decode the weights too."""
+    plain = json.loads(json.dumps(vars(arguments), default=str))
+    write_json(path, [input_size, len(arguments.char_list), plain])
 
-    network: nn.Module
-    input_size: int
-    arguments: dict[str, Any]
-    ctc = sample_rate = None
 
-    @property
-    def encoder(self) -> "Built":
-        return self
+def load_foreign(name: str, path: Path, description_path: Path) -> tuple[AsrModel, AsrDescription]:
+    """The class is the caller's to name: a downloaded model.json must not choose code to run."""
+    match read_json(description_path):
+        case [int(input_size), int(output_size), {"char_list": list(tokens)} as arguments]:
+            kind = _class_of(name)
+            network = kind(input_size, output_size, completed(kind, arguments))
+            load_into(network, path)
+            preprocess = find_preprocess(arguments.get("preprocess_conf"), description_path)
+            heard = AsrDescription(input_size, Vocabulary(tokens), AsrModelOptions(), preprocess)
+            return for_search(network, input_size), heard
+    raise UserError("this does not describe a recogniser", where=description_path)
 
-    @property
-    def width(self) -> int:
-        """What ESPnet1 scales Noam's rate by."""
-        return self.arguments.get("noam_adim") or self.arguments.get("adim", 1)
 
-    def output_lengths(self, lengths: Tensor) -> Tensor:
-        return lengths * (lengths >= _SHORTEST_INPUT)
-
-    def write_description(self, path: Path, settings: dict[str, Any]) -> None:
-        """ESPnet1's own model.json, so that its asr_recog.py can decode the weights."""
-        arguments = json.loads(json.dumps(self.arguments, default=str))
-        write_json(path, [self.input_size, len(arguments["char_list"]), arguments])
+def _class_of(name: str) -> type[nn.Module]:
+    kind = load_class(name, asr_interface(name))
+    if not issubclass(kind, nn.Module):
+        raise UserError("is not a torch module, and Chainer's are not supported", where=name)
+    return kind

@@ -25,7 +25,9 @@ def asr_arguments(arguments: Mapping[str, Any], where: Path) -> dict[str, Any]:
     require_pytorch(arguments, where)
     own = {name: value for name, value in arguments.items() if value is not None}
     if (family := FAMILIES.get(module := own.get("model_module", "rnn"))) is None:
-        cure = "Decode it with ESPnet's own `python -m espnet.bin.asr_recog`."
+        cure = (
+            "Where ESPnet is installed, asr_recog.py runs that class if given it as --model-module."
+        )
         raise UserError(f"model-module '{module}' is not supported", where=where, cure=cure)
     training_only = {"intermediate_ctc_weight", "intermediate_ctc_layer", "stochastic_depth_rate"}
     lasting = {name: value for name, value in own.items() if name not in training_only}
@@ -38,10 +40,10 @@ def asr_arguments(arguments: Mapping[str, Any], where: Path) -> dict[str, Any]:
     for name in ("pos_enc_layer_type", "selfattn_layer_type"):
         if (key := f"transformer_encoder_{name}") in own and own[key].startswith("legacy_"):
             own |= {key: own[key].removeprefix("legacy_"), "rel_pos_type": "legacy"}
-    return own | {"preprocess": _preprocess(own.get("preprocess_conf"), where).to_stored()}
+    return own | {"preprocess": find_preprocess(own.get("preprocess_conf"), where).to_stored()}
 
 
-def _preprocess(name: str | None, description: Path) -> Preprocess:
+def find_preprocess(name: str | None, description: Path) -> Preprocess:
     """ESPnet1 stores only the file's name, as seen from the recipe's directory."""
     if not name:
         return Preprocess()

@@ -14,6 +14,7 @@ from asrkit.bin.main import main
 from asrkit.errors import UserError
 from asrkit.weights.files import load_weights
 from asrkit.weights.trained import load_asr
+from tests.compat.in_espnet.test_their_files import assert_same_results
 from tests.helpers import EXAMPLES, TINY, assert_identical, read_log, run
 
 OWN_MODEL = '''
@@ -60,7 +61,7 @@ class Bare(ASRInterface, torch.nn.Module):
 class NoModel:
     pass
 '''
-RNN = {"elayers": 1, "eunits": 16, "eprojs": 16, "subsample": "1_4", "dunits": 16, "adim": 8}
+RNN = {"elayers": 1, "eunits": 16, "eprojs": 16, "subsample": "1_2", "dunits": 16, "adim": 8}
 
 
 @pytest.fixture
@@ -71,7 +72,9 @@ def own(tmp_path, monkeypatch, no_plots):
     return dict.fromkeys(TINY)
 
 
-def test_a_users_class_trains_with_its_own_options_and_espnet_decodes_it(toy, own, tmp_path):
+def test_a_users_class_trains_with_its_own_options_and_is_decoded_as_espnet_decodes_it(
+    toy, own, tmp_path
+):
     options = own | RNN | {"model_module": "own_model:Shrunk", "mtlalpha": 0.4, "lr": 0.03}
     options |= {"shrink_weight": 3, "shrunk": "ctc.,att.", "squared": True, "accum_grad": 2}
     run(*toy.asr_train(tmp_path / "whole", **options, epochs=6))
@@ -90,11 +93,26 @@ def test_a_users_class_trains_with_its_own_options_and_espnet_decodes_it(toy, ow
     run(*toy.asr_train(tmp_path / "parts", **options, epochs=6, resume="auto"))
     assert_identical(*(load_weights(tmp_path / n / "snapshot.ep.6") for n in ("whole", "parts")))
 
-    files = f"--model={tmp_path}/whole/model.acc.best", f"--recog-json={toy / 'dev.json'}"
-    asr_recog.main([*files, f"--result-label={tmp_path}/result", "--backend=pytorch", "--api=v2"])
-    assert len(json.loads((tmp_path / "result").read_text())["utts"]) == 7
-    with pytest.raises(UserError, match=r"'own_model:Shrunk' is not supported\. Decode it with"):
+    argv = [f"--model={tmp_path}/whole/model.acc.best", f"--recog-json={toy / 'dev.json'}"]
+    argv += ["--backend=pytorch", "--api=v2", "--beam-size=3", "--ctc-weight=0.3"]
+    asr_recog.main([*argv, f"--result-label={tmp_path}/theirs"])
+    argv += ["--model-module=own_model:Shrunk", "--batchsize=4"]
+    run("asr-recog", *argv, f"--result-label={tmp_path}/ours")
+    assert_same_results(tmp_path / "ours", tmp_path / "theirs")
+    with pytest.raises(UserError, match=r"'own_model:Shrunk' is not supported.* --model-module"):
         load_asr(tmp_path / "whole" / "model.acc.best")
+
+
+@pytest.mark.parametrize("mtlalpha", [0.0, 0.5, 1.0])
+def test_a_class_is_searched_as_the_same_network_of_ours_is(toy, own, trained, tmp_path, mtlalpha):
+    module = "espnet.nets.pytorch_backend.e2e_asr_transformer:E2E"
+    options = {"model_module": module, "adim": 16, "elayers": 1, "mtlalpha": mtlalpha}
+    run(*toy.asr_train(tmp_path, **own | options, epochs=15))
+    argv = ["asr-recog", f"--model={tmp_path}/model.loss.best", f"--recog-json={toy / 'dev.json'}"]
+    argv += [f"--rnnlm={trained}/lm/rnnlm.model.best", "--beam-size=3", "--ctc-weight=0.4"]
+    run(*argv, "--penalty=1", f"--result-label={tmp_path}/native")
+    run(*argv, "--penalty=1", f"--result-label={tmp_path}/foreign", f"--model-module={module}")
+    assert_same_results(tmp_path / "foreign", tmp_path / "native")
 
 
 def test_the_bare_interface_is_enough_and_its_loss_is_a_mean_over_utterances(toy, own, tmp_path):

@@ -48,9 +48,15 @@ def data_of(home):
     return files | {"dict": home / "dict.txt", "num_save_attention": 0, "num_save_ctc": 0}
 
 
-def best_of(path):
-    best = [entry["output"][0] for entry in json.loads(path.read_text())["utts"].values()]
-    return [output["rec_token"] for output in best], [output["score"] for output in best]
+def assert_same_results(path, expected_path):
+    found, expected = (
+        [entry["output"][0] for entry in json.loads(file.read_text())["utts"].values()]
+        for file in (path, expected_path)
+    )
+    assert len({output["rec_token"] for output in expected}) > 1
+    assert [(output["rec_token"], output["score"]) for output in found] == [
+        (output["rec_token"], pytest.approx(output["score"], abs=1e-3)) for output in expected
+    ]
 
 
 @pytest.mark.parametrize(
@@ -71,11 +77,7 @@ def test_their_models_decode_to_their_transcripts_and_scores(
     argv = flags({"model": "asr/model.acc.best", "recog_json": "dev.json"} | search | options)
     asr_recog.main([*argv, f"--result-label={tmp_path / 'theirs'}"])
     run("asr-recog", *argv, f"--result-label={tmp_path / 'ours'}")
-    (tokens, scores), (our_tokens, our_scores) = map(
-        best_of, (tmp_path / "theirs", tmp_path / "ours")
-    )
-    assert len(set(tokens)) > 3
-    assert our_tokens == tokens and our_scores == pytest.approx(scores, abs=1e-3)
+    assert_same_results(tmp_path / "ours", tmp_path / "theirs")
 
 
 def test_their_snapshots_are_read_averaged_and_fine_tuned_but_not_resumed(

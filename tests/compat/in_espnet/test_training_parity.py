@@ -1,6 +1,8 @@
 """Losses, gradients and ten updates beside ESPnet1's: the same weights, float64, no padding."""
 
 import json
+import math
+import re
 from itertools import cycle
 from types import SimpleNamespace
 
@@ -14,8 +16,10 @@ from espnet.nets.lm_interface import dynamic_import_lm
 from espnet.nets.pytorch_backend.transformer.optimizer import get_std_opt
 from espnet.scheduler.scheduler import dynamic_import_scheduler
 from espnet.utils.dynamic_import import dynamic_import
+from torch.nn.utils import clip_grad_norm_
 
 from asrkit.bin.lm_train import LmOptimizerOptions
+from asrkit.bin.plugins import load_class
 from asrkit.config import Settings
 from asrkit.data.corpus import SpeechCorpus, TextCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
@@ -29,7 +33,7 @@ from asrkit.training.tally import Tally
 from asrkit.training.updater import CustomUpdater, UpdaterOptions
 from asrkit.weights.espnet_names import renamed
 from asrkit.weights.trained import load_any_lm, load_asr
-from tests.helpers import BINS, VOCABULARY, flags
+from tests.helpers import BINS, EXAMPLES, ROOT, VOCABULARY, flags, flat
 
 BACKEND = "espnet.nets.pytorch_backend"
 PLAN = [[0, 1, 2], [3, 4], [5, 6, 7]]
@@ -51,7 +55,7 @@ RELATIVE = CONFORMER | {
 }
 RECOGNISERS = {
     "blstmp": RNN | {"subsample": "1_2_2", "atype": "location"},
-    "vggblstm": RNN | {"etype": "vggblstm", "atype": "location", "dlayers": 2, "opt": "adam"},
+    "vggblstm": RNN | {"etype": "vggblstm", "dlayers": 2, "opt": "adam", "eps": None},
     "vggbgrup": RNN | {"etype": "vggbgrup", "atype": "add", "dtype": "gru", "dlayers": 2},
     "lstmp": RNN | {"etype": "lstmp", "subsample": "2_3", "context_residual": True},
     "gru-ctc": RNN | {"etype": "gru", "mtlalpha": 1.0},
@@ -142,47 +146,65 @@ def compare(ours, their_model, their_loss, their_update, record):
     assert abs(losses[9][1] / losses[0][1] - 1) > 0.01  # the same batch: they did move the model
 
 
-@pytest.mark.parametrize("name", RECOGNISERS)
-def test_a_recogniser_trains_as_in_espnet(name, speech, tmp_path, record_property):
-    argv = [*flags(RECOGNISERS[name]), f"--train-json={speech.json}", "--backend=pytorch"]
-    kind = dynamic_import(RECOGNISERS[name]["model_module"])
+def both_updaters(options, speech, directory, our_kind=HybridObjective, their_kind=TheirUpdater):
+    """Ours has read the model from the files that ESPnet1 would write."""
+    argv = [*flags(options), f"--train-json={speech.json}", "--backend=pytorch"]
+    kind = dynamic_import(options["model_module"])
     args = kind.add_arguments(asr_train.get_parser(required=False)).parse_args(argv)
     args.char_list = VOCABULARY.tokens
     torch.manual_seed(0)
     model = kind(BINS, len(VOCABULARY), args)
-    own, _ = load_asr(store(model, [BINS, len(VOCABULARY), vars(args)], tmp_path))
+    own, _ = load_asr(store(model, [BINS, len(VOCABULARY), vars(args)], directory))
 
     settings = Settings.from_command_line(argv, [])
     task = AsrTask(own.train(), VOCABULARY, in_order(speech.corpus), None)
-    objective = HybridObjective(task, settings.get(HybridObjective.Options))
-    ours = CustomUpdater(
-        objective, UpdaterOptions(train_dtype="float64"), settings.get(OptimizerOptions)
-    )
-    if name == "unigram":  # ESPnet1 miscounts the tokens: see docs/migration.md
-        model.dec.labeldist = objective.unigram.numpy()
+    objective = our_kind(task, settings.get(our_kind.Options))
+    in_float64 = UpdaterOptions(train_dtype="float64")
+    ours = CustomUpdater(objective, in_float64, settings.get(OptimizerOptions))
 
-    parameters, step = model.double().parameters(), int(model.subsample[0])
+    parameters = model.double().parameters()
     if args.opt == "noam":
         optimizer = get_std_opt(
             parameters, args.adim, args.transformer_warmup_steps, args.transformer_lr
         )
     elif args.opt == "adam":
         optimizer = torch.optim.Adam(parameters)
-        ours.get_optimizer("main").param_groups[0]["eps"] = 1e-8  # ESPnet1's Adam ignores eps
     else:
         optimizer = torch.optim.Adadelta(parameters, rho=0.95, eps=args.eps)
     optimizer.target = model.reporter
-    batches = [
-        (batch.features[:, ::step].double(), -(-batch.feature_lengths // step), batch.tokens)
-        for batch in map(speech.corpus.load, PLAN)
-    ]
-    theirs = TheirUpdater(model, 5.0, {"main": Batches(batches)}, optimizer, torch.device("cpu"), 0)
+    batches = Batches(converted(speech.corpus.load(rows), model) for rows in PLAN)
+    return ours, their_kind(model, 5.0, {"main": batches}, optimizer, torch.device("cpu"), 0)
+
+
+def converted(batch, model):
+    step = int(model.subsample[0])
+    return batch.features[:, ::step].double(), -(-batch.feature_lengths // step), batch.tokens
+
+
+@pytest.mark.parametrize("name", RECOGNISERS)
+def test_a_recogniser_trains_as_in_espnet(name, speech, tmp_path, record_property):
+    ours, theirs = both_updaters(RECOGNISERS[name], speech, tmp_path)
+    model = theirs.model
+    if name == "unigram":  # ESPnet1 miscounts the tokens: see docs/migration.md
+        model.dec.labeldist = ours.objective.unigram.numpy()
 
     def their_update():
         theirs.update()
         return model.loss.item()
 
-    compare(ours, model, model(*batches[0]), their_update, record_property)
+    loss = model(*converted(speech.corpus.load(PLAN[0]), model))
+    compare(ours, model, loss, their_update, record_property)
+
+
+def test_the_fork_in_the_docs_makes_the_updates_of_its_objective(speech, tmp_path):
+    page = (ROOT / "docs" / "migration.md").read_text(encoding="utf-8")
+    names = {"CustomUpdater": TheirUpdater, "math": math, "clip_grad_norm_": clip_grad_norm_}
+    exec(re.search(r"```python\n(class Fork.*?)```", page, re.DOTALL)[1], names)
+    objective = load_class(f"{EXAMPLES}/confidence_penalty.py:ConfidencePenalty", HybridObjective)
+    ours, fork = both_updaters(TRANSFORMER, speech, tmp_path, objective, names["Fork"])
+    for updater in [ours, fork] * 3:
+        updater.update()
+    torch.testing.assert_close(*(flat(u.model.ctc) for u in (ours, fork)), rtol=0, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", LANGUAGE_MODELS)

@@ -76,6 +76,12 @@ def namespace_for(kind: type, options: object, ours: Mapping[str, Any]) -> argpa
     return argparse.Namespace(**parsed | known | {"backend": "pytorch"})
 
 
+def completed(kind: type, stored: Mapping[str, Any]) -> argparse.Namespace:
+    """The arguments of a model.json, and the defaults of those that came after it."""
+    defaults = {action.dest: action.default for action in _parser_of(kind)._actions}
+    return argparse.Namespace(**defaults | dict(stored))
+
+
 def _is_list(action: argparse.Action) -> bool:
     return action.nargs not in (None, "?") or isinstance(action, argparse._AppendAction)
 
