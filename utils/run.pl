@@ -9,7 +9,8 @@ The name is Kaldi's so that recipes find it. It is Python, and needs nothing ins
 import sys
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+if ((checkout := Path(__file__).resolve().parents[1]) / "asrkit").is_dir():
+    sys.path.insert(0, str(checkout))
 
 from asrkit.launch.local import main
 

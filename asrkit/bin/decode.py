@@ -5,6 +5,7 @@ trn files, the reports result.wrd.txt (words) and result.txt (tokens), and score
 """
 
 import logging
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +18,7 @@ from asrkit.formats.data_json import read_data_json, read_entries, write_data_js
 from asrkit.formats.tables import normalize_text, write_table
 from asrkit.formats.versions import VERSION_KEY
 from asrkit.formats.vocabulary import END
-from asrkit.launch.submit import ASRKIT, run_array, shard
+from asrkit.launch.submit import ASRKIT, balanced_shards, run_array
 from asrkit.report.scores import full_report, headline
 from asrkit.scoring.score import align_all, summarize
 from asrkit.text.tokenizers import joiner_for
@@ -44,7 +45,7 @@ def run(settings: Settings) -> None:
     entries = _recognize(arguments, settings.get(JobOptions))
     (directory / SCORE_FILE).unlink(missing_ok=True)
     write_entries(directory / "data.json", entries)
-    _write_transcripts_and_scores(entries, directory)
+    write_transcripts_and_scores(entries, directory)
 
 
 def _recognize(arguments: Arguments, options: JobOptions) -> dict[str, Any]:
@@ -58,20 +59,22 @@ def _recognize(arguments: Arguments, options: JobOptions) -> dict[str, Any]:
     def result(job: object) -> Path:
         return directory / f"data.{job}.json"
 
-    for job in range(1, jobs + 1):
-        write_data_json(part(job), shard(utterances, job, jobs))
+    for job, indices in enumerate(balanced_shards([u.frames for u in utterances], jobs), 1):
+        write_data_json(part(job), (utterances[index] for index in indices))
+    named_files = (Path(re.sub(r"^--[\w-]+=", "", word)) for word in arguments.recog_options)
     recog = [*ASRKIT, "asr-recog", *arguments.recog_options]
     run_array(
         options.cmd,
         jobs,
         log=lambda job: directory / "log" / f"decode.{job}.log",
         command=lambda job: [*recog, f"--recog-json={part(job)}", f"--result-label={result(job)}"],
+        inputs=[source, *named_files],
     )
     results = (read_entries(result(job)) for job in range(1, jobs + 1))
     return {name: entry for entries in results for name, entry in entries.items()}
 
 
-def _write_transcripts_and_scores(entries: Mapping[str, Any], directory: Path) -> None:
+def write_transcripts_and_scores(entries: Mapping[str, Any], directory: Path) -> None:
     best = {name: entry["output"][0] for name, entry in entries.items()}
     speakers = {name: entry["utt2spk"] for name, entry in entries.items()}
     tokens = {name: output["rec_token"].removesuffix(END).strip() for name, output in best.items()}

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from asrkit.bin.sharding import ArkJobOptions, write_features
+from asrkit.bin.sharding import ArkJobOptions, Work, write_features
 from asrkit.config import Settings, option, positional, to_flags
 from asrkit.errors import UserError
 from asrkit.features.cmvn import Cmvn
@@ -49,7 +49,13 @@ def run(settings: Settings) -> None:
             features = cmvn(read_matrix(locations[name]))
             yield name, with_deltas(features) if arguments.do_delta else features
 
-    paths = arguments.feats_scp, arguments.cmvn_ark, arguments.out_dir
-    command = ["dump", *to_flags(arguments, jobs), "--", *map(str, paths)]
-    if write_features(list(locations), normalised, arguments.out_dir, jobs, command):
+    def frames() -> dict[str, float]:
+        path = arguments.feats_scp.with_name("utt2num_frames")
+        table = read_table(path) if path.exists() else {}
+        return {name: int(count) for name, count in table.items() if count.isdecimal()}
+
+    inputs = [arguments.feats_scp, arguments.cmvn_ark]
+    command = ["dump", *to_flags(arguments), "--", *map(str, [*inputs, arguments.out_dir])]
+    work = Work(normalised, frames, command, inputs)
+    if write_features(list(locations), work, arguments.out_dir, jobs):
         write_text(arguments.out_dir / "filetype", "mat\n")

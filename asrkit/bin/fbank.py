@@ -6,12 +6,13 @@ spk2utt of the perturbed copies.
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from asrkit.bin.sharding import ArkJobOptions, write_features
+from asrkit.bin.sharding import ArkJobOptions, Work, write_features
 from asrkit.config import Settings, option, positional, to_flags
 from asrkit.errors import UserError
+from asrkit.features.excerpts import seconds_of_speech
 from asrkit.features.extract import extract, name_at_speed
 from asrkit.features.fbank import Fbank, FbankOptions
 from asrkit.formats.datadir import DataDir, group_by, write_labels
@@ -27,6 +28,9 @@ class Arguments:
     out_dir: Path = positional("Gets the archives, feats.scp and utt2num_frames.")
     speeds: tuple[float, ...] = option(
         (1.0,), "Speed perturbation: one copy for each, as in 0.9,1,1.1.", at_least=0.5, at_most=2
+    )
+    sample: int = option(
+        0, "If above 0, take only so many utterances, from all through the set.", at_least=0
     )
 
     def __post_init__(self) -> None:
@@ -44,21 +48,32 @@ OPTIONS = (Arguments, FbankOptions, ArkJobOptions)
 def run(settings: Settings) -> None:
     arguments, jobs = settings.get(Arguments), settings.get(ArkJobOptions)
     data, fbank = DataDir.read(arguments.data_dir), Fbank(settings.get(FbankOptions))
+    if arguments.sample:
+        data = _sample_of(data, arguments.sample)
     recording_of = {name: segment.recording for name, segment in data.segments.items()}
-    flags = to_flags(arguments, fbank.options, jobs)
-    frames = write_features(
-        list(group_by(data.segments, recording_of).items()),
-        lambda recordings: extract(data, dict(recordings), fbank, arguments.speeds),
-        arguments.out_dir,
-        jobs,
-        command=["fbank", *flags, "--", str(arguments.data_dir), str(arguments.out_dir)],
+    utterances_of = group_by(data.segments, recording_of)
+    directories = [str(arguments.data_dir), str(arguments.out_dir)]
+    work = Work(
+        lambda chosen: extract(
+            data, {r: utterances_of[r] for r in chosen}, fbank, arguments.speeds
+        ),
+        durations=lambda: seconds_of_speech(data, utterances_of),
+        command=["fbank", *to_flags(arguments, fbank.options), "--", *directories],
+        inputs=[arguments.data_dir / "wav.scp", arguments.data_dir / "segments"],
     )
+    frames = write_features(list(utterances_of), work, arguments.out_dir, jobs)
     if jobs.job:
         return
     if arguments.speeds != (1,):
         _write_perturbed_labels(data, arguments)
     minutes = sum(map(int, frames.values())) * fbank.options.frame_shift / 60_000
     logger.info("%s: %d utterances, %.1f minutes", arguments.out_dir, len(frames), minutes)
+
+
+def _sample_of(data: DataDir, size: int) -> DataDir:
+    names = list(data.segments)
+    chosen = (names[len(names) * place // size] for place in range(size))
+    return replace(data, segments={name: data.segments[name] for name in chosen})
 
 
 def _write_perturbed_labels(data: DataDir, arguments: Arguments) -> None:

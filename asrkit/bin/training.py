@@ -16,6 +16,7 @@ from asrkit.config import Settings, option, to_dict
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.errors import INTERRUPTED, UserError
 from asrkit.formats.training_log import VALIDATION
+from asrkit.launch import requeue
 from asrkit.launch.ranks import run_ranks
 from asrkit.launch.submit import ASRKIT
 from asrkit.report.plots import Throttled, plot_curves
@@ -127,6 +128,8 @@ def train(
         with stop_on_signals() as stop:
             complete = trainer.run(stop)
             ranks.gather(None)  # no rank reports an end that the first has not yet saved
+            if ranks.is_first and not complete:
+                requeue.report_saved()
     return 0 if complete else INTERRUPTED
 
 

@@ -1,6 +1,7 @@
 """Reading one utterance's samples at a time, for sets whose features are not dumped."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -18,12 +19,28 @@ def durations(data: DataDir) -> Iterator[tuple[str, float]]:
     recording_of = {name: segment.recording for name, segment in data.segments.items()}
     for recording, utterances in group_by(data.segments, recording_of).items():
         try:
-            samples, rate = audio.read_wav_scp_entry(data.recordings[recording])
+            whole = audio.measure(data.recordings[recording]).seconds
             for name in utterances:
-                yield name, len(audio.cut(samples, rate, data.segments[name])) / rate
+                audio.require_within(segment := data.segments[name], whole)
+                yield name, min(segment.end or whole, whole) - segment.start
         except UserError as error:
             errors.append(UserError(str(error), where=recording))
     raise_together(errors, "audio that cannot be used")
+
+
+def seconds_of_speech(data: DataDir, utterances_of: Mapping[str, list[str]]) -> dict[str, float]:
+    """For each recording of which segments or a header tell. No command is run to find out."""
+    found = {}
+    for recording, utterances in utterances_of.items():
+        segments, entry = [data.segments[name] for name in utterances], data.recordings[recording]
+        whole = 0.0
+        if any(segment.end is None for segment in segments):
+            if entry.endswith("|"):
+                continue
+            with suppress(UserError):  # its job will name it, with all the others
+                whole = audio.measure(entry).seconds
+        found[recording] = sum(max((s.end or whole) - s.start, 0) for s in segments)
+    return found
 
 
 def read_excerpt(entry: str, excerpt: Excerpt, rate: float) -> np.ndarray:

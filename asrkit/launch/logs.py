@@ -2,15 +2,24 @@
 
 import os
 import re
+import signal
 import time
 from pathlib import Path
 
-_STATUS = re.compile(r"# Ended \(code (\d+)(; signal \d+)?\)|# Finished at .* with status (\d+)")
+_STATUS = re.compile(
+    r"# Ended \(code (\d+)(?:; signal (\d+))?\)|# Finished at .* with status (\d+)"
+)
 _TAIL_BYTES = 16384
+_KILLED = 128 + signal.SIGKILL
 
 
 def _date() -> str:
     return time.strftime("%a %b %e %H:%M:%S %Z %Y")
+
+
+def side_folder(log: Path) -> Path:
+    """Where a job's other files go: q/, beside its log or beside the folder log/."""
+    return (log.parent.parent if log.parent.name == "log" else log.parent) / "q"
 
 
 def header(command: str) -> str:
@@ -34,9 +43,29 @@ def last_lines(log: Path) -> list[str]:
         return []
 
 
-def succeeded(log: Path) -> bool | None:
-    """Read a job's outcome from its footer. None means that it has not finished."""
+def last_output(log: Path, count: int) -> list[str]:
+    """The last lines that the job itself wrote."""
+    said = [line for line in last_lines(log) if not line.startswith("#")]
+    return said[max(len(said) - count, 0) :]
+
+
+def exit_status(log: Path) -> int | None:
+    """Read a job's status, as a shell gives it, from its footer. None means that it has none."""
     for line in reversed(last_lines(log)[-10:]):
         if match := _STATUS.search(line):
-            return "0" in (match[1], match[3]) and not match[2]
+            return 128 + int(match[2]) if match[2] else int(match[1] or match[3])
+        if line.startswith("# Started at"):  # any footer above is from before it was requeued
+            break
     return None
+
+
+def succeeded(log: Path) -> bool | None:
+    status = exit_status(log)
+    return None if status is None else status == 0
+
+
+def failure(log: Path) -> str | None:
+    """The state of a job whose footer tells of a failure."""
+    if (status := exit_status(log)) == _KILLED:
+        return f"killed (status {status}), perhaps out of memory"
+    return f"failed (status {status})" if status else None

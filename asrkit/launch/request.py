@@ -9,9 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.errors import UserError
+from asrkit.launch import logs
 
 _RANGE = re.compile(r"([A-Za-z_]\w*)=(\d+)(?::(\d+))?")
 _VALUES = {"-V": 0, "-pe": 2}  # every other option takes one
+# The outcomes in an old log for which `--pick` runs a job again
+_PICKS = {"all": (True, False, None), "failed": (False, None), "incomplete": (None,)}
 
 
 class UsageError(UserError):
@@ -60,11 +63,32 @@ class Request:
     def values(self, *flags: str) -> list[str]:
         return [option[1] for option in self.options if option[0] in flags]
 
-    def jobs(self) -> list[Job]:
-        return [
-            Job(self.substitute(self.command, number), Path(self.substitute(self.log, number)))
-            for number in self.numbers
-        ]
+    def job(self, number: int | str) -> Job:
+        return Job(self.substitute(self.command, number), Path(self.substitute(self.log, number)))
+
+    def picked(self) -> list[int]:
+        """The numbers of the jobs to run."""
+        outcomes = _PICKS[self._choice("--pick", *_PICKS)]
+        return [n for n in self.numbers if logs.succeeded(self.job(n).log) in outcomes]
+
+    def failed_and_not_picked(self) -> dict[int, str]:
+        if self._choice("--pick", *_PICKS) != "incomplete":
+            return {}
+        return {n: state for n in self.numbers if (state := logs.failure(self.job(n).log))}
+
+    def is_dry_run(self) -> bool:
+        return self._choice("--dry-run", "false", "true") == "true"
+
+    def max_jobs(self) -> int | None:
+        caps = self.values("--max-jobs-run", "-tc")
+        if not all(cap.isdecimal() and int(cap) > 0 for cap in caps):
+            raise UsageError("--max-jobs-run needs a positive number")
+        return min(map(int, caps), default=None)
+
+    def _choice(self, flag: str, default: str, *others: str) -> str:
+        if (value := [default, *self.values(flag)][-1]) not in (default, *others):
+            raise UsageError(f"{flag} takes {' or '.join([default, *others])}, not '{value}'")
+        return value
 
     def substitute(self, text: str, value: object) -> str:
         return text.replace(self.name, str(value)) if self.name else text

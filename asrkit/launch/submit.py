@@ -1,29 +1,36 @@
 """Handing our own commands to a launcher, whatever their words contain."""
 
+import heapq
 import os
 import re
 import shlex
 import subprocess
 import sys
 import time
+import zlib
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
-from typing import TypeVar
 
 from asrkit.errors import UserError
-from asrkit.files import locked
+from asrkit.files import locked, read_text, write_text
 from asrkit.launch import logs
 from asrkit.launch.children import forwarding_signals
+from asrkit.launch.outcome import LOG_LINES
 
-T = TypeVar("T")
 ASRKIT = (sys.executable, "-m", "asrkit")
 _POLL_SECONDS = 0.2
 
 
-def shard(items: Sequence[T], number: int, shards: int) -> Sequence[T]:
-    """Part `number`, from 1, of contiguous parts of near-equal size."""
-    return items[len(items) * (number - 1) // shards : len(items) * number // shards]
+def balanced_shards(durations: Sequence[float], shards: int) -> list[list[int]]:
+    """Share out indices so that the shards last about as long, and none is empty without need."""
+    members: list[list[int]] = [[] for _ in range(shards)]
+    loads = [(0.0, 0, shard) for shard in range(shards)]
+    for index in sorted(range(len(durations)), key=lambda index: -durations[index]):
+        load, size, shard = loads[0]
+        heapq.heapreplace(loads, (load + durations[index], size + 1, shard))
+        members[shard].append(index)
+    return [sorted(indices) for indices in members]
 
 
 def shell_word(word: str) -> str:
@@ -35,22 +42,51 @@ def shell_word(word: str) -> str:
 
 
 def run_array(
-    launcher: str | None, jobs: int, log: Callable[[str], Path], command: Callable[[str], list[str]]
+    launcher: str | None,
+    jobs: int,
+    log: Callable[[str], Path],
+    command: Callable[[str], list[str]],
+    inputs: Sequence[Path] = (),
 ) -> None:
-    """Run jobs 1 to `jobs`. `log` and `command` are given the text that stands for the number."""
+    """Run jobs 1 to `jobs`. `log` and `command` are given the text that stands for the number.
+
+    The launcher's --pick spares a job only while the command and the `inputs` are what they were.
+    """
     taken = " ".join([str(log("")), *command("")])
     name = next(name for n in count() if (name := "JOB" + "_" * n) not in taken)
     words = [f"{name}=1:{jobs}", str(log(name)), *map(shell_word, command(name))]
+    paths = [log(str(number)) for number in range(1, jobs + 1)]
+    _forget_other_work(paths, [words[0], *words[2:], *map(_checksum, inputs)])
     with forwarding_signals() as children:
         children.processes.append(process := _start(launcher, words))
         if process.wait() == 0:
             return
-    failed = [path for n in range(1, jobs + 1) if logs.succeeded(path := log(str(n))) is False]
-    said = (line for path in failed for line in logs.last_lines(path)[-60:] if line[:1] != "#")
+    failed = [path for path in paths if not logs.succeeded(path)]
+    said = chain(*dict.fromkeys(tuple(logs.last_output(path, 60)) for path in failed))
     raise UserError("\n  ".join([f"jobs failed; their logs are {log('*')}", *said]))
 
 
-def run_in_view(launcher: str | None, log: Path, command: Sequence[str]) -> int:
+def _forget_other_work(job_logs: Sequence[Path], work: Sequence[str]) -> None:
+    record = logs.side_folder(job_logs[0]) / f"{job_logs[0].name}.work"
+    description = "\n".join(work)
+    if not record.exists() or read_text(record) != description:
+        for log in job_logs:
+            log.unlink(missing_ok=True)
+        write_text(record, description)
+
+
+def _checksum(path: Path) -> str:
+    checksum = 0
+    if os.path.isfile(path):
+        with path.open("rb") as file:
+            while block := file.read(2**22):
+                checksum = zlib.crc32(block, checksum)
+    return f"{checksum:08x}"
+
+
+def run_in_view(
+    launcher: str | None, log: Path, command: Sequence[str], options: Sequence[str] = ()
+) -> int:
     """Run one job, copy its log to the terminal as it grows, and return the launcher's status."""
     shown = 0
     lock = log.with_name(f".{log.name}.lock")
@@ -58,7 +94,7 @@ def run_in_view(launcher: str | None, log: Path, command: Sequence[str]) -> int:
         if log.exists():
             log.rename(next(p for n in count(1) if not (p := Path(f"{log}.{n}")).exists()))
         children.processes.append(
-            process := _start(launcher, [str(log), *map(shell_word, command)])
+            process := _start(launcher, [*options, str(log), *map(shell_word, command)])
         )
         while process.poll() is None:
             time.sleep(_POLL_SECONDS)
@@ -84,7 +120,8 @@ def _show_new_lines(log: Path, shown: int) -> int:
 def _start(launcher: str | None, words: list[str]) -> "subprocess.Popen[bytes]":
     program = shlex.split(launcher) if launcher else [sys.executable, "-m", "asrkit.launch.local"]
     try:
-        return subprocess.Popen([*program, *words])
+        # Our callers show the logs themselves.
+        return subprocess.Popen([*program, *words], env=os.environ | {LOG_LINES: "0"})
     except OSError as error:
         cause = f"the launcher '{program[0]}' cannot be run ({error.strerror})"
         raise UserError(cause, cure="Check cmd.sh, and that path.sh puts it on the PATH.") from None

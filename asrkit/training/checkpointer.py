@@ -10,6 +10,7 @@ from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.files import write_json
 from asrkit.formats.training_log import VALIDATION_OF, snapshot_name
+from asrkit.launch import requeue
 from asrkit.training import snapshots
 from asrkit.training.generators import Generators
 from asrkit.training.history import History
@@ -34,7 +35,8 @@ class CheckpointOptions:
     )
 
     def snapshot_to_resume(self, ranks: Ranks) -> Path | None:
-        if self.resume != "auto":
+        is_requeued = ranks.gather(ranks.is_first and requeue.is_back_in(self.outdir))[0]
+        if self.resume != "auto" and not is_requeued:
             return Path(self.resume) if self.resume else None
         return ranks.gather(snapshots.newest_whole(self.outdir) if ranks.is_first else None)[0]
 
@@ -81,6 +83,7 @@ class Checkpointer:
             if snapshot:
                 snapshots.bring_along(snapshot, self.history.snapshots, outdir)
                 self._publish(self.history.snapshots, files.load_weights)
+            requeue.mark_as_own(outdir)
         self._updater.ranks.gather(None)  # the others may read these files next
 
     def save(self, name: str) -> None:

@@ -6,11 +6,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 
+from asrkit.launch import requeue
+
 
 @dataclass
 class StopRequest:
     received: bool = False
     interrupted: bool = False
+
+    @property
+    def is_due(self) -> bool:
+        return self.received or requeue.time_is_short()
 
     def handle(self, number: int, _frame: FrameType | None) -> None:
         if number == signal.SIGINT and self.interrupted:

@@ -100,7 +100,7 @@ class Trainer:
     def _work_one_window(self, stop: StopRequest) -> bool:
         updater, options = self.updater, self.options
         epoch, updated = updater.epoch, self._update()
-        interrupted = any(updater.ranks.gather(stop.received))
+        interrupted = any(updater.ranks.gather(stop.is_due))
 
         def every(interval: int) -> bool:
             return updated and interval > 0 and updater.iteration % interval == 0

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from asrkit.errors import UserError
 from asrkit.launch.request import Request
-from asrkit.launch.submit import run_array, shell_word
+from asrkit.launch.submit import balanced_shards, run_array, shell_word
 from tests.helpers import ROOT, wait_for
 
 RUN_PL = ROOT / "utils" / "run.pl"
@@ -44,7 +44,8 @@ def test_words_are_quoted_as_kaldi_does():
 
 def test_a_failed_job_does_not_stop_the_others(run_pl, tmp_path):
     done = run_pl("N=1:3", "log.N", "touch", "ran.N", ";", "exit", "$((N==2?7:0))")
-    assert (done.returncode, done.stderr) == (1, "run.pl: 1 / 3 failed, log is in log.*\n")
+    assert done.returncode == 1
+    assert done.stderr == "run.pl: 1 / 3 failed, log is in log.*\n  N 2: failed (status 7)\n"
     assert len(list(tmp_path.glob("ran.*"))) == 3 and "(code 7)" in (tmp_path / "log.2").read_text()
 
 
@@ -120,3 +121,42 @@ def test_launch_shows_the_log_keeps_old_ones_and_refuses_a_rival(tmp_path):
     (tmp_path / "go").touch()
     assert first.wait() == launch("echo second").wait() == 0
     assert "\nfirst\n" in (tmp_path / "log.1").read_text()
+
+
+def test_a_failure_shows_the_end_of_its_log(run_pl):
+    said = run_pl("log", "seq", "30", ";", "kill", "-9", "$$").stderr.split("\n  ")
+    assert said[1:4] == ["killed (status 137), perhaps out of memory", "the end of log:", "  21"]
+
+
+def test_a_dry_run_runs_nothing(run_pl, tmp_path):
+    done = run_pl("--dry-run", "true", "JOB=1:2", "log.JOB", "touch", "ran.JOB")
+    assert done.stdout == "touch ran.1 \ntouch ran.2 \n" and not list(tmp_path.iterdir())
+
+
+def test_only_failed_shards_are_run_again_unless_the_work_has_changed(tmp_path):
+    source, ran = tmp_path / "input", tmp_path / "ran"
+
+    def rerun(script=f"echo $0 >>{ran}; test $0 != 2"):
+        ran.write_text("")
+        with pytest.raises(UserError):
+            run_array(
+                f"{RUN_PL} --pick failed",
+                3,
+                log=lambda job: tmp_path / f"log.{job}",
+                command=lambda job: ["sh", "-c", script, job],
+                inputs=[source],
+            )
+        return "".join(sorted(ran.read_text().split()))
+
+    source.write_text("one")
+    assert [rerun(), rerun()] == ["123", "2"]
+    source.write_text("two")
+    assert [rerun(), rerun(), rerun(f"echo $0 >>{ran}; false")] == ["123", "2", "123"]
+
+
+@given(st.lists(st.integers(0, 1000), min_size=5), st.integers(1, 5))
+def test_shards_differ_by_no_more_than_one_item_lasts(durations, count):
+    shards = balanced_shards(durations, count)
+    assert sorted(index for shard in shards for index in shard) == list(range(len(durations)))
+    totals = [sum(durations[index] for index in shard) for shard in shards]
+    assert all(shards) and len(shards) == count and max(totals) - min(totals) <= max(durations)

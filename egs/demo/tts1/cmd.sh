@@ -1,9 +1,7 @@
-# shellcheck shell=bash
-# The launchers of feature, training and decoding jobs. Any program with the command line of
-# Kaldi's run.pl can stand here, with its options.
-cmd_backend=local
+# shellcheck shell=bash disable=SC2034
+cmd_backend=local # where jobs run: local, slurm or sge
 
-case $cmd_backend in
-    local) export train_cmd=run.pl cuda_cmd=run.pl decode_cmd=run.pl ;;
-    *) echo "cmd.sh: unknown cmd_backend '$cmd_backend'" >&2 && return 1 ;;
-esac
+# shellcheck source=utils/launchers.sh
+. utils/launchers.sh || return 1
+
+# Ask for resources here, as in: cuda_cmd+=" --num-threads 8 --mem 4G --time 24:00:00"
