@@ -37,7 +37,9 @@ class Arguments:
     dict: Path = positional("The dictionary.")
     data_json: Path = positional("The file to write.")
     feat: Path | None = option(None, "The features; DATA_DIR/feats.scp if not given.")
-    sound: bool = option(False, "List the audio itself instead, as a pretrained model takes it.")
+    sound: bool = option(
+        False, "List the audio itself: for a pretrained model, or features on the fly."
+    )
     speeds: tuple[float, ...] = option(
         (1.0,), "With --sound: one copy for each, as in 0.9,1,1.1.", at_least=0.5, at_most=2
     )

@@ -1,5 +1,6 @@
 """From a data.json to a recogniser's stream of batches."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,8 +10,9 @@ from asrkit.data.corpus import SpeechCorpus, TeacherView
 from asrkit.data.plan import BatchOptions, plan_batches
 from asrkit.data.screening import usable_utterances
 from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.features.front_end import FrontEnd
 from asrkit.features.preprocess import Preprocess
-from asrkit.formats.data_json import Utterance, read_data_json, require_dimension
+from asrkit.formats.data_json import Utterance, read_utterance_table
 from asrkit.models.asr import AsrModel
 from asrkit.training.objective import MAIN
 
@@ -24,6 +26,7 @@ class Streams:
     model: AsrModel
     preprocess: Preprocess
     max_frames: int
+    front_end: FrontEnd | None = None
 
     def open(
         self,
@@ -32,14 +35,14 @@ class Streams:
         batching: BatchOptions | None = None,
         teacher_view: TeacherView | None = None,
     ) -> BatchStream:
-        utterances = read_data_json(path)
+        utterances = read_utterance_table(path)
         if teacher_view:
-            utterances = [replace(utterance, transcript=None) for utterance in utterances]
+            utterances = utterances.without_transcripts()
         return self.build(
             name, path, SpeechCorpus(utterances, self.preprocess, teacher_view), batching
         )
 
-    def unaugmented(self, path: Path, utterances: list[Utterance]) -> BatchStream:
+    def unaugmented(self, path: Path, utterances: Sequence[Utterance]) -> BatchStream:
         return self.build(
             MAIN, path, SpeechCorpus(utterances, self.preprocess.without_augmentation())
         )
@@ -48,16 +51,17 @@ class Streams:
         self, name: str, path: Path, corpus: SpeechCorpus, batching: BatchOptions | None = None
     ) -> BatchStream:
         settings, encoder = self.settings, self.model.encoder
-        require_dimension(corpus.utterances, encoder.input_size, path)
-        corpus = replace(corpus, sample_rate=encoder.sample_rate)
+        corpus = replace(corpus, sample_rate=encoder.sample_rate, front_end=self.front_end)
+        corpus.require_input_size(encoder.input_size, path)
         usable = usable_utterances(
-            corpus.utterances,
+            corpus.table,
             encoder.output_lengths(corpus.input_lengths()),
             for_ctc=self.model.ctc is not None,
             max_frames=self.max_frames,
             where=path,
         )
-        plan = plan_batches(usable, batching or settings.get(BatchOptions), self.session.gpus)
+        batching = batching or settings.get(BatchOptions)
+        plan = plan_batches(usable, batching, self.session.gpus, encoder.input_size)
         corpus = replace(corpus, utterances=usable)
         return BatchStream(
             corpus, plan, settings.get(StreamOptions), self.session.ranks.share, name

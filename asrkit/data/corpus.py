@@ -22,11 +22,13 @@ from asrkit.data.batch import (
 )
 from asrkit.errors import UserError, some
 from asrkit.features.excerpts import read_excerpt
+from asrkit.features.front_end import FrontEnd
 from asrkit.features.preprocess import Preprocess
 from asrkit.files import read_text
 from asrkit.formats.ark import read_matrix
-from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, Utterance
+from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, require_dimension
 from asrkit.formats.tables import normalize_text
+from asrkit.formats.utterances import Utterance, UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
@@ -53,11 +55,14 @@ class SpeechCorpus:
     preprocess: Preprocess = Preprocess()
     teacher_view: TeacherView | None = None
     sample_rate: int | None = None  # at which sound is read, for an encoder that takes it
+    front_end: FrontEnd | None = None  # makes features of sound, for one that takes those
     _cache: dict[int, np.ndarray] = field(default_factory=dict, init=False, compare=False)
 
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> SpeechBatch:
         chosen = [self.utterances[index] for index in indices]
-        views = zip(*(self._views(index, seed) for index in indices), strict=True)
+        views = zip(
+            *(self._views(*each, seed) for each in zip(indices, chosen, strict=True)), strict=True
+        )
         (features, feature_lengths), *teachers = map(pad_matrices, views)
         tokens, token_lengths = pad_tokens([utterance.token_ids for utterance in chosen])
         batch = SpeechBatch(
@@ -72,24 +77,35 @@ class SpeechCorpus:
             batch = TwoViewBatch(**vars(batch), teacher_features=features, teacher_lengths=lengths)
         return batch
 
+    @cached_property
+    def table(self) -> UtteranceTable:
+        return UtteranceTable.of(self.utterances)
+
+    def require_input_size(self, size: int, path: Path) -> None:
+        stored = self.table[self.table.column("is_sound") == 0] if self.front_end else self.table
+        require_dimension(stored, size, path)
+
     def input_lengths(self) -> torch.Tensor:
         """What the encoder will be given of each utterance, or for sound up to a frame less."""
-        frames = torch.tensor([utterance.frames for utterance in self.utterances])
-        return frames * self.sample_rate // SOUND_FRAMES_PER_SECOND if self.sample_rate else frames
+        lengths = frames = self.table.column("frames")
+        if self.sample_rate:
+            lengths = frames * self.sample_rate // SOUND_FRAMES_PER_SECOND
+        elif self.front_end:
+            samples = frames * self.front_end.sample_rate // SOUND_FRAMES_PER_SECOND
+            lengths = np.where(
+                self.table.column("is_sound"), self.front_end.frames_in(samples), frames
+            )
+        return torch.from_numpy(lengths)
 
     def size(self, indices: Sequence[int]) -> int:
-        return len(indices) * max(self.utterances[index].frames for index in indices)
+        return len(indices) * int(self.table.columns["frames"][list(indices)].max())
 
     def fingerprint(self) -> int:
-        checksum = 0
-        for utterance in self.utterances:
-            identity = (utterance.id, utterance.frames, utterance.token_ids)
-            checksum = zlib.crc32(repr(identity).encode(), checksum)
-        return checksum
+        return self.table.checksum()
 
-    def _views(self, index: int, seed: Sequence[int]) -> list[np.ndarray]:
+    def _views(self, index: int, utterance: Utterance, seed: Sequence[int]) -> list[np.ndarray]:
         """The student's features and, if there is a teacher, the teacher's."""
-        matrix, rng = self._matrix(index), np.random.default_rng([*seed, index])
+        matrix, rng = self._matrix(index, utterance), np.random.default_rng([*seed, index])
         preprocess = self.preprocess
         if self.teacher_view == "aligned":
             timing, preprocess = preprocess.split_off_timing()
@@ -101,24 +117,37 @@ class SpeechCorpus:
             views.append(preprocess.without_augmentation()(matrix, rng))
         return views
 
-    def _matrix(self, index: int) -> np.ndarray:
-        if index in self._cache:
-            return self._cache[index]
-        utterance = self.utterances[index]
+    def _matrix(self, index: int, utterance: Utterance) -> np.ndarray:
         if utterance.excerpt and self.sample_rate:
             return read_excerpt(utterance.features, utterance.excerpt, self.sample_rate)[:, None]
+        if (matrix := self._cache.get(index)) is None:
+            matrix = self._features(utterance)
+            if self._is_small:
+                self._cache[index] = matrix
+        return matrix
+
+    def _features(self, utterance: Utterance) -> np.ndarray:
+        if utterance.excerpt:
+            if not self.front_end:
+                cure = "Give --cmvn to compute features on the fly, or list dumped ones."
+                raise UserError(
+                    "it is sound, and features are needed", where=utterance.id, cure=cure
+                )
+            samples = read_excerpt(
+                utterance.features, utterance.excerpt, self.front_end.sample_rate
+            )
+            return self.front_end(samples, seed=zlib.crc32(utterance.id.encode()))
         matrix = np.ascontiguousarray(read_matrix(utterance.features))
         if matrix.shape != (shape := (utterance.frames, utterance.dimension)):
             cause = f"its features are {matrix.shape}, but data.json says {shape}"
             raise UserError(cause, where=utterance.id, cure="Make data.json again.")
-        if self._is_small:
-            self._cache[index] = matrix
         return matrix
 
     @cached_property
     def _is_small(self) -> bool:
         """Small corpora are passed through so often that decompressing them would show."""
-        return sum(u.frames * u.dimension for u in self.utterances) <= _MOST_CACHED_VALUES
+        sizes = self.front_end.size if self.front_end else self.table.column("dimension")
+        return bool((self.input_lengths().numpy() * sizes).sum() <= _MOST_CACHED_VALUES)
 
 
 @dataclass(frozen=True)

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.formats.data_json import Utterance
+from asrkit.formats.utterances import Utterance, UtteranceTable
 
 Plan = list[list[int]]  # batches of indices, from the longest utterances to the shortest
 
@@ -47,37 +49,42 @@ class BatchOptions:
         raise UserError("the batches have no size", cure=cure)
 
 
-def plan_batches(utterances: Sequence[Utterance], options: BatchOptions, gpus: int = 1) -> Plan:
-    """Batch utterances of like length and one category. Any utterance fits a batch by itself."""
-    unit = options.unit()
+def plan_batches(
+    utterances: Sequence[Utterance], options: BatchOptions, gpus: int = 1, feature_size: int = 0
+) -> Plan:
+    """Batch utterances of like length and one category. Any utterance fits a batch by itself.
+
+    `feature_size` stands for their own dimension, where features are yet to be computed.
+    """
+    unit, table = options.unit(), UtteranceTable.of(utterances)
+    frames, token_counts, dimensions, vocabularies = (
+        table.column(name).clip(min=0).tolist()
+        for name in ("frames", "tokens", "dimension", "vocabulary_size")
+    )
 
     def fits(batch: list[int], tokens: int) -> bool:
-        longest, count = utterances[batch[0]], len(batch) + 1
+        longest, count = batch[0], len(batch) + 1
         if unit == "seq":
             factor = max(
-                longest.frames // options.maxlen_in, len(longest.token_ids) // options.maxlen_out
+                frames[longest] // options.maxlen_in, token_counts[longest] // options.maxlen_out
             )
             return count <= options.batch_size * gpus // (1 + factor)
         if unit == "bin":
-            vocabulary = longest.transcript.vocabulary_size if longest.transcript else 0
-            return (
-                count * (longest.frames * longest.dimension + tokens * vocabulary)
-                <= options.batch_bins
-            )
+            features = frames[longest] * (feature_size or dimensions[longest])
+            return count * (features + tokens * vocabularies[longest]) <= options.batch_bins
         limits = (
-            (longest.frames, options.batch_frames_in),
+            (frames[longest], options.batch_frames_in),
             (tokens, options.batch_frames_out),
-            (longest.frames + tokens, options.batch_frames_inout),
+            (frames[longest] + tokens, options.batch_frames_inout),
         )
         return all(count * size <= limit for size, limit in limits if limit)
 
     plan = []
-    token_counts = [len(utterance.token_ids) for utterance in utterances]
-    longest_first = sorted(range(len(utterances)), key=lambda index: -utterances[index].frames)
-    for category in sorted({utterance.category for utterance in utterances}):
-        members = (index for index in longest_first if utterances[index].category == category)
-        plan += fill_batches(members, token_counts, fits)
-    plan.sort(key=lambda batch: -utterances[batch[0]].frames)
+    longest_first = np.argsort(-table.column("frames"), kind="stable")
+    categories = table.column("category")[longest_first]
+    for code, _ in sorted(enumerate(table.categories), key=lambda category: category[1]):
+        plan += fill_batches(longest_first[categories == code].tolist(), token_counts, fits)
+    plan.sort(key=lambda batch: -frames[batch[0]])
     return plan[: options.minibatches] if options.minibatches > 0 else plan
 
 

@@ -2,16 +2,15 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from itertools import compress
 
 import torch
 from torch import Tensor
 
-from asrkit.data.batch import path_length
-from asrkit.errors import UserError, some
-from asrkit.formats.data_json import Utterance
+from asrkit.errors import UserError
+from asrkit.formats.utterances import Utterance, UtteranceTable
 
 logger = logging.getLogger(__name__)
+_MOST_NAMED = 20
 
 
 def usable_utterances(
@@ -21,14 +20,16 @@ def usable_utterances(
     for_ctc: bool,
     max_frames: int,
     where: object,
-) -> list[Utterance]:
+) -> UtteranceTable:
     """`encoded` is the number of frames that the encoder makes of each."""
-    needed = torch.tensor([path_length(u.token_ids) if for_ctc else 0 for u in utterances])
+    table = UtteranceTable.of(utterances)
+    # CTC needs a frame for each token, and a blank between equal neighbours.
+    needed = _column(table, "tokens") + _column(table, "repeats") if for_ctc else 0
     faults = {
         "too short for the encoder": encoded < 1,
         "too many tokens for CTC at this frame rate": encoded < needed,
     }
-    return _without(utterances, faults, max_frames, where)
+    return _without(table, faults, max_frames, where)
 
 
 def alignable_utterances(
@@ -36,22 +37,30 @@ def alignable_utterances(
     can_align: Callable[[Tensor, Tensor], Tensor],
     max_frames: int,
     where: object,
-) -> list[Utterance]:
-    tokens, frames = torch.tensor([(len(u.token_ids), u.frames) for u in utterances]).T
-    faults = {"no tokens, or too many for the TTS to align": ~can_align(tokens, frames)}
-    return _without(utterances, faults, max_frames, where)
+) -> UtteranceTable:
+    table = UtteranceTable.of(utterances)
+    alignable = can_align(_column(table, "tokens"), _column(table, "frames"))
+    faults = {"no tokens, or too many for the TTS to align": ~alignable}
+    return _without(table, faults, max_frames, where)
+
+
+def _column(table: UtteranceTable, name: str) -> Tensor:
+    return torch.from_numpy(table.column(name))
 
 
 def _without(
-    utterances: Sequence[Utterance], faults: Mapping[str, Tensor], max_frames: int, where: object
-) -> list[Utterance]:
-    too_long = torch.tensor([utterance.frames > max_frames for utterance in utterances])
+    table: UtteranceTable, faults: Mapping[str, Tensor], max_frames: int, where: object
+) -> UtteranceTable:
+    too_long = _column(table, "frames") > max_frames
     usable = torch.ones_like(too_long)
     for reason, faulty in {f"longer than --max-frames {max_frames}": too_long, **faults}.items():
-        if ids := [u.id for u in compress(utterances, (usable & faulty).tolist())]:
-            counts = f"{len(ids)} of {len(utterances)}"
-            logger.warning("%s: left out %s, %s: %s", where, counts, reason, some(ids, 20))
+        if left_out := table[(usable & faulty).numpy()]:
+            ids = ", ".join(utterance.id for utterance in left_out[:_MOST_NAMED])
+            if (more := len(left_out) - _MOST_NAMED) > 0:
+                ids += f" and {more} more"
+            counts = f"{len(left_out)} of {len(table)}"
+            logger.warning("%s: left out %s, %s: %s", where, counts, reason, ids)
         usable &= ~faulty
     if not usable.any():
         raise UserError("no utterance can be used", where=where, cure="See the warnings above.")
-    return list(compress(utterances, usable.tolist()))
+    return table[usable.numpy()]

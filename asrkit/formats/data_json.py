@@ -1,69 +1,27 @@
 """ESPnet1's `data.json`: the utterances of a set, and the results of decoding them."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+import codecs
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from asrkit.errors import UserError
-from asrkit.files import read_json, write_json
+from asrkit.files import atomic_write, read_json
+from asrkit.formats.utterances import Excerpt as Excerpt
+from asrkit.formats.utterances import Fields, UtteranceTable
+from asrkit.formats.utterances import Transcript as Transcript
+from asrkit.formats.utterances import Utterance as Utterance
 from asrkit.formats.vocabulary import Vocabulary
 
 SOUND_FRAMES_PER_SECOND = 100  # sound is measured as features are, so batch limits mean the same
-
-
-@dataclass(frozen=True, slots=True)
-class Transcript:
-    text: str
-    tokens: str
-    ids: tuple[int, ...]
-    vocabulary_size: int
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "name": "target1",
-            "shape": [len(self.ids), self.vocabulary_size],
-            "text": self.text,
-            "token": self.tokens,
-            "tokenid": " ".join(map(str, self.ids)),
-        }
-
-
-@dataclass(frozen=True, slots=True)
-class Excerpt:
-    """The part of a recording that an utterance is, in seconds, and how fast it is played."""
-
-    start: float = 0.0
-    end: float | None = None
-    speed: float = 1.0
-
-
-@dataclass(frozen=True, slots=True)
-class Utterance:
-    id: str
-    speaker: str
-    features: str  # where its matrix is or, with an excerpt, its entry of wav.scp
-    frames: int
-    dimension: int
-    transcript: Transcript | None = None
-    category: str = ""
-    excerpt: Excerpt | None = None
-
-    @property
-    def token_ids(self) -> tuple[int, ...]:
-        return self.transcript.ids if self.transcript else ()
-
-    def to_json(self) -> dict[str, Any]:
-        shape = [self.frames, self.dimension]
-        source: dict[str, Any] = {"feat": self.features, "name": "input1", "shape": shape}
-        if self.excerpt:
-            source |= {"filetype": "sound", "excerpt": asdict(self.excerpt)}
-        return {
-            "input": [source],
-            "output": [self.transcript.to_json()] if self.transcript else [],
-            "utt2spk": self.speaker,
-            **({"category": self.category} if self.category else {}),
-        }
+_MOST_BYTES_READ_WHOLE = 2**24
+_MOST_SPELLINGS_CHECKED = 20_000
+_PLAIN_IDS = re.compile(r"([0-9][0-9 ]*)?")
+_LARGEST_SHAPE = 2**31 - 1
 
 
 def read_entries(path: Path) -> dict[str, Any]:
@@ -75,78 +33,150 @@ def read_entries(path: Path) -> dict[str, Any]:
 
 
 def write_entries(path: Path, entries: dict[str, Any]) -> None:
-    write_json(path, {"utts": entries})
-
-
-def read_data_json(path: Path) -> list[Utterance]:
-    utterances = []
-    for name, entry in read_entries(path).items():
-        where = f"{path}: {name}"
-        try:
-            utterances.append(_parse(name, entry, where))
-        except KeyError as error:
-            raise UserError(f"its entry lacks {error}", where=where) from None
-        except (AttributeError, IndexError, TypeError, ValueError) as error:
-            raise UserError(f"its entry is malformed ({error})", where=where) from None
-    if not utterances:
-        raise UserError("lists no utterances", where=path)
-    return utterances
+    _write_sorted(path, ((name, entries[name]) for name in sorted(entries)))
 
 
 def write_data_json(path: Path, utterances: Iterable[Utterance]) -> None:
-    write_entries(path, {utterance.id: utterance.to_json() for utterance in utterances})
+    by_id = {utterance.id: utterance for utterance in utterances}
+    _write_sorted(path, ((name, by_id[name].to_json()) for name in sorted(by_id)))
 
 
-def _parse(name: str, entry: dict[str, Any], where: str) -> Utterance:
+def _write_sorted(path: Path, entries: Iterable[tuple[str, Any]]) -> None:
+    """In ESPnet1's layout, an entry at a time."""
+    encoder, separator = json.JSONEncoder(indent=4, sort_keys=True, ensure_ascii=False), ""
+    with atomic_write(path) as file:
+        file.write(b'{\n    "utts": {')
+        for name, entry in entries:
+            text = f"\n{encoder.encode(name)}: {encoder.encode(entry)}"
+            file.write((separator + text.replace("\n", "\n        ")).encode())
+            separator = ","
+        file.write(b"\n    }\n}\n")
+
+
+def read_data_json(path: Path) -> list[Utterance]:
+    return list(read_utterance_table(path))
+
+
+def read_utterance_table(path: Path) -> UtteranceTable:
+    """Read a data.json of any size, sorted by id."""
+    places: dict[str, int] = {}
+
+    def rows() -> Iterator[Fields]:
+        for place, (name, entry) in enumerate(_each_entry(path)):
+            places[name] = place  # as in any JSON object, the last of a name counts
+            try:
+                yield _parse(name, entry)
+            except KeyError as error:
+                raise UserError(f"its entry lacks {error}", where=f"{path}: {name}") from None
+            except (AttributeError, IndexError, TypeError, ValueError) as error:
+                cause = f"its entry is malformed ({error})"
+                raise UserError(cause, where=f"{path}: {name}") from None
+            except UserError as error:
+                raise UserError(str(error), where=f"{path}: {name}") from None
+
+    table = UtteranceTable.pack(rows())
+    if not table:
+        raise UserError("lists no utterances", where=path)
+    return table[np.array([places[name] for name in sorted(places)])]
+
+
+def _each_entry(path: Path) -> Iterable[tuple[str, Any]]:
+    """A small file is read whole, since that reader can name the line of a fault."""
+    if path.is_file() and path.stat().st_size > _MOST_BYTES_READ_WHOLE:
+        with path.open("rb") as file:
+            start = file.read(4)
+        if b"\0" not in start:  # which would be UTF-16
+            return _stream_entries(path, offset=3 * start.startswith(codecs.BOM_UTF8))
+    return read_entries(path).items()
+
+
+def _stream_entries(path: Path, offset: int) -> Iterator[tuple[str, Any]]:
+    import ijson
+
+    name = None
+    with path.open("rb") as file:
+        file.seek(offset)
+        try:
+            for name, entry in ijson.kvitems(file, "utts", use_float=True):
+                yield name, entry
+        except (ijson.JSONError, UnicodeDecodeError) as error:
+            place = f"after the entry of {name}" if name else "before the first entry"
+            cause = f"invalid JSON {place} ({str(error).splitlines()[0]})"
+            raise UserError(cause, where=path, cure="Make data.json again.") from None
+
+
+def _parse(name: str, entry: dict[str, Any]) -> Fields:
     inputs, outputs = entry["input"], entry.get("output") or []
     if len(inputs) > 1 or len(outputs) > 1:
-        raise UserError("several input or output streams are not supported", where=where)
-    filetype, excerpt = inputs[0].get("filetype", "mat"), None
-    if filetype == "sound" and "excerpt" in inputs[0]:
-        excerpt = Excerpt(**inputs[0]["excerpt"])
+        raise UserError("several input or output streams are not supported")
+    source, excerpt = inputs[0], None
+    if (filetype := source.get("filetype", "mat")) == "sound" and "excerpt" in source:
+        part = Excerpt(**source["excerpt"])
+        excerpt = (part.start, part.end, part.speed)
     elif filetype != "mat":
-        cure = "Dump the features as Kaldi matrices."
-        raise UserError(f"the filetype '{filetype}' is not supported", where=where, cure=cure)
-    transcript = None
-    for output in outputs:
-        ids = tuple(map(int, output["tokenid"].split()))
-        size = int(output["shape"][1])
-        transcript = Transcript(output.get("text", ""), output.get("token", ""), ids, size)
-    frames, dimension = map(int, inputs[0]["shape"])
-    speaker, category = entry.get("utt2spk", name), entry.get("category", "")
-    source = inputs[0]["feat"]
-    return Utterance(name, speaker, source, frames, dimension, transcript, category, excerpt)
+        cure = "Dump the features as Kaldi matrices, or list sound with `asrkit data2json --sound`."
+        raise UserError(f"the filetype '{filetype}' is not supported", cure=cure)
+    frames, dimension = map(_size, source["shape"])
+    speaker, category = entry.get("utt2spk", name), str(entry.get("category", ""))
+    speech = (name, speaker, source["feat"], frames, dimension, category, excerpt)
+    if not outputs:
+        return Fields(*speech)
+    said, ids = outputs[0], outputs[0]["tokenid"]
+    if not _PLAIN_IDS.fullmatch(ids):
+        ids = " ".join(str(int(word)) for word in ids.split())
+    size = _size(said["shape"][1])
+    return Fields(*speech, said.get("text", ""), said.get("token", ""), ids, size)
+
+
+def _size(value: Any) -> int:
+    if not 0 <= (size := int(value)) <= _LARGEST_SHAPE:
+        raise ValueError(f"a shape cannot hold {size}")
+    return size
 
 
 def require_dimension(utterances: Iterable[Utterance], dimension: int, path: Path) -> None:
-    for utterance in utterances:
-        if utterance.frames and utterance.dimension != dimension:
-            if 1 in (dimension, utterance.dimension):
-                cause = "a pretrained model takes sound, and any other takes features"
-                cure = "Make data.json again: `asrkit data2json --sound true` lists sound."
-                raise UserError(cause, where=path, cure=cure)
-            raise UserError(
-                f"its features have {utterance.dimension} dimensions, the model's {dimension}",
-                where=f"{path}: {utterance.id}",
-                cure="Make all features with the same conf/fbank.conf.",
-            )
+    table = UtteranceTable.of(utterances)
+    for utterance in table[(table.column("frames") > 0) & (table.column("dimension") != dimension)]:
+        if 1 in (dimension, utterance.dimension):
+            cause = "a pretrained model takes sound, as does one trained with --cmvn; others do not"
+            cure = "Make data.json again: `asrkit data2json --sound true` lists sound."
+            raise UserError(cause, where=path, cure=cure)
+        raise UserError(
+            f"its features have {utterance.dimension} dimensions, the model's {dimension}",
+            where=f"{path}: {utterance.id}",
+            cure="Make all features with the same conf/fbank.conf.",
+        )
 
 
 def require_labels(utterances: Iterable[Utterance], vocabulary: Vocabulary, path: Path) -> None:
-    """Refuse labels that are missing or were not made with this vocabulary."""
-    for utterance in utterances:
-        where, transcript = f"{path}: {utterance.id}", utterance.transcript
-        if transcript is None:
-            raise UserError("it has no transcript", where=where, cure="Supervised data needs one.")
-        cure = "Make data.json again with this dictionary."
-        if transcript.vocabulary_size != len(vocabulary):
-            cause = f"made for {transcript.vocabulary_size} tokens, not {len(vocabulary)}"
-            raise UserError(cause, where=where, cure=cure)
-        if stray := [i for i in transcript.ids if not vocabulary.blank < i < vocabulary.end]:
-            cause = f"token id {stray[0]} is outside 1 to {vocabulary.end - 1}"
-            raise UserError(cause, where=where, cure=cure)
-        if transcript.tokens and vocabulary.encode(transcript.tokens.split()) != [*transcript.ids]:
-            raise UserError("its token ids are not the dictionary's", where=where, cure=cure)
+    """Refuse labels that are missing or were not made with this vocabulary.
+
+    Every id is checked for its range. In a large set, tokens are compared with their ids only in a
+    sample from all through it, since that would otherwise be most of the time to start.
+    """
+    table = UtteranceTable.of(utterances)
+    lowest, highest = table.column("lowest_id"), table.column("highest_id")
+    suspect = (table.column("tokens") > 0) & (
+        (lowest <= vocabulary.blank) | (highest >= vocabulary.end)
+    )
+    suspect |= table.column("vocabulary_size") != len(vocabulary)
+    suspect[:: len(table) // _MOST_SPELLINGS_CHECKED + 1] = True
+    for utterance in table[suspect]:
+        _require_label(utterance.transcript, vocabulary, f"{path}: {utterance.id}")
+
+
+def _require_label(transcript: Transcript | None, vocabulary: Vocabulary, where: str) -> None:
+    if transcript is None:
+        raise UserError("it has no transcript", where=where, cure="Supervised data needs one.")
+    cure = "Make data.json again with this dictionary."
+    if transcript.vocabulary_size != len(vocabulary):
+        cause = f"made for {transcript.vocabulary_size} tokens, not {len(vocabulary)}"
+        raise UserError(cause, where=where, cure=cure)
+    if stray := [i for i in transcript.ids if not vocabulary.blank < i < vocabulary.end]:
+        cause = f"token id {stray[0]} is outside 1 to {vocabulary.end - 1}"
+        raise UserError(cause, where=where, cure=cure)
+    if transcript.tokens and vocabulary.encode(transcript.tokens.split()) != [*transcript.ids]:
+        raise UserError("its token ids are not the dictionary's", where=where, cure=cure)
 
 
 def result_entry(

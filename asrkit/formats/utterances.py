@@ -1,0 +1,186 @@
+"""Utterances, one at a time and by the million."""
+
+import marshal
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, astuple, dataclass, replace
+from itertools import islice
+from typing import Any, NamedTuple, overload
+
+import numpy as np
+
+UNLABELLED = -1  # the vocabulary size of an utterance without a transcript
+_CHUNK = 4096
+_COLUMNS = np.dtype(
+    [(name, np.int64) for name in ("start", "stop", "checksum", "lowest_id", "highest_id")]
+    + [(name, np.int32) for name in ("frames", "dimension", "vocabulary_size", "category")]
+    + [("is_sound", bool), ("tokens", np.int32), ("repeats", np.int32)]
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Transcript:
+    text: str
+    tokens: str
+    ids: tuple[int, ...]
+    vocabulary_size: int
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "name": "target1",
+            "shape": [len(self.ids), self.vocabulary_size],
+            "text": self.text,
+            "token": self.tokens,
+            "tokenid": " ".join(map(str, self.ids)),
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """The part of a recording that an utterance is, in seconds, and how fast it is played."""
+
+    start: float = 0.0
+    end: float | None = None
+    speed: float = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Utterance:
+    id: str
+    speaker: str
+    features: str  # where its matrix is or, with an excerpt, its entry of wav.scp
+    frames: int
+    dimension: int
+    transcript: Transcript | None = None
+    category: str = ""
+    excerpt: Excerpt | None = None
+
+    @property
+    def token_ids(self) -> tuple[int, ...]:
+        return self.transcript.ids if self.transcript else ()
+
+    def to_json(self) -> dict[str, Any]:
+        shape = [self.frames, self.dimension]
+        source: dict[str, Any] = {"feat": self.features, "name": "input1", "shape": shape}
+        if self.excerpt:
+            source |= {"filetype": "sound", "excerpt": asdict(self.excerpt)}
+        return {
+            "input": [source],
+            "output": [self.transcript.to_json()] if self.transcript else [],
+            "utt2spk": self.speaker,
+            **({"category": self.category} if self.category else {}),
+        }
+
+
+class Fields(NamedTuple):
+    """An utterance in plain values, which are quick to make and to pack."""
+
+    id: str
+    speaker: str
+    features: str
+    frames: int
+    dimension: int
+    category: str
+    excerpt: tuple[Any, ...] | None
+    text: str = ""
+    tokens: str = ""
+    token_ids: str = ""
+    vocabulary_size: int = UNLABELLED
+
+    @classmethod
+    def of(cls, u: Utterance) -> "Fields":
+        excerpt = astuple(u.excerpt) if u.excerpt else None
+        speech = (u.id, u.speaker, u.features, u.frames, u.dimension, u.category, excerpt)
+        if not (said := u.transcript):
+            return cls(*speech)
+        ids = " ".join(map(str, said.ids))
+        return cls(*speech, said.text, said.tokens, ids, said.vocabulary_size)
+
+    def utterance(self, labelled: bool = True) -> Utterance:
+        transcript, excerpt = None, Excerpt(*self.excerpt) if self.excerpt else None
+        if labelled and self.vocabulary_size != UNLABELLED:
+            ids = tuple(map(int, self.token_ids.split()))
+            transcript = Transcript(self.text, self.tokens, ids, self.vocabulary_size)
+        return Utterance(*self[:5], transcript, self.category, excerpt)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class UtteranceTable(Sequence[Utterance]):
+    """Utterances packed in one buffer, with columns for what checks and batching need.
+
+    Forked workers share the buffer, where reference counts would make each copy the objects. An
+    `Utterance` is made only when it is asked for.
+    """
+
+    columns: np.ndarray
+    categories: list[str]
+    _packed: bytearray
+
+    @classmethod
+    def of(cls, utterances: Iterable[Utterance]) -> "UtteranceTable":
+        if isinstance(utterances, UtteranceTable):
+            return utterances
+        return cls.pack(map(Fields.of, utterances))
+
+    @classmethod
+    def pack(cls, rows: Iterator[Fields]) -> "UtteranceTable":
+        packed, chunks = bytearray(), [np.zeros(0, _COLUMNS)]
+        categories: dict[str, int] = {}
+        while chunk := list(islice(rows, _CHUNK)):
+            columns = _describe(chunk)
+            columns["category"] = [
+                categories.setdefault(r.category, len(categories)) for r in chunk
+            ]
+            records = [marshal.dumps(tuple(row)) for row in chunk]
+            edges = np.cumsum([len(packed), *map(len, records)])
+            columns["start"], columns["stop"] = edges[:-1], edges[1:]
+            packed += b"".join(records)
+            chunks.append(columns)
+        return cls(np.concatenate(chunks), list(categories), packed)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    @overload
+    def __getitem__(self, index: int) -> Utterance: ...
+
+    @overload
+    def __getitem__(self, index: slice | np.ndarray) -> "UtteranceTable": ...
+
+    def __getitem__(self, index: int | slice | np.ndarray) -> "Utterance | UtteranceTable":
+        """An array, of indices or of booleans, chooses a table that shares this one's buffer."""
+        if isinstance(index, slice | np.ndarray):
+            return replace(self, columns=self.columns[index])
+        row = self.columns[index]
+        fields = Fields(*marshal.loads(self._packed[row["start"] : row["stop"]]))
+        return fields.utterance(labelled=row["vocabulary_size"] != UNLABELLED)
+
+    def column(self, name: str) -> np.ndarray:
+        return self.columns[name].astype(np.int64)
+
+    def without_transcripts(self) -> "UtteranceTable":
+        columns = self.columns.copy()
+        columns["vocabulary_size"], columns["tokens"], columns["repeats"] = UNLABELLED, 0, 0
+        return replace(self, columns=columns)
+
+    def checksum(self) -> int:
+        """Of the ids, lengths and token ids, in order."""
+        return zlib.crc32(np.stack([self.column("checksum"), self.column("frames")]).tobytes())
+
+
+def _describe(rows: Sequence[Fields]) -> np.ndarray:
+    columns = np.zeros(len(rows), _COLUMNS)
+    for name in ("frames", "dimension", "vocabulary_size"):
+        columns[name] = [getattr(row, name) for row in rows]
+    columns["is_sound"] = [row.excerpt is not None for row in rows]
+    columns["checksum"] = [zlib.crc32(f"{row.id!a} {row.token_ids}".encode()) for row in rows]
+    each = [np.fromstring(row.token_ids, np.int64, sep=" ") for row in rows]
+    columns["tokens"] = counts = np.array([len(ids) for ids in each])
+    if (spoken := counts > 0).any():
+        ids, firsts = np.concatenate(each), (counts.cumsum() - counts)[spoken]
+        repeated = ids == np.roll(ids, 1)
+        repeated[firsts] = False
+        columns["repeats"][spoken] = np.add.reduceat(repeated, firsts, dtype=np.int32)
+        columns["lowest_id"][spoken] = np.minimum.reduceat(ids, firsts)
+        columns["highest_id"][spoken] = np.maximum.reduceat(ids, firsts)
+    return columns
