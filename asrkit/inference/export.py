@@ -1,13 +1,10 @@
 """The encoder and its CTC head as ONNX."""
 
 import json
-import logging
-import tempfile
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
-from io import StringIO
+from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,6 +17,13 @@ from asrkit.formats.versions import VERSION_KEY
 from asrkit.inference.shipped import ShippedModel
 
 FORMAT_VERSION = 1
+_OPSET = 18
+_FREE_AXES = {
+    "features": {0: "rows", 1: "frames"},
+    "lengths": {0: "rows"},
+    "log_probs": {0: "rows", 1: "steps"},
+    "output_lengths": {0: "rows"},
+}
 _TRACED_SECONDS = (2.0, 1.3)
 _CHECKED_SECONDS = ((0.4,), (5.1,), (0.7, 3.3, 1.9))  # other lengths, and other batch sizes
 _TOLERANCE = 1e-3  # of a probability
@@ -44,10 +48,14 @@ def export_onnx(model: ShippedModel, path: Path) -> float:
     network = _CtcNetwork(source.encoder, source.ctc).eval()
     if sum(parameter.nbytes for parameter in network.parameters()) > _MOST_BYTES:
         raise UserError("the weights take more than the 2 GB that an ONNX file can hold")
-    for package in ("onnx", "onnxruntime", "onnxscript"):
-        import_extra(package, "onnx")
-    content = _convert(network, model)
-    difference = _largest_difference(content, network, model)
+    import_extra("onnxruntime", "onnx")
+    try:
+        content = _convert(network, model)
+        difference = _largest_difference(content, network, model)
+    except UserError:
+        raise
+    except Exception as error:  # ONNX Runtime's errors have no narrower base
+        raise UserError(f"this encoder cannot be exported ({str(error)[:300]})") from None
     if not difference <= _TOLERANCE:
         raise UserError(f"the export differs from torch by {difference:.2g}, so it was not written")
     with atomic_write(path) as file:
@@ -56,18 +64,22 @@ def export_onnx(model: ShippedModel, path: Path) -> float:
 
 
 def _convert(network: nn.Module, model: ShippedModel) -> bytes:
-    onnx, free = import_extra("onnx"), torch.export.Dim.DYNAMIC
-    with tempfile.TemporaryDirectory() as directory, _quietly():
+    """By tracing: torch's newer exporter cannot leave an LSTM's length open."""
+    onnx = import_extra("onnx")
+    torch.onnx.register_custom_op_symbolic("aten::mT", _transpose_matrices, _OPSET)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of what a trace may miss, which is checked afterwards
         torch.onnx.export(
             network,
             _noise(model, _TRACED_SECONDS),
-            path := Path(directory, "model.onnx"),
+            content := BytesIO(),  # type: ignore[arg-type]
             input_names=["features", "lengths"],
             output_names=["log_probs", "output_lengths"],
-            dynamic_shapes=({0: free, 1: free}, {0: free}),
-            dynamo=True,
+            dynamic_axes=_FREE_AXES,
+            opset_version=_OPSET,
+            dynamo=False,
         )
-        graph = onnx.load(path)
+    graph = onnx.load_from_string(content.getvalue())
     notes = {VERSION_KEY: FORMAT_VERSION, "tokens": model.recognizer.vocabulary.tokens}
     notes |= model.describe_input()
     onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in notes.items()})
@@ -98,16 +110,6 @@ def _noise(model: ShippedModel, seconds: tuple[float, ...]) -> tuple[Tensor, Ten
     return pad([torch.randn(shape, generator=generator) for shape in shapes])
 
 
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """The exporter narrates its work. What matters is checked afterwards."""
-    logging.disable(logging.WARNING)
-    try:
-        with warnings.catch_warnings(), redirect_stdout(StringIO()):
-            warnings.simplefilter("ignore")
-            yield
-    except torch.onnx.OnnxExporterError as error:
-        cause = str(error.__cause__ or error).split("\n")[0][:300]
-        raise UserError(f"torch cannot export this encoder ({cause})") from None
-    finally:
-        logging.disable(logging.NOTSET)
+def _transpose_matrices(graph: Any, tensor: Any) -> Any:
+    *rows, first, second = range(tensor.type().dim())
+    return graph.op("Transpose", tensor, perm_i=[*rows, second, first])

@@ -14,6 +14,7 @@ from tests.helpers import TINY, run
 from tests.sound import save_pretrained
 
 onnxruntime = pytest.importorskip("onnxruntime")
+RNN = {"model_module": "rnn", "eunits": 8, "eprojs": 8, "elayers": 2, "subsample": "1_2_3"}
 RELATIVE = {
     "transformer_encoder_pos_enc_layer_type": "rel_pos",
     "transformer_encoder_selfattn_layer_type": "rel_selfattn",
@@ -36,24 +37,23 @@ def test_the_export_recognises_speech_without_torch(shipped, tones, transcriber,
         assert [tokens[index] for index in path] == text.split()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "changes",
     [
         RELATIVE | {"rel_pos_type": "legacy", "cnn_module_norm": "batch", "macaron_style": True},
         RELATIVE | {"rel_pos_type": "latest"},
         {"transformer_encoder_pos_enc_layer_type": "rotary"},
+        *(RNN | {"etype": kind} for kind in ("blstmp", "vggblstm", "gru")),
     ],
 )
 def test_other_encoders_export(transcriber, tmp_path, changes):
     model = transcriber.model
-    options = type(model.description.options)(**TINY | changes)
+    options = type(model.description.options)(**(changes if "etype" in changes else TINY | changes))
     network = replace(model.description, options=options).build().eval()
     recognizer = Recognizer(network, model.recognizer.vocabulary, model.recognizer.options)
     assert export.export_onnx(replace(model, recognizer=recognizer), tmp_path / "a.onnx") < 1e-4
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("family", ["wav2vec2", "hubert", "wavlm"])
 def test_pretrained_encoders_export(tmp_path, family):
     pytest.importorskip("transformers")
@@ -61,7 +61,6 @@ def test_pretrained_encoders_export(tmp_path, family):
     assert export.export_onnx(asrkit.Transcriber.load(tmp_path).model, tmp_path / "a.onnx") < 1e-4
 
 
-@pytest.mark.slow
 def test_an_export_that_differs_is_not_written(transcriber, tmp_path, monkeypatch):
     def convert_then_drift(network, model, convert=export._convert):
         content = convert(network, model)
