@@ -3,8 +3,10 @@
 
 stage=-1            # the first stage to run
 stop_stage=100      # and the last
-ngpu=0              # GPUs for training
+ngpu=0              # GPUs for training, on each node
+num_nodes=1         # machines that train the recogniser, under Slurm
 nj=2                # parallel jobs for features and decoding
+pick=all            # failed redoes only those of the jobs that have not succeeded
 dumpdir=dump        # where the normalised features and data.json go
 tag=                # names the experiment, instead of its configs
 seed=               # for training, instead of the config's
@@ -17,6 +19,7 @@ debugmode=1         # accepted for ESPnet1's sake, with no effect
 fbank_config=conf/fbank.conf         # Kaldi's filterbank options
 speed_perturb=                       # speeds of the training set's copies, as in "0.9 1.0 1.1"
 do_delta=false                       # append delta features
+on_the_fly=false                     # compute features as audio is loaded, and dump none
 preprocess_config=conf/specaug.yaml  # augmentation
 train_config=conf/train.yaml         # the model and its training
 decode_config=conf/decode.yaml       # the search

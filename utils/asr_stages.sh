@@ -45,7 +45,9 @@ name_things() {
     if [ "$resume" = auto ]; then lm_resume=${lm_resume:-auto}; fi
 
     input_kind=delta$do_delta
-    if [ -n "$pretrained" ]; then input_kind=sound preprocess_config=''; fi
+    if [ -n "$pretrained" ]; then input_kind=sound preprocess_config='' on_the_fly=false; fi
+    if $on_the_fly; then input_kind=sound; fi
+    if [ "$pick" != all ]; then train_cmd+=" --pick $pick" decode_cmd+=" --pick $pick"; fi
 
     original_set=$train_set
     train_set+=${speed_perturb:+_sp}
@@ -81,6 +83,13 @@ name_things() {
 
 make_features() {
     local set
+    if $on_the_fly; then # the statistics are all that is needed, and a sample gives them
+        made_by 0 "data/$original_set/wav.scp"
+        asrkit fbank --cmd "$train_cmd" --nj "$nj" --config "$fbank_config" --sample 2000 \
+            "data/$original_set" "fbank/${original_set}_sample"
+        asrkit cmvn "fbank/${original_set}_sample/feats.scp" "data/$train_set/cmvn.ark"
+        return
+    fi
     compute_fbank "$original_set" "$train_set" --speeds "${speed_perturb:-1}"
     for set in $held_out_sets; do
         compute_fbank "$set" "$set"
@@ -116,7 +125,7 @@ make_dictionary_and_json() {
     for set in $held_out_sets; do
         make_json "data/$set" "$set"
     done
-    if [ -n "$pretrained" ]; then
+    if [ "$input_kind" = sound ]; then
         make_json "data/$original_set" "$train_set" --speeds "${speed_perturb:-1}"
     else
         make_json "data/$train_set" "$train_set"
@@ -126,7 +135,7 @@ make_dictionary_and_json() {
 # make_json DATA_DIR SET [OPTION...]
 make_json() {
     local input=(--sound true)
-    if [ -z "$pretrained" ]; then
+    if [ "$input_kind" != sound ]; then
         made_by 1 "$(dump_of "$2")/feats.scp"
         input=(--feat "$(dump_of "$2")/feats.scp")
     fi
@@ -164,7 +173,11 @@ add_plain_text() {
 # train_recogniser DIRECTORY [OPTION...]
 train_recogniser() {
     made_by 2 "$dict" "$(json_of "$train_set")" "$(json_of "$train_dev")"
-    asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$1/train.log" -- \
+    if $on_the_fly; then
+        made_by 1 "data/$train_set/cmvn.ark"
+        set -- "$@" --cmvn "data/$train_set/cmvn.ark" --fbank-conf "$fbank_config" --do-delta "$do_delta"
+    fi
+    asrkit launch --cmd "$cuda_cmd --gpu $ngpu" --num-nodes "$num_nodes" --ngpu "$ngpu" "$1/train.log" -- \
         asr_train.py --config "$train_config" --preprocess-conf "$preprocess_config" \
         --ngpu "$ngpu" --backend "$backend" --dict "$dict" \
         --train-json "$(json_of "$train_set")" --valid-json "$(json_of "$train_dev")" \

@@ -11,6 +11,7 @@ run_cycle_stages() {
     local mode tokens=data/local/unpaired$unit_suffix.txt
     local possible=${unpaired_speech:+speech }${unpaired_text:+text ${unpaired_speech:+both}}
     [ -z "$pretrained" ] || fail "the cycle's TTS makes features, and a pretrained model takes sound"
+    if $on_the_fly; then fail "the cycle's TTS needs dumped features. Use --on-the-fly false."; fi
     for mode in ${modes:=$possible}; do
         [[ " $possible " == *" $mode "* ]] || fail "with this data --modes takes $possible, not '$mode'"
     done

@@ -22,6 +22,7 @@ start_recipe() {
 # in_stage NUMBER TITLE: succeeds, and says so, if that stage is to run.
 in_stage() {
     [ "$stage" -le "$1" ] && [ "$1" -le "$stop_stage" ] || return 1
+    echo "$1" >"${ASRKIT_STAGE_FILE:-/dev/null}" # where recipe.sbatch goes on when it is requeued
     printf '\n== stage %s: %s (at %d:%02d)\n' "$1" "$2" $((SECONDS / 60)) $((SECONDS % 60))
 }
 

@@ -34,7 +34,7 @@ only_auto() { if [ "$1" = auto ]; then echo auto; fi; }
 dump_extra_set() {
     made_by 0 "$1/wav.scp"
     made_by 2 "$dict"
-    if [ -z "$pretrained" ]; then
+    if [ "$input_kind" != sound ]; then
         asrkit fbank --cmd "$train_cmd" --nj "$nj" --log-dir "exp/make_fbank/$2" \
             --config "$fbank_config" "$1" "fbank/$2"
         dump_features "fbank/$2/feats.scp" "$2"
