@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torch import nn
 
-from asrkit.bin.foreign_model import ForeignModel, write_description
+from asrkit.bin.foreign_model import ForeignModel, new_network, write_description
 from asrkit.bin.plugins import load_class
 from asrkit.bin.streams import Streams
 from asrkit.bin.training import Experiment, ProcessOptions, Session, train
@@ -208,7 +208,7 @@ def _build_foreign(
     foreign: ForeignModel, sets: _Sets, settings: Settings, session: Session
 ) -> Experiment:
     arguments, input_size = foreign.arguments(settings, sets.vocabulary), sets.input_size
-    network = foreign.kind(input_size, len(sets.vocabulary), arguments)
+    network = new_network(foreign.kind, input_size, len(sets.vocabulary), arguments)
     _transfer(network, settings.get(TransferOptions), session)
     task = sets.task(settings, session, for_batching(network, input_size))
     noam_width = getattr(arguments, "noam_adim", 0) or getattr(arguments, "adim", 1)

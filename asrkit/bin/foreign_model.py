@@ -1,6 +1,7 @@
 """A --model-module that is none of ours, but a class with ESPnet1's `ASRInterface`."""
 
 import json
+import logging
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -54,6 +55,13 @@ class ForeignModel:
         return arguments
 
 
+def new_network(kind: type, input_size: int, output_size: int, arguments: Namespace) -> nn.Module:
+    try:
+        return kind(input_size, output_size, arguments)
+    except ImportError as error:  # ESPnet1 leaves packages such as the transducer's loss to users
+        raise UserError(f"cannot be built ({error})", where=arguments.model_module) from None
+
+
 def write_description(input_size: int, arguments: Namespace, path: Path, _settings: object) -> None:
     """ESPnet1's own model.json, so that its asr_recog.py can decode the weights too."""
     plain = json.loads(json.dumps(vars(arguments), default=str))
@@ -65,7 +73,7 @@ def load_foreign(name: str, path: Path, description_path: Path) -> tuple[AsrMode
     match read_json(description_path):
         case [int(input_size), int(output_size), {"char_list": list(tokens)} as arguments]:
             kind = _class_of(name)
-            network = kind(input_size, output_size, completed(kind, arguments))
+            network = new_network(kind, input_size, output_size, completed(kind, arguments))
             load_into(network, path)
             preprocess = find_preprocess(arguments.get("preprocess_conf"), description_path)
             heard = AsrDescription(input_size, Vocabulary(tokens), AsrModelOptions(), preprocess)
@@ -75,6 +83,8 @@ def load_foreign(name: str, path: Path, description_path: Path) -> tuple[AsrMode
 
 def _class_of(name: str) -> type[nn.Module]:
     kind = load_class(name, asr_interface(name))
+    # ESPnet1's first message gives the root logger a handler, which would repeat all of ours.
+    logging.getLogger("asrkit").propagate = False
     if not issubclass(kind, nn.Module):
         raise UserError("is not a torch module, and Chainer's are not supported", where=name)
     return kind

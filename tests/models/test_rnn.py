@@ -6,6 +6,7 @@ import pytest
 import torch
 from torch import nn
 
+from asrkit.bin.asr_train import OBJECTIVES
 from asrkit.errors import UserError
 from asrkit.inference.recognizer import DecodeOptions, Recognizer
 from asrkit.models.asr import AsrModel
@@ -160,6 +161,18 @@ def test_the_cycle_samples_from_this_decoder(toy, synthesisers):
     assert cycle.model.decoder.attention.loc_conv.weight.grad.any()
     cycle.zero_grad()
     assert updater_for(cycle).update()
+
+
+@pytest.mark.parametrize("name", ["pseudo_label", "mean_teacher", "ict"])
+def test_it_learns_from_a_teacher_that_is_a_copy_of_its_own(toy, name):
+    kind = OBJECTIVES[name]
+    objective = kind(toy.task([[0, 1]], tiny_rnn()), kind.Options(unlabeled_json=None))
+    batch, teacher = toy.corpus().load([0]), objective.teacher.model.encoder
+    before = teacher(batch.features, batch.feature_lengths).frames
+    for parameter in objective.model.parameters():
+        parameter.data += 0.1
+    assert torch.equal(teacher(batch.features, batch.feature_lengths).frames, before)
+    assert updater_for(objective).update()
 
 
 def test_it_is_the_default_model_and_learns_and_plots(toy, tmp_path, no_plots):

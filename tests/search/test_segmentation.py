@@ -22,6 +22,10 @@ def test_speech_that_the_transcript_lacks_is_skipped_wherever_it_is():
     assert spans("9.87..11.2...77.9..3.3.4..65", [1, 2], [3, 3, 4]) == [(6, 10), (19, 24)]
 
 
+def test_an_utterance_does_not_reach_over_other_speech_for_a_token_that_it_lacks():
+    assert spans("1.2.8..9.9.9.3", [1, 2, 3]) == [(0, 5)]
+
+
 def test_utterances_may_touch_each_other_and_both_ends():
     assert spans("1234", [1, 2], [3, 4]) == [(0, 2), (2, 4)]
     assert spans("12.24", [1, 2], [2, 4]) == [(0, 2), (3, 5)]

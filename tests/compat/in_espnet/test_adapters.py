@@ -17,6 +17,7 @@ from asrkit.weights.trained import load_asr
 from tests.compat.in_espnet.test_their_files import assert_same_results
 from tests.helpers import EXAMPLES, TINY, assert_identical, read_log, run
 
+BACKEND = "espnet.nets.pytorch_backend"
 OWN_MODEL = '''
 import chainer
 import torch
@@ -105,7 +106,7 @@ def test_a_users_class_trains_with_its_own_options_and_is_decoded_as_espnet_deco
 
 @pytest.mark.parametrize("mtlalpha", [0.0, 0.5, 1.0])
 def test_a_class_is_searched_as_the_same_network_of_ours_is(toy, own, trained, tmp_path, mtlalpha):
-    module = "espnet.nets.pytorch_backend.e2e_asr_transformer:E2E"
+    module = f"{BACKEND}.e2e_asr_transformer:E2E"
     options = {"model_module": module, "adim": 16, "elayers": 1, "mtlalpha": mtlalpha}
     run(*toy.asr_train(tmp_path, **own | options, epochs=15))
     argv = ["asr-recog", f"--model={tmp_path}/model.loss.best", f"--recog-json={toy / 'dev.json'}"]
@@ -131,6 +132,7 @@ def test_the_bare_interface_is_enough_and_its_loss_is_a_mean_over_utterances(toy
         ({"shrink_wieght": 1}, "Did you mean 'shrink-weight'?"),
         ({"shrink_weight": "much"}, "--shrink-weight: invalid float value"),
         ({"unlabeled_json": "x.json"}, "'unlabeled-json' is unknown or not supported"),
+        ({"model_module": f"{BACKEND}.e2e_asr_transducer:E2E"}, "transducer:E2E: cannot be built"),
         ({"model_module": "own_model:NoModel"}, "not a subclass of espnet.ASRInterface"),
     ],
 )
