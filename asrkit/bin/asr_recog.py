@@ -13,7 +13,6 @@ from asrkit.data.corpus import SpeechCorpus
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import (
     read_data_json,
-    require_dimension,
     require_labels,
     result_entry,
     write_entries,
@@ -67,11 +66,16 @@ class ModelOptions:
     def corpus(self, path: Path, model: AsrModel, description: AsrDescription) -> SpeechCorpus:
         """A data.json as that model hears it."""
         utterances, preprocess = read_data_json(path), description.preprocess
-        require_dimension(utterances, description.input_size, path)
         if self.preprocess_conf:
             preprocess = Preprocess.read(self.preprocess_conf)
-        rate = model.encoder.sample_rate
-        return SpeechCorpus(utterances, preprocess.without_augmentation(), sample_rate=rate)
+        corpus = SpeechCorpus(
+            utterances,
+            preprocess.without_augmentation(),
+            sample_rate=model.encoder.sample_rate,
+            front_end=description.front_end,
+        )
+        corpus.require_input_size(description.input_size, path)
+        return corpus
 
 
 OPTIONS = (Arguments, ModelOptions, LmFiles, DecodeOptions, UnsupportedInDecoding)

@@ -20,8 +20,9 @@ from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.plan import BatchOptions
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.errors import UserError
+from asrkit.features.front_end import FrontEnd, FrontEndOptions
 from asrkit.features.preprocess import Preprocess
-from asrkit.formats.data_json import Utterance, read_data_json, require_labels
+from asrkit.formats.data_json import Utterance, read_utterance_table, require_labels
 from asrkit.formats.training_log import VALIDATION_OF
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
@@ -97,7 +98,7 @@ OPTIONS = (
     ExampleOptions,
     Unsupported,
 )
-_NATIVE_OPTIONS = (AsrModelOptions, UnsupportedInModels, ObjectiveChoice)
+_NATIVE_OPTIONS = (AsrModelOptions, FrontEndOptions, UnsupportedInModels, ObjectiveChoice)
 PLUGIN_OPTIONS = (*_NATIVE_OPTIONS, *(kind.Options for kind in OBJECTIVES.values()), Cycle.Options)
 INERT = (
     *("debugmode", "debugdir", "ctc_type", "use-ddp", "threshold", "awin"),
@@ -147,40 +148,46 @@ class _Sets:
     preprocess: Preprocess
     training: Sequence[Utterance]
     validation: Sequence[Utterance]
+    front_end: FrontEnd | None
 
     @classmethod
-    def read(cls, data: DataOptions) -> "_Sets":
+    def read(cls, data: DataOptions, front_end: FrontEnd | None) -> "_Sets":
         vocabulary, preprocess = Vocabulary.read(data.dict), Preprocess.read(data.preprocess_conf)
-        training, validation = read_data_json(data.train_json), read_data_json(data.valid_json)
+        training, validation = map(read_utterance_table, (data.train_json, data.valid_json))
         require_labels(training, vocabulary, data.train_json)
         require_labels(validation, vocabulary, data.valid_json)
-        return cls(data, vocabulary, preprocess, training, validation)
+        return cls(data, vocabulary, preprocess, training, validation, front_end)
 
     @property
     def input_size(self) -> int:
+        if self.front_end:
+            return self.front_end.size
         return max(utterance.dimension for utterance in self.validation)
 
     def task(self, settings: Settings, session: Session, model: AsrModel) -> AsrTask:
         data, preprocess = self.options, self.preprocess
-        streams = Streams(settings, session, model, preprocess, data.max_frames)
+        streams = Streams(settings, session, model, preprocess, data.max_frames, self.front_end)
         if data.overfit_batch:
-            whole = streams.unaugmented(data.train_json, list(self.training))
+            whole = streams.unaugmented(data.train_json, self.training)
             stream, validation = _one_batch(whole, _OVERFIT_EPOCH), _one_batch(whole, 1)
         else:
             stream = streams.build(MAIN, data.train_json, SpeechCorpus(self.training, preprocess))
-            validation = streams.unaugmented(data.valid_json, list(self.validation))
+            validation = streams.unaugmented(data.valid_json, self.validation)
         return AsrTask(model, self.vocabulary, stream, streams.open, preprocess, validation)
 
 
 def build(settings: Settings, session: Session) -> Experiment:
-    sets = _Sets.read(settings.get(DataOptions))
+    data = settings.get(DataOptions)
     if foreign := ForeignModel.chosen(settings, OPTIONS):
-        return _build_foreign(foreign, sets, settings, session)
+        return _build_foreign(foreign, _Sets.read(data, None), settings, session)
+    sets = _Sets.read(data, front_end := settings.get(FrontEndOptions).build())
+    if front_end and settings.get(ObjectiveChoice).tts_model:
+        raise UserError("the cycle needs dumped features", cure="Leave out --cmvn.")
     options, transfer = settings.get(AsrModelOptions), settings.get(TransferOptions)
     if not options.can_subsample and options.subsample.strip("1_"):
         logger.warning("as in ESPnet1, subsample has no effect on etype %s", options.etype)
     model, description = _new_model(
-        AsrDescription(sets.input_size, sets.vocabulary, options, sets.preprocess)
+        AsrDescription(sets.input_size, sets.vocabulary, options, sets.preprocess, None, front_end)
     )
     kind = _objective_class(settings)
     is_trained = session.resume_from or transfer.init or transfer.enc_init or description.pretrained
@@ -230,7 +237,12 @@ def _transfer(model: nn.Module, options: TransferOptions, session: Session) -> N
 
 def _new_model(description: AsrDescription) -> tuple[AsrModel, AsrDescription]:
     if not (name := description.options.pretrained_model):
+        if description.input_size == 1:
+            cure = "Give --cmvn to compute features on the fly, or list dumped ones."
+            raise UserError("data.json lists sound, and this model takes features", cure=cure)
         return description.build(), description
+    if description.front_end:
+        raise UserError("a pretrained model takes sound as it is", cure="Leave out --cmvn.")
     if description.preprocess.transforms:
         cure = "Leave it out. pretrained-mask-share and speed perturbation augment sound."
         raise UserError("preprocess-conf transforms features, not sound", cure=cure)
