@@ -41,7 +41,7 @@ class Attention(nn.Module):
         return scores.masked_fill(~mask, -math.inf).softmax(dim=-1)
 
     def _split(self, x: Tensor) -> Tensor:
-        return x.unflatten(2, (self.heads, self.head_width)).transpose(1, 2)
+        return x.view(x.size(0), x.size(1), self.heads, self.head_width).transpose(1, 2)
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
         dropout = self.dropout if self.training else 0.0
@@ -92,7 +92,7 @@ class RelativeAttention(Attention):
     def _by_key(self, scores: Tensor, padding: Padding) -> Tensor:
         """Turn scores by (query, position) into scores by (query, key)."""
         time = torch.arange(scores.size(2), device=scores.device)
-        column = len(time) - 1 - time[:, None] + time
+        column = scores.size(2) - 1 - time[:, None] + time
         return scores.gather(3, column.expand(*scores.shape[:2], -1, -1))
 
 

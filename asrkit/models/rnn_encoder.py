@@ -33,13 +33,13 @@ class RnnEncoder(nn.Module):
             self.shortest_input += 1
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
-        lengths = -(-lengths // self.input_step)
+        lengths = _rounded_up(lengths, self.input_step)
         for stage in self._stages:
             lengths = stage.output_lengths(lengths)
         return lengths
 
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
-        x, lengths = features[:, :: self.input_step], -(-lengths // self.input_step)
+        x, lengths = features[:, :: self.input_step], _rounded_up(lengths, self.input_step)
         for stage in self._stages:
             x, lengths = stage(x, lengths), stage.output_lengths(lengths)
         return Encoded(x, Padding(lengths, like=x))
@@ -60,7 +60,7 @@ class Vgg(nn.Module):
         return 128 * -(-features // 4)
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
-        return -(-lengths // 4)
+        return _rounded_up(lengths, 4)
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         x = x * Padding(lengths, x).valid[..., None]
@@ -70,7 +70,7 @@ class Vgg(nn.Module):
             for convolution in block:
                 # Zeros are what a row alone is padded with, and after a ReLU they lose any pooling.
                 image = convolution(image).masked_fill_(padded, 0).relu_()
-            image, lengths = F.max_pool2d(image, 2, ceil_mode=True), -(-lengths // 2)
+            image, lengths = F.max_pool2d(image, 2, ceil_mode=True), _rounded_up(lengths, 2)
         return image.transpose(1, 2).flatten(2)
 
 
@@ -133,6 +133,10 @@ def _output_size(rnn: nn.RNNBase) -> int:
     return rnn.hidden_size * (1 + rnn.bidirectional)
 
 
+def _rounded_up(lengths: Tensor, step: int) -> Tensor:
+    return (lengths + step - 1) // step  # ONNX would round a negative quotient the other way
+
+
 def _subsampled(lengths: Tensor, step: int) -> Tensor:
     """ESPnet1's rounding, which drops a last frame now and then if the step is above 2."""
     return (lengths + 1) // step if step > 1 else lengths
@@ -157,7 +161,7 @@ def run_dense(rnn: nn.RNNBase, x: Tensor, lengths: Tensor) -> Tensor:
     """
     x, time = x.transpose(0, 1), torch.arange(x.size(1))[:, None]
     mirrored = torch.where(time < lengths, lengths - 1 - time, time)
-    places = (mirrored * len(lengths) + torch.arange(len(lengths))).flatten()
+    places = (mirrored * x.size(1) + torch.arange(x.size(1))).flatten()
 
     def reverse(frames: Tensor) -> Tensor:
         return frames.flatten(0, 1).index_select(0, places).view(frames.shape)
