@@ -2,11 +2,14 @@
 
 import codecs
 import fcntl
+import io
 import json
 import logging
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -27,12 +30,33 @@ def read_text(path: Path) -> str:
         text = raw.decode(encoding)
     except UnicodeDecodeError as error:
         line = raw.count(b"\n", 0, error.start) + 1
-        raise UserError(
-            "this is not UTF-8 text", where=f"{path}:{line}", cure="Save the file as UTF-8."
-        ) from None
+        raise _not_utf8(f"{path}:{line}") from None
+    return _without_marks(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def stream_lines(path: Path | None) -> Iterator[str]:
+    """The lines that `read_text` would give, one at a time. None is the standard input."""
+    name, number = path or "the standard input", 0
+    try:
+        with open(path or sys.stdin.fileno(), "rb", closefd=path is not None) as file:
+            text = io.TextIOWrapper(file, _encoding_of(file.peek(2)), errors="surrogateescape")
+            for number, line in enumerate(text, 1):
+                if re.search("[\udc80-\udcff]", line):
+                    raise _not_utf8(f"{name}:{number}")
+                yield _without_marks(line.removesuffix("\n"))
+    except UnicodeError:
+        raise _not_utf8(f"{name}:{number + 1}") from None
+    except OSError as error:
+        raise UserError(f"cannot be read ({error.strerror})", where=name) from None
+
+
+def _not_utf8(where: str) -> UserError:
+    return UserError("this is not UTF-8 text", where=where, cure="Save the file as UTF-8.")
+
+
+def _without_marks(text: str) -> str:
     # Concatenated files carry a byte order mark at each join, and some exports pad with NULs.
-    text = text.replace("\ufeff", "").replace("\0", "")
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    return text.replace("\ufeff", "").replace("\0", "").rstrip("\x1a")
 
 
 def _encoding_of(raw: bytes) -> str:
@@ -88,6 +112,16 @@ def locked(path: Path, if_taken: str) -> Iterator[None]:
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as file:
         file.write(text.encode())
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """Replace files that belong together, and none until all are on the disk."""
+    with ExitStack() as stack:
+        for path, content in contents.items():
+            file = stack.enter_context(atomic_write(path))
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
 
 
 def write_json(path: Path, value: object) -> None:

@@ -7,4 +7,5 @@ if ! asrkit --version >/dev/null 2>&1; then
     PATH=$MAIN_ROOT/.venv/bin:$PATH
     export ASRKIT_OWN_VENV=true
 fi
-export MAIN_ROOT PATH=$MAIN_ROOT/utils:$PATH
+# Last, so that a real Kaldi keeps its names.
+export MAIN_ROOT PATH=$PATH:$MAIN_ROOT/utils

@@ -1,6 +1,7 @@
 """Average the weights of snapshots. This is average_checkpoints.py."""
 
 import logging
+import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,11 +24,16 @@ class Arguments:
     out: Path = option(help="The file to write.")
     num: int = option(10, "How many to average.", at_least=1)
     log: Path | None = option(None, "Take the best in this log; without it, the last.")
-    metric: Literal["acc", "loss", "cer_ctc"] = option(
-        "acc", "The validation measure that ranks them."
+    metric: Literal["acc", "loss", "cer_ctc", "perplexity"] | None = option(
+        None, "The validation measure that ranks them; acc if not given, or loss for an LM."
     )
+    max_epoch: int | None = option(None, "With --log: leave out later epochs.", at_least=1)
     part: Literal["model", "teacher"] = option("model", "Which of the snapshots' networks.")
     backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
+
+    def __post_init__(self) -> None:
+        if self.max_epoch and not self.log:
+            raise UserError("--max-epoch needs --log", cure="Or list only the earlier snapshots.")
 
 
 OPTIONS = (Arguments,)
@@ -49,9 +55,11 @@ def run(settings: Settings) -> None:
 def _best(arguments: Arguments, log: Path) -> list[Path]:
     given = {path.name: path for path in arguments.snapshots}
     series = tuple({_series(path) for path in arguments.snapshots})
-    names = map(
-        snapshot_name, best_first(read_log(log), VALIDATION_OF[arguments.part] + arguments.metric)
-    )
+    records, start = read_log(log), VALIDATION_OF[arguments.part]
+    is_lm = any(f"{start}loss_lm" in record for record in records)
+    metric = (arguments.metric or ("loss" if is_lm else "acc")).replace("perplexity", "loss")
+    records = [r for r in records if r.get("epoch", 0) <= (arguments.max_epoch or math.inf)]
+    names = map(snapshot_name, best_first(records, start + metric))
     best = [name for name in dict.fromkeys(names) if name.startswith(series)][: arguments.num]
     if gone := [name for name in best if name not in given]:
         raise _not_there(gone, arguments)

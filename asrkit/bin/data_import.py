@@ -7,6 +7,7 @@ segments.
 """
 
 import logging
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -17,7 +18,7 @@ from asrkit.features.survey import survey
 from asrkit.formats.audio_folders import read_audio_folder
 from asrkit.formats.clips import Imported, as_entry
 from asrkit.formats.data_tables import FEATURE_TABLES, DataTables, require_another_directory
-from asrkit.formats.datadir import format_seconds
+from asrkit.formats.datadir import format_seconds, group_by
 from asrkit.formats.inspection import Inspection
 from asrkit.formats.manifests import ManifestOptions, find_audio, read_manifest
 from asrkit.text.normalize import Normalization, NormalizationOptions
@@ -31,7 +32,7 @@ class Arguments:
     """Arguments"""
 
     source: Path = positional("The manifest or the folder.")
-    data_dir: Path = positional("The directory to write. Its earlier tables are replaced.")
+    data_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
     no_text: bool = option(False, "Ignore any transcripts.")
     empty: Literal["drop", "keep"] = option(
         "drop", "For an utterance without a transcript among others: keep says it has no speech."
@@ -53,8 +54,17 @@ def run(settings: Settings) -> None:
         raise_together(problems, f"{arguments.source} has problems{cure}")
     for problem in problems:
         logger.warning("left out: %s", problem)
+    _warn_of_lookalikes(data)
     durations = {name: format_seconds(seconds) for name, seconds in audio.seconds.items()}
     data.keep(durations).with_tables({"utt2dur": durations}).write(arguments.data_dir)
+
+
+def _warn_of_lookalikes(data: DataTables) -> None:
+    """One person under two spellings could be in both the training and the test set."""
+    speakers = sorted({who for name, who in data.speakers.items() if who != name})
+    plain = {who: unicodedata.normalize("NFKC", who).casefold().rstrip(".") for who in speakers}
+    if alike := [" and ".join(group) for group in group_by(speakers, plain).values() if group[1:]]:
+        logger.warning("these count as different speakers: %s", some(alike))
 
 
 def _read_source(arguments: Arguments, options: ManifestOptions) -> Imported:
@@ -91,6 +101,8 @@ def _with_final_text(
 ) -> DataTables:
     given = data.tables.get("text", {})
     if not any(given.values()):
+        if given and not arguments.no_text:
+            logger.warning("%s has no transcripts, so no text is written", arguments.source)
         return replace(data.with_tables({"text": None}), normalization=normalize.steps)
     texts = {name: normalize(text) for name, text in given.items()}
     if normalize.steps != data.normalization:

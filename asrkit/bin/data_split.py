@@ -60,7 +60,7 @@ def run(settings: Settings) -> None:
     for name, utterances in {"train": train, **dict(sorted(held_out.items()))}.items():
         data.keep(utterances).write(arguments.out_root / name)
     for earlier in (arguments.out_root / name for name in shares.keys() - sizes.keys()):
-        if earlier.is_dir() and table_files(earlier):
+        if table_files(earlier):
             logger.warning("%s is not of this division, and may overlap with train", earlier)
 
 

@@ -6,6 +6,7 @@ All of Kaldi's tables come along, features included.
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -18,6 +19,7 @@ from asrkit.formats.datadir import group_by
 from asrkit.formats.inspection import read_data_tables
 from asrkit.formats.partition import shuffled, spread
 from asrkit.formats.tables import normalize_text, scan_table
+from asrkit.text.tokenizers import Tokenizer, UnitOptions
 
 
 @dataclass(frozen=True)
@@ -50,16 +52,17 @@ class Filters:
     max_seconds: float | None = option(None, "The longest.")
     min_frames: int | None = option(None, "The fewest frames of features to keep.")
     max_frames: int | None = option(None, "The most.")
-    min_chars: int | None = option(None, "The shortest transcript to keep, with its spaces.")
-    max_chars: int | None = option(None, "The longest.")
+    min_tokens: int | None = option(None, "The shortest transcript to keep, in --units.")
+    max_tokens: int | None = option(None, "The longest.")
 
 
-OPTIONS = (Arguments, Filters)
+OPTIONS = (Arguments, Filters, UnitOptions)
 
 
 def run(settings: Settings) -> None:
     arguments = settings.get(Arguments)
-    data = _filter(read_data_tables(arguments.data_dir), settings.get(Filters))
+    tokenizer = settings.get(UnitOptions).build()
+    data = _filter(read_data_tables(arguments.data_dir), settings.get(Filters), tokenizer)
     if not data:
         raise UserError("no utterance passes the filters", where=arguments.data_dir)
     if arguments.count:
@@ -67,7 +70,7 @@ def run(settings: Settings) -> None:
     data.write(arguments.out_dir)
 
 
-def _filter(data: DataTables, filters: Filters) -> DataTables:
+def _filter(data: DataTables, filters: Filters, tokenizer: Tokenizer) -> DataTables:
     if filters.utt_list:
         listed = scan_table(filters.utt_list)[0]
         data = data.keep(name for name in data.speakers if (name in listed) != filters.exclude)
@@ -78,7 +81,7 @@ def _filter(data: DataTables, filters: Filters) -> DataTables:
         )
     data = _within(data, durations, filters.min_seconds, filters.max_seconds)
     data = _within(data, _frames, filters.min_frames, filters.max_frames)
-    return _within(data, _characters, filters.min_chars, filters.max_chars)
+    return _within(data, partial(_tokens, tokenizer), filters.min_tokens, filters.max_tokens)
 
 
 def _within(
@@ -101,10 +104,12 @@ def _frames(data: DataTables) -> Mapping[str, float]:
     return {name: len(read_matrix(place)) for name, place in data.tables["feats.scp"].items()}
 
 
-def _characters(data: DataTables) -> Mapping[str, float]:
+def _tokens(tokenizer: Tokenizer, data: DataTables) -> Mapping[str, float]:
     if "text" not in data.tables:
-        raise UserError("there is no text to count characters in")
-    return {name: len(normalize_text(text)) for name, text in data.tables["text"].items()}
+        raise UserError("there is no text to count tokens in")
+    return {
+        n: len(tokenizer.split(normalize_text(text))) for n, text in data.tables["text"].items()
+    }
 
 
 def _pick(data: DataTables, count: int, arguments: Arguments) -> list[str]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.config import Settings, option, positional
-from asrkit.files import read_text, write_text
+from asrkit.files import atomic_write, stream_lines
 from asrkit.formats.tables import read_transcripts
 from asrkit.text.normalize import NormalizationOptions
 from asrkit.text.tokenizers import UnitOptions
@@ -25,6 +25,7 @@ OPTIONS = (Arguments, UnitOptions, NormalizationOptions)
 def run(settings: Settings) -> None:
     arguments, tokenizer = settings.get(Arguments), settings.get(UnitOptions).build()
     path, normalize = arguments.text, settings.get(NormalizationOptions).build()
-    lines = read_text(path).split("\n") if arguments.plain else read_transcripts(path).values()
-    sentences = filter(None, map(normalize, lines))
-    write_text(arguments.output, "".join(" ".join(tokenizer.split(s)) + "\n" for s in sentences))
+    lines = stream_lines(path) if arguments.plain else read_transcripts(path).values()
+    with atomic_write(arguments.output) as file:
+        for sentence in filter(None, map(normalize, lines)):
+            file.write(" ".join(tokenizer.split(sentence)).encode() + b"\n")

@@ -14,6 +14,7 @@ import soxr
 
 from asrkit.errors import UserError
 from asrkit.features.containers import checked
+from asrkit.features.speed import without_speed
 from asrkit.formats.datadir import Segment
 
 SEGMENT_OVERSHOOT_SECONDS = 0.5  # Kaldi's tolerance
@@ -35,8 +36,10 @@ def read_audio(path: Path) -> tuple[np.ndarray, int]:
 
 def read_wav_scp_entry(entry: str) -> tuple[np.ndarray, int]:
     """Read a file or, if the entry ends in `|`, the output of a command."""
+    entry, speed = without_speed(entry)
     with _open_entry(entry) as sound:
-        return sound.whole(), sound.samplerate
+        rate = sound.samplerate
+        return resample(sound.whole(), rate * speed, rate), rate
 
 
 def stream_audio(path: Path, rate: int) -> Iterator[np.ndarray]:
@@ -53,10 +56,11 @@ def stream_audio(path: Path, rate: int) -> Iterator[np.ndarray]:
 
 def measure(entry: str, decode: bool = False) -> AudioInfo:
     """Describe an entry of wav.scp by its header or, to find damage within, by all its samples."""
+    entry, speed = without_speed(entry)
     with _open_entry(entry) as sound:
         counted = decode or sound.frames > _UNKNOWN_FRAMES
         frames = sum(map(len, sound.mono_blocks())) if counted else sound.frames
-        return AudioInfo(frames / sound.samplerate, sound.samplerate)
+        return AudioInfo(frames / sound.samplerate / speed, sound.samplerate)
 
 
 class _Sound(soundfile.SoundFile):  # type: ignore[misc]

@@ -1,5 +1,7 @@
 """All the tables of a Kaldi data directory, for the commands that make one from another."""
 
+import itertools
+import json
 import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -8,7 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from asrkit.errors import UserError, some
-from asrkit.files import read_json, read_text, write_json, write_text
+from asrkit.files import read_json, read_text, write_together
 from asrkit.formats.datadir import Segment, parse_segment, spk2utt_of
 from asrkit.formats.tables import format_table
 from asrkit.formats.versions import VERSION_KEY, require_readable
@@ -32,7 +34,7 @@ def kind_of(name: str) -> Kind | None:
 
 
 def table_files(directory: Path) -> list[Path]:
-    return sorted(path for path in directory.iterdir() if kind_of(path.name) and path.is_file())
+    return sorted(path for path in directory.glob("*") if kind_of(path.name) and path.is_file())
 
 
 def read_normalization(directory: Path) -> tuple[str, ...]:
@@ -121,29 +123,37 @@ class DataTables:
             tables[name] = {change(key): value for key, value in table.items()}
         return replace(self, tables=tables)
 
-    def contents(self) -> dict[str, str]:
-        """The text of each table's file."""
-        tables = {**self.tables, "spk2utt": spk2utt_of(self.speakers)}
-        return {name: format_table(table) for name, table in tables.items()}
-
     def write(self, directory: Path) -> None:
-        """Replace the directory's tables. Its other files stay."""
-        contents = self.contents()
-        for name, text in contents.items():
-            write_text(directory / name, text)
-        stale = [path for path in table_files(directory) if path.name not in contents]
-        if self.normalization:
-            write_json(directory / NORMALIZATION, {VERSION_KEY: 1, "steps": self.normalization})
-        else:
-            stale.append(directory / NORMALIZATION)
-        if self.frame_shift:
-            write_text(directory / FRAME_SHIFT, self.frame_shift + "\n")
-        else:
-            stale.append(directory / FRAME_SHIFT)
-        for path in stale:
-            path.unlink(missing_ok=True)
+        """Replace the directory's tables, keeping a backup if they differ. Its other files stay."""
+        others = [
+            path for path in (directory / NORMALIZATION, directory / FRAME_SHIFT) if path.exists()
+        ]
+        earlier = {path.name: path.read_bytes() for path in [*table_files(directory), *others]}
+        contents = self._contents()
+        if not earlier.items() <= contents.items():
+            _back_up(earlier, directory)
+        if earlier != contents:
+            write_together({directory / name: content for name, content in contents.items()})
+        for name in earlier.keys() - contents.keys():
+            (directory / name).unlink()
         speakers = len(set(self.speakers.values()))
         logger.info("%s: %d utterances of %d speakers", directory, len(self), speakers)
+
+    def _contents(self) -> dict[str, bytes]:
+        tables = {**self.tables, "spk2utt": spk2utt_of(self.speakers)}
+        texts = {name: format_table(table) for name, table in tables.items()}
+        if self.normalization:
+            texts[NORMALIZATION] = json.dumps({VERSION_KEY: 1, "steps": self.normalization}) + "\n"
+        if self.frame_shift:
+            texts[FRAME_SHIFT] = self.frame_shift + "\n"
+        return {name: text.encode() for name, text in texts.items()}
+
+
+def _back_up(contents: Mapping[str, bytes], directory: Path) -> None:
+    names = itertools.chain([".backup"], (f".backup.{n}" for n in itertools.count(2)))
+    backup = next(directory / name for name in names if not (directory / name).exists())
+    write_together({backup / name: content for name, content in contents.items()})
+    logger.info("the earlier tables are in %s", backup)
 
 
 def combine(parts: Mapping[Path, DataTables]) -> DataTables:

@@ -60,7 +60,7 @@ class Inspection:
         raise_together(self.problems, f"{self.directory} has problems. {_FIX}", limit=1000)
 
     def count_dropped(self) -> int:
-        return len(self._dropped)
+        return len(self._dropped & self._utterances)
 
     def usable(self) -> DataTables:
         normalization, shift = read_normalization(self.directory), read_frame_shift(self.directory)

@@ -29,7 +29,7 @@ _USUAL_COLUMNS = {
 }
 _AUDIO_FOLDERS = ("", "clips", "wavs", "wav", "audio")
 _OMITTED_EXTENSIONS = ("", ".wav", ".flac", ".mp3")
-_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?(\d+\.?\d*(?:[eE][-+]?\d+)?|\.\d+)")
+_TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d+\.?\d*(?:[eE][-+]?\d+)?|\.\d+)")
 _CLIENT_ID = re.compile(r"[0-9a-f]{128}")
 
 
@@ -113,6 +113,8 @@ def _clip(cells: Mapping[str, str], folders: Sequence[Path], where: str) -> Clip
     if not cells["audio"]:
         raise UserError("no audio file is given", where=where)
     start, end, duration = (_seconds(cells.get(n, ""), where) for n in ("start", "end", "duration"))
+    if end is not None and start is None and "start" in cells:
+        raise UserError("it has an end and no start", where=where, cure="Give both, or neither.")
     start = start or 0.0
     if end is None and duration is not None:
         end = start + duration

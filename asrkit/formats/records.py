@@ -39,7 +39,7 @@ def read_records(path: Path, is_key_column: Callable[[str], bool] | None) -> Rec
     if path.suffix.lower() in _WORKBOOKS:
         raise UserError("a workbook is not read", where=path, cure="Save it as CSV in UTF-8.")
     text = read_text(path)
-    if re.match(r"\s*(\[\s*)?\{\s*\"", text):
+    if path.suffix.lower() in (".json", ".jsonl") or re.match(r'\s*(\[\s*)?\{\s*"', text):
         return _read_json(text, path)
     if not text.strip():
         raise UserError("is empty", where=path)

@@ -46,8 +46,11 @@ class Vocabulary:
             raise UserError("the dictionary is empty", where=path)
         return cls([BLANK, *ids, END])
 
+    def as_text(self) -> str:
+        return "".join(f"{token} {index}\n" for token, index in self._ids.items())
+
     def write(self, path: Path) -> None:
-        write_text(path, "".join(f"{token} {index}\n" for token, index in self._ids.items()))
+        write_text(path, self.as_text())
 
     def encode(self, tokens: Iterable[str]) -> list[int]:
         unknown = self._ids.get(UNKNOWN, 1)

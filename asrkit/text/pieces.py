@@ -1,7 +1,8 @@
 """Training sentencepiece models."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import sentencepiece
 
@@ -25,6 +26,15 @@ def train_pieces(sentences: Sequence[str], mode: str, size: int, symbols: Sequen
             cure=f"Try --nbpe {min((smallest + largest) // 2, smallest + 5000)}.",
         )
     return model
+
+
+def train_with_flags(flags: Mapping[str, str]) -> None:
+    """As sentencepiece's spm_train does, with its defaults, into the files of `model_prefix`."""
+    quiet: dict[str, Any] = {"minloglevel": 1}
+    try:
+        sentencepiece.SentencePieceTrainer.train(**{**quiet, **flags})
+    except (OSError, RuntimeError, ValueError) as error:
+        raise UserError(str(error).split("] ", 1)[-1].strip() or str(error)) from None
 
 
 def _train(sentences: Sequence[str], mode: str, size: int, symbols: Sequence[str]) -> bytes:

@@ -50,6 +50,19 @@ class Pieces:
     def split(self, text: str) -> list[str]:
         return list(self._model.encode(text, out_type=str))
 
+    def join(self, tokens: Sequence[str]) -> str:
+        # A piece that the model lacks comes back as it is, with its mark.
+        return _join_pieces([self._model.decode_pieces(list(tokens))])
+
+    def to_ids(self, tokens: Iterable[str]) -> list[str]:
+        return [str(self._model.piece_to_id(token)) for token in tokens]
+
+    def from_ids(self, ids: Sequence[str]) -> list[str]:
+        try:
+            return [self._model.id_to_piece(int(number)) for number in ids]
+        except (IndexError, TypeError, ValueError):
+            raise UserError(f"'{' '.join(ids)}' are not all ids of this model") from None
+
 
 def _join_characters(tokens: Sequence[str]) -> str:
     return normalize_text("".join(" " if token == SPACE else token for token in tokens))

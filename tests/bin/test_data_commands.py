@@ -5,6 +5,8 @@ import json
 import numpy as np
 import pytest
 import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
 
 from asrkit.bin.main import main
 from asrkit.formats.datadir import DataDir
@@ -89,6 +91,22 @@ def test_fix_leaves_alone_what_it_would_ruin(tmp_path, refusal, text):
     assert (tmp_path / "text").read_bytes() == text and len(read_table(tmp_path / "utt2spk")) == 2
 
 
+LINES = st.lists(st.lists(st.sampled_from(["a", "b", "0", "1"]), max_size=4).map(" ".join))
+NAMES = st.sampled_from(["wav.scp", "segments", "text", "utt2spk", "spk2utt", "utt2dur", "spk2age"])
+
+
+@given(st.dictionaries(NAMES, LINES, max_size=3), st.booleans())
+def test_whatever_fix_accepts_is_valid_afterwards(tmp_path_factory, extra_lines, segmented):
+    directory = tmp_path_factory.mktemp("data")
+    tables = {"wav.scp": ["a x", "b y", "c z"]}
+    tables |= {"segments": ["a a 0 1", "b a 0 1", "c c 0 1"]} if segmented else {}
+    for name in tables | extra_lines:
+        (directory / name).write_text("\n".join(tables.get(name, []) + extra_lines.get(name, [])))
+    if main(["data", "fix", "--read-audio=false", str(directory)]) == 0:
+        run("data", "validate", "--read-audio=false", directory)
+        assert DataDir.read(directory).segments
+
+
 def test_ids_that_kaldi_cannot_sort_are_valid(tmp_path):
     speakers = {"1_2": "1", "1_4": "1", "13_1": "13"}
     write_table(tmp_path / "wav.scp", dict.fromkeys(speakers, "a.wav"))
@@ -106,7 +124,7 @@ def test_ids_that_kaldi_cannot_sort_are_valid(tmp_path):
         ("--count=2 --pick=spread", "s0-02 s1-01"),
         ("--count=1 --pick=last --per-speaker", "s0-03 s1-01"),
         ("--count=3 --pick=speakers --max-seconds=0.25", "s0-00 s0-01 s1-00 s1-01"),
-        ("--min-seconds=0.2 --max-chars=7", "s0-01 s0-02 s1-01"),
+        ("--min-seconds=0.2 --max-tokens=7", "s0-01 s0-02 s1-01"),
         ("--spk-list=names --exclude", "s1-00 s1-01"),
         ("--utt-list=names", "s1-01"),
     ],
@@ -128,6 +146,28 @@ def test_an_output_is_never_its_own_input(tmp_path, refusal):
     ):
         assert "would be overwritten" in refusal(*words)
     assert "has 3 utterances to take, not 4" in refusal("subset", source, tmp_path, "--count=4")
+
+
+def test_a_full_disk_leaves_all_the_earlier_tables(tmp_path, refusal, monkeypatch):
+    run("data", "subset", corpus(tmp_path, [3]), tmp_path / "out", "--count=1")
+    before, synced = {path: path.read_text() for path in tmp_path.glob("out/[!.]*")}, []
+
+    def sync(descriptor):
+        synced.append(descriptor)
+        if len(synced) == 2 * len(before) + 4:  # past the backup
+            raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", sync)
+    assert "No space left" in refusal("subset", tmp_path, tmp_path / "out")
+    assert before == {path: path.read_text() for path in tmp_path.glob("out/[!.]*")}
+
+
+def test_a_faster_copy_has_its_own_ids_and_times(tmp_path):
+    run("data", "copy", corpus(tmp_path, [2]), tmp_path / "out", "--speed=2", "--prefix=f-")
+    assert ids(tmp_path / "out") == ["f-s0-00", "f-s0-01"]
+    names = ("segments", "utt2dur", "utt2spk", "utt2uniq")
+    lines = [read_table(tmp_path / "out" / name)["f-s0-01"] for name in names]
+    assert lines == ["f-r0 0 0.1", "0.1", "f-s0", "s0-01"]
 
 
 def split(source, *flags):
@@ -161,6 +201,12 @@ def test_combine_refuses_what_does_not_belong_together(tmp_path, refusal):
     assert "have other values" in refusal("combine", tmp_path / "c", first, second)
     (second / "text").unlink()
     assert "has no text" in refusal("combine", tmp_path / "c", first, second)
+
+
+def test_an_output_given_by_mistake_loses_nothing(tmp_path):
+    text = (corpus(tmp_path / "a", [2]) / "text").read_text()
+    run("data", "combine", tmp_path / "a", corpus(tmp_path / "b", [1]))
+    assert (tmp_path / "a" / ".backup" / "text").read_text() == text
 
 
 def test_whole_recordings_combine_with_segments(tmp_path):

@@ -40,7 +40,7 @@ def imported(root, capsys):
         if main(["data", "import", str(source), str(root / "out"), *flags]):
             assert not (root / "out").exists()
             return capsys.readouterr().err
-        return {path.name: read_table(path) for path in (root / "out").glob("[!n]*")}
+        return {path.name: read_table(path) for path in (root / "out").glob("[!n.]*")}
 
     return call
 
@@ -87,6 +87,12 @@ def test_quotes_in_a_tsv_like_common_voices_are_text(imported, root, first):
     assert next(iter(text)) == "ab" * 8 + "-0"
 
 
+def test_speakers_that_look_alike_and_an_empty_column_are_pointed_out(imported, capsys):
+    assert "text" not in imported("audio,speaker,text\nw/a.wav,Ann.,\nw/b é.wav,ann,")
+    said = capsys.readouterr().err
+    assert "different speakers: Ann. and ann" in said and "has no transcripts" in said
+
+
 def test_common_voice_is_read_whole(imported, shared):
     assert len(imported(shared / "corpora" / "commonvoice" / "zh-CN")["text"]) == 100
 
@@ -123,6 +129,7 @@ def test_times_become_segments(imported, content):
         (b"audio,text\nw/a.wav,caf\xe9", "list:2: this is not UTF-8"),
         ("audio,start,end\nw/a.wav,0,9", "list:2: the segment 0 to 9 s lies past the end"),
         ("audio,start,end\nw/a.wav,0.3,0.2", "list:2: it runs from 0.3 to 0.2"),
+        ("audio,start,end\nw/a.wav,,0.2", "list:2: it has an end and no start"),
         ("audio,start\nw/a.wav,soon", "list:2: 'soon' is not a time"),
         ('{"audio": "w/a.wav"}\n{"audio": \n', "list:2: invalid JSON"),
         ('{"audio": "w/a.wav", "text": ["a"]}', "list:1: 'text' must be text"),

@@ -34,7 +34,8 @@ def saved(request, tmp_path, speech):
     return tmp_path / "it's $a é.wav"
 
 
-def test_every_form_gives_the_samples_whatever_its_name(saved, speech):
+def test_every_form_gives_the_samples_whatever_its_name(saved, speech, monkeypatch):
+    monkeypatch.setattr("asrkit.features.audio._BLOCK_FRAMES", 10_000)
     samples, rate = read_audio(saved)
     assert (rate, measure(str(saved)).seconds) == (16000, len(speech) / 16000)
     assert np.std(samples - speech) < 0.2 * np.std(speech)

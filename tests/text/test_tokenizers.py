@@ -33,6 +33,12 @@ def test_units_spell_the_transcript_again(text, tmp_path, units):
         assert joiner_for(vocabulary.tokens)(tokens) == sentence
 
 
+def test_an_id_without_a_transcript_is_no_text_for_a_language_model(tmp_path):
+    (tmp_path / "text").write_text("u1\nu2 か\u3099\u3000猫\n", encoding="utf-8")
+    run("tokenize", tmp_path / "text", tmp_path / "out")
+    assert (tmp_path / "out").read_text(encoding="utf-8") == "が <space> 猫\n"
+
+
 def test_characters_spell_a_space_as_espnet_does():
     assert Characters().split("A BC") == ["A", "<space>", "B", "C"]
 

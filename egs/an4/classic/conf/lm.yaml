@@ -1,0 +1,12 @@
+layer: 1
+unit: 256
+embed-unit: 64
+dropout-rate: 0.4
+opt: adamw
+lr: 1e-2
+weight-decay: 0.1
+lr-schedule: cosine
+batchsize: 64
+epoch: 15
+patience: 0
+report-interval-iters: 1000
