@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from asrkit.errors import UserError
-from asrkit.files import read_text
+from asrkit.files import stream_lines
 
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
 MOST_NGRAMS = 30_000_000  # each takes about 200 bytes here
@@ -60,7 +60,7 @@ def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     if head == b"mmap lm":
         cure = "Give the ARPA file that build_binary made it from."
         raise UserError("KenLM's binary format is not supported", where=path, cure=cure)
-    lines = _gzipped_lines(path) if head.startswith(b"\x1f\x8b") else read_text(path).split("\n")
+    lines = _gzipped_lines(path) if head.startswith(b"\x1f\x8b") else stream_lines(path)
     return ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip())
 
 
