@@ -11,8 +11,8 @@ from pathlib import Path
 
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, some
-from asrkit.features.excerpts import durations
 from asrkit.features.extract import name_at_speed
+from asrkit.features.survey import survey
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import (
     SOUND_FRAMES_PER_SECOND,
@@ -21,6 +21,7 @@ from asrkit.formats.data_json import (
     Utterance,
     write_data_json,
 )
+from asrkit.formats.data_tables import DataTables
 from asrkit.formats.datadir import DataDir, read_labels
 from asrkit.formats.tables import read_table
 from asrkit.formats.vocabulary import Vocabulary
@@ -83,7 +84,10 @@ def _of_features(
 def _of_sound(
     data: DataDir, transcripts: Mapping[str, Transcript], speeds: Sequence[float]
 ) -> Iterator[Utterance]:
-    for name, seconds in durations(data):
+    lines = {name: str(segment) for name, segment in data.segments.items()}
+    found = survey(DataTables({"wav.scp": data.recordings, "segments": lines}))
+    found.raise_problems()
+    for name, seconds in found.seconds.items():
         segment = data.segments[name]
         for speed in speeds:
             yield Utterance(

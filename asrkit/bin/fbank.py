@@ -5,17 +5,20 @@ spk2utt of the perturbed copies.
 """
 
 import logging
+from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asrkit.bin.sharding import ArkJobOptions, Work, write_features
 from asrkit.config import Settings, option, positional, to_flags
 from asrkit.errors import UserError
-from asrkit.features.excerpts import seconds_of_speech
+from asrkit.features import audio
 from asrkit.features.extract import extract, name_at_speed
 from asrkit.features.fbank import Fbank, FbankOptions
 from asrkit.formats.datadir import DataDir, group_by, write_labels
+from asrkit.formats.tables import read_table
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +60,7 @@ def run(settings: Settings) -> None:
         lambda chosen: extract(
             data, {r: utterances_of[r] for r in chosen}, fbank, arguments.speeds
         ),
-        durations=lambda: seconds_of_speech(data, utterances_of),
+        durations=lambda: _seconds_of_recordings(data, arguments.data_dir / "utt2dur"),
         command=["fbank", *to_flags(arguments, fbank.options), "--", *directories],
         inputs=[arguments.data_dir / "wav.scp", arguments.data_dir / "segments"],
     )
@@ -68,6 +71,21 @@ def run(settings: Settings) -> None:
         _write_perturbed_labels(data, arguments)
     minutes = sum(map(int, frames.values())) * fbank.options.frame_shift / 60_000
     logger.info("%s: %d utterances, %.1f minutes", arguments.out_dir, len(frames), minutes)
+
+
+def _seconds_of_recordings(data: DataDir, utt2dur: Path) -> dict[str, float]:
+    """The speech in each, where tables or a header tell. No command is run to find out."""
+    listed = read_table(utt2dur) if utt2dur.exists() else {}
+    seconds: dict[str, float] = defaultdict(float)
+    for name, segment in data.segments.items():
+        entry = data.recordings[segment.recording]
+        with suppress(UserError, ValueError):  # a job will name bad audio, all of it together
+            if segment.end is not None:
+                seconds[segment.recording] += segment.end - segment.start
+            elif name in listed or not entry.endswith("|"):
+                own = listed.get(name) or segment.seconds(audio.measure(entry).seconds)
+                seconds[segment.recording] += float(own)
+    return seconds
 
 
 def _sample_of(data: DataDir, size: int) -> DataDir:

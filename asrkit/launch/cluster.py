@@ -63,7 +63,8 @@ def _cancel(watch: Watch) -> int:
 
 def _long_options(request: Request) -> dict[str, str]:
     options = {key_of(flag): rest[0] for flag, *rest in request.options if flag.startswith("--")}
-    if cap := request.max_jobs():
+    options.pop("max_jobs_run", None)
+    if (cap := request.max_jobs()) and request.name:  # qsub refuses it for a single job
         options["max_jobs_run"] = str(cap)
     if not options.get("requeue", "0").isdecimal():
         raise UsageError("--requeue takes the seconds of warning before the time limit")

@@ -26,7 +26,7 @@ began=$(date +%s)
 {{
     echo "# Running on $(hostname)"
     echo "# Started at $(date)"
-    env | sed -n 's/^SLURM/# &/p' | sort
+    env | sed -n '/^SLURM_JWT=/d; s/^SLURM/# &/p' | sort
     printf '# %s\\n' "$command"
 }} >>"$log"
 
@@ -35,7 +35,7 @@ trap 'terminated=true' TERM
 terminated=false
 {before}\
 bash -c "$command" >>"$log" 2>&1 &
-until wait $!; status=$?; ! kill -0 $! 2>/dev/null; do :; done
+while kill -0 $! 2>/dev/null; do wait $!; done # each trap cuts a wait short
 wait $!
 status=$?
 {after}\

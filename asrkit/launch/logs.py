@@ -6,6 +6,8 @@ import signal
 import time
 from pathlib import Path
 
+from asrkit.errors import INTERRUPTED
+
 _STATUS = re.compile(
     r"# Ended \(code (\d+)(?:; signal (\d+))?\)|# Finished at .* with status (\d+)"
 )
@@ -68,4 +70,6 @@ def failure(log: Path) -> str | None:
     """The state of a job whose footer tells of a failure."""
     if (status := exit_status(log)) == _KILLED:
         return f"killed (status {status}), perhaps out of memory"
+    if status == INTERRUPTED:
+        return f"stopped early (status {status})"
     return f"failed (status {status})" if status else None

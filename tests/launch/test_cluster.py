@@ -51,6 +51,7 @@ def submit_command(capsys):
         (Slurm, "--num-nodes 4 --requeue 90 x.log", ["--nodes 4", "--requeue --signal=B:USR1@90"]),
         (GridEngine, "--mem 4G --num-threads 3 x.log", ["mem_free=4G,ram_free=4G", "-pe smp 3"]),
         (GridEngine, "--gpu 2 --time 1:0:0 -V x.log", ["-l gpu=2 -q *.q -l h_rt=1:0:0", " -V "]),
+        (GridEngine, "--max-jobs-run 2 x.log", ["arch=*64* -terse"]),
         (GridEngine, "J=3:7 -tc 4 --max-jobs-run 2 J.log", ["-tc 2 -terse", "-t 3-7"]),
     ],
 )
@@ -89,7 +90,7 @@ def test_mistakes_are_named(tmp_path, capsys, config, words, message):
 @pytest.mark.parametrize(("backend", "launcher"), [("slurm", "slurm.pl"), ("sge", "queue.pl")])
 def test_one_word_in_cmd_sh_chooses_the_launchers(tmp_path, backend, launcher):
     (tmp_path / "utils").symlink_to(ROOT / "utils")
-    (text,) = {path.read_text() for path in ROOT.glob("egs/*/*/cmd.sh")}
+    text = (ROOT / "egs/an4/asr1/cmd.sh").read_text()
     script = text.replace("cmd_backend=local", f"cmd_backend={backend}")
     script += "for c in train_cmd cuda_cmd decode_cmd; do ${!c} --dry-run true log true; done"
     said = subprocess.check_output(["bash", "-ec", script], text=True)
