@@ -185,3 +185,19 @@ def test_features_on_the_fly_are_the_dumped_ones(tones, undumped):
         SpeechCorpus(sound).load([0])
     with pytest.raises(UserError, match="12 dimensions, the filterbanks 80"):
         FrontEnd.read(None, cmvn)
+
+
+def test_a_model_trained_on_the_fly_decodes_sound_by_itself(toy, tones, undumped, no_plots):
+    sound, model = undumped / "sound.json", undumped / "exp"
+    data = {"train_json": sound, "valid_json": sound, "epochs": 20, "batch_size": 8, "mtlalpha": 1}
+    front_end = {"cmvn": undumped / "cmvn.ark", "fbank_conf": undumped / "fbank.conf"}
+    run(*toy.asr_train(model, **data, **front_end))
+    for path in front_end.values():
+        path.unlink()
+    files = [f"--model={model}/model.loss.best", f"--result-label={undumped}/result.json"]
+    run("asr-recog", f"--recog-json={sound}", "--ctc-weight=1", *files)
+    found = data_json.read_entries(undumped / "result.json")
+    right = [
+        found[n]["output"][0]["rec_token"] == f"{t} <eos>" for n, t in tones.transcripts.items()
+    ]
+    assert np.mean(right) > 0.8

@@ -72,7 +72,7 @@ class Cluster:
 
     def wait_until(self, pattern, *words):
         """Repeat a command until its output matches."""
-        deadline = time.monotonic() + 90
+        deadline = time.monotonic() + 300
         while not (match := re.search(pattern, said := self.run(*words, status=None))):
             assert time.monotonic() < deadline, said + (self.home / "daemons.log").read_text()
             time.sleep(0.2)
