@@ -162,7 +162,7 @@ train_language_model() {
 add_plain_text() {
     local set steps
     steps=$(cat "data/$original_set/normalization" 2>/dev/null) || true
-    asrkit tokenize "${unit_options[@]}" --plain true --normalize "$steps" "$lm_text" "$1/plain.txt"
+    asrkit tokenize "${unit_options[@]}" --plain true --normalize="$steps" "$lm_text" "$1/plain.txt"
     for set in $held_out_sets; do
         asrkit tokenize "${unit_options[@]}" "data/$set/text" "$1/held_out.$set.txt"
     done

@@ -33,7 +33,7 @@ experiment_name=${experiment_name:-asr}
 import() {
     local more
     read -ra more <<<"$import_opts"
-    asrkit data import "$(as_called "$1")" "data/$2" --normalize "$normalize" ${more[@]+"${more[@]}"} "${@:3}"
+    asrkit data import "$(as_called "$1")" "data/$2" --normalize="$normalize" ${more[@]+"${more[@]}"} "${@:3}"
 }
 
 if in_stage 0 "data directories"; then

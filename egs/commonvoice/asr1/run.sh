@@ -29,7 +29,7 @@ corpus=$(as_called "$datadir")/$lang
 [ -d "$corpus" ] || corpus=$(as_called "${ASRKIT_CORPORA:-.}")/commonvoice/$lang
 
 # A release has a few empty clips, which are named and left out.
-import() { asrkit data import "$corpus/$1.tsv" "$2" --normalize "$normalize" --skip-bad true; }
+import() { asrkit data import "$corpus/$1.tsv" "$2" --normalize="$normalize" --skip-bad true; }
 
 if in_stage 0 "data directories"; then
     [ -d "$corpus/clips" ] || fail "there is no $datadir/$lang/clips. Mozilla asks you to accept its \
