@@ -11,4 +11,5 @@ for script in egs/*/*/local/*.py; do # one at a time, since recipes share their 
     mypy "$script"
 done
 lint-imports
-git ls-files -z '*.sh' '*.sbatch' .ci/run | xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR
+git ls-files -z '*.sh' '*.sbatch' .ci/run utils/compute-cmvn-stats |
+    xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR

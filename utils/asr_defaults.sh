@@ -38,8 +38,8 @@ lm_resume=                   # as --resume
 lang_model=rnnlm.model.best  # the one to decode with, unless it is averaged
 lm_n_average=0               # average so many of its snapshots
 use_lm_valbest_average=false # the best by validation loss; otherwise the last
-use_wordlm=false             # a word LM is only supported over word units
-lm_vocabsize=                # accepted for ESPnet1's sake; an LM has the recogniser's tokens
+use_wordlm=false             # make it one over words, which looks ahead over characters or pieces
+lm_vocabsize=65000           # how many words that one knows
 
 n_average=10             # decode the average of so many snapshots; 0 for model.acc.best
 use_valbest_average=true # the best by validation accuracy; otherwise the last

@@ -65,13 +65,7 @@ name_things() {
             ;;
         *) fail "--units takes char, word, bpe or unigram, not '$units'" ;;
     esac
-    if $use_wordlm && [ "$units" != word ]; then
-        fail "a word LM over $units units is not supported. Use --use-wordlm false or --units word."
-    fi
-
-    lmtag=${lmtag:-$(stem "$lm_config")}
-    lmexpname=train_rnnlm_${backend}_$lmtag$unit_suffix
-    lmexpdir=exp/$lmexpname
+    name_language_model
     if [ -z "$tag" ]; then
         tag=$(stem "$train_config")
         if $do_delta; then tag+=_delta; fi
@@ -79,6 +73,23 @@ name_things() {
     fi
     expname=${experiment_name:-${train_set}_${backend}_$tag}
     expdir=exp/$expname
+}
+
+name_language_model() {
+    lm_unit_options=("${unit_options[@]}") lm_suffix=$unit_suffix lm_flag=--rnnlm
+    if [ "$units" = word ]; then use_wordlm=false; fi # its own tokens are words already
+    if $use_wordlm; then
+        if $label_with_lm || [ -n "$unpaired_speech$unpaired_text" ]; then
+            fail "--label-with-lm and --unpaired-* need an LM over $units units: --use-wordlm false"
+        fi
+        lm_unit_options=(--units word) lm_suffix=_word lm_flag=--word-rnnlm
+        lmtag=${lmtag:-$(stem "$lm_config")_word$lm_vocabsize}
+        lmexpname=train_rnnlm_${backend}_$lmtag
+    else
+        lmtag=${lmtag:-$(stem "$lm_config")}
+        lmexpname=train_rnnlm_${backend}_$lmtag$unit_suffix
+    fi
+    lmexpdir=exp/$lmexpname
 }
 
 make_features() {
@@ -144,15 +155,19 @@ make_json() {
 
 # train_language_model TOKENISED_TEXT: unless empty, it is read beside the training transcripts.
 train_language_model() {
-    local texts=data/local/lm_train$unit_suffix${1:+_extra}
+    local texts=data/local/lm_train$lm_suffix${1:+_extra} lm_dict=$dict
     made_by 2 "$dict"
-    asrkit tokenize "${unit_options[@]}" "data/$original_set/text" "$texts/train.txt"
+    asrkit tokenize "${lm_unit_options[@]}" "data/$original_set/text" "$texts/train.txt"
     if [ -n "$1" ]; then cat "$1" >>"$texts/train.txt"; fi
-    asrkit tokenize "${unit_options[@]}" "data/$train_dev/text" "$texts/valid.txt"
+    asrkit tokenize "${lm_unit_options[@]}" "data/$train_dev/text" "$texts/valid.txt"
     if [ -n "$lm_text" ]; then add_plain_text "$texts"; fi
+    if $use_wordlm; then
+        lm_dict=$texts/wordlist_$lm_vocabsize.txt
+        utils/text2vocabulary.py --vocabsize "$lm_vocabsize" --output "$lm_dict" "$texts/train.txt"
+    fi
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$lmexpdir/train.log" -- \
         lm_train.py --config "$lm_config" --ngpu "$ngpu" --backend "$backend" \
-        --dict "$dict" --train-label "$texts/train.txt" --valid-label "$texts/valid.txt" \
+        --dict "$lm_dict" --train-label "$texts/train.txt" --valid-label "$texts/valid.txt" \
         --outdir "$lmexpdir" --tensorboard-dir "tensorboard/$lmexpname" \
         --n-average "$((lm_n_average > 0 ? lm_n_average : 1))" \
         --resume "$lm_resume" --verbose "$verbose" ${seed:+--seed "$seed"}
@@ -160,11 +175,11 @@ train_language_model() {
 
 # add_plain_text DIRECTORY: add lm_text to its train.txt, but for the sentences of held-out sets.
 add_plain_text() {
-    local set steps
-    steps=$(cat "data/$original_set/normalization" 2>/dev/null) || true
-    asrkit tokenize "${unit_options[@]}" --plain true --normalize="$steps" "$lm_text" "$1/plain.txt"
+    local set
+    asrkit tokenize "${lm_unit_options[@]}" --plain true --normalize-like "data/$original_set" \
+        "$lm_text" "$1/plain.txt"
     for set in $held_out_sets; do
-        asrkit tokenize "${unit_options[@]}" "data/$set/text" "$1/held_out.$set.txt"
+        asrkit tokenize "${lm_unit_options[@]}" "data/$set/text" "$1/held_out.$set.txt"
     done
     grep -avxFf <(cat "$1"/held_out.*.txt) "$1/plain.txt" >>"$1/train.txt" || [ $? -eq 1 ]
     rm "$1"/{plain,held_out.*}.txt
@@ -211,7 +226,7 @@ pack() {
     for set in $recog_set; do scored+=("$(decode_dir_of "$1" "$2" "$set")"); done
     made_by "$3" "$1/results/$2" "${scored[@]}"
     asrkit pack "$1/model" --config "$decode_config" --model "$1/results/$2" --part "$recog_part" \
-        --rnnlm "$(decoded_lm)" "${unit_options[@]}" --data-dir "data/$original_set" \
+        "$lm_flag" "$(decoded_lm)" "${unit_options[@]}" --data-dir "data/$original_set" \
         --fbank-config "$fbank_config" --cmvn "data/$train_set/cmvn.ark" --do-delta "$do_delta" \
         --valid-json "$(json_of "$train_dev")" --scores "${scored[@]}"
 }
@@ -261,7 +276,7 @@ decode_sets() {
         directory=$(decode_dir_of "$1" "$2" "$set")
         asrkit decode --cmd "$decode_cmd" --nj "$nj" "$(json_of "$set")" "$directory" -- \
             --config "$decode_config" --model "$1/results/$2" --part "$recog_part" \
-            --rnnlm "$(decoded_lm)"
+            "$lm_flag" "$(decoded_lm)"
         decode_dirs+=("$directory")
     done
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 from asrkit.config import Settings, option, positional
 from asrkit.files import atomic_write, stream_lines
 from asrkit.formats.tables import read_transcripts
-from asrkit.text.normalize import NormalizationOptions
+from asrkit.text.normalize import Normalization, NormalizationOptions
 from asrkit.text.tokenizers import UnitOptions
 
 
@@ -17,6 +17,7 @@ class Arguments:
     text: Path = positional("Transcripts in Kaldi's text format.")
     output: Path = positional("The file to write.")
     plain: bool = option(False, "TEXT has one sentence a line, and no ids.")
+    normalize_like: Path | None = option(None, "First normalise it as this data directory was.")
 
 
 OPTIONS = (Arguments, UnitOptions, NormalizationOptions)
@@ -24,7 +25,9 @@ OPTIONS = (Arguments, UnitOptions, NormalizationOptions)
 
 def run(settings: Settings) -> None:
     arguments, tokenizer = settings.get(Arguments), settings.get(UnitOptions).build()
-    path, normalize = arguments.text, settings.get(NormalizationOptions).build()
+    path, like = arguments.text, arguments.normalize_like
+    earlier = Normalization.of_directory(like).steps if like else ()
+    normalize = Normalization(earlier + settings.get(NormalizationOptions).build().steps)
     lines = stream_lines(path) if arguments.plain else read_transcripts(path).values()
     with atomic_write(arguments.output) as file:
         for sentence in filter(None, map(normalize, lines)):

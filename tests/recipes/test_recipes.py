@@ -1,5 +1,6 @@
 """The recipes' stages, on a few utterances, from a checkout with an awkward path."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -67,9 +68,8 @@ def test_all_stages_run(recipe, tmp_path):
     (tmp_path / "tiny.yaml").write_text(TINY_TRAINING)
     (tmp_path / "lm.yaml").write_text("{layer: 1, unit: 8, epoch: 1, threads: 1}")
     flags = ["--train-config", "tiny.yaml", "--lm-config", tmp_path / "lm.yaml", "--nj", 1]
-    said = run(
-        *flags, "--bpemode", "bpe", "--nbpe", 40, "--speed-perturb", "0.9 1.0", "--n-average", 2
-    )
+    flags += ["--bpemode", "bpe", "--nbpe", 40, "--speed-perturb", "0.9 1.0", "--n-average", 2]
+    said = run(*flags)
 
     experiment = directory / "exp" / "train_sp_pytorch_tiny_specaug"
     assert "0:00:00 left" in (experiment / "train.log").read_text() and "0:00:00 left" in said
@@ -79,6 +79,11 @@ def test_all_stages_run(recipe, tmp_path):
     assert read_table(decoded / "ref.txt") == read_table(directory / "data" / "test" / "text")
     assert read_table(decoded / "hyp.txt").keys() == read_table(decoded / "ref.txt").keys()
     assert f"| {decoded.name} " in said and (experiment / "model" / "pieces.model").exists()
+
+    run(*flags, "--stage", 3, "--resume", "auto", "--use-wordlm", "true", "--lm-vocabsize", 7)
+    words = json.loads((directory / "exp/train_rnnlm_pytorch_lm_word7/model.json").read_text())
+    log = experiment / "decode_test_model.last2.avg.best_decode_lm_word7" / "log" / "decode.1.log"
+    assert words["n_vocab"] == 7 + 3 and "--word-rnnlm" in log.read_text()
 
 
 @pytest.mark.parametrize(

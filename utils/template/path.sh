@@ -6,7 +6,9 @@ installed_utils=$(asrkit --utils) || return 1
 # The stages come with asrkit, so the link follows when either is moved.
 own_utils=$(dirname "${BASH_SOURCE[0]}")/utils
 [ "$own_utils" -ef "$installed_utils" ] || ln -sfn "$installed_utils" "$own_utils"
-export PATH=$installed_utils:$PATH
+
+# First the Python that has asrkit. The scripts come last, so that a real Kaldi keeps its names.
+PATH=$(dirname "$(command -v asrkit)"):$PATH:$installed_utils
 
 # One thread suits sharded jobs. Training takes the cores that it is given.
 export LC_ALL=C OMP_NUM_THREADS=1 PYTHONIOENCODING=UTF-8
