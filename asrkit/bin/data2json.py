@@ -6,11 +6,12 @@ text gives entries without output.
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, some
+from asrkit.features.excerpts import as_files
 from asrkit.features.extract import name_at_speed
 from asrkit.features.survey import survey
 from asrkit.formats.ark import read_matrix
@@ -65,6 +66,8 @@ def run(settings: Settings) -> None:
 
     if arguments.sound:
         data = DataDir.read(directory)
+        files = as_files(data.recordings, arguments.data_json.parent / "audio")
+        data = replace(data, recordings=files)
         utterances = _of_sound(data, tokenized(data.transcripts), arguments.speeds)
     else:
         scp = arguments.feat or directory / "feats.scp"

@@ -15,6 +15,7 @@ from asrkit.bin.sharding import JobOptions
 from asrkit.config import Settings, positional
 from asrkit.files import write_json, write_text
 from asrkit.formats.data_json import read_data_json, read_entries, write_data_json, write_entries
+from asrkit.formats.decoded import SCORE_FILE, SCORE_VERSION
 from asrkit.formats.tables import normalize_text, write_table
 from asrkit.formats.versions import VERSION_KEY
 from asrkit.formats.vocabulary import END
@@ -24,7 +25,6 @@ from asrkit.scoring.score import align_all, summarize
 from asrkit.text.tokenizers import joiner_for
 
 logger = logging.getLogger(__name__)
-SCORE_FILE = "score.json"
 
 
 @dataclass(frozen=True)
@@ -100,5 +100,7 @@ def write_transcripts_and_scores(entries: Mapping[str, Any], directory: Path) ->
     report("", "Token error rate", {name: output["token"] for name, output in best.items()}, tokens)
     words = report(".wrd", "WER", references, hypotheses)
     characters = summarize(align_all(references, hypotheses, unit="char"), speakers)
-    write_json(directory / SCORE_FILE, {VERSION_KEY: 1, "word": words, "char": characters})
+    write_json(
+        directory / SCORE_FILE, {VERSION_KEY: SCORE_VERSION, "word": words, "char": characters}
+    )
     logger.info("%s: %s", directory.name, headline(words, "WER").strip())

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from asrkit.bin.decode import SCORE_FILE, write_transcripts_and_scores
+from asrkit.bin.decode import write_transcripts_and_scores
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, some
 from asrkit.formats.data_json import read_entries, write_entries
+from asrkit.formats.decoded import SCORE_FILE
 from asrkit.text.tokenizers import UnitOptions
 
 

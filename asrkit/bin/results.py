@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from asrkit.bin.decode import SCORE_FILE
 from asrkit.config import Settings, positional
 from asrkit.errors import UserError
-from asrkit.files import read_json
+from asrkit.formats.decoded import SCORE_FILE, read_scores
 from asrkit.report.tables import table
 
 
@@ -35,7 +34,7 @@ def run(settings: Settings) -> None:
     experiments = {path.absolute().parent.parent for path in found}
     rows = []
     for path in found:
-        scores = read_json(path)
+        scores = read_scores(path.parent)
         words, (low, high) = scores["word"], scores["word"]["interval"]
         counts = (words[key] for key in ("words", "substitutions", "deletions", "insertions"))
         rates = f"{scores['char']['error_rate']:.1f}", f"{words['error_rate']:.2f}"

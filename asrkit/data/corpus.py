@@ -119,7 +119,9 @@ class SpeechCorpus:
 
     def _matrix(self, index: int, utterance: Utterance) -> np.ndarray:
         if utterance.excerpt and self.sample_rate:
-            return read_excerpt(utterance.features, utterance.excerpt, self.sample_rate)[:, None]
+            return read_excerpt(Path(utterance.features), utterance.excerpt, self.sample_rate)[
+                :, None
+            ]
         if (matrix := self._cache.get(index)) is None:
             matrix = self._features(utterance)
             if self._is_small:
@@ -134,7 +136,7 @@ class SpeechCorpus:
                     "it is sound, and features are needed", where=utterance.id, cure=cure
                 )
             samples = read_excerpt(
-                utterance.features, utterance.excerpt, self.front_end.sample_rate
+                Path(utterance.features), utterance.excerpt, self.front_end.sample_rate
             )
             return self.front_end(samples, seed=zlib.crc32(utterance.id.encode()))
         matrix = np.ascontiguousarray(read_matrix(utterance.features))

@@ -48,7 +48,7 @@ class Excerpt:
 class Utterance:
     id: str
     speaker: str
-    features: str  # where its matrix is or, with an excerpt, its entry of wav.scp
+    features: str  # where its matrix is or, with an excerpt, its audio file
     frames: int
     dimension: int
     transcript: Transcript | None = None

@@ -6,12 +6,14 @@ import logging
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+import numpy as np
 import soundfile
 
 from asrkit.errors import UserError
+from asrkit.features import audio
 from asrkit.features.excerpts import read_excerpt
 from asrkit.formats.data_json import Excerpt
-from asrkit.formats.datadir import DataDir
+from asrkit.formats.datadir import DataDir, Segment
 from asrkit.formats.tables import read_table
 
 logger = logging.getLogger(__name__)
@@ -41,10 +43,17 @@ def clips_of(directory: Path, utterances: Iterable[str]) -> dict[str, str]:
         if not entry.endswith("|") and not Path(entry).exists():
             entry = str(directory.absolute().parent.parent / entry)
         try:
-            samples = read_excerpt(entry, Excerpt(segment.start, segment.end), _RATE)
+            samples = _samples_of(entry, segment)
         except UserError as error:
             logger.warning("%s has no sound in the report: %s", name, error)
             continue
         soundfile.write(mp3 := io.BytesIO(), samples[: _RATE * _MOST_SECONDS], _RATE, format="MP3")
         clips[name] = "data:audio/mpeg;base64," + base64.b64encode(mp3.getvalue()).decode()
     return clips
+
+
+def _samples_of(entry: str, segment: Segment) -> np.ndarray:
+    if not entry.endswith("|"):
+        return read_excerpt(Path(entry), Excerpt(segment.start, segment.end), _RATE)
+    samples, rate = audio.read_wav_scp_entry(entry)
+    return audio.resample(audio.cut(samples, rate, segment), rate, _RATE)
