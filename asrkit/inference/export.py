@@ -66,7 +66,7 @@ def export_onnx(model: ShippedModel, path: Path) -> float:
 def _convert(network: nn.Module, model: ShippedModel) -> bytes:
     """By tracing: torch's newer exporter cannot leave an LSTM's length open."""
     onnx = import_extra("onnx")
-    torch.onnx.register_custom_op_symbolic("aten::mT", _transpose_matrices, _OPSET)
+    torch.onnx.register_custom_op_symbolic("aten::mT", _transpose_matrices, _OPSET)  # type: ignore[attr-defined]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of what a trace may miss, which is checked afterwards
         torch.onnx.export(
