@@ -104,7 +104,7 @@ def shipped(tones, tmp_path_factory):
     decoded = experiment / "decode_dev_model.loss.best_decode_lm"
     run("decode", listing, decoded, "--", *decoding)
     features = ["--fbank-config", root / "fbank.conf", "--cmvn", root / "cmvn.ark"]
-    features += ["--valid-json", listing]
+    features += ["--train-json", listing]
     run("pack", experiment / "model", units, *decoding, *features, "--scores", decoded)
     return root
 

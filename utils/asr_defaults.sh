@@ -10,6 +10,7 @@ pick=all            # failed redoes only those of the jobs that have not succeed
 dumpdir=dump        # where the normalised features and data.json go
 tag=                # names the experiment, instead of its configs
 seed=               # for training, instead of the config's
+epochs=             # of stage 4, instead of the config's
 resume=             # a snapshot, or auto to go on from the newest
 N=0                 # train on only so many batches, if above 0
 verbose=0           # 1 logs more

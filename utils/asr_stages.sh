@@ -7,7 +7,7 @@ run_asr_stages() {
     if [ -z "$pretrained" ] && in_stage 1 "features"; then make_features; fi
     if in_stage 2 "dictionary and data.json"; then make_dictionary_and_json; fi
     if $use_lm && in_stage 3 "language model"; then train_language_model ''; fi
-    if in_stage 4 "training"; then train_recogniser "$expdir"; fi
+    if in_stage 4 "training"; then train_recogniser "$expdir" ${epochs:+--epochs "$epochs"}; fi
     if in_stage 5 "averaging, decoding and scoring"; then decode_and_score; fi
     if [ -n "$unlabeled" ]; then
         # shellcheck source=study_stages.sh
@@ -132,7 +132,8 @@ compute_fbank() {
 make_dictionary_and_json() {
     local set
     made_by 0 "data/$original_set/text"
-    asrkit dict "${unit_options[@]}" --nbpe "$nbpe" "data/$original_set/text" "$dict"
+    asrkit dict "${unit_options[@]}" --nbpe "$nbpe" --pretrained "$pretrained" \
+        "data/$original_set/text" "$dict"
     for set in $held_out_sets; do
         make_json "data/$set" "$set"
     done
@@ -222,13 +223,18 @@ decode_and_score() {
 
 # pack EXPERIMENT MODEL STAGE_THAT_DECODES_IT
 pack() {
-    local set scored=()
+    local set source scored=()
     for set in $recog_set; do scored+=("$(decode_dir_of "$1" "$2" "$set")"); done
     made_by "$3" "$1/results/$2" "${scored[@]}"
+    for source in "$1/results/model.json" "$1/results/$2" "$decode_config"; do
+        if [ "$source" -nt "${scored[0]}/score.json" ]; then
+            fail "$source is newer than the scores. Decode again: ./run.sh --stage $3"
+        fi
+    done
     asrkit pack "$1/model" --config "$decode_config" --model "$1/results/$2" --part "$recog_part" \
         "$lm_flag" "$(decoded_lm)" "${unit_options[@]}" --data-dir "data/$original_set" \
         --fbank-config "$fbank_config" --cmvn "data/$train_set/cmvn.ark" --do-delta "$do_delta" \
-        --valid-json "$(json_of "$train_dev")" --scores "${scored[@]}"
+        --train-json "$(json_of "$train_set")" --scores "${scored[@]}"
 }
 
 decoded_model_name() {

@@ -1,8 +1,6 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # For a recipe that cannot know its data beforehand. Source it after asr_defaults.sh.
 
-epochs= # of training, instead of the number that suits the data
-
 units='' nbpe='' n_average='' use_valbest_average=false
 fbank_config='' train_config='' lm_config='' decode_config='' continue_config=''
 preprocess_config=suggested
@@ -17,6 +15,7 @@ take_suggestions() {
     # shellcheck source=/dev/null
     . "$folder/variables.conf"
     if [ "$preprocess_config" = suggested ]; then preprocess_config=$(own_or_suggested specaug); fi
+    if [ -n "$pretrained" ]; then : "${train_config:=$(own_or_suggested fine_tune)}"; fi
     for name in fbank train lm decode continue; do
         local variable=${name}_config
         printf -v "$variable" %s "${!variable:-$(own_or_suggested "$name")}"

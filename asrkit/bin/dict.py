@@ -22,6 +22,7 @@ class Arguments:
     text: Path = positional("The training transcripts, in Kaldi's text format.")
     dict: Path = positional("The dictionary to write.")
     nbpe: int = option(500, "The number of pieces, for bpe and unigram.", at_least=1)
+    pretrained: str | None = option(None, "A model to be fine-tuned, whose letters are added.")
 
 
 OPTIONS = (Arguments, UnitOptions)
@@ -38,8 +39,11 @@ def run(settings: Settings) -> None:
         with atomic_write(path) as file:
             file.write(model)
     tokenizer = units.build()
-    vocabulary = Vocabulary.of_units(
-        {token for text in sentences for token in tokenizer.split(text)}
-    )
+    tokens = {token for text in sentences for token in tokenizer.split(text)}
+    if arguments.pretrained and units.units == "char":
+        from asrkit.weights.hub import letters_to_keep  # which imports torch
+
+        tokens |= letters_to_keep(arguments.pretrained, tokens)
+    vocabulary = Vocabulary.of_units(tokens)
     vocabulary.write(arguments.dict)
     logger.info("%s: %d tokens", arguments.dict, len(vocabulary) - 2)

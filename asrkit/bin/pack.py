@@ -15,7 +15,7 @@ import torch
 from asrkit.config import Settings, option, positional, to_dict
 from asrkit.errors import UserError
 from asrkit.features.front_end import FrontEnd
-from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_data_json
+from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table
 from asrkit.formats.decoded import read_scores, split_name
 from asrkit.inference import packed
 from asrkit.inference.fusion import LmFiles
@@ -43,9 +43,7 @@ class Arguments:
     cmvn: Path | None = option(None, "The statistics that normalised them.")
     do_delta: bool = option(False, "Whether deltas were then appended.")
     data_dir: Path | None = option(None, "The training set's, for how its text was normalised.")
-    valid_json: Path | None = option(
-        None, "A set like the training set. Long recordings are cut to about its lengths."
-    )
+    train_json: Path | None = option(None, "Long recordings are cut to about its lengths.")
     scores: tuple[Path, ...] = option((), "Decode directories, whose scores are kept.")
 
 
@@ -56,7 +54,11 @@ INERT = ("api",)
 def run(settings: Settings) -> None:
     arguments, units = settings.get(Arguments), settings.get(UnitOptions)
     model, description = load_asr(arguments.model, arguments.model_conf, arguments.part)
-    if not (description.pretrained or description.front_end):
+    if source := description.options.pretrained_model:
+        name = Path(source).name if Path(source).is_absolute() else source  # no path travels
+        options = replace(description.options, pretrained_model=name)
+        description = replace(description, options=options)
+    elif not description.front_end:
         description = replace(description, front_end=_front_end(arguments, description))
     # Parts that do not fit each other are named now, and not when the pack is first used.
     units.build()
@@ -105,10 +107,10 @@ def _front_end(arguments: Arguments, description: AsrDescription) -> FrontEnd:
 
 def _piece_options(settings: Settings, description: AsrDescription) -> PieceOptions:
     """A model that was trained from scratch does badly on much longer speech than it has heard."""
-    options, path = settings.get(PieceOptions), settings.get(Arguments).valid_json
+    options, path = settings.get(PieceOptions), settings.get(Arguments).train_json
     if not path or description.pretrained or settings.first_given("longest_seconds"):
         return options
-    seconds = max(u.frames for u in read_data_json(path)) / SOUND_FRAMES_PER_SECOND
+    seconds = read_utterance_table(path).column("frames").max() / SOUND_FRAMES_PER_SECOND
     limit = min(max(round(_HEADROOM * seconds), _SHORTEST_LIMIT), options.longest_seconds)
     return PieceOptions(longest_seconds=limit)
 

@@ -1,4 +1,4 @@
-"""Write configs that suit a training set: train, specaug, fbank, lm, decode and continue.
+"""Write configs that suit a training set: train or fine_tune, specaug, lm and so on.
 
 variables.conf gets the choices that belong to run.sh.
 """
@@ -13,7 +13,7 @@ import yaml
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
 from asrkit.features.survey import survey
-from asrkit.files import write_text
+from asrkit.files import read_text, write_text
 from asrkit.formats.inspection import read_data_tables
 from asrkit.recipes.suggestions import Suggestions
 
@@ -51,8 +51,10 @@ def run(settings: Settings) -> None:
         arguments.epochs,
     )
     for name, config in suggested.configs().items():
-        content = yaml.safe_dump(config, sort_keys=False)
-        write_text(arguments.out_dir / f"{name}.yaml", _HEADING + content)
+        content = _HEADING + yaml.safe_dump(config, sort_keys=False)
+        path = arguments.out_dir / f"{name}.yaml"
+        if not path.exists() or read_text(path) != content:  # packing goes by its time
+            write_text(path, content)
     defaults = (f': "${{{name}:={value}}}"\n' for name, value in suggested.variables().items())
     write_text(arguments.out_dir / "variables.conf", "".join(defaults))
     logger.info("%.1f minutes to train on, in %s units", suggested.seconds / 60, suggested.units)

@@ -37,6 +37,12 @@ class Arguments:
     def __post_init__(self) -> None:
         if self.format in ("srt", "vtt") and len(self.audio) > 1 and not self.output_dir:
             raise UserError("each recording needs its own subtitles", cure="Give --output-dir.")
+        if self.output_dir and self.format == "txt":
+            beside = (path.with_suffix(".txt") for path in self.audio if path.name)
+            folder = self.output_dir.resolve()
+            if own := [p for p in beside if p.exists() and p.parent.resolve() == folder]:
+                cure = "Choose another --output-dir."
+                raise UserError(f"the transcripts {some(own)} would be overwritten", cure=cure)
         stems = Counter(path.stem for path in set(self.audio))
         alike = [stem for stem, count in stems.items() if count > 1]
         if alike and (self.output_dir or self.format == "ctm"):

@@ -98,7 +98,7 @@ class Suggestions:
         return {
             "fbank": {"num-mel-bins": 40 if self.hours < _SMALL_HOURS else 80},
             "specaug": {"process": self._augmentation()},
-            "train": train,
+            "fine_tune" if self.pretrained else "train": train,
             "continue": self._continuation(train),
             "lm": self._language_model(),
             "decode": {

@@ -20,15 +20,17 @@ logger = logging.getLogger(__name__)
 _RATE, _MOST_SECONDS = 16000, 60
 
 
-def find_data_dir(candidates: Iterable[Path], utterances: Collection[str]) -> Path | None:
-    """The smallest of these data directories that holds all the utterances."""
+def find_data_dir(
+    candidates: Iterable[Path], name: str, utterances: Collection[str]
+) -> Path | None:
+    """Of those that hold all the utterances, the one of that name, or else the smallest."""
     listings = [
         listing
         for directory in candidates
         if (listing := directory / "segments").is_file()
         or (listing := directory / "wav.scp").is_file()
     ]
-    listings.sort(key=lambda path: path.stat().st_size)
+    listings.sort(key=lambda path: (path.parent.name != name, path.stat().st_size))
     return next(
         (path.parent for path in listings if read_table(path).keys() >= {*utterances}), None
     )

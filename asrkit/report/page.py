@@ -45,7 +45,7 @@ def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path]) -> str:
             rows.append(_Row(name, variant if len(variants) > 1 else "", colour, sets))
         candidates = data_dirs or sorted((run.directory.absolute().parent.parent).glob("data/*"))
         for decoded in run.sets:
-            if directory := find_data_dir(candidates, decoded.aligned):
+            if directory := find_data_dir(candidates, decoded.name, decoded.aligned):
                 clips[id(decoded)] = clips_of(directory, decoded.worst(worst))
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),

@@ -1,7 +1,7 @@
 """Pretrained models in transformers' format, from a hub or a folder. None of their code is run."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -35,7 +35,8 @@ class Pretrained:
         transformers = import_extra("transformers")
         with _naming_failures(name, transformers):
             config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-            architecture = Architecture(config.to_dict(), *_input_of(name, transformers))
+            shape = {key: value for key, value in config.to_dict().items() if key[0] != "_"}
+            architecture = Architecture(shape, *_input_of(name, transformers))
             has_head = any(kind.endswith("ForCTC") for kind in config.architectures or ())
             loader = transformers.AutoModelForCTC if has_head else transformers.AutoModel
             loaded, found = loader.from_pretrained(
@@ -84,6 +85,22 @@ def load_ctc_model(name: str) -> tuple[AsrModel, AsrDescription]:
     options = AsrModelOptions(model_module="pretrained", pretrained_model=name, mtlalpha=1)
     model, description = pretrained.recognizer(options, vocabulary)
     return model.eval(), description
+
+
+def letters_to_keep(name: str, tokens: Collection[str]) -> set[str]:
+    """The letters of a model's own head, in the case of these tokens, if it knows most of them.
+
+    A little text lacks some letters, and the tuned model should still be able to write them.
+    """
+    transformers = import_extra("transformers")
+    with _naming_failures(name, transformers):
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        rows = _rows_of(name, config, transformers)
+    known = {token.casefold() for token in rows}
+    if sum(token.casefold() in known for token in tokens) <= _MOSTLY * len(tokens):
+        return set()
+    in_case = str.lower if any(len(t) == 1 and t.islower() for t in tokens) else str.upper
+    return {in_case(token) for token in rows if len(in_case(token)) == 1 and token.isalpha()}
 
 
 def _input_of(name: str, transformers: Any) -> tuple[int, bool]:

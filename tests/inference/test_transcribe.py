@@ -132,6 +132,7 @@ def test_a_ctc_models_folder_gives_transformers_words_and_can_be_packed(tones, t
     run("pack", tmp_path / "model", "--model", tmp_path / "model.loss.best", "--search=greedy")
     shutil.rmtree(source)
     packed = asrkit.Transcriber.load(tmp_path / "model")
+    assert str(source) not in (tmp_path / "model" / "model.json").read_text()
     assert [packed.transcribe(path).text.split() for path in paths] == wanted
 
 

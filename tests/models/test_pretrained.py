@@ -125,3 +125,13 @@ def test_what_cannot_be_used_is_named(tmp_path):
     transformers.BertConfig().save_pretrained(tmp_path / "text")
     with pytest.raises(UserError, match="type 'bert' is not supported"):
         load_ctc_model(str(tmp_path / "text"))
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"), [("a b", "<space> a b c d"), ("αβ γ", "<space> α β γ")]
+)
+def test_the_dictionary_keeps_the_letters_of_a_head_that_will_be_used(tmp_path, text, tokens):
+    save_pretrained(tmp_path)
+    (tmp_path / "text").write_text(f"id {text}")
+    run("dict", "--pretrained", tmp_path, tmp_path / "text", tmp_path / "dict")
+    assert Vocabulary.read(tmp_path / "dict").tokens[2:-1] == tokens.split()

@@ -57,6 +57,22 @@ def test_nothing_is_overwritten(tmp_path, capsys):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
+def test_sources_that_it_would_overwrite_or_that_overlap_are_refused(tones, tmp_path):
+    run("new", tmp_path)
+    mine = shutil.copytree(tones.directory, tmp_path / "data" / "train")
+
+    def refusal(*words):
+        environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+        command = [tmp_path / "run.sh", *words]
+        done = subprocess.run(command, cwd=mine, env=environment, capture_output=True, text=True)
+        assert done.returncode == 1
+        return done.stderr
+
+    assert "writes its own data/train" in refusal("--data", ".")
+    assert "clips of" in refusal("--data", tones.directory, "--test-data", tones.directory)
+    assert len([*mine.glob("*.wav")]) == len(tones.transcripts)
+
+
 @pytest.mark.slow
 def test_a_spreadsheet_untranscribed_speech_and_text_become_packed_models(tones, tmp_path):
     with (tmp_path / "my list.csv").open("w", newline="") as file:
@@ -70,7 +86,7 @@ def test_a_spreadsheet_untranscribed_speech_and_text_become_packed_models(tones,
     recipe = (tmp_path / "first place").rename(tmp_path / "it's $moved")
     (recipe / "conf" / "lm.yaml").write_text("{layer: 1, unit: 7, epoch: 1}")
     words = ["--data", "my list.csv", "--unlabeled", "more", "--text", "prose.txt", "--nj", "1"]
-    words += ["--normalize", "lower,punctuation", "--epochs", "30"]
+    words += ["--normalize", "lower,punctuation", "--epochs", "20"]
     path = [p for p in os.environ["PATH"].split(":") if Path(p) != Path(sys.executable).parent]
     environment = os.environ | {"PATH": ":".join(path)}
     subprocess.run([recipe / "run.sh", *words], cwd=tmp_path, env=environment, check=True)

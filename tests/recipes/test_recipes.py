@@ -80,6 +80,9 @@ def test_all_stages_run(recipe, tmp_path):
     assert read_table(decoded / "hyp.txt").keys() == read_table(decoded / "ref.txt").keys()
     assert f"| {decoded.name} " in said and (experiment / "model" / "pieces.model").exists()
 
+    (experiment / "results" / "model.json").touch()
+    assert "newer than the scores" in run(*flags, "--stage", 6, status=1)
+
     run(*flags, "--stage", 3, "--resume", "auto", "--use-wordlm", "true", "--lm-vocabsize", 7)
     words = json.loads((directory / "exp/train_rnnlm_pytorch_lm_word7/model.json").read_text())
     log = experiment / "decode_test_model.last2.avg.best_decode_lm_word7" / "log" / "decode.1.log"

@@ -1,0 +1,52 @@
+# shellcheck shell=bash disable=SC2154
+# Stage 0 of the recipe that `asrkit new` writes.
+
+import_and_split() {
+    local source
+    [ -n "$data" ] || fail "say where your recordings are, with --data SOURCE. See --help."
+    for source in "$data" "$dev_data" "$test_data" "$unlabeled"; do require_apart "$source"; done
+    import "$data" all
+    asrkit data split data/all data ${dev_data:+--dev 0} ${test_data:+--test 0}
+    if [ -n "$dev_data" ]; then import_held_out "$dev_data" dev; fi
+    if [ -n "$test_data" ]; then import_held_out "$test_data" test; fi
+}
+
+# Unlike a config, a user's own data is first looked for from where run.sh was called.
+from_caller() {
+    if [[ -n $1 && $1 != /* && -e $called_from/$1 ]]; then set -- "$called_from/$1"; fi
+    printf '%s\n' "$1"
+}
+
+require_apart() {
+    local set
+    for set in all train dev test unlabeled; do
+        if [ "$(from_caller "$1")" -ef "data/$set" ]; then
+            fail "the recipe writes its own data/$set. Move '$1' elsewhere, and name it there."
+        fi
+    done
+}
+
+# import SOURCE SET [OPTION...]
+import() {
+    asrkit data import "$(from_caller "$1")" "data/$2" --normalize="$normalize" \
+        --audio-column="$audio_column" --text-column="$text_column" \
+        --speaker-column="$speaker_column" --skip-bad="$skip_bad" "${@:3}"
+}
+
+# import_held_out SOURCE SET
+import_held_out() {
+    local shared
+    import "$1" "$2"
+    shared=$(comm -12 <(clips_of train) <(clips_of "$2") | wc -l)
+    ((shared == 0)) || fail "$((shared)) clips of '$1' are also in --data. Keep each in one of them."
+}
+
+# Each utterance's file, and any times in it.
+clips_of() {
+    if [ -e "data/$1/segments" ]; then
+        awk 'NR == FNR { id = $1; $1 = ""; file[id] = $0; next } { print file[$2], $3, $4 }' \
+            "data/$1"/{wav.scp,segments}
+    else
+        cut -d' ' -f2- "data/$1/wav.scp"
+    fi | sort
+}
