@@ -19,7 +19,9 @@ run_cycle_stages() {
     if in_stage 7 "control: more training on the paired data alone"; then
         continue_from_seed control
     fi
-    if in_stage 8 "the TTS"; then resume=$(only_auto "$resume") train_synthesisers; fi
+    if in_stage 8 "the TTS, on the paired data"; then
+        resume=$(only_auto "$resume") train_tts "$(study_dir tts)"
+    fi
     if in_stage 9 "the cycle"; then
         for mode in $modes; do train_cycle "$mode"; done
     fi
@@ -45,43 +47,15 @@ with_extra_lm() {
     "$@"
 }
 
-# A mode that has the unpaired speech gets a TTS that has heard those speakers too.
-train_synthesisers() {
-    local guessed=data/local/guessed_$expname
-    if [[ " $modes " == *" text "* ]]; then train_tts "$(study_dir tts)"; fi
-    if [ "$modes" != text ]; then
-        guess_transcripts "$guessed"
-        train_tts "$(study_dir tts_adapted)" --train-json "$guessed/data.json"
-    fi
-}
-
-# guess_transcripts DIRECTORY: the paired data, and the unpaired speech as the seed model hears it.
-guess_transcripts() {
-    local recog_set=unpaired
-    made_by 6 "$(json_of unpaired)"
-    decode_sets "$expdir" "$(decoded_model_name)"
-    mkdir -p "$1"
-    each_id_once "data/$train_set/text" "${decode_dirs[0]}/hyp.txt" >"$1/text"
-    each_id_once "$(dump_of "$train_set")/feats.scp" "$(dump_of unpaired)/feats.scp" >"$1/feats.scp"
-    awk '{ print $1, $1 }' "$1/text" |
-        each_id_once "$(or_empty "data/$train_set/utt2spk")" "$(or_empty "$unpaired_speech/utt2spk")" - >"$1/utt2spk"
-    asrkit data2json "${unit_options[@]}" "$1" "$dict" "$1/data.json"
-}
-
-each_id_once() { awk '!seen[$1]++' "$@"; }
-or_empty() { if [ -e "$1" ]; then printf '%s\n' "$1"; else echo /dev/null; fi; }
-
 # train_cycle speech|text|both
 train_cycle() {
     local tts data=()
-    case $1 in
-        text) tts=tts ;;
-        speech) tts=tts_adapted data=(--cycle-lm "$(decoded_lm)") ;;
-        both) tts=tts_adapted data=(--cycle-lm "$(with_extra_lm decoded_lm)") ;;
-    esac
-    tts=$(study_dir $tts)/results/model.loss.best
+    tts=$(study_dir tts)/results/model.loss.best
     made_by 8 "$tts"
-    if [ "$1" != text ]; then data+=(--unpaired-json "$(json_of unpaired)"); fi
+    if [ "$1" != text ]; then
+        made_by 6 "$(json_of unpaired)"
+        data+=(--unpaired-json "$(json_of unpaired)" --cycle-lm "$(decoded_lm)")
+    fi
     if [ "$1" != speech ]; then
         made_by 6 "$tokens"
         data+=(--unpaired-text "$tokens")

@@ -13,7 +13,7 @@ run_tts_stages() {
     if in_stage 5 "recognising the synthetic speech"; then score_intelligibility "$directory"; fi
 }
 
-# train_tts DIRECTORY [OPTION...]
+# train_tts DIRECTORY
 train_tts() {
     made_by 2 "$dict" "$(json_of "$train_set")" "$(json_of "$train_dev")"
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$1/train.log" -- \
@@ -21,7 +21,7 @@ train_tts() {
         --dict "$dict" --train-json "$(json_of "$train_set")" --valid-json "$(json_of "$train_dev")" \
         --xvector-scp "$xvector_scp" --outdir "$1/results" \
         --tensorboard-dir "tensorboard/${1#exp/}" --n-average 1 --minibatches "$N" \
-        --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:2}"
+        --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"}
 }
 
 # The voices are drawn from the training set, so no held-out speech is heard.
