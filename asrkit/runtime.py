@@ -32,6 +32,12 @@ def keep_freed_memory() -> None:
         mallopt(_M_TRIM_THRESHOLD, 2**30)
 
 
+def release_freed_memory() -> None:
+    """The opposite, for a long run of inputs of ever new sizes, which fragment glibc's heap."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
 def require_gpus(count: int) -> None:
     import torch
 

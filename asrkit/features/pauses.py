@@ -4,12 +4,19 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 _FRAMES_PER_SECOND = 100
-_SMOOTHING = 5  # frames
-_SENTENCE_PAUSE = 60  # frames; a pause this long is taken to end a sentence
-_MARGIN = 50  # frames of a pause that stay with the speech on either side
-_ABOVE_NOISE, _DEEPEST_NOISE, _FLAT = 10.0, 50.0, 6.0  # decibels
+_LONGEST_PIECE = 15  # seconds, once it is cut at all: longer ones cost memory and accuracy
+_FRAGMENT = 1 / 8  # of the longest that a model takes. A shorter piece would lack context
+
+# In frames
+_SMOOTHING, _NEARBY = 5, 200
+_MARGIN = 50  # of a pause stays with the speech on either side
+_SENTENCE_PAUSE, _TURN_PAUSE = 60, 25  # ends a sentence; does so if the sound then changes
+
+# In decibels
+_ABOVE_NOISE, _BELOW_SPEECH, _DEEPEST_NOISE, _FLAT, _CHANGE = 10, 18, 50, 6, 7
 
 
 class Piece(NamedTuple):
@@ -20,17 +27,20 @@ class Piece(NamedTuple):
 def cut_at_pauses(blocks: Iterable[np.ndarray], rate: int, longest: float) -> Iterator[Piece]:
     """Yield pieces of at most `longest` seconds. A recording that is no longer stays whole."""
     hop, limit = rate // _FRAMES_PER_SECOND, int(longest * rate)
+    fragment = int(_FRAGMENT * longest * _FRAMES_PER_SECOND)
     start, held = 0, np.zeros(0, np.float32)
     for block in blocks:
         held = np.concatenate([held, block])
         while len(held) > limit:
-            end = hop * _next_cut(_levels(held[:limit], hop))
+            limit = min(limit, _LONGEST_PIECE * rate)
+            levels = _levels(held[:limit], hop)
+            end = hop * (_first_sentence_end(levels, fragment) or _least_harmful_cut(levels))
             yield from _unless_flat(Piece(start, held[:end]), hop)
             start, held = start + end, held[end:]
     if start == 0 and len(held) and np.ptp(held):
         yield Piece(0, held)
     while start and len(held) >= _SMOOTHING * hop:
-        end = hop * (_first_sentence_end(_levels(held, hop)) or len(held))
+        end = hop * (_first_sentence_end(_levels(held, hop), fragment) or len(held))
         yield from _unless_flat(Piece(start, held[:end]), hop)
         start, held = start + end, held[end:]
 
@@ -48,30 +58,43 @@ def _unless_flat(piece: Piece, hop: int) -> Iterator[Piece]:
         yield piece
 
 
-def _pauses(levels: np.ndarray) -> np.ndarray:
-    """Return the (start, end) of each run of frames that are near the noise."""
+def _pauses(levels: np.ndarray) -> list[list[int]]:
+    """Return the (start, end) of each run of frames that are near the noise or far below speech.
+
+    The first finds long pauses, and the second those of a noisy stretch among quieter ones.
+    """
     noise, speech = np.percentile(levels, [10, 99])
     noise = max(noise, speech - _DEEPEST_NOISE)  # or digital silence would hide all other pauses
     is_quiet = levels < noise + min(_ABOVE_NOISE, (speech - noise) / 2)
-    return np.flatnonzero(np.diff(is_quiet, prepend=False, append=False)).reshape(-1, 2)
+    peaks = sliding_window_view(np.pad(levels, _NEARBY, mode="edge"), _NEARBY + 1).max(axis=1)
+    is_quiet |= levels < np.minimum(peaks[:-_NEARBY], peaks[_NEARBY:]) - _BELOW_SPEECH
+    return np.flatnonzero(np.diff(is_quiet, prepend=False, append=False)).reshape(-1, 2).tolist()
 
 
-def _first_sentence_end(levels: np.ndarray) -> int | None:
-    for start, end in _pauses(levels).tolist():
-        if start == 0 and end > 2 * _MARGIN:
-            return int(end - _MARGIN)
-        if start > 0 and end - start >= _SENTENCE_PAUSE and end < len(levels):
-            return int(min(start + _MARGIN, (start + end) // 2))
-        if start > 0 and end - start > 2 * _MARGIN:
-            return int(start + _MARGIN)
+def _first_sentence_end(levels: np.ndarray, fragment: int) -> int | None:
+    for start, end in _pauses(levels):
+        if end - start > 2 * _MARGIN:
+            return start + _MARGIN if start else end - _MARGIN
+        middle = (start + end) // 2
+        is_long = end - start >= _SENTENCE_PAUSE and middle >= fragment
+        is_turn = end - start >= _TURN_PAUSE and _sound_changes(levels, middle)
+        if start > 0 and end < len(levels) and (is_long or is_turn):
+            return middle
     return None
 
 
-def _next_cut(levels: np.ndarray) -> int:
-    """At the first long pause; else in the longest one, or at the quietest moment."""
-    if cut := _first_sentence_end(levels):
-        return cut
+def _sound_changes(levels: np.ndarray, place: int) -> bool:
+    """Whether another voice or room follows, which a model should not normalise with this one."""
+    if not _NEARBY <= place <= len(levels) - _NEARBY:
+        return False
+    sides = np.split(levels[place - _NEARBY : place + _NEARBY], 2)
+    before, after = np.percentile(sides, [2, 98], axis=1).T
+    return bool(np.abs(before - after).sum() > _CHANGE)
+
+
+def _least_harmful_cut(levels: np.ndarray) -> int:
+    """In the longest pause, or else at the quietest moment."""
     earliest = len(levels) // 4
-    if later := [pause for pause in _pauses(levels).tolist() if pause[0] >= earliest]:
-        return int(sum(max(later, key=lambda pause: pause[1] - pause[0])) // 2)
+    if later := [pause for pause in _pauses(levels) if pause[0] >= earliest]:
+        return sum(max(later, key=lambda pause: pause[1] - pause[0])) // 2
     return earliest + int(levels[earliest:].argmin())

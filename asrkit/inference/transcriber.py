@@ -15,6 +15,7 @@ from asrkit.features.pauses import Piece, cut_at_pauses
 from asrkit.formats.transcripts import Passage, Transcript, Word
 from asrkit.inference.shipped import ShippedModel, open_model
 from asrkit.inference.words import timed_words
+from asrkit.runtime import release_freed_memory
 from asrkit.search.alignment import force_align
 
 _BATCH_SECONDS = 30  # with padding. It bounds the memory; a longer piece goes alone
@@ -37,7 +38,11 @@ class Transcriber:
         """Take a file, or mono samples between -1 and 1 together with their rate."""
         blocks = self._blocks(audio, sample_rate)
         pieces = cut_at_pauses(blocks, self.model.sample_rate, self.model.longest_seconds)
-        return Transcript(tuple(p for batch in self._batches(pieces) for p in self._hear(batch)))
+        passages: list[Passage] = []
+        for batch in self._batches(pieces):
+            passages += self._hear(batch)
+            release_freed_memory()
+        return Transcript(tuple(passages))
 
     def features(self, samples: np.ndarray, sample_rate: int) -> np.ndarray:
         """The encoder's input, as an exported model takes it: (frames, size)."""

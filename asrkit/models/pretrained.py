@@ -85,7 +85,7 @@ class PretrainedEncoder(nn.Module):
 
     def _convolve(self, x: Tensor, lengths: Tensor) -> Tensor:
         if self.normalizes:
-            x = _standardize(x, lengths, eps=1e-7)
+            x = _standardize(x.clone(), lengths, eps=1e-7)
         first, *others = self.network.feature_extractor.conv_layers
         if isinstance(norm := first.layer_norm, nn.GroupNorm):
             kernel, stride = self._steps[0]
@@ -116,10 +116,14 @@ class PretrainedEncoder(nn.Module):
 
 
 def _standardize(x: Tensor, lengths: Tensor, eps: float) -> Tensor:
-    """Bring each channel of (rows, channels, time) to mean 0 and variance 1 on its real part."""
+    """Bring each channel of (rows, channels, time) to mean 0 and variance 1 on its real part.
+
+    It works in place, since the first convolution makes 6.5 MB of each second.
+    """
     with torch.autocast(x.device.type, enabled=False):
         wide = at_least_float32(x)
-        shares = Padding(lengths, x.mT).valid.to(wide.dtype)[..., None]
-        shares = shares / shares.sum(dim=1, keepdim=True).clamp(min=1)
-        centred = wide - wide @ shares
-        return centred.mul_((centred.square() @ shares + eps).rsqrt()).to(x.dtype)
+        valid = Padding(lengths, x.mT).valid.to(wide.dtype)[:, None]
+        counts = valid.sum(dim=2, keepdim=True).clamp(min=1)
+        wide = wide.sub_(wide @ valid.mT / counts).mul_(valid)
+        variance = torch.linalg.vector_norm(wide, dim=2, keepdim=True).square() / counts
+        return wide.mul_((variance + eps).rsqrt()).to(x.dtype)

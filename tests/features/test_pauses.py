@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -41,6 +42,13 @@ def test_cuts_fall_in_pauses_and_long_silence_is_passed_over():
     edges = [edge for start, piece in pieces for edge in (start, start + len(piece))]
     assert not is_speech[edges[1:-1]].any()
     assert [round(len(piece) / RATE) for _, piece in pieces] == [4, 4, 5, 3]
+
+
+def test_a_short_pause_is_cut_where_a_noisier_voice_begins():
+    (clean, _), (noisy, _) = recording([4, 0.15]), recording([0, 0.15, 4], noise=0.015)
+    same = pieces_of(np.concatenate([clean, clean[::-1]] * 6), 40)
+    changed = pieces_of(np.concatenate([clean, noisy] * 6), 40)
+    assert len(changed[0].samples) / RATE == pytest.approx(4.15, abs=0.15) and len(same) < 7
 
 
 def test_a_short_recording_stays_whole_and_digital_silence_is_nothing():
