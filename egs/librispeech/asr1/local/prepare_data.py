@@ -12,7 +12,8 @@ from asrkit.formats.tables import read_transcripts, write_table
 
 
 def main(directory: Path, parts: list[Path]) -> None:
-    texts, recordings = {}, {}
+    texts: dict[str, str] = {}
+    recordings: dict[str, Path] = {}
     for part in parts:
         if not (listings := sorted(part.absolute().glob("*/*/*.trans.txt"))):
             raise UserError("holds no <reader>/<chapter>/*.trans.txt", where=part)
