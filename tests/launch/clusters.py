@@ -139,7 +139,7 @@ def grid_engine_cluster():
         cluster.environment |= {"SGE_QMASTER_PORT": "6444", "SGE_EXECD_PORT": "6445"}
         _create_cell(cluster)
         cluster.start_daemon("sge_qmaster")
-        cluster.wait_until("localhost", "qconf", "-sh")
+        cluster.wait_until(r"(?m)^localhost$", "qconf", "-sh")  # its refusals name the host too
         cluster.run("qconf", "-as", "localhost")
         cluster.run("qconf", "-Ap", GRID_ENGINE / "util/resources/pe/smp")
         often = {"schedule_interval": "0:0:1", "flush_submit_sec": 1, "flush_finish_sec": 1}
@@ -172,6 +172,7 @@ def _create_cell(cluster):
         (GRID_ENGINE / "default-configuration").read_text(),
         execd_spool_dir=home / "execd",
         mailer="/bin/true",
+        login_shells="none",  # this machine's profile may be slow, or hold locks when killed
         min_uid=0,
         min_gid=0,
         load_report_time="00:00:02",
