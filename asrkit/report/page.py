@@ -13,7 +13,7 @@ from matplotlib.ticker import LogFormatter
 
 from asrkit.formats.training_log import VALIDATION
 from asrkit.report.clips import clips_of, find_data_dir
-from asrkit.report.runs import DecodedSet, Run, columns_of
+from asrkit.report.runs import DecodedSet, Run
 
 _COLOURS = ("#2563eb", "#ea580c", "#059669", "#9333ea", "#dc2626", "#0891b2", "#a16207", "#db2777")
 _CURVES = {
@@ -61,7 +61,6 @@ def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path]) -> str:
         highest=max((s.summary["interval"][1] for run in runs for s in run.sets), default=0) or 1,
         curves=_curves(dict(zip(colours, runs, strict=True)), colours),
         clips_of=lambda decoded: clips.get(id(decoded), {}),
-        columns_of=columns_of,
         most={"utterances": worst, "confusions": _CONFUSIONS, "speakers": _SPEAKERS},
     )
 

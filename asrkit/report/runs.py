@@ -1,31 +1,16 @@
 """What an experiment directory holds, gathered for a report."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from asrkit.errors import UserError
 from asrkit.formats.decoded import SCORE_FILE, read_scores, split_name
 from asrkit.formats.tables import read_transcripts
 from asrkit.formats.training_log import Record, read_log
 from asrkit.formats.transcripts import is_unspaced
-from asrkit.scoring.score import Aligned, align_all
-
-
-class Column(NamedTuple):
-    """One step of an alignment. A side that has no unit there is empty."""
-
-    step: str
-    said: str
-    heard: str
-
-
-def columns_of(aligned: Aligned) -> Iterator[Column]:
-    said, heard = iter(aligned.reference), iter(aligned.hypothesis)
-    for step in aligned.steps:
-        yield Column(step, "" if step == "I" else next(said), "" if step == "D" else next(heard))
+from asrkit.scoring.score import Aligned, Column, align_all
 
 
 @dataclass(frozen=True)
@@ -48,7 +33,7 @@ class DecodedSet:
         return self.scores[self.unit]
 
     def confusions(self, most: int) -> list[tuple[Column, int]]:
-        columns = (column for each in self.aligned.values() for column in columns_of(each))
+        columns = (column for each in self.aligned.values() for column in each.columns())
         return Counter(column for column in columns if column.step != "C").most_common(most)
 
     def worst(self, most: int) -> list[str]:

@@ -28,10 +28,9 @@ def speaker_table(summary: Summary) -> str:
 
 
 def alignment(name: str, aligned: Aligned) -> str:
-    said, heard = iter(aligned.reference), iter(aligned.hypothesis)
     lines = ["ref:", "hyp:", "    "]
-    for step in aligned.steps:
-        column = "*" if step == "I" else next(said), "*" if step == "D" else next(heard)
+    for step, said, heard in aligned.columns():
+        column = said or "*", heard or "*"
         width = max(map(display_width, column))
         for index, cell in enumerate((*column, step.strip("C"))):
             lines[index] += " " + padded(cell, width)

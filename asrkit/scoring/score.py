@@ -1,8 +1,8 @@
 """Error counts for a set of transcripts."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,14 @@ from asrkit.formats.datadir import group_by
 from asrkit.scoring.alignment import align
 
 _RESAMPLES = 2000
+
+
+class Column(NamedTuple):
+    """One step of an alignment. A side that has no unit there is empty."""
+
+    step: str
+    said: str
+    heard: str
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,13 @@ class Aligned:
     @property
     def errors(self) -> int:
         return len(self.steps) - self.steps.count("C")
+
+    def columns(self) -> Iterator[Column]:
+        said, heard = iter(self.reference), iter(self.hypothesis)
+        for step in self.steps:
+            yield Column(
+                step, "" if step == "I" else next(said), "" if step == "D" else next(heard)
+            )
 
 
 def split_units(text: str, unit: str) -> list[str]:
