@@ -1,1 +1,1 @@
-"""Entry points: parse, build, run."""
+"""A module for each command, which parses, builds and runs. `main` lists them."""

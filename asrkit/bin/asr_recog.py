@@ -7,7 +7,7 @@ from typing import Literal
 
 import torch
 
-from asrkit.bin.foreign_model import load_foreign
+from asrkit.bin.wiring.foreign_model import load_foreign
 from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.features.preprocess import Preprocess

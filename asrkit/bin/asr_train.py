@@ -8,10 +8,10 @@ from pathlib import Path
 
 from torch import nn
 
-from asrkit.bin.foreign_model import ForeignModel, new_network, write_description
-from asrkit.bin.plugins import load_class
-from asrkit.bin.streams import Streams
-from asrkit.bin.training import Experiment, ProcessOptions, Session, train
+from asrkit.bin.wiring.foreign_model import ForeignModel, new_network, write_description
+from asrkit.bin.wiring.plugins import load_class
+from asrkit.bin.wiring.streams import Streams
+from asrkit.bin.wiring.training import Experiment, ProcessOptions, Session, train
 from asrkit.compat.espnet_model import for_batching
 from asrkit.compat.espnet_training import InterfaceObjective
 from asrkit.config import Settings, option

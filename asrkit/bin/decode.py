@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from asrkit.bin.sharding import JobOptions
+from asrkit.bin.wiring.sharding import JobOptions
 from asrkit.config import Settings, positional
 from asrkit.files import write_json, write_text
 from asrkit.formats.data_json import read_data_json, read_entries, write_data_json, write_entries

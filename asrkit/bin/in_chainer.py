@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from asrkit.bin import asr_train
 from asrkit.bin.main import CommonOptions
-from asrkit.bin.plugins import load_class
-from asrkit.bin.training import ProcessOptions, Session
+from asrkit.bin.wiring.plugins import load_class
+from asrkit.bin.wiring.training import ProcessOptions, Session
 from asrkit.compat.chainer import ChainerUpdater
 from asrkit.config import Settings, to_dict
 from asrkit.data.stream import StreamOptions

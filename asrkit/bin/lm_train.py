@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from asrkit.bin.training import Experiment, LossTrainerOptions, ProcessOptions, Session, train
+from asrkit.bin.wiring.training import (
+    Experiment,
+    LossTrainerOptions,
+    ProcessOptions,
+    Session,
+    train,
+)
 from asrkit.config import Settings, option
 from asrkit.data.corpus import TextCorpus
 from asrkit.data.plan import fill_batches

@@ -3,7 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from asrkit.bin.training import Experiment, LossTrainerOptions, ProcessOptions, Session, train
+from asrkit.bin.wiring.training import (
+    Experiment,
+    LossTrainerOptions,
+    ProcessOptions,
+    Session,
+    train,
+)
 from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.plan import BatchOptions, plan_batches

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from asrkit.bin.asr_train import OBJECTIVES
-from asrkit.bin.plugins import load_class
+from asrkit.bin.wiring.plugins import load_class
 from asrkit.data.corpus import TextCorpus
 from asrkit.data.stream import BatchStream
 from asrkit.data.voices import Voices

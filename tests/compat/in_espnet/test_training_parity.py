@@ -19,7 +19,7 @@ from espnet.utils.dynamic_import import dynamic_import
 from torch.nn.utils import clip_grad_norm_
 
 from asrkit.bin.lm_train import LmOptimizerOptions
-from asrkit.bin.plugins import load_class
+from asrkit.bin.wiring.plugins import load_class
 from asrkit.config import Settings
 from asrkit.data.corpus import SpeechCorpus, TextCorpus
 from asrkit.data.stream import BatchStream, StreamOptions

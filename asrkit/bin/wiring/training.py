@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import torch
 
-from asrkit.bin.plugins import load_class
+from asrkit.bin.wiring.plugins import load_class
 from asrkit.config import Settings, option, to_dict
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.errors import INTERRUPTED, UserError

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from asrkit.bin.training import Session
+from asrkit.bin.wiring.training import Session
 from asrkit.config import Settings
 from asrkit.data.corpus import SpeechCorpus, TeacherView
 from asrkit.data.plan import BatchOptions, plan_batches

@@ -10,7 +10,7 @@ from pathlib import Path
 from torch import nn
 
 from asrkit.bin.main import CommonOptions
-from asrkit.bin.plugins import load_class
+from asrkit.bin.wiring.plugins import load_class
 from asrkit.compat.espnet_model import for_search
 from asrkit.compat.espnet_training import asr_interface, completed, namespace_for, options_of
 from asrkit.config import Settings, option, to_dict
