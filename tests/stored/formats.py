@@ -1,0 +1,161 @@
+"""asrkit's own stored formats: today's version of each, and what it means to open one whole.
+
+fixtures/<format>.v<version>/ holds what an earlier release wrote, and in expected.json what that
+release got from it. Those files never change: if one stops opening, users' files have too.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Callable
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import kaldiio
+import numpy as np
+import pytest
+import soundfile
+
+from asrkit import Transcriber
+from asrkit.compat import chainer as chainer_updater
+from asrkit.formats import decoded
+from asrkit.inference import export, packed
+from asrkit.text.normalize import Normalization
+from asrkit.training import snapshots
+from asrkit.weights import description
+from tests.helpers import read_log, run
+
+FIXTURES = Path(__file__).with_name("fixtures")
+EXPECTED = "expected.json"
+
+
+@contextmanager
+def working_in(directory):
+    """The fixtures name each other by relative paths, and so hold none of any machine."""
+    shutil.copytree(FIXTURES / "inputs", directory / "inputs")
+    before = Path.cwd()
+    os.chdir(directory)
+    try:
+        yield
+    finally:
+        os.chdir(before)
+
+
+def resume_training():
+    """From within an epoch, so that every part of the state shows in the log."""
+    logs = {}
+    for name in ("asr", "lm"):
+        (snapshot,) = Path(name).glob("snapshot.*")
+        run(f"{name}-train", "--config", f"{name}.yaml", "--resume", snapshot)
+        logs[name] = [
+            {key: value for key, value in record.items() if key != "elapsed_time"}
+            for record in read_log(Path(name))
+        ]
+    return logs
+
+
+def recognise(model, lm):
+    files = ["--recog-json", "inputs/data.json", "--result-label", "result.json"]
+    run("asr-recog", "--config", "inputs/decode.yaml", "--model", model, "--rnnlm", lm, *files)
+    results = json.loads(Path("result.json").read_text(encoding="utf-8"))["utts"]
+    best = {name: result["output"][0] for name, result in results.items()}
+    return {name: [row["rec_token"], row["score"]] for name, row in best.items()}
+
+
+def recognise_and_synthesise():
+    speaking = ["--model", "tts/model.loss.best", "--json", "inputs/data.json", "--voice", "own"]
+    run("tts-decode", *speaking, "--out", "said/feats", "--num-save-examples=0", "--temperature=0")
+    return {
+        "recognised": recognise("asr/model.loss.best", "lm/rnnlm.model.best"),
+        "said": {name: [len(x), float(x.std())] for name, x in kaldiio.load_ark("said/feats.ark")},
+    }
+
+
+def transcribe():
+    transcript = Transcriber.load("model").transcribe("inputs/speech.flac")
+    return {
+        "text": transcript.text,
+        "words": [[word.start, word.end, word.confidence] for word in transcript.words],
+        # Only scores show whether the language model is what it was.
+        "recognised": recognise("model/model.safetensors", "model/lm/model.safetensors"),
+    }
+
+
+def run_exported_graph():
+    """asrkit reads no export, so what must last is how a program feeds one that it has."""
+    import onnxruntime
+
+    features = Transcriber.load("model").features(*soundfile.read("inputs/speech.flac"))
+    inputs = {"features": features[None], "lengths": np.array([len(features)])}
+    session = onnxruntime.InferenceSession("model.onnx")
+    log_probs, lengths = session.run(["log_probs", "output_lengths"], inputs)
+    notes = session.get_modelmeta().custom_metadata_map
+    return {
+        "metadata": {key: json.loads(value) for key, value in notes.items()},
+        "lengths": lengths.tolist(),
+        "blank": np.exp(log_probs[0, :, 0]).tolist(),
+    }
+
+
+def resume_in_chainer():
+    import chainer
+
+    from asrkit.bin.in_chainer import asr_updater
+
+    updater = asr_updater(["--config", "asr.yaml"])
+    trainer = chainer.training.Trainer(updater, (3, "epoch"), out="asr")
+    chainer.serializers.load_npz("trainer.npz", trainer)
+    losses = {}
+
+    def note_loss(trainer):
+        losses[str(updater.iteration)] = trainer.observation["main/loss"]
+
+    trainer.extend(note_loss, trigger=(1, "iteration"))
+    trainer.run()
+    return losses
+
+
+def normalize_alike():
+    return Normalization.of_directory(Path())("Ｙes, PLEASE! [noise]")
+
+
+def read_scores():
+    run("results", ".")
+    return decoded.read_scores(Path())
+
+
+class Format(NamedTuple):
+    version: int
+    open: Callable[[], object]  # the fixture in the working directory
+
+
+FORMATS = {
+    "model": Format(description.FORMAT_VERSION, recognise_and_synthesise),
+    "snapshot": Format(snapshots.FORMAT_VERSION, resume_training),
+    "pack": Format(packed.FORMAT_VERSION, transcribe),
+    "onnx": Format(export.FORMAT_VERSION, run_exported_graph),
+    "chainer": Format(chainer_updater.FORMAT_VERSION, resume_in_chainer),
+    "normalization": Format(1, normalize_alike),
+    "score": Format(decoded.SCORE_VERSION, read_scores),
+}
+
+
+def assert_opens_as_it_did(fixture, scratch):
+    with working_in(shutil.copytree(fixture, scratch / fixture.name)):
+        found = FORMATS[fixture.stem].open()
+    assert_still_holds(json.loads((fixture / EXPECTED).read_text(encoding="utf-8")), found)
+
+
+def assert_still_holds(expected, found, where="result"):
+    """Keys may have been added, and another CPU or kernel may round differently."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_still_holds(value, found[key], f"{where}[{key!r}]")
+    elif isinstance(expected, list):
+        for index, pair in enumerate(zip(expected, found, strict=True)):
+            assert_still_holds(*pair, f"{where}[{index}]")
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, rel=2e-3, abs=2e-3), where
+    else:
+        assert found == expected, where
