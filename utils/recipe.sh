@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# What every recipe needs around its stages. run.sh sources this from the recipe's directory.
+# What every recipe needs around its stages. It is sourced from the recipe's directory.
 
 fail() {
     printf 'run.sh: error: %s\n' "$1" >&2

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2034,SC2154
-# For a recipe that cannot know its data beforehand. Source it after asr_defaults.sh.
+# For a recipe that cannot know its data beforehand. Source it after asr_stages.sh.
 
 units='' nbpe='' n_average='' use_valbest_average=false
 fbank_config='' train_config='' lm_config='' decode_config='' continue_config=''

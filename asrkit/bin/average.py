@@ -3,6 +3,8 @@
 import logging
 import math
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -67,15 +69,23 @@ def _best(arguments: Arguments, log: Path) -> list[Path]:
 
 
 def _last(arguments: Arguments) -> list[Path]:
-    """Go by number where the names allow it, since copying resets times."""
-    paths = arguments.snapshots
-    if len({_series(path) for path in paths}) != 1 or not all(p.name[-1].isdigit() for p in paths):
-        return sorted(paths, key=lambda path: -path.stat().st_mtime)[: arguments.num]
-    by_number = {int(path.name[len(_series(path)) :]): path for path in paths}
-    last = sorted(by_number, reverse=True)[: arguments.num]
-    if _series(paths[0]) == "snapshot.ep." and (gone := {*range(last[-1], last[0])} - {*last}):
+    last = _newest_first(arguments.snapshots)[: arguments.num]
+    epochs = {_number(path) for path in last if re.fullmatch(r"snapshot\.ep\.\d+", path.name)}
+    if epochs and (gone := {*range(min(epochs), max(epochs))} - epochs):
         raise _not_there([f"snapshot.ep.{number}" for number in sorted(gone)], arguments)
-    return [by_number[number] for number in last]
+    return last
+
+
+def _newest_first(paths: Sequence[Path]) -> list[Path]:
+    """By their numbers or by the log beside them, if possible, since copying resets times."""
+    if len({_series(path) for path in paths}) <= 1 and all(p.name[-1].isdigit() for p in paths):
+        by_number = {_number(path): path for path in paths}
+        return [by_number[number] for number in sorted(by_number, reverse=True)]
+    with suppress(UserError, ValueError):  # there is no log, or it does not name them all
+        log = paths[0].with_name("log")
+        saved = [log.with_name(r["snapshot"]) for r in read_log(log) if "snapshot" in r]
+        return sorted(paths, key=saved.index, reverse=True)
+    return sorted(paths, key=lambda path: -path.stat().st_mtime)
 
 
 def _not_there(names: list[str], arguments: Arguments) -> UserError:
@@ -87,3 +97,7 @@ def _not_there(names: list[str], arguments: Arguments) -> UserError:
 
 def _series(path: Path) -> str:
     return re.sub(r"\d+$", "", path.name)
+
+
+def _number(path: Path) -> int:
+    return int(path.name.removeprefix(_series(path)))

@@ -5,8 +5,6 @@ called_from=$PWD
 cd "$(dirname "$0")" || exit 1
 . ./path.sh || exit 1
 . ./cmd.sh || exit 1
-. utils/recipe.sh
-. utils/asr_defaults.sh
 . utils/asr_stages.sh
 . utils/suggested.sh
 
