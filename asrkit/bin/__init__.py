@@ -1,1 +1,1 @@
-"""A module for each command, which parses, builds and runs. `main` lists them."""
+"""A module for each command. `main` lists them, and `in_chainer` is asr-train as a function."""

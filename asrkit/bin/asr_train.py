@@ -1,41 +1,35 @@
 """Train a hybrid CTC/attention recogniser. This is asr_train.py."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from torch import nn
 
+from asrkit.bin.wiring.asr_data import AsrSets, DataOptions
+from asrkit.bin.wiring.asr_objectives import (
+    OBJECTIVES,
+    ObjectiveChoice,
+    objective_class,
+    objective_options,
+)
 from asrkit.bin.wiring.foreign_model import ForeignModel, new_network, write_description
-from asrkit.bin.wiring.plugins import load_class
-from asrkit.bin.wiring.streams import Streams
 from asrkit.bin.wiring.training import Experiment, ProcessOptions, Session, train
 from asrkit.compat.espnet_model import for_batching
 from asrkit.compat.espnet_training import InterfaceObjective
-from asrkit.config import Settings, option
-from asrkit.config.fields import fields_of
-from asrkit.data.corpus import SpeechCorpus
+from asrkit.config import Settings
 from asrkit.data.plan import BatchOptions
-from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.data.stream import StreamOptions
 from asrkit.errors import UserError
-from asrkit.features.front_end import FrontEnd, FrontEndOptions
-from asrkit.features.preprocess import Preprocess
-from asrkit.formats.data_json import Utterance, read_utterance_table, require_labels
+from asrkit.features.front_end import FrontEndOptions
 from asrkit.formats.training_log import VALIDATION_OF
-from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.models.options import AsrModelOptions
 from asrkit.models.unsupported import Unsupported, UnsupportedInModels
-from asrkit.objectives.consistency import InterpolationConsistency, MeanTeacher
-from asrkit.objectives.cycle import Cycle, with_cycle
-from asrkit.objectives.hybrid import AsrTask, HybridObjective
+from asrkit.objectives.cycle import Cycle
 from asrkit.objectives.pseudo_label import PseudoLabel
 from asrkit.report.examples import ExampleOptions, ExamplePlots
 from asrkit.report.plots import Throttled
 from asrkit.training.checkpointer import BestModel, CheckpointOptions
-from asrkit.training.objective import MAIN, Objective
 from asrkit.training.optimizer import OptimizerOptions
 from asrkit.training.trainer import TrainerOptions
 from asrkit.training.updater import UpdaterOptions
@@ -44,47 +38,11 @@ from asrkit.weights.hub import Pretrained
 from asrkit.weights.transfer import TransferOptions, copy_initial_weights, freeze
 
 logger = logging.getLogger(__name__)
-_OVERFIT_EPOCH = 100
 _BEST_MODELS = [
     BestModel(f"{part}.{measure}.best", measure, part)
     for part in VALIDATION_OF
     for measure in ("acc", "loss")
 ]
-
-
-@dataclass(frozen=True)
-class DataOptions:
-    """Data"""
-
-    train_json: Path = option(help="The training set's data.json.")
-    valid_json: Path = option(help="The validation set's.")
-    dict: Path = option(help="The dictionary.")
-    preprocess_conf: Path | None = option(None, "Transforms, such as SpecAugment.")
-    max_frames: int = option(6000, "Longer utterances are named and left out.", at_least=1)
-    overfit_batch: bool = option(
-        False, "Train and validate on one batch, unaugmented, 100 times an epoch."
-    )
-
-
-@dataclass(frozen=True)
-class ObjectiveChoice:
-    """Objective"""
-
-    objective: str | None = option(
-        None,
-        "hybrid, pseudo_label, mean_teacher or ict; or your own, as file.py:Class or "
-        "package.module:Class. Its options join these.",
-    )
-    unlabeled_json: Path | None = option(None, "With it the default is pseudo_label; else hybrid.")
-    tts_model: Path | None = option(None, "With it the ASR-TTS cycle joins the objective.")
-
-
-OBJECTIVES: dict[str, type[HybridObjective]] = {
-    "hybrid": HybridObjective,
-    "pseudo_label": PseudoLabel,
-    "mean_teacher": MeanTeacher,
-    "ict": InterpolationConsistency,
-}
 OPTIONS = (
     DataOptions,
     CheckpointOptions,
@@ -112,75 +70,18 @@ def plugin_options(settings: Settings) -> list[type]:
     if foreign := ForeignModel.chosen(settings, OPTIONS):
         return [foreign.options]
     settings.get(UnsupportedInModels)  # and before its own keys are found unknown
-    return [*_NATIVE_OPTIONS, *_objective_options(settings)]
-
-
-def _objective_options(settings: Settings) -> list[type]:
-    kind = _objective_class(settings)
-    return [kind.Options] if hasattr(kind, "Options") else []
+    return [*_NATIVE_OPTIONS, *objective_options(objective_class(settings))]
 
 
 def run(settings: Settings) -> int:
     return train("asr-train", settings, [*OPTIONS, *plugin_options(settings)], build)
 
 
-def _objective_class(settings: Settings) -> type:
-    choice = settings.get(ObjectiveChoice)
-    name = choice.objective or ("pseudo_label" if choice.unlabeled_json else "hybrid")
-    if name not in OBJECTIVES and ":" not in name:
-        cure = f"Choose from {', '.join(OBJECTIVES)}, or give file.py:Class."
-        raise UserError(f"there is no objective '{name}'", cure=cure)
-    kind = OBJECTIVES.get(name) or load_class(name, Objective)
-    names = [field.name for field in fields_of(kind.Options)] if hasattr(kind, "Options") else []
-    if choice.unlabeled_json and "unlabeled_json" not in names:
-        raise UserError(f"the objective '{name}' takes no unlabeled-json")
-    if not choice.tts_model and (key := settings.first_given("unpaired_json", "unpaired_text")):
-        raise UserError(f"'{key}' needs tts-model", cure="Train one with tts_train.py.")
-    if choice.tts_model and not issubclass(kind, HybridObjective):
-        raise UserError(f"the cycle cannot join '{name}', which is not a HybridObjective")
-    return with_cycle(kind) if choice.tts_model else kind
-
-
-@dataclass(frozen=True)
-class _Sets:
-    options: DataOptions
-    vocabulary: Vocabulary
-    preprocess: Preprocess
-    training: Sequence[Utterance]
-    validation: Sequence[Utterance]
-    front_end: FrontEnd | None
-
-    @classmethod
-    def read(cls, data: DataOptions, front_end: FrontEnd | None) -> "_Sets":
-        vocabulary, preprocess = Vocabulary.read(data.dict), Preprocess.read(data.preprocess_conf)
-        training, validation = map(read_utterance_table, (data.train_json, data.valid_json))
-        require_labels(training, vocabulary, data.train_json)
-        require_labels(validation, vocabulary, data.valid_json)
-        return cls(data, vocabulary, preprocess, training, validation, front_end)
-
-    @property
-    def input_size(self) -> int:
-        if self.front_end:
-            return self.front_end.size
-        return max(utterance.dimension for utterance in self.validation)
-
-    def task(self, settings: Settings, session: Session, model: AsrModel) -> AsrTask:
-        data, preprocess = self.options, self.preprocess
-        streams = Streams(settings, session, model, preprocess, data.max_frames, self.front_end)
-        if data.overfit_batch:
-            whole = streams.unaugmented(data.train_json, self.training)
-            stream, validation = _one_batch(whole, _OVERFIT_EPOCH), _one_batch(whole, 1)
-        else:
-            stream = streams.build(MAIN, data.train_json, SpeechCorpus(self.training, preprocess))
-            validation = streams.unaugmented(data.valid_json, self.validation)
-        return AsrTask(model, self.vocabulary, stream, streams.open, preprocess, validation)
-
-
 def build(settings: Settings, session: Session) -> Experiment:
     data = settings.get(DataOptions)
     if foreign := ForeignModel.chosen(settings, OPTIONS):
-        return _build_foreign(foreign, _Sets.read(data, None), settings, session)
-    sets = _Sets.read(data, front_end := settings.get(FrontEndOptions).build())
+        return _build_foreign(foreign, AsrSets.read(data, None), settings, session)
+    sets = AsrSets.read(data, front_end := settings.get(FrontEndOptions).build())
     if front_end and settings.get(ObjectiveChoice).tts_model:
         raise UserError("the cycle needs dumped features", cure="Leave out --cmvn.")
     options, transfer = settings.get(AsrModelOptions), settings.get(TransferOptions)
@@ -189,7 +90,7 @@ def build(settings: Settings, session: Session) -> Experiment:
     model, description = _new_model(
         AsrDescription(sets.input_size, sets.vocabulary, options, sets.preprocess, None, front_end)
     )
-    kind = _objective_class(settings)
+    kind = objective_class(settings)
     is_trained = session.resume_from or transfer.init or transfer.enc_init or description.pretrained
     if issubclass(kind, PseudoLabel | Cycle) and not is_trained:
         cause = "pseudo-labels and the cycle need a trained model to start from"
@@ -202,7 +103,7 @@ def build(settings: Settings, session: Session) -> Experiment:
         model, sets.vocabulary, task.validation, settings.get(ExampleOptions), outdir
     )
     return Experiment(
-        kind(task, *map(settings.get, _objective_options(settings))),
+        kind(task, *map(settings.get, objective_options(kind))),
         task.validation,
         _BEST_MODELS,
         description.write,
@@ -212,7 +113,7 @@ def build(settings: Settings, session: Session) -> Experiment:
 
 
 def _build_foreign(
-    foreign: ForeignModel, sets: _Sets, settings: Settings, session: Session
+    foreign: ForeignModel, sets: AsrSets, settings: Settings, session: Session
 ) -> Experiment:
     arguments, input_size = foreign.arguments(settings, sets.vocabulary), sets.input_size
     network = new_network(foreign.kind, input_size, len(sets.vocabulary), arguments)
@@ -247,8 +148,3 @@ def _new_model(description: AsrDescription) -> tuple[AsrModel, AsrDescription]:
         cure = "Leave it out. pretrained-mask-share and speed perturbation augment sound."
         raise UserError("preprocess-conf transforms features, not sound", cure=cure)
     return Pretrained.fetch(name).recognizer(description.options, description.vocabulary)
-
-
-def _one_batch(stream: BatchStream, repeats: int) -> BatchStream:
-    typical = stream.plan[len(stream.plan) // 2]
-    return BatchStream(stream.corpus, [typical] * repeats, stream.options, stream.share)

@@ -4,20 +4,14 @@ from collections.abc import Sequence
 
 from asrkit.bin import asr_train
 from asrkit.bin.main import CommonOptions
-from asrkit.bin.wiring.plugins import load_class
-from asrkit.bin.wiring.training import ProcessOptions, Session
+from asrkit.bin.wiring.training import ProcessOptions, Session, assemble
 from asrkit.compat.chainer import ChainerUpdater
 from asrkit.config import Settings, to_dict
-from asrkit.data.stream import StreamOptions
 from asrkit.errors import UserError
 from asrkit.runtime import prepare_device
 from asrkit.training.checkpointer import CheckpointOptions
-from asrkit.training.generators import seed_generators
-from asrkit.training.objective import MAIN
-from asrkit.training.optimizer import OptimizerOptions
 from asrkit.training.ranks import Ranks
 from asrkit.training.trainer import TrainerOptions
-from asrkit.training.updater import CustomUpdater, UpdaterOptions
 from asrkit.weights.description import FILE_NAME
 
 
@@ -33,16 +27,9 @@ def asr_updater(argv: Sequence[str]) -> ChainerUpdater:
         raise UserError(cause, cure="Leave out --nproc, --resume and any --ngpu above 1.")
 
     ranks = Ranks(device=prepare_device(0 if processes.ngpu else None))
-    seed_generators(seed := settings.get(StreamOptions).seed)
-    experiment = asr_train.build(settings, Session(ranks, None))
-    objective = experiment.objective
-    objective.eval().before_first_update(objective.streams[MAIN].first())
-    seed_generators(seed, 0)
-    kind = load_class(processes.updater, CustomUpdater) if processes.updater else CustomUpdater
-    updater = kind(objective, settings.get(UpdaterOptions), settings.get(OptimizerOptions), ranks)
+    experiment, updater = assemble(settings, classes, asr_train.build, Session(ranks, None))
     updater.clock.epochs = settings.get(TrainerOptions).epochs
     adapted = ChainerUpdater(updater, experiment.validation)
-    experiment.write_description(
-        checkpoints.outdir / FILE_NAME, to_dict(*map(settings.get, classes))
-    )
+    stored = to_dict(*map(settings.get, classes))
+    experiment.write_description(checkpoints.outdir / FILE_NAME, stored)
     return adapted

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from asrkit.bin.asr_train import OBJECTIVES
+from asrkit.bin.wiring.asr_objectives import OBJECTIVES
 from asrkit.bin.wiring.plugins import load_class
 from asrkit.data.corpus import TextCorpus
 from asrkit.data.stream import BatchStream

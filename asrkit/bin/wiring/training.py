@@ -7,7 +7,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import torch
 
@@ -32,6 +32,7 @@ from asrkit.training.trainer import Observer, Trainer, TrainerOptions
 from asrkit.training.updater import CustomUpdater, UpdaterOptions
 from asrkit.weights.description import FILE_NAME
 
+T = TypeVar("T")
 logger = logging.getLogger(__name__)
 _MOST_DEFAULT_THREADS = 16  # beyond that, small matrix products only slow each other
 
@@ -78,59 +79,59 @@ class Experiment:
     best_models: Sequence[BestModel]
     write_description: Callable[[Path, dict[str, Any]], None]
     observers: Sequence[Observer] = field(default_factory=list)
-    file_settings: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # read from files that options name
+    file_settings: Mapping[str, Any] = field(default_factory=dict)  # in files that options name
 
 
-def train(
-    command: str,
-    settings: Settings,
-    classes: Sequence[type],
-    build: Callable[[Settings, Session], Experiment],
-) -> int:
+Builder = Callable[[Settings, Session], Experiment]
+
+
+def train(command: str, settings: Settings, classes: Sequence[type], build: Builder) -> int:
     """Run a training command whose options are `classes`, and return its exit status."""
-    options: list[Any] = [settings.get(kind) for kind in classes]
-
-    def the(kind: type) -> Any:
-        """A command may list a subclass that has other defaults."""
-        return next(group for group in options if isinstance(group, kind))
-
-    processes, checkpoints = the(ProcessOptions), the(CheckpointOptions)
+    processes, checkpoints = settings.get(ProcessOptions), settings.get(CheckpointOptions)
     if (count := processes.ngpu or processes.nproc) > 1 and "WORLD_SIZE" not in os.environ:
         require_gpus(processes.ngpu)
         return run_ranks([*ASRKIT, command, *settings.argv], count)
 
-    kind = load_class(processes.updater, CustomUpdater) if processes.updater else CustomUpdater
-    seed, stored = the(StreamOptions).seed, to_dict(*options)
+    stored = to_dict(*map(settings.get, classes))
+    watched = {name: value for name, value in stored.items() if name not in ("resume", "dist_url")}
     with _session(processes, checkpoints) as session:
         ranks = session.ranks
-        seed_generators(seed)  # the same weights on every rank
-        experiment = build(settings, session)
-        _prepare(experiment.objective, session)
-        seed_generators(seed, ranks.share.rank)  # but each its own dropout
-        updater = kind(experiment.objective, the(UpdaterOptions), the(OptimizerOptions), ranks)
-        watched = {
-            name: value for name, value in stored.items() if name not in ("resume", "dist_url")
-        }
-        checkpointer = Checkpointer(
-            checkpoints, updater, watched | dict(experiment.file_settings), experiment.best_models
-        )
+        experiment, updater = assemble(settings, classes, build, session)
+        watched |= experiment.file_settings
+        checkpointer = Checkpointer(checkpoints, updater, watched, experiment.best_models)
         checkpointer.start(session.resume_from)
         observers: list[Observer] = []
         if ranks.is_first:
             experiment.write_description(checkpoints.outdir / FILE_NAME, stored)
             curves = Throttled(partial(plot_curves, directory=checkpoints.outdir))
             observers = [curves, *experiment.observers, *_tensorboard(processes.tensorboard_dir)]
-        trainer = Trainer(
-            updater, experiment.validation, checkpointer, the(TrainerOptions), observers
-        )
+        options = settings.get(_listed(TrainerOptions, classes))
+        trainer = Trainer(updater, experiment.validation, checkpointer, options, observers)
         with stop_on_signals() as stop:
             complete = trainer.run(stop)
             ranks.gather(None)  # no rank reports an end that the first has not yet saved
             if ranks.is_first and not complete:
                 requeue.report_saved()
     return 0 if complete else INTERRUPTED
+
+
+def assemble(
+    settings: Settings, classes: Sequence[type], build: Builder, session: Session
+) -> tuple[Experiment, CustomUpdater]:
+    """Build an experiment and its updater, from the seed alone."""
+    name, seed = settings.get(ProcessOptions).updater, settings.get(StreamOptions).seed
+    kind = load_class(name, CustomUpdater) if name else CustomUpdater
+    seed_generators(seed)  # the same weights on every rank
+    experiment = build(settings, session)
+    _prepare(experiment.objective, session)
+    seed_generators(seed, session.ranks.share.rank)  # but each its own dropout
+    options = settings.get(UpdaterOptions), settings.get(_listed(OptimizerOptions, classes))
+    return experiment, kind(experiment.objective, *options, session.ranks)
+
+
+def _listed(base: type[T], classes: Sequence[type]) -> type[T]:
+    """A command may list a subclass that has other defaults."""
+    return next(kind for kind in classes if issubclass(kind, base))
 
 
 @contextmanager

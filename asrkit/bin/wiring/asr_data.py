@@ -1,0 +1,125 @@
+"""From the files that asr-train is given to its streams of batches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from asrkit.bin.wiring.training import Session
+from asrkit.config import Settings, option
+from asrkit.data.corpus import SpeechCorpus, TeacherView
+from asrkit.data.plan import BatchOptions, plan_batches
+from asrkit.data.screening import usable_utterances
+from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.features.front_end import FrontEnd
+from asrkit.features.preprocess import Preprocess
+from asrkit.formats.data_json import Utterance, read_utterance_table, require_labels
+from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.asr import AsrModel
+from asrkit.objectives.hybrid import AsrTask
+from asrkit.training.objective import MAIN
+
+_OVERFIT_EPOCH = 100
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """Data"""
+
+    train_json: Path = option(help="The training set's data.json.")
+    valid_json: Path = option(help="The validation set's.")
+    dict: Path = option(help="The dictionary.")
+    preprocess_conf: Path | None = option(None, "Transforms, such as SpecAugment.")
+    max_frames: int = option(6000, "Longer utterances are named and left out.", at_least=1)
+    overfit_batch: bool = option(
+        False, "Train and validate on one batch, unaugmented, 100 times an epoch."
+    )
+
+
+@dataclass(frozen=True)
+class AsrSets:
+    """The training and validation sets, checked against the dictionary."""
+
+    options: DataOptions
+    vocabulary: Vocabulary
+    preprocess: Preprocess
+    training: Sequence[Utterance]
+    validation: Sequence[Utterance]
+    front_end: FrontEnd | None
+
+    @classmethod
+    def read(cls, data: DataOptions, front_end: FrontEnd | None) -> "AsrSets":
+        vocabulary, preprocess = Vocabulary.read(data.dict), Preprocess.read(data.preprocess_conf)
+        training, validation = map(read_utterance_table, (data.train_json, data.valid_json))
+        require_labels(training, vocabulary, data.train_json)
+        require_labels(validation, vocabulary, data.valid_json)
+        return cls(data, vocabulary, preprocess, training, validation, front_end)
+
+    @property
+    def input_size(self) -> int:
+        if self.front_end:
+            return self.front_end.size
+        return max(utterance.dimension for utterance in self.validation)
+
+    def task(self, settings: Settings, session: Session, model: AsrModel) -> AsrTask:
+        data, preprocess = self.options, self.preprocess
+        streams = _Streams(settings, session, model, preprocess, data.max_frames, self.front_end)
+        if data.overfit_batch:
+            whole = streams.unaugmented(data.train_json, self.training)
+            stream, validation = _one_batch(whole, _OVERFIT_EPOCH), _one_batch(whole, 1)
+        else:
+            stream = streams.build(MAIN, data.train_json, SpeechCorpus(self.training, preprocess))
+            validation = streams.unaugmented(data.valid_json, self.validation)
+        return AsrTask(model, self.vocabulary, stream, streams.open, preprocess, validation)
+
+
+@dataclass(frozen=True)
+class _Streams:
+    """Screens and batches speech for one model."""
+
+    settings: Settings
+    session: Session
+    model: AsrModel
+    preprocess: Preprocess
+    max_frames: int
+    front_end: FrontEnd | None = None
+
+    def open(
+        self,
+        name: str,
+        path: Path,
+        batching: BatchOptions | None = None,
+        teacher_view: TeacherView | None = None,
+    ) -> BatchStream:
+        utterances = read_utterance_table(path)
+        if teacher_view:
+            utterances = utterances.without_transcripts()
+        corpus = SpeechCorpus(utterances, self.preprocess, teacher_view)
+        return self.build(name, path, corpus, batching)
+
+    def unaugmented(self, path: Path, utterances: Sequence[Utterance]) -> BatchStream:
+        corpus = SpeechCorpus(utterances, self.preprocess.without_augmentation())
+        return self.build(MAIN, path, corpus)
+
+    def build(
+        self, name: str, path: Path, corpus: SpeechCorpus, batching: BatchOptions | None = None
+    ) -> BatchStream:
+        settings, encoder = self.settings, self.model.encoder
+        corpus = replace(corpus, sample_rate=encoder.sample_rate, front_end=self.front_end)
+        corpus.require_input_size(encoder.input_size, path)
+        usable = usable_utterances(
+            corpus.table,
+            encoder.output_lengths(corpus.input_lengths()),
+            for_ctc=self.model.ctc is not None,
+            max_frames=self.max_frames,
+            where=path,
+        )
+        batching = batching or settings.get(BatchOptions)
+        plan = plan_batches(usable, batching, self.session.gpus, encoder.input_size)
+        corpus = replace(corpus, utterances=usable)
+        share = self.session.ranks.share
+        return BatchStream(corpus, plan, settings.get(StreamOptions), share, name)
+
+
+def _one_batch(stream: BatchStream, repeats: int) -> BatchStream:
+    typical = stream.plan[len(stream.plan) // 2]
+    return BatchStream(stream.corpus, [typical] * repeats, stream.options, stream.share)

@@ -1,0 +1,56 @@
+"""Which objective a recogniser is trained by."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from asrkit.bin.wiring.plugins import load_class
+from asrkit.config import Settings, option
+from asrkit.config.fields import fields_of
+from asrkit.errors import UserError
+from asrkit.objectives.consistency import InterpolationConsistency, MeanTeacher
+from asrkit.objectives.cycle import with_cycle
+from asrkit.objectives.hybrid import HybridObjective
+from asrkit.objectives.pseudo_label import PseudoLabel
+from asrkit.training.objective import Objective
+
+OBJECTIVES: dict[str, type[HybridObjective]] = {
+    "hybrid": HybridObjective,
+    "pseudo_label": PseudoLabel,
+    "mean_teacher": MeanTeacher,
+    "ict": InterpolationConsistency,
+}
+
+
+@dataclass(frozen=True)
+class ObjectiveChoice:
+    """Objective"""
+
+    objective: str | None = option(
+        None,
+        "hybrid, pseudo_label, mean_teacher or ict; or your own, as file.py:Class or "
+        "package.module:Class. Its options join these.",
+    )
+    unlabeled_json: Path | None = option(None, "With it the default is pseudo_label; else hybrid.")
+    tts_model: Path | None = option(None, "With it the ASR-TTS cycle joins the objective.")
+
+
+def objective_class(settings: Settings) -> type:
+    choice = settings.get(ObjectiveChoice)
+    name = choice.objective or ("pseudo_label" if choice.unlabeled_json else "hybrid")
+    if name not in OBJECTIVES and ":" not in name:
+        cure = f"Choose from {', '.join(OBJECTIVES)}, or give file.py:Class."
+        raise UserError(f"there is no objective '{name}'", cure=cure)
+    kind = OBJECTIVES.get(name) or load_class(name, Objective)
+    takes = {field.name for options in objective_options(kind) for field in fields_of(options)}
+    if choice.unlabeled_json and "unlabeled_json" not in takes:
+        raise UserError(f"the objective '{name}' takes no unlabeled-json")
+    if not choice.tts_model and (key := settings.first_given("unpaired_json", "unpaired_text")):
+        raise UserError(f"'{key}' needs tts-model", cure="Train one with tts_train.py.")
+    if choice.tts_model and not issubclass(kind, HybridObjective):
+        raise UserError(f"the cycle cannot join '{name}', which is not a HybridObjective")
+    return with_cycle(kind) if choice.tts_model else kind
+
+
+def objective_options(kind: type) -> list[type]:
+    """Its class of options, which a user's objective need not have."""
+    return [kind.Options] if hasattr(kind, "Options") else []
