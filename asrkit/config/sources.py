@@ -4,6 +4,7 @@ Values stay text until a field's type says what they are. YAML's own guesses wou
 a string and `1_2_2_1_1` as a number.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ import yaml
 
 from asrkit.errors import UserError
 from asrkit.files import read_text
+
+_SWITCH_WORDS = {"true", "false", "yes", "no", "on", "off", "1", "0"}
 
 
 @dataclass(frozen=True)
@@ -37,34 +40,37 @@ def from_file(path: Path) -> list[Given]:
     for number, line in enumerate(lines, 1):
         if line:
             key, equals, value = line[2:].partition("=")
-            given.append(
-                Given(key.strip(), [value.strip() if equals else "true"], f"{path}:{number}")
-            )
+            word = value.strip() if equals else "true"
+            given.append(Given(key.strip(), [word], f"{path}:{number}"))
     return _each_once(given)
 
 
 def compose_yaml(path: Path) -> yaml.Node | None:
-    text = read_text(path).replace("\t", " ").replace("\u00a0", " ")  # as pasted from a web page
+    text = read_text(path)
+    spaced = text.replace("\t", " ").replace("\u00a0", " ")  # as pasted from a web page
     try:
-        node: yaml.Node | None = yaml.compose(text, yaml.SafeLoader)
+        node: yaml.Node | None = yaml.compose(spaced, yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"invalid YAML ({error.problem})", where=f"{path}:{line}") from None
+        where = f"{path}:{error.problem_mark.line + 1 if error.problem_mark else 1}"
+        cure = "Indent it with spaces, not tabs." if re.search(r"(?m)^[ -]*\t", text) else ""
+        raise UserError(f"invalid YAML ({error.problem})", where=where, cure=cure) from None
     except yaml.YAMLError:
         raise UserError("holds characters that YAML does not allow", where=path) from None
     return node
+
+
+def place_of(node: yaml.Node, path: Path) -> str:
+    return f"{path}:{node.start_mark.line + 1}"
 
 
 def from_yaml_mapping(node: yaml.Node | None, path: Path) -> list[Given]:
     if node is None:
         return []
     if not isinstance(node, yaml.MappingNode):
-        raise UserError(
-            "expected lines of 'key: value'", where=f"{path}:{node.start_mark.line + 1}"
-        )
+        raise UserError("expected lines of 'key: value'", where=place_of(node, path))
     given = []
     for key, value in node.value:
-        where = f"{path}:{key.start_mark.line + 1}"
+        where = place_of(key, path)
         items = value.value if isinstance(value, yaml.SequenceNode) else [value]
         if not all(isinstance(item, yaml.ScalarNode) for item in (key, *items)):
             raise UserError("nested settings are not read", where=where, cure="Keep the file flat.")
@@ -109,9 +115,6 @@ def from_flags(argv: Iterable[str], arity: Mapping[str, str]) -> tuple[list[Give
         if arity.get(flag.name) == "switch" and not flag.words:
             flag.words.append("true")
     return given, positionals
-
-
-_SWITCH_WORDS = {"true", "false", "yes", "no", "on", "off", "1", "0"}
 
 
 def _each_once(given: list[Given]) -> list[Given]:

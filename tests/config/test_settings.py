@@ -84,7 +84,8 @@ def test_options_survive_being_passed_on_and_stored():
         ("grad-noise: maybe", "true or false"),
         ("level: O7", "'O7' is not supported; choose from O1, no"),
         ("lr:\n  a: 1", "nested settings"),
-        ("lr: [1", "invalid YAML"),
+        ("lr: [1", r"invalid YAML \(.*\)$"),
+        ("process:\n\t- type: time_mask\n\t\tT: 4", "a.yaml:3: invalid YAML.*spaces, not tabs"),
     ],
 )
 def test_mistakes_are_named(saved, text, message):
