@@ -5,8 +5,10 @@ from pathlib import Path
 
 from asrkit.config import Settings, positional
 from asrkit.errors import UserError
-from asrkit.formats.decoded import SCORE_FILE, read_scores
+from asrkit.formats.decoded import SCORE_FILE, read_scores, scored_in
 from asrkit.report.tables import table
+
+_HEADER = ("set", "words", "sub", "del", "ins", "CER %", "WER %", "95 % interval")
 
 
 @dataclass(frozen=True)
@@ -22,25 +24,20 @@ OPTIONS = (Arguments,)
 def run(settings: Settings) -> None:
     directories = settings.get(Arguments).directories
     found = [
-        path
+        decoded
         for directory in directories
-        for pattern in (SCORE_FILE, f"decode_*/{SCORE_FILE}")
-        for path in sorted(directory.glob(pattern))
+        for decoded in ([directory] if (directory / SCORE_FILE).exists() else scored_in(directory))
     ]
     if not found:
-        raise UserError(
-            "no set has been scored here", where=directories[0], cure="Stage 5 does that."
-        )
-    experiments = {path.absolute().parent.parent for path in found}
+        cure = "Stage 5 does that."
+        raise UserError("no set has been scored here", where=directories[0], cure=cure)
+    is_one_experiment = len({decoded.absolute().parent for decoded in found}) == 1
     rows = []
-    for path in found:
-        scores = read_scores(path.parent)
+    for decoded in found:
+        scores = read_scores(decoded)
         words, (low, high) = scores["word"], scores["word"]["interval"]
         counts = (words[key] for key in ("words", "substitutions", "deletions", "insertions"))
         rates = f"{scores['char']['error_rate']:.1f}", f"{words['error_rate']:.2f}"
-        name = path.parent if len(experiments) > 1 else path.absolute().parent.name
+        name = decoded.absolute().name if is_one_experiment else decoded
         rows.append([name, *counts, *rates, f"{low:.1f} to {high:.1f}"])
-    print(
-        table(["set", "words", "sub", "del", "ins", "CER %", "WER %", "95 % interval"], rows),
-        end="",
-    )
+    print(table(_HEADER, rows), end="")

@@ -1,13 +1,16 @@
 """A recipe's decode directories: their names, and their scores."""
 
+import logging
 import re
 from pathlib import Path
 from typing import Any
 
-from asrkit.errors import UserError
+from asrkit.errors import UserError, some
 from asrkit.files import read_json
+from asrkit.formats.training_log import training_began
 from asrkit.formats.versions import require_readable
 
+logger = logging.getLogger(__name__)
 SCORE_FILE = "score.json"
 SCORE_VERSION = 1
 _NAME = re.compile(r"decode_(.+?)_((?:model|teacher|snapshot)\..*)")
@@ -25,3 +28,14 @@ def read_scores(directory: Path) -> dict[str, Any]:
             require_readable(scores, SCORE_VERSION, path)
             return dict(scores)
     raise UserError("this does not hold scores", where=path, cure="Decode the set again.")
+
+
+def scored_in(experiment: Path) -> list[Path]:
+    """Its decode directories that have scores, but for those left from an earlier training."""
+    began = training_began(experiment / "results")
+    scores = sorted(experiment.glob(f"decode_*/{SCORE_FILE}"))
+    if old := [path.parent.name for path in scores if path.stat().st_mtime < began]:
+        logger.warning(
+            "%s: left out, as scored before it was trained again: %s", experiment, some(old)
+        )
+    return [path.parent for path in scores if path.parent.name not in old]

@@ -27,6 +27,15 @@ def snapshot_name(record: Record) -> str:
     return str(record.get("snapshot") or f"snapshot.ep.{record['epoch']}")
 
 
+def training_began(directory: Path) -> float:
+    """As a file's time, reckoned back from the newest validated snapshot. 0 if that is gone."""
+    log = directory / "log"
+    saved = [record for record in read_log(log) if "snapshot" in record] if log.is_file() else []
+    if saved and (snapshot := directory / saved[-1]["snapshot"]).exists():
+        return snapshot.stat().st_mtime - saved[-1]["elapsed_time"]
+    return 0.0
+
+
 def best_first(records: Iterable[Record], key: str) -> list[Record]:
     """Rank the records that have a finite value for `key`. Of equals, the earlier comes first."""
     sign = -1 if key.rsplit("/", 1)[-1] in _HIGHER_IS_BETTER else 1

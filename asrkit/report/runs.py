@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from asrkit.errors import UserError
-from asrkit.formats.decoded import SCORE_FILE, read_scores, split_name
+from asrkit.formats.decoded import read_scores, scored_in, split_name
 from asrkit.formats.tables import read_transcripts
 from asrkit.formats.training_log import Record, read_log
 from asrkit.formats.transcripts import is_unspaced
@@ -50,9 +50,9 @@ class Run:
     @classmethod
     def read(cls, directory: Path) -> "Run":
         log = directory / "results" / "log"
-        scored = sorted(directory.glob(f"decode_*/{SCORE_FILE}"))
+        scored = scored_in(directory)
         if not (log.exists() or scored):
             cure = "Give a recipe's exp/<name>, after stage 4 or 5."
             raise UserError("holds no training log and no scored set", where=directory, cure=cure)
         records = read_log(log) if log.exists() else []
-        return cls(directory, records, [DecodedSet.read(path.parent) for path in scored])
+        return cls(directory, records, [DecodedSet.read(path) for path in scored])

@@ -9,7 +9,7 @@ import pytest
 from asrkit.bin.main import main
 from asrkit.formats.tables import read_table, write_table
 from asrkit.scoring.score import align_all, summarize
-from tests.helpers import run
+from tests.helpers import read_log, run
 
 MARKUP = "<script>document.title='run'</script>"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
@@ -76,3 +76,19 @@ def test_missing_audio_is_said_and_a_wrong_directory_named(experiments, tmp_path
     run("report", experiments[0][0], "--out", report := tmp_path / "report.html")
     assert "The audio was not found" in report.read_text()
     assert main(["report", str(tmp_path)]) == 1 and "no training log" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("share_of_training", "is_shown"), [(0.5, True), (2, False)])
+def test_what_was_scored_before_the_latest_training_began_is_left_out(
+    shipped, tmp_path, capsys, share_of_training, is_shown
+):
+    experiment = shutil.copytree(shipped / "exp" / "tones", tmp_path / "exp")
+    other = shutil.copytree(next(experiment.glob("decode_*")), experiment / "decode_elsewhere")
+    last = read_log(experiment / "results")[-1]
+    ended = (experiment / "results" / last["snapshot"]).stat().st_mtime
+    os.utime(other / "score.json", (ended, ended - share_of_training * last["elapsed_time"]))
+    run("report", experiment, "--out", report := tmp_path / "report.html")
+    run("results", experiment)
+    out, err = capsys.readouterr()
+    assert ("elsewhere" in report.read_text()) == ("elsewhere" in out) == is_shown
+    assert "decode_dev" in out and ("trained again: decode_elsewhere" in err) != is_shown
