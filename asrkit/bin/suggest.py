@@ -12,7 +12,7 @@ import yaml
 
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
-from asrkit.features.survey import survey
+from asrkit.features.survey import durations
 from asrkit.files import read_text, write_text
 from asrkit.formats.inspection import read_data_tables
 from asrkit.recipes.suggestions import Suggestions
@@ -42,9 +42,8 @@ def run(settings: Settings) -> None:
     if "text" not in data.tables:
         cure = "Give transcribed speech as --data, and this as --unlabeled."
         raise UserError("has no transcripts to learn from", where=arguments.data_dir, cure=cure)
-    durations = data.tables.get("utt2dur") or survey(data).seconds
     suggested = Suggestions(
-        sum(map(float, durations.values())),
+        sum(durations(data).values()),
         list(data.tables["text"].values()),
         arguments.pretrained,
         arguments.units,

@@ -71,6 +71,14 @@ class Suggestions:
     def hours(self) -> float:
         return self.seconds / 3600
 
+    @property
+    def is_small(self) -> bool:
+        return self.hours < _SMALL_HOURS
+
+    @property
+    def is_large(self) -> bool:
+        return self.hours >= _LARGE_HOURS
+
     @cached_property
     def units(self) -> str:
         """Whole words where new speech is unlikely to hold new ones, as with commands."""
@@ -82,21 +90,21 @@ class Suggestions:
         said_once = list(words.values()).count(1)  # over all words, Good and Turing's estimate
         if said_once < _FEW_NEW_WORDS * words.total() and len(words) <= _FEW_WORDS:
             return "word"
-        return "char" if self.hours < _LARGE_HOURS else "unigram"
+        return "unigram" if self.is_large else "char"
 
     def variables(self) -> Config:
         """For run.sh."""
         letters = len({letter for text in self.transcripts for letter in text})
         return {
             "units": self.units,
-            "nbpe": letters + (100 if self.hours < _LARGE_HOURS else 500),
+            "nbpe": letters + (500 if self.is_large else 100),
             "n_average": 0 if self.pretrained else 5,
         }
 
     def configs(self) -> dict[str, Config]:
         train = self._fine_tuning() if self.pretrained else self._training()
         return {
-            "fbank": {"num-mel-bins": 40 if self.hours < _SMALL_HOURS else 80},
+            "fbank": {"num-mel-bins": 40 if self.is_small else 80},
             "specaug": {"process": self._augmentation()},
             "fine_tune" if self.pretrained else "train": train,
             "continue": self._continuation(train),
@@ -111,13 +119,7 @@ class Suggestions:
         }
 
     def _training(self) -> Config:
-        size = (
-            _SMALL
-            if self.hours < _SMALL_HOURS
-            else _MEDIUM
-            if self.hours < _LARGE_HOURS
-            else _LARGE
-        )
+        size = _SMALL if self.is_small else _LARGE if self.is_large else _MEDIUM
         frames = min(max(int(round(self.seconds * _FRAMES_PER_SECOND / 45, -2)), 1500), 20_000)
         return {
             "model-module": "conformer",
@@ -134,12 +136,12 @@ class Suggestions:
         }
 
     def _fine_tuning(self) -> Config:
-        frames = 1400 if self.hours < _SMALL_HOURS else 8000
+        frames = 1400 if self.is_small else 8000
         return {
             "mtlalpha": 1.0,
             "opt": "adamw",
             "lr": 1e-4,
-            "warmup-updates": 40 if self.hours < _SMALL_HOURS else 500,
+            "warmup-updates": 40 if self.is_small else 500,
             **_SCHEDULE,
             "batch-frames-in": frames,
             "epochs": self._epochs(frames, updates=2000, fewest=5, most=30),
@@ -152,7 +154,7 @@ class Suggestions:
             "lr": train["lr"] / 2,
             "warmup-updates": min(train["warmup-updates"], 200),
             "epochs": math.ceil(train["epochs"] / 2),
-            "ema-half-life": 150 if self.hours < _SMALL_HOURS else 2000,
+            "ema-half-life": 150 if self.is_small else 2000,
         }
 
     def _epochs(self, batch_frames: int, updates: int, fewest: int, most: int) -> int:
@@ -165,7 +167,7 @@ class Suggestions:
             {"type": "time_stretch", "max_change": 0.2 if self.units == "word" else 0.1},
             {"type": "freq_stretch", "max_change": 0.1},
         ]
-        if self.hours >= _SMALL_HOURS:
+        if not self.is_small:
             masks = {"type": "time_mask", "T": 60, "n_mask": 5, "max_share": 0.05}
             return [*stretches, {"type": "freq_mask", "F": 27}, masks]
         jitters = ("freq_gain", "time_jitter", "freq_jitter", "freq_contrast", "cepstral_smoothing")
@@ -173,15 +175,14 @@ class Suggestions:
         return [*stretches, *({"type": name} for name in jitters), masks]
 
     def _language_model(self) -> Config:
-        is_small = self.hours < _SMALL_HOURS
         return {
             "model-module": "seq_rnn",
-            "layer": 1 if is_small else 2,
-            "unit": 256 if is_small else 650,
-            "embed-unit": 64 if is_small else 256,
+            "layer": 1 if self.is_small else 2,
+            "unit": 256 if self.is_small else 650,
+            "embed-unit": 64 if self.is_small else 256,
             "dropout-rate": 0.4,
             "opt": "adamw",
-            "lr": 1e-2 if is_small else 2e-3,
+            "lr": 1e-2 if self.is_small else 2e-3,
             "weight-decay": 0.1,
             "lr-schedule": "cosine",
             "batchsize": 64,

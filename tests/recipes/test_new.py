@@ -101,3 +101,10 @@ def test_a_spreadsheet_untranscribed_speech_and_text_become_packed_models(tones,
         for n in ("train", "test")
     )
     assert read[-1] == "a a a a d" and not {*read[len(trained) :]} & {*tested}
+
+
+def test_a_suggestion_is_not_made_from_the_readable_audio_alone(tmp_path, capsys):
+    (tmp_path / "text").write_text("one HELLO\n")
+    (tmp_path / "wav.scp").write_text(f"one {tmp_path}/gone.wav\n")
+    assert main(["suggest", str(tmp_path), str(tmp_path / "conf")]) == 1
+    assert "gone.wav: cannot be read" in capsys.readouterr().err
