@@ -15,6 +15,10 @@ class UserError(Exception):
         message = cause if where is None else f"{where}: {cause}"
         super().__init__(f"{message}. {cure}" if cure else message)
 
+    def at(self, where: object) -> "UserError":
+        """The same, with a place that whoever raised it did not know."""
+        return UserError(str(self), where=where)
+
 
 def some(names: Iterable[object], limit: int = 5) -> str:
     """List the first few names and count the rest."""

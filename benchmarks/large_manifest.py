@@ -18,7 +18,7 @@ import numpy as np
 import torch
 
 from asrkit.formats.ark import write_ark
-from asrkit.formats.data_json import Transcript, Utterance
+from asrkit.formats.utterances import Transcript, Utterance
 from asrkit.formats.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary.of_units([*"ABCDEFGHIJKLMNOPQRSTUVWXYZ'", "<space>"])

@@ -18,7 +18,8 @@ from asrkit.bin.main import main
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.formats.ark import write_ark
-from asrkit.formats.data_json import Transcript, Utterance, read_data_json, write_data_json
+from asrkit.formats.data_json import read_data_json, write_data_json
+from asrkit.formats.utterances import Transcript, Utterance
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.models.options import AsrModelOptions

@@ -46,7 +46,7 @@ def run(settings: Settings) -> None:
         try:
             cuts = aligner(corpus.load([places[recording]]).features[0], texts)
         except UserError as error:
-            errors.append(UserError(str(error), where=recording))
+            errors.append(error.at(recording))
             continue
         logger.info("%s: %d utterances", recording, len(cuts))
         for name, (start, end, score) in cuts.items():

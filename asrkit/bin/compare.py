@@ -61,10 +61,8 @@ def run(settings: Settings) -> None:
 def _read_experiments(arguments: Arguments) -> dict[Path, list[dict[str, Aligned]]]:
     experiments: dict[Path, list[dict[str, Aligned]]] = {}
     for directory in arguments.decode_dirs:
-        sides = (read_transcripts(directory / name) for name in ("ref.txt", "hyp.txt"))
-        experiments.setdefault(directory.resolve().parent, []).append(
-            align_all(next(sides), next(sides))
-        )
+        ref, hyp = (read_transcripts(directory / name) for name in ("ref.txt", "hyp.txt"))
+        experiments.setdefault(directory.resolve().parent, []).append(align_all(ref, hyp))
     named = (path.resolve() for path in (arguments.control, arguments.oracle) if path)
     for path in (*experiments, *named):
         if (found := len(experiments.get(path, []))) != len(arguments.sets):

@@ -15,16 +15,11 @@ from asrkit.features.excerpts import as_files
 from asrkit.features.extract import name_at_speed
 from asrkit.features.survey import survey
 from asrkit.formats.ark import read_matrix
-from asrkit.formats.data_json import (
-    SOUND_FRAMES_PER_SECOND,
-    Excerpt,
-    Transcript,
-    Utterance,
-    write_data_json,
-)
+from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, write_data_json
 from asrkit.formats.data_tables import DataTables
 from asrkit.formats.datadir import DataDir, read_labels
 from asrkit.formats.tables import read_table
+from asrkit.formats.utterances import Excerpt, Transcript, Utterance
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.text.tokenizers import Tokenizer, UnitOptions
 
@@ -108,17 +103,13 @@ def _tokenize(
     texts: Mapping[str, str], tokenizer: Tokenizer, vocabulary: Vocabulary, where: Path
 ) -> Mapping[str, Transcript]:
     split = {name: tokenizer.split(text) for name, text in texts.items()}
-    if unknown := [
-        token for tokens in split.values() for token in tokens if token not in vocabulary
-    ]:
-        logger.warning(
-            "%s: %d tokens become <unk>: %s", where, len(unknown), some(sorted({*unknown}))
-        )
+    if unknown := [t for tokens in split.values() for t in tokens if t not in vocabulary]:
+        listed = some(sorted(set(unknown)))
+        logger.warning("%s: %d tokens become <unk>: %s", where, len(unknown), listed)
     if empty := [name for name, tokens in split.items() if not tokens]:
         logger.warning("%s: %d empty transcripts are kept: %s", where, len(empty), some(empty))
+    size = len(vocabulary)
     return {
-        name: Transcript(
-            texts[name], " ".join(tokens), (*vocabulary.encode(tokens),), len(vocabulary)
-        )
+        name: Transcript(texts[name], " ".join(tokens), tuple(vocabulary.encode(tokens)), size)
         for name, tokens in split.items()
     }

@@ -51,10 +51,8 @@ def run(settings: Settings) -> None:
     data = read_data_tables(arguments.data_dir)
     shares = {"test": arguments.test, "dev": arguments.dev}
     sizes = {name: _size(share, len(data)) for name, share in shares.items() if share != 0}
-    if sum(sizes.values()) >= len(data):
-        cause = (
-            f"holding out {sum(sizes.values())} of {len(data)} utterances leaves none to train on"
-        )
+    if (held := sum(sizes.values())) >= len(data):
+        cause = f"holding out {held} of {len(data)} utterances leaves none to train on"
         raise UserError(cause, where=arguments.data_dir, cure="Lower --dev and --test.")
     held_out, train = _divide(data, sizes, arguments)
     for name, utterances in {"train": train, **dict(sorted(held_out.items()))}.items():

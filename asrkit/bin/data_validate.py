@@ -64,5 +64,5 @@ def inspect(arguments: Arguments, ignored: tuple[str, ...] = ()) -> Inspection:
             try:
                 read_matrix(location)
             except UserError as error:
-                inspection.reject(UserError(str(error), where=name), [name])
+                inspection.reject(error.at(name), [name])
     return inspection

@@ -14,6 +14,7 @@ from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, some
 from asrkit.formats.data_json import read_entries, write_entries
 from asrkit.formats.decoded import SCORE_FILE
+from asrkit.formats.vocabulary import BLANK
 from asrkit.text.tokenizers import UnitOptions
 
 
@@ -65,7 +66,7 @@ def _merge(results: Sequence[Path]) -> dict[str, Any]:
 
 
 def _remove(output: dict[str, Any], symbols: Sequence[str]) -> None:
-    unscored = {"<blank>", *symbols}
+    unscored = {BLANK, *symbols}
     for key in output.keys() & {"token", "rec_token"}:
         output[key] = " ".join(token for token in output[key].split() if token not in unscored)
     for symbol in sorted(symbols, key=len, reverse=True) if "text" in output else ():

@@ -21,11 +21,13 @@ from asrkit.inference import packed
 from asrkit.inference.fusion import LmFiles
 from asrkit.inference.recognizer import DecodeOptions, Recognizer
 from asrkit.inference.shipped import PieceOptions
+from asrkit.models.lm import LanguageModel
 from asrkit.models.unsupported import UnsupportedInDecoding
+from asrkit.search.lookahead import WordLm
 from asrkit.text.normalize import Normalization
 from asrkit.text.tokenizers import UnitOptions
-from asrkit.weights.description import FILE_NAME, AsrDescription
-from asrkit.weights.trained import load_any_lm, load_asr
+from asrkit.weights.description import FILE_NAME, AsrDescription, LmDescription
+from asrkit.weights.trained import load_asr
 
 logger = logging.getLogger(__name__)
 _HEADROOM, _SHORTEST_LIMIT = 1.5, 5.0  # over the longest utterance; seconds
@@ -53,6 +55,7 @@ INERT = ("api",)
 
 def run(settings: Settings) -> None:
     arguments, units = settings.get(Arguments), settings.get(UnitOptions)
+    lm_files = settings.get(LmFiles)
     model, description = load_asr(arguments.model, arguments.model_conf, arguments.part)
     if source := description.options.pretrained_model:
         name = Path(source).name if Path(source).is_absolute() else source  # no path travels
@@ -62,8 +65,8 @@ def run(settings: Settings) -> None:
         description = replace(description, front_end=_front_end(arguments, description))
     # Parts that do not fit each other are named now, and not when the pack is first used.
     units.build()
-    lms = settings.get(LmFiles).load(description.vocabulary, torch.device("cpu"))
-    Recognizer(model, description.vocabulary, settings.get(DecodeOptions), *lms)
+    lm, ngram = lm_files.load(description.vocabulary, torch.device("cpu"))
+    Recognizer(model, description.vocabulary, settings.get(DecodeOptions), lm, ngram)
     manifest = {
         "decoding": to_dict(settings.get(DecodeOptions), _piece_options(settings, description)),
         "text": _text_of(settings),
@@ -74,34 +77,30 @@ def run(settings: Settings) -> None:
         description.write(directory / FILE_NAME, {})
         if units.bpemodel:
             shutil.copyfile(units.bpemodel, directory / packed.PIECES)
-        _add_language_models(settings.get(LmFiles), directory)
+        if lm_files.ngram_model:
+            shutil.copyfile(lm_files.ngram_model, directory / packed.NGRAM)
+        _add_lm(lm, lm_files, directory)
     logger.info("packed %s", arguments.out_dir)
 
 
-def _add_language_models(files: LmFiles, directory: Path) -> None:
-    for folder, weights, description_path in (
+def _add_lm(lm: LanguageModel | WordLm | None, files: LmFiles, directory: Path) -> None:
+    for folder, weights, conf in (
         (directory / packed.LM, files.rnnlm, files.rnnlm_conf),
         (directory / packed.WORD_LM, files.word_rnnlm, files.word_rnnlm_conf),
     ):
-        if weights:
-            lm, description = load_any_lm(weights, description_path)
-            packed.write_weights(folder, lm)
-            description.write(folder / FILE_NAME, {})
-    if files.ngram_model:
-        shutil.copyfile(files.ngram_model, directory / packed.NGRAM)
+        if lm and weights:
+            packed.write_weights(folder, lm.network if isinstance(lm, WordLm) else lm)
+            LmDescription.read(conf or weights.with_name(FILE_NAME)).write(folder / FILE_NAME, {})
 
 
 def _front_end(arguments: Arguments, description: AsrDescription) -> FrontEnd:
     if arguments.cmvn is None:
         raise UserError("--cmvn is required", cure="A recipe has it as data/<train set>/cmvn.ark.")
     front_end = FrontEnd.read(arguments.fbank_config, arguments.cmvn, arguments.do_delta)
-    if front_end.size != description.input_size:
-        cause = (
-            f"these features have {front_end.size} dimensions, the model's {description.input_size}"
-        )
-        raise UserError(
-            cause, cure="Give the --fbank-config and --do-delta that it was trained on."
-        )
+    if front_end.size != (wanted := description.input_size):
+        cause = f"these features have {front_end.size} dimensions, the model's {wanted}"
+        cure = "Give the --fbank-config and --do-delta that it was trained on."
+        raise UserError(cause, cure=cure)
     return front_end
 
 
@@ -126,11 +125,11 @@ def _text_of(settings: Settings) -> dict[str, Any]:
 
 def _scores_of(directories: tuple[Path, ...]) -> dict[str, Any]:
     """The totals, without the speakers, whose names should not travel with a model."""
-    return {
-        split_name(directory)[0]: {
+    totals = {}
+    for directory in directories:
+        scores = read_scores(directory)
+        totals[split_name(directory)[0]] = {
             unit: {key: value for key, value in scores[unit].items() if key != "speakers"}
             for unit in ("word", "char")
         }
-        for directory in directories
-        for scores in [read_scores(directory)]
-    }
+    return totals

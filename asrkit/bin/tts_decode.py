@@ -15,17 +15,16 @@ import numpy as np
 import soundfile
 import torch
 
-from asrkit.config import Settings, option, sources
+from asrkit.config import Settings, option
 from asrkit.data.batch import pad_tokens
 from asrkit.data.voices import VoiceOptions, Voices
 from asrkit.errors import UserError, some
-from asrkit.features.cmvn import Cmvn
-from asrkit.features.fbank import Fbank, FbankOptions
-from asrkit.features.griffin_lim import griffin_lim
+from asrkit.features.front_end import FrontEnd
 from asrkit.files import atomic_write
 from asrkit.formats.ark import write_ark
-from asrkit.formats.data_json import Utterance, read_data_json, require_labels, write_data_json
+from asrkit.formats.data_json import read_data_json, require_labels, write_data_json
 from asrkit.formats.tables import read_transcripts, write_table
+from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
 from asrkit.models.tts.interface import Script, Speech, SynthesisOptions, Tts
 from asrkit.report.plots import plot_synthesis
@@ -77,7 +76,7 @@ def run(settings: Settings) -> None:
     tts, description = load_tts(arguments.model, arguments.model_conf)
     tts.to(prepare_device(0 if arguments.ngpu else None))
     sentences = _read_sentences(settings, description.vocabulary)
-    vocoder = _Vocoder.of(arguments.cmvn, arguments.fbank_config) if arguments.cmvn else None
+    front_end = FrontEnd.read(arguments.fbank_config, arguments.cmvn) if arguments.cmvn else None
     cut_off = []
 
     def features() -> Iterator[tuple[str, np.ndarray]]:
@@ -88,8 +87,8 @@ def run(settings: Settings) -> None:
             if index < arguments.num_save_examples:
                 stem, alignment = quote(name, safe=""), speech.alignment.cpu().numpy()
                 plot_synthesis(matrix, alignment, directory / "probs" / f"{stem}.png")
-                if vocoder:
-                    vocoder.write(matrix, directory / "wav" / f"{stem}.wav")
+                if front_end:
+                    _write_sound(matrix, front_end, directory / "wav" / f"{stem}.wav")
             yield name, matrix
 
     locations, frames = write_ark(Path(f"{arguments.out}.ark"), features(), compress=False)
@@ -138,18 +137,6 @@ def _speak(
         yield from zip(names[rows], speeches, strict=True)
 
 
-@dataclass(frozen=True)
-class _Vocoder:
-    cmvn: Cmvn
-    fbank: Fbank
-
-    @classmethod
-    def of(cls, cmvn: Path, fbank_config: Path | None) -> "_Vocoder":
-        given = Settings(sources.from_file(fbank_config) if fbank_config else ())
-        return cls(Cmvn.read(cmvn), Fbank(given.get(FbankOptions)))
-
-    def write(self, features: np.ndarray, path: Path) -> None:
-        statics = features[:, : len(self.cmvn.mean)]  # without any deltas
-        samples = griffin_lim(self.cmvn.undo(statics), self.fbank)
-        with atomic_write(path) as file:
-            soundfile.write(file, samples, int(self.fbank.options.sample_frequency), format="WAV")
+def _write_sound(features: np.ndarray, front_end: FrontEnd, path: Path) -> None:
+    with atomic_write(path) as file:
+        soundfile.write(file, front_end.sound_of(features), front_end.sample_rate, format="WAV")

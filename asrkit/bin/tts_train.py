@@ -16,7 +16,8 @@ from asrkit.data.plan import BatchOptions, plan_batches
 from asrkit.data.screening import alignable_utterances
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.data.voices import VoiceOptions, Voices
-from asrkit.formats.data_json import Utterance, read_data_json, require_dimension, require_labels
+from asrkit.formats.data_json import read_data_json, require_dimension, require_labels
+from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.tts.choice import TTS_OPTIONS, TtsChoice
 from asrkit.objectives.tts import TtsObjective

@@ -137,6 +137,5 @@ class ChainerUpdater:
             weights = {key: value.cpu() for key, value in self.updater.model.state_dict().items()}
             files.save(Path(trainer.out) / name.format(trainer), weights)
 
-        return importlib.import_module("chainer.training").make_extension((1, "epoch"))(
-            save_weights
-        )
+        training = importlib.import_module("chainer.training")
+        return training.make_extension((1, "epoch"))(save_weights)

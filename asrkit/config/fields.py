@@ -133,9 +133,6 @@ def to_flags(*options: Any) -> list[str]:
     flags = []
     for field in (field for group in options for field in fields_of(type(group))):
         if not field.positional and (value := values[field.name]) is not None:
-            flags += (
-                [f"--{field.key}", *map(str, value)]
-                if field.is_list
-                else [f"--{field.key}={value}"]
-            )
+            flag = f"--{field.key}"
+            flags += [flag, *map(str, value)] if field.is_list else [f"{flag}={value}"]
     return flags

@@ -35,9 +35,8 @@ def markdown_table(fields: Iterable[Field], prefix: str = "--") -> str:
 
 def usage(program: str, classes: Iterable[type]) -> str:
     fields = [field for options in classes for field in fields_of(options)]
-    return " ".join(
-        [program, "[options]", *(_names(field) for field in fields if field.positional)]
-    )
+    arguments = (_names(field) for field in fields if field.positional)
+    return " ".join([program, "[options]", *arguments])
 
 
 def _sections(options: type) -> Iterator[tuple[str, list[Field]]]:

@@ -12,8 +12,8 @@ from torch import Tensor
 from asrkit.config import option
 from asrkit.errors import UserError, some
 from asrkit.formats.ark import read_matrix
-from asrkit.formats.data_json import Utterance
 from asrkit.formats.tables import read_table
+from asrkit.formats.utterances import Utterance
 
 _MOST_CACHED = 50_000
 

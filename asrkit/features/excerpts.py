@@ -11,8 +11,8 @@ import soundfile
 from asrkit.errors import UserError, raise_together
 from asrkit.features import audio
 from asrkit.files import atomic_write
-from asrkit.formats.data_json import Excerpt
 from asrkit.formats.datadir import Segment
+from asrkit.formats.utterances import Excerpt
 
 
 def as_files(recordings: Mapping[str, str], directory: Path) -> dict[str, str]:
@@ -22,7 +22,7 @@ def as_files(recordings: Mapping[str, str], directory: Path) -> dict[str, str]:
         try:
             samples, rate = audio.read_wav_scp_entry(recordings[name])
         except UserError as error:
-            errors.append(UserError(str(error), where=name))
+            errors.append(error.at(name))
             continue
         with atomic_write(path := directory.absolute() / f"{quote(name, safe='')}.flac") as file:
             soundfile.write(file, samples, rate, format="FLAC", subtype="PCM_24")

@@ -13,6 +13,7 @@ from asrkit.errors import UserError
 from asrkit.features.cmvn import Cmvn
 from asrkit.features.deltas import with_deltas
 from asrkit.features.fbank import Fbank, FbankOptions
+from asrkit.features.griffin_lim import griffin_lim
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,10 @@ class FrontEnd:
         """Turn samples at `sample_rate` into (frames, size). The seed is for dither."""
         features = self.cmvn(self._fbank(samples, seed))
         return with_deltas(features) if self.deltas else features
+
+    def sound_of(self, features: np.ndarray) -> np.ndarray:
+        """The way back, as far as there is one. Any deltas are ignored."""
+        return griffin_lim(self.cmvn.undo(features[:, : len(self.cmvn.mean)]), self._fbank)
 
     def frames_in(self, samples: np.ndarray) -> np.ndarray:
         """How many frames each of these numbers of samples gives."""

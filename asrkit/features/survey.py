@@ -19,8 +19,8 @@ class Survey:
     rates: set[int] = field(default_factory=set)
     problems: list[tuple[UserError, list[str]]] = field(default_factory=list)
 
-    def raise_problems(self, summary: str = "audio that cannot be used") -> None:
-        raise_together([problem for problem, _ in self.problems], summary)
+    def raise_problems(self) -> None:
+        raise_together([problem for problem, _ in self.problems], "audio that cannot be used")
 
 
 def survey(
@@ -41,9 +41,7 @@ def survey(
     found = Survey()
     for (recording, names), info in zip(utterances_of.items(), outcomes, strict=True):
         if isinstance(info, UserError):
-            found.problems.append(
-                (UserError(str(info), where=origins.get(names[0], recording)), names)
-            )
+            found.problems.append((info.at(origins.get(names[0], recording)), names))
             continue
         found.rates.add(info.rate)
         for name in names:
@@ -51,9 +49,7 @@ def survey(
                 require_within(segments[name], info.seconds)
                 found.seconds[name] = segments[name].seconds(info.seconds)
             except UserError as error:
-                found.problems.append(
-                    (UserError(str(error), where=origins.get(name, name)), [name])
-                )
+                found.problems.append((error.at(origins.get(name, name)), [name]))
     return found
 
 

@@ -11,10 +11,7 @@ import numpy as np
 
 from asrkit.errors import UserError
 from asrkit.files import atomic_write, read_json
-from asrkit.formats.utterances import Excerpt as Excerpt
-from asrkit.formats.utterances import Fields, UtteranceTable
-from asrkit.formats.utterances import Transcript as Transcript
-from asrkit.formats.utterances import Utterance as Utterance
+from asrkit.formats.utterances import Excerpt, Fields, Transcript, Utterance, UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
 
 SOUND_FRAMES_PER_SECOND = 100  # sound is measured as features are, so batch limits mean the same
@@ -72,7 +69,7 @@ def read_utterance_table(path: Path) -> UtteranceTable:
                 cause = f"its entry is malformed ({error})"
                 raise UserError(cause, where=f"{path}: {name}") from None
             except UserError as error:
-                raise UserError(str(error), where=f"{path}: {name}") from None
+                raise error.at(f"{path}: {name}") from None
 
     table = UtteranceTable.pack(rows())
     if not table:
@@ -91,7 +88,7 @@ def _each_entry(path: Path) -> Iterable[tuple[str, Any]]:
 
 
 def _stream_entries(path: Path, offset: int) -> Iterator[tuple[str, Any]]:
-    import ijson
+    import ijson  # most commands never need it
 
     name = None
     with path.open("rb") as file:

@@ -20,6 +20,7 @@ Table = dict[str, str]
 Kind = Literal["utterance", "recording", "speaker"]
 
 NORMALIZATION, FRAME_SHIFT = "normalization", "frame_shift"
+NORMALIZATION_VERSION = 1
 FEATURE_TABLES = ("feats.scp", "vad.scp", "cmvn.scp", "utt2num_frames")
 _NAMES: dict[Kind, str] = {
     "utterance": r"segments|text|feats\.scp|vad\.scp|utt2num_frames|utt2[a-z]+",
@@ -43,7 +44,7 @@ def read_normalization(directory: Path) -> tuple[str, ...]:
         return ()
     content = read_json(path)
     if isinstance(content, dict):
-        require_readable(content, 1, path)
+        require_readable(content, NORMALIZATION_VERSION, path)
         if isinstance(content.get("steps"), list):
             return tuple(map(str, content["steps"]))
     raise UserError("lists no steps", where=path, cure="Import the data again.")
@@ -143,7 +144,8 @@ class DataTables:
         tables = {**self.tables, "spk2utt": spk2utt_of(self.speakers)}
         texts = {name: format_table(table) for name, table in tables.items()}
         if self.normalization:
-            texts[NORMALIZATION] = json.dumps({VERSION_KEY: 1, "steps": self.normalization}) + "\n"
+            stored = {VERSION_KEY: NORMALIZATION_VERSION, "steps": self.normalization}
+            texts[NORMALIZATION] = json.dumps(stored) + "\n"
         if self.frame_shift:
             texts[FRAME_SHIFT] = self.frame_shift + "\n"
         return {name: text.encode() for name, text in texts.items()}

@@ -1,7 +1,5 @@
 """Cutting a long recording by its transcript."""
 
-import logging
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -14,13 +12,12 @@ from torch import Tensor
 
 from asrkit.config import option
 from asrkit.data.batch import path_length
-from asrkit.errors import UserError, some
-from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
+from asrkit.errors import UserError
+from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.search.segmentation import Found, segment
-from asrkit.text.tokenizers import SPACE, WORD_START, Pieces
+from asrkit.text.speller import Speller
 
-logger = logging.getLogger(__name__)
 _MARGIN_SECONDS = 0.5  # around an utterance's tokens, unless its neighbour is nearer
 _CONTEXT_SECONDS = 2.0  # heard on either side of a chunk
 
@@ -101,52 +98,7 @@ class Aligner:
         for start in range(0, frames, size):
             first = max(0, start - context)
             chunk = features[first * self.step : (start + size + context) * self.step]
-            encoded = self.encoder(
-                chunk[None].to(self.ctc.ctc_lo.weight), torch.tensor([len(chunk)])
-            )
+            lengths = torch.tensor([len(chunk)])
+            encoded = self.encoder(chunk[None].to(self.ctc.ctc_lo.weight), lengths)
             parts.append(self.ctc(encoded.frames[0, start - first :][:size]).cpu().numpy())
         return np.concatenate(parts)[:frames]
-
-
-class Speller:
-    """Turns text as people write it into a model's tokens, and drops what those cannot say."""
-
-    def __init__(self, vocabulary: Vocabulary, bpemodel: Path | None) -> None:
-        self.vocabulary = vocabulary
-        self._pieces = Pieces(bpemodel) if bpemodel else None
-        tokens = [token for token in vocabulary.tokens[1:-1] if token != UNKNOWN]
-        letters = "".join(token for token in tokens if not re.fullmatch(r"<.+>|\[.+\]", token))
-        self._fold = str.upper if letters.isupper() else str.lower if letters.islower() else str
-        self._has_pieces = WORD_START in letters
-        self._has_words = not (self._has_pieces or SPACE in vocabulary) and len(letters) > len(
-            tokens
-        )
-        self._token = re.compile("|".join([*map(re.escape, sorted(tokens, key=len)[::-1]), "."]))
-
-    def all_of(self, texts: Mapping[str, str]) -> dict[str, list[int]]:
-        spelt, dropped = {}, dict[str, None]()
-        for name, text in texts.items():
-            words = [self._split(word) for word in text.split()]
-            dropped |= {t: None for word in words for t in word if t not in self.vocabulary}
-            kept = ([token for token in word if token in self.vocabulary] for word in words)
-            between = [SPACE] * (SPACE in self.vocabulary)
-            tokens = [t for word in kept if word not in ([], [WORD_START]) for t in between + word]
-            if tokens:
-                spelt[name] = self.vocabulary.encode(tokens[len(between) :])
-        if dropped:
-            logger.warning(
-                "the model cannot say %s, which is skipped", some(map(repr, dropped), 20)
-            )
-        if silent := [name for name in texts if name not in spelt]:
-            logger.warning("left out, with nothing that the model can say: %s", some(silent, 20))
-        return spelt
-
-    def _split(self, word: str) -> list[str]:
-        if word in self.vocabulary and not self._has_pieces:
-            return [word]
-        word = self._fold(word)
-        if self._has_words:
-            return [word if word in self.vocabulary else re.sub(r"^\W+|\W+$", "", word)]
-        if self._pieces:
-            return self._pieces.split(word)
-        return self._token.findall(WORD_START * self._has_pieces + word)

@@ -11,7 +11,7 @@ from asrkit.config import option
 from asrkit.data.batch import SpeechBatch
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.errors import UserError
-from asrkit.formats.data_json import Utterance
+from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.models.encoder import Encoded

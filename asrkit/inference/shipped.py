@@ -53,9 +53,8 @@ class ShippedModel:
     def input_of(self, samples: np.ndarray) -> np.ndarray:
         front_end = self.description.front_end
         features = front_end(samples) if front_end else samples[:, None]
-        return self.description.preprocess.without_augmentation()(
-            features, np.random.default_rng(0)
-        )
+        preprocess = self.description.preprocess.without_augmentation()
+        return preprocess(features, np.random.default_rng(0))
 
     def describe_input(self) -> dict[str, Any]:
         """Enough for another program to make the same input."""
@@ -72,10 +71,8 @@ def open_model(name: str, device: torch.device, given: Settings = Settings()) ->
     path = Path(name)
     if (path / packed.MANIFEST).exists():
         return _open_pack(packed.Pack.open(path), device, given)
-    is_mistyped = path.parent != Path() and path.parent.is_dir()
-    if (path / "config.json").exists() or not (
-        path.exists() or is_mistyped or not _HUB_NAME.fullmatch(name)
-    ):
+    is_local = path.exists() or (path.parent != Path() and path.parent.is_dir())  # or mistyped
+    if (path / "config.json").exists() or (_HUB_NAME.fullmatch(name) and not is_local):
         return _open_ctc_model(name, device, given)
     cause = "this is not a packed model" if path.exists() else "there is no such directory"
     cure = "A recipe's last stage packs one as exp/<name>/model, and so does `asrkit pack`."

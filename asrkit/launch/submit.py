@@ -93,9 +93,8 @@ def run_in_view(
     with locked(lock, f"another job is writing {log.name}"), forwarding_signals() as children:
         if log.exists():
             log.rename(next(p for n in count(1) if not (p := Path(f"{log}.{n}")).exists()))
-        children.processes.append(
-            process := _start(launcher, [*options, str(log), *map(shell_word, command)])
-        )
+        process = _start(launcher, [*options, str(log), *map(shell_word, command)])
+        children.processes.append(process)
         while process.poll() is None:
             time.sleep(_POLL_SECONDS)
             shown = _show_new_lines(log, shown)

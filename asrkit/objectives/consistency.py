@@ -72,9 +72,8 @@ class MeanTeacher(TeacherObjective):
         self._updates_since_ramp = 0
 
     def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
-        return super().weights(counts, clock) | {
-            "loss_consistency": self.options.weight_at(clock.epoch)
-        }
+        ramped = self.options.weight_at(clock.epoch)
+        return super().weights(counts, clock) | {"loss_consistency": ramped}
 
     def teacher_decay(self, clock: Clock) -> float:
         """At first the teacher is the plain mean of the students so far."""

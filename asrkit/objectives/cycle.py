@@ -185,9 +185,8 @@ class Cycle(HybridObjective):
         with unrecorded_statistics(self.model):  # those of real speech are what decoding needs
             sums, nothing = self.supervised_sums(spoken, self.encode(spoken)), torch.zeros(())
         names = [name for name in ("loss_ctc", "loss_att") if name in self.terms]
-        return {f"{name}_text": sums.get(name, nothing) for name in [*names, "ctc_too_short"]} | {
-            "cycle_cut_off": torch.tensor(cut_off)
-        }
+        renamed = {f"{name}_text": sums.get(name, nothing) for name in [*names, "ctc_too_short"]}
+        return renamed | {"cycle_cut_off": torch.tensor(cut_off)}
 
     def speak(self, batch: TextBatch) -> tuple[SpeechBatch, int]:
         """Say each sentence in a drawn voice, augmented as real speech is. Count those cut off."""

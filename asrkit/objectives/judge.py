@@ -99,9 +99,7 @@ class RewardCheck:
                 logger.warning("no two samples of a dev utterance differ: the reward is not tested")
                 return
             shares.append(100 * right / pairs)
-        said = (
-            "the cost ranks the better of two sampled transcripts first in %.1f %% of %d dev pairs"
-        )
-        logger.info(said + "; the TTS's alone in %.1f %%", shares[0], pairs, shares[1])
+        said = "the cost ranks the better of two sampled transcripts first in %.1f %% of %d dev "
+        logger.info(said + "pairs; the TTS's alone in %.1f %%", shares[0], pairs, shares[1])
         if min(shares) < _NEAR_CHANCE:
             logger.warning("that is near chance, so the reward is noise. Try the monotonic TTS.")

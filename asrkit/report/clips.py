@@ -12,9 +12,9 @@ import soundfile
 from asrkit.errors import UserError
 from asrkit.features import audio
 from asrkit.features.excerpts import read_excerpt
-from asrkit.formats.data_json import Excerpt
 from asrkit.formats.datadir import DataDir, Segment
 from asrkit.formats.tables import read_table
+from asrkit.formats.utterances import Excerpt
 
 logger = logging.getLogger(__name__)
 _RATE, _MOST_SECONDS = 16000, 60

@@ -37,26 +37,23 @@ class ExamplePlots:
         model, options = self.model, self.options
         was_training, weight = model.training, next(model.parameters())
         model.eval()
-        wanted = max(options.num_save_attention, options.num_save_ctc)
-        longest_first = [index for batch in self.validation.plan for index in batch]
-        typical = longest_first[max(0, len(longest_first) - wanted) // 2 :][:wanted]
-        for index, utterance in enumerate(typical):
-            batch = self.validation.corpus.load([utterance]).to(weight.device, weight.dtype)
+        for rank, index in enumerate(self._typical_utterances()):
+            batch = self.validation.corpus.load([index]).to(weight.device, weight.dtype)
             assert isinstance(batch, SpeechBatch)
             name = f"{quote(batch.ids[0], safe='')}.ep.{records[-1]['epoch']}.png"
             encoded = model.encoder(batch.features, batch.feature_lengths)
-            if model.decoder and index < options.num_save_attention:
+            frames, padding = encoded.frames, encoded.padding
+            if model.decoder and rank < options.num_save_attention:
                 inputs, _ = batch.inputs_and_targets(self.vocabulary.end)
-                weights = model.decoder.source_attention(
-                    inputs, encoded.frames, encoded.padding.keys
-                )
-                plot_attention(
-                    weights[:, 0].float().cpu().numpy(), self.directory / "att_ws" / name
-                )
-            if model.ctc and index < options.num_save_ctc:
-                probabilities = model.ctc(encoded.frames)[0].exp().T.cpu().numpy()
-                tokens = {token: probabilities[token] for token in batch.transcripts()[0]}
-                plot_ctc(
-                    probabilities[self.vocabulary.blank], tokens, self.directory / "ctc_prob" / name
-                )
+                weights = model.decoder.source_attention(inputs, frames, padding.keys)[:, 0]
+                plot_attention(weights.float().cpu().numpy(), self.directory / "att_ws" / name)
+            if model.ctc and rank < options.num_save_ctc:
+                probs = model.ctc(frames)[0].exp().T.cpu().numpy()
+                tokens = {token: probs[token] for token in batch.transcripts()[0]}
+                plot_ctc(probs[self.vocabulary.blank], tokens, self.directory / "ctc_prob" / name)
         model.train(was_training)
+
+    def _typical_utterances(self) -> list[int]:
+        wanted = max(self.options.num_save_attention, self.options.num_save_ctc)
+        longest_first = [index for batch in self.validation.plan for index in batch]
+        return longest_first[max(0, len(longest_first) - wanted) // 2 :][:wanted]

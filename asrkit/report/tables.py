@@ -15,13 +15,13 @@ def padded(text: str, width: int, right: bool = False) -> str:
     return fill + text if right else text + fill
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[object]], text_columns: int = 1) -> str:
-    """Columns after the first `text_columns` are set to the right."""
+def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """All columns but the first are set to the right."""
     cells = [[str(cell).replace("|", "\\|") for cell in row] for row in (header, *rows)]
     widths = [max(3, *map(display_width, column)) for column in zip(*cells, strict=True)]
-    rule = ["-" * (w - 1) + ("-" if i < text_columns else ":") for i, w in enumerate(widths)]
+    rule = ["-" * (w - 1) + (":" if i else "-") for i, w in enumerate(widths)]
     lines = (
-        " | ".join(padded(cell, widths[i], i >= text_columns) for i, cell in enumerate(row))
+        " | ".join(padded(cell, widths[i], right=i > 0) for i, cell in enumerate(row))
         for row in (cells[0], rule, *cells[1:])
     )
     return "".join(f"| {line} |\n" for line in lines)

@@ -58,7 +58,7 @@ def align_all(
         try:
             aligned[name] = Aligned(*sides, align(*compared))
         except UserError as error:
-            raise UserError(str(error), where=name) from None
+            raise error.at(name) from None
     return aligned
 
 

@@ -95,10 +95,10 @@ class LookAheadScorer:
             going_on = self._spelling(history, prefix, left if prefix else 1.0)
             if self._sorted[first] == prefix:
                 finishing = (history.cumulative[first + 1] - history.cumulative[first]) / left
+            elif prefix:
+                finishing = history.unknown * _OOV_PENALTY
             else:
-                finishing = (
-                    history.unknown * _OOV_PENALTY if prefix else float(place.prefix is None)
-                )
+                finishing = float(place.prefix is None)
         beginning = np.where(self._has_letters, self._spelling(after, "", 1.0), 1.0)
         shares = np.where(self._starts_word, max(finishing, _FLOOR) * beginning, going_on)
         shares[self.end] = max(finishing, _FLOOR) * max(after.end, _FLOOR)

@@ -48,9 +48,8 @@ class NgramScorer:
 
     def score(self, state: list[Context], last_tokens: Tensor) -> tuple[Tensor, list[Context]]:
         scores = np.stack([self._after(context) for context in state])[:, self._places]
-        return torch.from_numpy(scores).to(last_tokens.device).unflatten(
-            0, last_tokens.shape
-        ), state
+        by_hypothesis = torch.from_numpy(scores).unflatten(0, last_tokens.shape)
+        return by_hypothesis.to(last_tokens.device), state
 
     def select(self, state: list[Context], choice: Choice) -> list[Context]:
         return [self._extend(before, self.words[token]) for before, token in choice.of_list(state)]

@@ -13,6 +13,7 @@ from asrkit.formats.tables import normalize_text
 
 SPACE = "<space>"
 WORD_START = "\u2581"
+SYMBOL = re.compile(r"<.+>|\[.+\]")  # such as <noise> or [laughter]
 Joiner = Callable[[Sequence[str]], str]
 
 
@@ -40,7 +41,7 @@ class Pieces:
     """A sentencepiece model, BPE or unigram."""
 
     def __init__(self, model: Path) -> None:
-        import sentencepiece
+        import sentencepiece  # most commands never need it
 
         try:
             self._model = sentencepiece.SentencePieceProcessor(model_proto=model.read_bytes())
@@ -76,17 +77,15 @@ def joiner_for(
     tokens: Collection[str], examples: Sequence[tuple[Sequence[str], str]] = ()
 ) -> Joiner:
     """Tell how tokens make text: from examples of both, and else from the look of the tokens."""
-    symbol = re.compile(r"<.+>|\[.+\]")
     looks_right: dict[Joiner, bool] = {
         _join_pieces: any(token.startswith(WORD_START) for token in tokens),
-        _join_characters: all(len(token) == 1 or symbol.fullmatch(token) for token in tokens),
+        _join_characters: all(len(token) == 1 or SYMBOL.fullmatch(token) for token in tokens),
         " ".join: True,
     }
 
     def merit(join: Joiner) -> tuple[int, bool]:
-        return sum(join(spelt) == normalize_text(text) for spelt, text in examples), looks_right[
-            join
-        ]
+        explained = sum(join(spelt) == normalize_text(text) for spelt, text in examples)
+        return explained, looks_right[join]
 
     return max(looks_right, key=merit)
 

@@ -33,8 +33,8 @@ class History:
         tally = Tally()
         ends = [0, *(record["iteration"] for record in self.records)]
         for index in reversed(range(len(self.records))):
-            covered = ends[index + 1] - ends[index]
-            means = {k[5:]: v for k, v in self.records[index].items() if k.startswith("main/")}
+            record, covered = self.records[index], ends[index + 1] - ends[index]
+            means = {k.removeprefix("main/"): v for k, v in record.items() if k.startswith("main/")}
             tally.add({k: v * covered for k, v in means.items()}, dict.fromkeys(means, covered))
             if ends[-1] - ends[index] >= updates:
                 break

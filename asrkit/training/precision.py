@@ -117,10 +117,8 @@ class Precision:
     def after_update(self) -> None:
         self._clean_updates += self.is_dynamic
         if self._clean_updates >= self.GROWTH_INTERVAL:
-            self.scale, self._clean_updates = (
-                max(min(self.scale * 2, self.MAX_SCALE), self._floor),
-                0,
-            )
+            self.scale = max(min(self.scale * 2, self.MAX_SCALE), self._floor)
+            self._clean_updates = 0
 
     def state_dict(self) -> dict[str, Any]:
         return {"dynamic": self.is_dynamic, "scale": self.scale, "clean": self._clean_updates}

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from types import FrameType
 
 from asrkit.launch import requeue
+from asrkit.launch.children import handling_stop_signals
 
 
 @dataclass
@@ -28,10 +29,5 @@ class StopRequest:
 @contextmanager
 def stop_on_signals() -> Iterator[StopRequest]:
     request = StopRequest()
-    numbers = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
-    earlier = {number: signal.signal(number, request.handle) for number in numbers}
-    try:
+    with handling_stop_signals(request.handle):
         yield request
-    finally:
-        for number, handler in earlier.items():
-            signal.signal(number, handler)

@@ -53,20 +53,22 @@ class AsrDescription:
     @classmethod
     def read(cls, path: Path) -> "AsrDescription":
         match read_json(path):
-            case [int(input_size), int(), {"char_list": list(tokens)} as arguments] if (
-                "has_xvectors" not in arguments
-            ):
+            case [_, _, {"has_xvectors": _}]:  # a TTS's
+                pass
+            case [int(input_size), int(), {"char_list": list(tokens)} as arguments]:
                 require_readable(arguments, FORMAT_VERSION, path)
                 if VERSION_KEY not in arguments:
                     arguments = asr_arguments(arguments, path)
-                options = Settings.from_stored(arguments, path).get(AsrModelOptions)
-                preprocess = Preprocess.from_stored(arguments.get("preprocess", []), path)
-                stored = arguments.get("pretrained_architecture")
-                pretrained = Architecture(**stored) if stored else None
-                stored = arguments.get("front_end")
-                front_end = FrontEnd.from_stored(stored, path) if stored else None
-                vocabulary = Vocabulary(tokens)
-                return cls(input_size, vocabulary, options, preprocess, pretrained, front_end)
+                architecture = arguments.get("pretrained_architecture")
+                front_end = arguments.get("front_end")
+                return cls(
+                    input_size,
+                    Vocabulary(tokens),
+                    Settings.from_stored(arguments, path).get(AsrModelOptions),
+                    Preprocess.from_stored(arguments.get("preprocess", []), path),
+                    Architecture(**architecture) if architecture else None,
+                    FrontEnd.from_stored(front_end, path) if front_end else None,
+                )
         raise UserError("this does not describe a recogniser", where=path)
 
 

@@ -34,7 +34,7 @@ def asr_arguments(arguments: Mapping[str, Any], where: Path) -> dict[str, Any]:
     try:
         Settings.from_stored(lasting, where).get(UnsupportedInModels)
     except UserError as error:
-        raise UserError(str(error), where=where) from None
+        raise error.at(where) from None
     if family != "rnn":  # early releases stored the RNN model's options with every model
         own = {name: own[name] for name in own.keys() - {f.name for f in fields(RnnOptions)}}
     for name in ("pos_enc_layer_type", "selfattn_layer_type"):

@@ -44,7 +44,8 @@ def load(path: Path) -> dict[str, Any]:
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise UserError(f"cannot be read ({error.strerror or error})", where=path) from None
     except Exception as error:  # damage can surface as almost any error of zipfile or torch
-        raise DamagedFile(f"is damaged ({error or type(error).__name__})", where=path) from None
+        said = str(error) or type(error).__name__
+        raise DamagedFile(f"is damaged ({said})", where=path) from None
     if not isinstance(content, dict):
         raise UserError("holds neither weights nor a snapshot", where=path)
     return content
@@ -106,7 +107,12 @@ def require_fit(weights: Mapping[str, Tensor], wanted: Mapping[str, Tensor], whe
 
 
 def load_into(model: nn.Module, path: Path, part: str = "model") -> None:
+    set_weights(model, load_weights(path, part), path)
+
+
+def set_weights(model: nn.Module, weights: Mapping[str, Tensor], where: object) -> None:
+    """They may have ESPnet1's names."""
     wanted = model.state_dict()
-    weights = renamed(load_weights(path, part), wanted)
-    require_fit(weights, wanted, path)
+    weights = renamed(weights, wanted)
+    require_fit(weights, wanted, where)
     model.load_state_dict(weights)

@@ -132,7 +132,7 @@ def _naming_failures(name: str, transformers: Any) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise UserError(str(error), where=name) from None
+        raise error.at(name) from None
     except Exception as error:  # the hub, JSON and two formats of weights each have their own
         said = str(error).strip().split("\n")[0][:300].rstrip(".")
         cure = "Give a folder with its config.json and weights, or a name that the hub has."

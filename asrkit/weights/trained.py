@@ -8,7 +8,7 @@ from asrkit.models.asr import AsrModel
 from asrkit.models.lm import LanguageModel
 from asrkit.models.tts.interface import Tts
 from asrkit.weights.description import FILE_NAME, AsrDescription, LmDescription, TtsDescription
-from asrkit.weights.files import load, load_into
+from asrkit.weights.files import load, load_into, set_weights
 
 
 def load_asr(
@@ -42,6 +42,6 @@ def load_any_lm(
 def load_tts(path: Path, description_path: Path | None = None) -> tuple[Tts, TtsDescription]:
     """The weights may also be a snapshot of the cycle, which holds a TTS beside its recogniser."""
     description = TtsDescription.read(description_path or path.with_name(FILE_NAME))
-    tts = description.build()
-    load_into(tts, path, "tts" if "tts" in load(path) else "model")
+    tts, content = description.build(), load(path)
+    set_weights(tts, content.get("tts") or content.get("model") or content, path)
     return tts.eval(), description

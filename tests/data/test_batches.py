@@ -11,7 +11,7 @@ from asrkit.data.screening import usable_utterances
 from asrkit.data.stream import BatchStream, Share, StreamOptions
 from asrkit.errors import UserError
 from asrkit.features.preprocess import Preprocess
-from asrkit.formats.data_json import Transcript, Utterance
+from asrkit.formats.utterances import Transcript, Utterance
 from tests.helpers import assert_identical, tiny_model
 
 

@@ -6,9 +6,11 @@ import torch
 
 from asrkit.bin.main import main
 from asrkit.formats.ark import read_matrix, write_ark
-from asrkit.formats.data_json import Utterance, read_data_json, write_data_json
+from asrkit.formats.data_json import read_data_json, write_data_json
+from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.inference.aligner import Aligner, AlignOptions, Speller
+from asrkit.inference.aligner import Aligner, AlignOptions
+from asrkit.text.speller import Speller
 from tests.helpers import BINS, VOCABULARY, run, tiny_model
 
 

@@ -19,7 +19,7 @@ import soundfile
 
 from asrkit import Transcriber
 from asrkit.compat import chainer as chainer_updater
-from asrkit.formats import decoded
+from asrkit.formats import data_tables, decoded
 from asrkit.inference import export, packed
 from asrkit.text.normalize import Normalization
 from asrkit.training import snapshots
@@ -136,7 +136,7 @@ FORMATS = {
     "pack": Format(packed.FORMAT_VERSION, transcribe),
     "onnx": Format(export.FORMAT_VERSION, run_exported_graph),
     "chainer": Format(chainer_updater.FORMAT_VERSION, resume_in_chainer),
-    "normalization": Format(1, normalize_alike),
+    "normalization": Format(data_tables.NORMALIZATION_VERSION, normalize_alike),
     "score": Format(decoded.SCORE_VERSION, read_scores),
 }
 

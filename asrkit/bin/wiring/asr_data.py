@@ -12,7 +12,8 @@ from asrkit.data.screening import usable_utterances
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.features.front_end import FrontEnd
 from asrkit.features.preprocess import Preprocess
-from asrkit.formats.data_json import Utterance, read_utterance_table, require_labels
+from asrkit.formats.data_json import read_utterance_table, require_labels
+from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.objectives.hybrid import AsrTask

@@ -24,7 +24,8 @@ from asrkit.config import Settings
 from asrkit.data.corpus import SpeechCorpus, TextCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.formats.ark import write_ark
-from asrkit.formats.data_json import Transcript, Utterance, write_data_json
+from asrkit.formats.data_json import write_data_json
+from asrkit.formats.utterances import Transcript, Utterance
 from asrkit.objectives.hybrid import AsrTask, HybridObjective
 from asrkit.objectives.lm import LmObjective
 from asrkit.training.clock import Clock
