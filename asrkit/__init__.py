@@ -1,13 +1,14 @@
 """Speech recognition in the style of ESPnet1.
 
-The names in `__all__` are the public Python API. They load on first use, so that importing asrkit
-does not import torch.
+The names in `__all__` are the public Python API, which docs/api.md describes. They load on first
+use, so that importing asrkit does not import torch.
 """
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from asrkit.bin.in_chainer import asr_updater
     from asrkit.config import option
     from asrkit.data.batch import SpeechBatch
     from asrkit.errors import UserError
@@ -35,6 +36,7 @@ __all__ = [
     "Transcript",
     "UserError",
     "Word",
+    "asr_updater",
     "option",
 ]
 _HOMES = (
@@ -46,6 +48,7 @@ _HOMES = (
     "training.updater",
     "objectives.hybrid",
     "inference.transcriber",
+    "bin.in_chainer",
 )
 
 

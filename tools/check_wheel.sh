@@ -25,7 +25,7 @@ import soundfile
 
 corpus = Path(sys.argv[1])
 Path("my audio").mkdir()
-with open(corpus / "utterances.tsv") as listing, open("my list.csv", "w", newline="") as sheet:
+with open(corpus / "utterances.tsv") as listing, open("recordings.csv", "w", newline="") as sheet:
     csv.writer(sheet).writerow(["audio", "text", "speaker"])
     rows = list(csv.reader(listing, delimiter="\t"))[1:]
     voices = {path.stem: soundfile.read(path) for path in corpus.glob("audio/*.ogg")}
@@ -33,14 +33,18 @@ with open(corpus / "utterances.tsv") as listing, open("my list.csv", "w", newlin
         (samples, rate), path = voices[voice], f"my audio/{name}.wav"
         soundfile.write(path, samples[round(float(start) * rate) : round(float(end) * rate)], rate)
         csv.writer(sheet).writerow([path, text, voice])
+soundfile.write("interview.mp3", samples[: 10 * rate], rate)
 END
 
-asrkit new "my recipe"
-"my recipe/run.sh" --data "my list.csv" --epochs 6
-asrkit report "my recipe/exp/asr"
-mv "my recipe/exp/asr/model" "shipped model"
-mv "my recipe/data/test" test
-rm -r "my recipe"
+# As in docs/own_data.md, but for the epochs.
+asrkit new my-recipe
+my-recipe/run.sh --data recordings.csv --normalize lower,punctuation --epochs 6
+asrkit transcribe --model my-recipe/exp/asr/model interview.mp3
+
+asrkit report my-recipe/exp/asr
+mv my-recipe/exp/asr/model "shipped model"
+mv my-recipe/data/test test
+rm -r my-recipe
 
 mapfile -t files < <(cut -d' ' -f2- test/wav.scp)
 asrkit transcribe --model "shipped model" "${files[@]}" | cut -f2 | paste <(cut -d' ' -f1 test/wav.scp) - >hyp.txt

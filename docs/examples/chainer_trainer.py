@@ -4,7 +4,7 @@ import importlib
 import sys
 from pathlib import Path
 
-from asrkit.bin.in_chainer import asr_updater
+from asrkit import asr_updater
 
 chainer = importlib.import_module("chainer")
 extensions, triggers = chainer.training.extensions, chainer.training.triggers

@@ -17,7 +17,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from asrkit import Transcriber
+from asrkit import Transcriber, asr_updater
 from asrkit.compat import chainer as chainer_updater
 from asrkit.formats import data_tables, decoded
 from asrkit.inference import export, packed
@@ -100,8 +100,6 @@ def run_exported_graph():
 
 def resume_in_chainer():
     import chainer
-
-    from asrkit.bin.in_chainer import asr_updater
 
     updater = asr_updater(["--config", "asr.yaml"])
     trainer = chainer.training.Trainer(updater, (3, "epoch"), out="asr")

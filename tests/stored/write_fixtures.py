@@ -12,6 +12,7 @@ from pathlib import Path
 import soundfile
 import yaml
 
+from asrkit import asr_updater
 from tests.helpers import run
 from tests.sound import Tones
 from tests.stored.formats import EXPECTED, FIXTURES, FORMATS, working_in
@@ -97,8 +98,6 @@ def write_onnx():
 
 def write_chainer():
     import chainer
-
-    from asrkit.bin.in_chainer import asr_updater
 
     updater = asr_updater(write_config("asr", **CTC_ALONE))
     trainer = chainer.training.Trainer(updater, (4, "iteration"))
