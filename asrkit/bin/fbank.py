@@ -5,6 +5,7 @@ spk2utt of the perturbed copies.
 """
 
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Mapping
 from contextlib import suppress
@@ -74,16 +75,25 @@ def run(settings: Settings) -> None:
 
 
 def _seconds_of_recordings(data: DataDir, utt2dur: Path) -> dict[str, float]:
-    """The speech in each, where tables or a header tell. No command is run to find out."""
+    """The speech in each, where tables or its file's size tell. No command is run to find out."""
     listed = read_table(utt2dur) if utt2dur.exists() else {}
     seconds: dict[str, float] = defaultdict(float)
+    seconds_a_byte: dict[tuple[str, str], float] = {}
+
+    def estimate(file: str) -> float:
+        """Opening every file would take a fifth as long as the work, so one speaks for its like."""
+        size, kind = os.path.getsize(file), (os.path.dirname(file), os.path.splitext(file)[1])
+        if not seconds_a_byte.get(kind):
+            seconds_a_byte[kind] = audio.measure(file).seconds / size
+        return size * seconds_a_byte[kind]
+
     for name, segment in data.segments.items():
         entry = data.recordings[segment.recording]
-        with suppress(UserError, ValueError):  # a job will name bad audio, all of it together
+        with suppress(UserError, ValueError, OSError):  # a job will name bad audio, all together
             if segment.end is not None:
                 seconds[segment.recording] += segment.end - segment.start
             elif name in listed or not entry.endswith("|"):
-                own = listed.get(name) or segment.seconds(audio.measure(entry).seconds)
+                own = listed.get(name) or segment.seconds(estimate(entry))
                 seconds[segment.recording] += float(own)
     return seconds
 

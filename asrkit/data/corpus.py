@@ -93,7 +93,7 @@ class SpeechCorpus:
         elif self.front_end:
             samples = frames * self.front_end.sample_rate // SOUND_FRAMES_PER_SECOND
             lengths = np.where(
-                self.table.column("is_sound"), self.front_end.frames_in(samples), frames
+                self.table.column("is_sound"), self.front_end.fbank.frames_in(samples), frames
             )
         return torch.from_numpy(lengths)
 

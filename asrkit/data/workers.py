@@ -10,6 +10,7 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from asrkit.errors import UserError
+from asrkit.launch.children import STOP_SIGNALS
 
 Job = TypeVar("Job")
 Loaded = TypeVar("Loaded")
@@ -48,7 +49,7 @@ class _Loader(Dataset[Any]):
 
 def _ignore_stop_signals(_worker: int) -> None:
     """Schedulers and Ctrl-C signal every process, but the trainer must still finish its window."""
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+    for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import soundfile
@@ -65,20 +65,25 @@ def measure(entry: str, decode: bool = False) -> AudioInfo:
 
 class _Sound(soundfile.SoundFile):  # type: ignore[misc]
     def __init__(self, file: BinaryIO, where: object) -> None:
-        super().__init__(checked(file, where))
+        super().__init__(_fastest_source(checked(file, where)), closefd=False)
         self._where = where
 
     def seekable(self) -> bool:
         return False  # or soundfile would seek after each block, which makes MP3 click
 
     def mono_blocks(self) -> Iterator[np.ndarray]:
-        while len(block := self.read(_BLOCK_FRAMES, dtype="float32", always_2d=True)):
-            if not np.isfinite(block).all():
+        # NumPy makes floats of 16-bit samples several times faster than libsndfile does.
+        dtype = "int16" if self.subtype == "PCM_16" else "float32"
+        while len(block := self.read(_BLOCK_FRAMES, dtype=dtype, always_2d=True)):
+            if dtype == "int16":
+                block = block * np.float32(2**-15)
+            elif not np.isfinite(block).all():
                 raise UserError("holds samples that are not numbers", where=self._where)
-            yield block.mean(axis=1)
+            yield block.mean(axis=1) if self.channels > 1 else block[:, 0]
 
     def whole(self) -> np.ndarray:
-        return np.concatenate([np.zeros(0, np.float32), *self.mono_blocks()])
+        blocks = list(self.mono_blocks())
+        return blocks[0] if len(blocks) == 1 else np.concatenate([np.zeros(0, np.float32), *blocks])
 
     def require_last_sample(self) -> None:
         """Only decoding tells whether FLAC is whole."""
@@ -88,6 +93,14 @@ class _Sound(soundfile.SoundFile):  # type: ignore[misc]
                 self.seek(0)
             except soundfile.LibsndfileError:
                 raise UserError("is cut short: its end is missing", where=self._where) from None
+
+
+def _fastest_source(file: Any) -> Any:
+    """Given a descriptor, libsndfile reads by itself, and not through calls back into Python."""
+    if not isinstance(file, io.BufferedReader):
+        return file
+    file.raw.seek(0)
+    return file.fileno()
 
 
 @contextmanager

@@ -32,7 +32,7 @@ def extract(
         try:
             samples, rate = audio.read_wav_scp_entry(data.recordings[recording])
         except UserError as error:
-            errors.append(UserError(str(error), where=recording))
+            errors.append(error.at(recording))
             continue
         if rate < target_rate:
             upsampled.append(recording)
@@ -40,7 +40,7 @@ def extract(
             try:
                 speech = audio.cut(samples, rate, data.segments[utterance])
             except UserError as error:
-                errors.append(UserError(str(error), where=utterance))
+                errors.append(error.at(utterance))
                 continue
             for speed in speeds:
                 name = name_at_speed(utterance, speed)

@@ -11,7 +11,8 @@ from asrkit.features.pitch import Pitch, PitchOptions
 
 PCM_SCALE = 32768  # Kaldi works on 16-bit sample values
 _FLOOR = np.finfo(np.float32).eps
-_BLOCK_FRAMES = 512  # bounds memory on long recordings, and stays in the cache
+_BLOCK_FRAMES = 192  # bounds memory on long recordings, and stays in the cache
+_BAND_FILTERS = 16
 
 
 @dataclass(frozen=True)
@@ -42,24 +43,27 @@ class Fbank:
         self.fft_size = 1 << (self._length - 1).bit_length()
         self.window = _window(options.window_type, self._length).astype(np.float32)
         self.filters = _mel_filters(options, self.fft_size).astype(np.float32)
+        self._padded_window = np.pad(self.window, (0, self.fft_size - self._length))
+        self._bands = _bands(self.filters * self.fft_size)
         framing = options.frame_length, options.frame_shift, options.snip_edges
         rate = round(options.sample_frequency)
         self._pitch = Pitch(options, rate, *framing) if options.pitch else None
 
     def __call__(self, samples: np.ndarray, seed: int = 0) -> np.ndarray:
         """Turn samples between -1 and 1 into (frames, size). The seed is for dither and noise."""
-        frames = self._frames(samples.astype(np.float32) * PCM_SCALE)
+        frames = self._frames(np.multiply(samples, PCM_SCALE, dtype=np.float32))
         rng = np.random.default_rng(seed)
         starts = range(0, max(len(frames), 1), _BLOCK_FRAMES)
         bins = np.concatenate([self._log_mel(frames[i : i + _BLOCK_FRAMES], rng) for i in starts])
         return np.hstack([bins, self._pitch(samples, len(bins), rng)]) if self._pitch else bins
 
+    def frames_in(self, samples: np.ndarray | int) -> np.ndarray:
+        """How many frames each of these numbers of samples gives."""
+        extra = self.shift - self._length if self.options.snip_edges else self.shift // 2
+        return np.asarray(np.maximum((samples + extra) // self.shift, 0))
+
     def _frames(self, samples: np.ndarray) -> np.ndarray:
-        if self.options.snip_edges:
-            count = 1 + (len(samples) - self._length) // self.shift
-        else:
-            count = (len(samples) + self.shift // 2) // self.shift
-        if count <= 0:
+        if not (count := int(self.frames_in(len(samples)))):
             return np.zeros((0, self._length), np.float32)
         if not self.options.snip_edges:
             first = self._length + self.shift // 2 - self._length // 2
@@ -71,16 +75,28 @@ class Fbank:
         options = self.options
         if options.dither:
             frames = frames + options.dither * rng.standard_normal(frames.shape, np.float32)
+        # Whole rows of one block: NumPy is several times slower on anything else.
+        block = np.zeros((len(frames), self.fft_size), np.float32)
+        block[:, : self._length] = frames
         if options.remove_dc_offset:
-            frames = frames - frames.mean(axis=1, keepdims=True)
-        previous = np.concatenate([frames[:, :1], frames[:, :-1]], axis=1)
-        emphasised = frames - options.preemphasis_coefficient * previous
-        spectrum = np.fft.rfft(emphasised * self.window, self.fft_size)
-        energies = (spectrum.real**2 + spectrum.imag**2) @ self.filters
-        if options.use_energy:
-            energies = np.column_stack([(frames**2).sum(axis=1), energies])
+            block -= np.einsum("ij->i", block)[:, None] / self._length
+        energy = (block[:, : self._length] ** 2).sum(axis=1) if options.use_energy else None
+        _emphasise(block, options.preemphasis_coefficient)
+        block *= self._padded_window
+        spectrum = np.fft.rfft(block, norm="ortho")  # unscaled, NumPy would work in float64
+        power = np.square(np.abs(spectrum))
+        energies = np.hstack([power[:, reach] @ filters for reach, filters in self._bands])
+        if energy is not None:
+            energies = np.column_stack([energy, energies])
         features: np.ndarray = np.log(np.maximum(energies, _FLOOR), dtype=np.float32)
         return features
+
+
+def _emphasise(frames: np.ndarray, coefficient: float) -> None:
+    """Take from each sample a part of the one before it; from a frame's first, a part of itself."""
+    first, samples = frames[:, 0] - coefficient * frames[:, 0], frames.reshape(-1)
+    samples[1:] -= coefficient * samples[:-1]
+    frames[:, 0] = first
 
 
 def _window(kind: str, length: int) -> np.ndarray:
@@ -105,3 +121,13 @@ def _mel_filters(options: FbankOptions, fft_size: int) -> np.ndarray:
     mels = _mel(np.linspace(0, nyquist, fft_size // 2 + 1))
     distance = np.abs(mels[:, None] - edges[None, 1:-1]) / (edges[1] - edges[0])
     return np.asarray(np.maximum(1 - distance, 0))
+
+
+def _bands(filters: np.ndarray) -> list[tuple[slice, np.ndarray]]:
+    """Neighbouring filters, with the FFT bins that they reach. The whole matrix is mostly zeros."""
+    bands = []
+    for group in np.split(filters, range(_BAND_FILTERS, filters.shape[1], _BAND_FILTERS), axis=1):
+        reached = np.asarray(group.any(axis=1))
+        reach = slice(reached.argmax(), len(reached) - reached[::-1].argmax())
+        bands.append((reach, group[reach].copy()))
+    return bands

@@ -56,22 +56,15 @@ class FrontEnd:
 
     def __call__(self, samples: np.ndarray, seed: int = 0) -> np.ndarray:
         """Turn samples at `sample_rate` into (frames, size). The seed is for dither."""
-        features = self.cmvn(self._fbank(samples, seed))
+        features = self.cmvn(self.fbank(samples, seed))
         return with_deltas(features) if self.deltas else features
 
     def sound_of(self, features: np.ndarray) -> np.ndarray:
         """The way back, as far as there is one. Any deltas are ignored."""
-        return griffin_lim(self.cmvn.undo(features[:, : len(self.cmvn.mean)]), self._fbank)
-
-    def frames_in(self, samples: np.ndarray) -> np.ndarray:
-        """How many frames each of these numbers of samples gives."""
-        options, shift = self.options, self._fbank.shift
-        window = int(options.sample_frequency * options.frame_length / 1000)
-        extra = shift - window if options.snip_edges else shift // 2
-        return np.asarray(np.maximum((samples + extra) // shift, 0))
+        return griffin_lim(self.cmvn.undo(features[:, : len(self.cmvn.mean)]), self.fbank)
 
     @cached_property
-    def _fbank(self) -> Fbank:
+    def fbank(self) -> Fbank:
         return Fbank(self.options)
 
 

@@ -34,15 +34,11 @@ class Preprocess:
             raise UserError(
                 "expected 'process:' with a list of transforms, and no more", where=path
             )
-        return cls(
-            tuple(
-                _build(
-                    Settings(sources.from_yaml_mapping(step, path)),
-                    where=f"{path}:{step.start_mark.line + 1}",
-                )
-                for step in steps.value
-            )
+        transforms = (
+            _build(Settings(sources.from_yaml_mapping(step, path)), sources.place_of(step, path))
+            for step in steps.value
         )
+        return cls(tuple(transforms))
 
     @classmethod
     def from_stored(cls, steps: Iterable[Mapping[str, Any]], where: object) -> "Preprocess":

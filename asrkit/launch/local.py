@@ -26,8 +26,10 @@ def _run_all(request: Request) -> int:
     for job in jobs.values():  # or one that never starts would keep an older run's success
         job.log.parent.mkdir(parents=True, exist_ok=True)
         job.log.write_bytes(b"")
-    with forwarding_signals() as children, ThreadPoolExecutor(_concurrency(request)) as pool:
-        states = list(pool.map(lambda job: _run(job, children), jobs.values()))
+    at_once = _concurrency(request)
+    environment = _environment(min(at_once, len(request.numbers)))
+    with forwarding_signals() as children, ThreadPoolExecutor(at_once) as pool:
+        states = list(pool.map(lambda job: _run(job, children, environment), jobs.values()))
     outcome.require_success(request, {n: s for n, s in zip(jobs, states, strict=True) if s})
     return 0
 
@@ -42,6 +44,12 @@ def _concurrency(request: Request) -> int:
     return jobs if jobs < 1.4 * cores else cores
 
 
+def _environment(neighbours: int) -> dict[str, str]:
+    """Jobs side by side share out the cores. If each took all, they would be severalfold slower."""
+    threads = {"OMP_NUM_THREADS": str(max(usable_cores() // neighbours, 1))}
+    return (threads if neighbours > 1 else {}) | dict(os.environ)
+
+
 def _count_gpus() -> int:
     if not shutil.which("nvidia-smi"):
         return 0
@@ -49,14 +57,16 @@ def _count_gpus() -> int:
     return sum(line.startswith("GPU ") for line in listing.stdout.splitlines())
 
 
-def _run(job: Job, children: Children) -> str | None:
+def _run(job: Job, children: Children, environment: dict[str, str]) -> str | None:
     """Return the state of a job that has not succeeded."""
     if children.stopping:
         return "cancelled"
     job.log.write_bytes(os.fsencode(logs.header(job.command)))
     started = time.monotonic()
     with job.log.open("ab") as log:
-        process = subprocess.Popen(["bash", "-c", job.command], stdout=log, stderr=log)
+        process = subprocess.Popen(
+            ["bash", "-c", job.command], stdout=log, stderr=log, env=environment
+        )
         children.processes.append(process)
         returncode = process.wait()
         log.write(logs.footer(returncode, round(time.monotonic() - started)).encode())

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asrkit.errors import UserError
+from asrkit.launch import local
 from asrkit.launch.request import Request
 from asrkit.launch.submit import balanced_shards, run_array, shell_word
 from tests.helpers import ROOT, wait_for
@@ -35,6 +36,18 @@ def test_an_array_substitutes_everywhere_and_writes_kaldis_log(run_pl, tmp_path)
         r"# Ended \(code 0\) at .+, elapsed time \d+ seconds\n",
         (tmp_path / "x" / "2.log").read_text(),
     )
+
+
+@pytest.mark.parametrize(
+    ("jobs", "given", "expected"), [(2, None, "4"), (9, None, "1"), (1, None, ""), (2, "3", "3")]
+)
+def test_jobs_side_by_side_share_out_the_cores(tmp_path, monkeypatch, jobs, given, expected):
+    monkeypatch.setattr(local, "usable_cores", lambda: 8)
+    monkeypatch.setenv("OMP_NUM_THREADS", given or "")
+    if not given:
+        monkeypatch.delenv("OMP_NUM_THREADS")
+    assert local.main([f"JOB=1:{jobs}", f"{tmp_path}/JOB.log", "echo", "is=$OMP_NUM_THREADS"]) == 0
+    assert f"\nis={expected}\n" in (tmp_path / "1.log").read_text()
 
 
 def test_words_are_quoted_as_kaldi_does():
