@@ -18,7 +18,7 @@ import numpy as np
 import torch
 
 from asrkit.formats.ark import write_ark
-from asrkit.formats.utterances import Transcript, Utterance
+from asrkit.formats.utterances import Label, Utterance
 from asrkit.formats.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary.of_units([*"ABCDEFGHIJKLMNOPQRSTUVWXYZ'", "<space>"])
@@ -35,7 +35,7 @@ def examples(directory: Path) -> Iterator[Utterance]:
     for frames in lengths:
         text = "".join(rng.choice([*"ETAOINSHRDLUCMFWY    "], frames * 15 // 100))
         tokens = ["<space>" if letter == " " else letter for letter in text]
-        said = Transcript(text, " ".join(tokens), (*VOCABULARY.encode(tokens),), len(VOCABULARY))
+        said = Label(text, " ".join(tokens), (*VOCABULARY.encode(tokens),), len(VOCABULARY))
         yield Utterance("", "speaker", locations[str(frames)], frames, BINS, said)
 
 

@@ -19,7 +19,7 @@ from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.formats.ark import write_ark
 from asrkit.formats.data_json import read_data_json, write_data_json
-from asrkit.formats.utterances import Transcript, Utterance
+from asrkit.formats.utterances import Label, Utterance
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.models.options import AsrModelOptions
@@ -96,7 +96,7 @@ def write_set(directory, name, size, seed):
     utterances = []
     for key, ids in spoken.items():
         text = " ".join(VOCABULARY.decode(ids))
-        transcript = Transcript(text, text, tuple(ids), len(VOCABULARY))
+        transcript = Label(text, text, tuple(ids), len(VOCABULARY))
         utterances.append(Utterance(key, key[:2], locations[key], rows[key], BINS, transcript))
     write_data_json(directory / f"{name}.json", utterances)
     (directory / f"{name}.txt").write_text("".join(u.transcript.text + "\n" for u in utterances))

@@ -19,7 +19,7 @@ from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, write_data_json
 from asrkit.formats.data_tables import DataTables
 from asrkit.formats.datadir import DataDir, read_labels
 from asrkit.formats.tables import read_table
-from asrkit.formats.utterances import Excerpt, Transcript, Utterance
+from asrkit.formats.utterances import Excerpt, Label, Utterance
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.text.tokenizers import Tokenizer, UnitOptions
 
@@ -56,7 +56,7 @@ def run(settings: Settings) -> None:
         raise UserError("there is no such directory", where=directory)
     vocabulary = Vocabulary.read(arguments.dict)
 
-    def tokenized(texts: Mapping[str, str] | None) -> Mapping[str, Transcript]:
+    def tokenized(texts: Mapping[str, str] | None) -> Mapping[str, Label]:
         return _tokenize(texts or {}, tokenizer, vocabulary, directory / "text")
 
     if arguments.sound:
@@ -72,7 +72,7 @@ def run(settings: Settings) -> None:
 
 
 def _of_features(
-    locations: Mapping[str, str], speakers: Mapping[str, str], transcripts: Mapping[str, Transcript]
+    locations: Mapping[str, str], speakers: Mapping[str, str], transcripts: Mapping[str, Label]
 ) -> Iterator[Utterance]:
     for name, location in locations.items():
         frames, dimension = read_matrix(location).shape
@@ -80,7 +80,7 @@ def _of_features(
 
 
 def _of_sound(
-    data: DataDir, transcripts: Mapping[str, Transcript], speeds: Sequence[float]
+    data: DataDir, transcripts: Mapping[str, Label], speeds: Sequence[float]
 ) -> Iterator[Utterance]:
     lines = {name: str(segment) for name, segment in data.segments.items()}
     found = survey(DataTables({"wav.scp": data.recordings, "segments": lines}))
@@ -101,7 +101,7 @@ def _of_sound(
 
 def _tokenize(
     texts: Mapping[str, str], tokenizer: Tokenizer, vocabulary: Vocabulary, where: Path
-) -> Mapping[str, Transcript]:
+) -> Mapping[str, Label]:
     split = {name: tokenizer.split(text) for name, text in texts.items()}
     if unknown := [t for tokens in split.values() for t in tokens if t not in vocabulary]:
         listed = some(sorted(set(unknown)))
@@ -110,6 +110,6 @@ def _tokenize(
         logger.warning("%s: %d empty transcripts are kept: %s", where, len(empty), some(empty))
     size = len(vocabulary)
     return {
-        name: Transcript(texts[name], " ".join(tokens), tuple(vocabulary.encode(tokens)), size)
+        name: Label(texts[name], " ".join(tokens), tuple(vocabulary.encode(tokens)), size)
         for name, tokens in split.items()
     }

@@ -11,7 +11,7 @@ import numpy as np
 
 from asrkit.errors import UserError
 from asrkit.files import atomic_write, read_json
-from asrkit.formats.utterances import Excerpt, Fields, Transcript, Utterance, UtteranceTable
+from asrkit.formats.utterances import Excerpt, Fields, Label, Utterance, UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
 
 SOUND_FRAMES_PER_SECOND = 100  # sound is measured as features are, so batch limits mean the same
@@ -162,7 +162,7 @@ def require_labels(utterances: Iterable[Utterance], vocabulary: Vocabulary, path
         _require_label(utterance.transcript, vocabulary, f"{path}: {utterance.id}")
 
 
-def _require_label(transcript: Transcript | None, vocabulary: Vocabulary, where: str) -> None:
+def _require_label(transcript: Label | None, vocabulary: Vocabulary, where: str) -> None:
     if transcript is None:
         raise UserError("it has no transcript", where=where, cure="Supervised data needs one.")
     cure = "Make data.json again with this dictionary."

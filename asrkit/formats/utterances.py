@@ -19,7 +19,7 @@ _COLUMNS = np.dtype(
 
 
 @dataclass(frozen=True, slots=True)
-class Transcript:
+class Label:
     text: str
     tokens: str
     ids: tuple[int, ...]
@@ -51,7 +51,7 @@ class Utterance:
     features: str  # where its matrix is or, with an excerpt, its audio file
     frames: int
     dimension: int
-    transcript: Transcript | None = None
+    transcript: Label | None = None
     category: str = ""
     excerpt: Excerpt | None = None
 
@@ -100,7 +100,7 @@ class Fields(NamedTuple):
         transcript, excerpt = None, Excerpt(*self.excerpt) if self.excerpt else None
         if labelled and self.vocabulary_size != UNLABELLED:
             ids = tuple(map(int, self.token_ids.split()))
-            transcript = Transcript(self.text, self.tokens, ids, self.vocabulary_size)
+            transcript = Label(self.text, self.tokens, ids, self.vocabulary_size)
         return Utterance(*self[:5], transcript, self.category, excerpt)
 
 

@@ -11,12 +11,12 @@ from asrkit.data.screening import usable_utterances
 from asrkit.data.stream import BatchStream, Share, StreamOptions
 from asrkit.errors import UserError
 from asrkit.features.preprocess import Preprocess
-from asrkit.formats.utterances import Transcript, Utterance
+from asrkit.formats.utterances import Label, Utterance
 from tests.helpers import assert_identical, tiny_model
 
 
 def utterance(frames, tokens=(2,), name="u", category=""):
-    return Utterance(name, "s", "", frames, 10, Transcript("", "", tuple(tokens), 30), category)
+    return Utterance(name, "s", "", frames, 10, Label("", "", tuple(tokens), 30), category)
 
 
 def sizes(utterances, gpus=1, **options):

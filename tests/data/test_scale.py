@@ -22,11 +22,11 @@ from asrkit.formats import data_json, utterances
 from asrkit.formats.ark import write_ark
 from asrkit.formats.data_json import read_data_json, read_utterance_table, write_data_json
 from asrkit.formats.tables import read_table, write_table
-from asrkit.formats.utterances import Excerpt, Transcript, Utterance, UtteranceTable
+from asrkit.formats.utterances import Excerpt, Label, Utterance, UtteranceTable
 from tests.helpers import VOCABULARY, assert_identical, run
 
 SAID = st.builds(
-    Transcript, st.text(), st.text(), st.lists(st.integers(0, 3)).map(tuple), st.integers(0, 9)
+    Label, st.text(), st.text(), st.lists(st.integers(0, 3)).map(tuple), st.integers(0, 9)
 )
 UTTERANCES = st.builds(
     Utterance,
@@ -46,7 +46,7 @@ def as_if_large(monkeypatch):
 
 
 def numbered(count):
-    said = Transcript("A", "A", (2,), len(VOCABULARY))
+    said = Label("A", "A", (2,), len(VOCABULARY))
     return [Utterance(f"u{number:04}", "s", "ark", 50, 12, said) for number in range(count)]
 
 
@@ -96,7 +96,7 @@ def test_faults_in_a_large_file_are_named(as_if_large, tmp_path, old, new, messa
 @pytest.mark.parametrize("ids", [(2, 0), (6, 2), (2, -1)])
 def test_a_stray_id_is_found_outside_the_sample(as_if_large, ids):
     many = numbered(30)
-    many[7] = dataclasses.replace(many[7], transcript=Transcript("", "", ids, len(VOCABULARY)))
+    many[7] = dataclasses.replace(many[7], transcript=Label("", "", ids, len(VOCABULARY)))
     with pytest.raises(UserError, match="u0007: token id"):
         data_json.require_labels(many, VOCABULARY, "data.json")
 
@@ -125,7 +125,7 @@ def test_more_archives_than_may_be_open_at_once(tmp_path):
 
 def test_a_stream_notices_other_labels_and_trusts_an_older_snapshot():
     first, second = numbered(4), numbered(4)
-    second[2] = dataclasses.replace(second[2], transcript=Transcript("B", "B", (3,), 7))
+    second[2] = dataclasses.replace(second[2], transcript=Label("B", "B", (3,), 7))
     streams = [BatchStream(SpeechCorpus(each), [[0, 1], [2, 3]]) for each in (first, second)]
     streams[1].load_state_dict(streams[0].state_dict() | {"position": 1})
     assert streams[1].position == 0
@@ -151,7 +151,8 @@ def test_features_are_sharded_by_duration(tmp_path):
 def test_a_front_end_foretells_its_frames(snip_edges):
     front_end = FrontEnd(FbankOptions(snip_edges=snip_edges), Cmvn(np.zeros(80), np.ones(80)))
     counts = np.array([0, 79, 80, 399, 400, 559, 560, 1000])
-    assert front_end.frames_in(counts).tolist() == [len(front_end(np.ones(n))) for n in counts]
+    frames = [len(front_end(np.ones(n))) for n in counts]
+    assert front_end.fbank.frames_in(counts).tolist() == frames
 
 
 @pytest.fixture

@@ -167,7 +167,7 @@ def test_the_example_shifts_the_rate_and_resumes_exactly(toy, tmp_path, monkeypa
     for name, epochs in (("whole", 4), ("parts", 2), ("parts", 4)):
         options = toy.asr_train(None, epochs=epochs, dropout_rate=0.1)[1:]
         monkeypatch.setattr(sys, "argv", ["", str(tmp_path / name), *options])
-        updater = runpy.run_path(EXAMPLES / "chainer_trainer.py")["updater"]
+        updater = runpy.run_path(str(EXAMPLES / "chainer_trainer.py"))["updater"]
         torch.save(updater.updater.model.state_dict(), tmp_path / name / "last")
     assert_identical(*(load_weights(tmp_path / name / "last") for name in ("whole", "parts")))
     assert updater.updater.get_optimizer("main").rate == pytest.approx(0.01 * 0.9**3)

@@ -25,7 +25,7 @@ from asrkit.data.corpus import SpeechCorpus, TextCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.formats.ark import write_ark
 from asrkit.formats.data_json import write_data_json
-from asrkit.formats.utterances import Transcript, Utterance
+from asrkit.formats.utterances import Label, Utterance
 from asrkit.objectives.hybrid import AsrTask, HybridObjective
 from asrkit.objectives.lm import LmObjective
 from asrkit.training.clock import Clock
@@ -90,7 +90,7 @@ def speech(tmp_path_factory):
     utterances = []
     for name, (frames, tokens) in shapes.items():
         ids = tuple(torch.randint(2, 6, [tokens], generator=generator).tolist())
-        transcript = Transcript("", "", ids, len(VOCABULARY))
+        transcript = Label("", "", ids, len(VOCABULARY))
         utterances.append(Utterance(name, "s", places[name], frames, BINS, transcript))
     write_data_json(directory / "data.json", utterances)
     return SimpleNamespace(corpus=SpeechCorpus(utterances), json=directory / "data.json")
