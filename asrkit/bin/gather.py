@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from asrkit.bin.decode import write_transcripts_and_scores
+from asrkit.bin.wiring.decode_dir import write_transcripts_and_scores
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, some
 from asrkit.formats.data_json import read_entries, write_entries
