@@ -7,9 +7,8 @@ from torch import Tensor, nn
 
 from asrkit.errors import UserError
 from asrkit.models.asr import AsrModel
-from asrkit.models.encoder import Encoded
 from asrkit.models.layers import Cache
-from asrkit.models.padding import Padding
+from asrkit.models.padding import Encoded, Padding
 
 _SHORTEST_INPUT = 7  # for ESPnet1's convolutional front end
 

@@ -1,7 +1,6 @@
 """The Transformer and Conformer encoder."""
 
 import math
-from typing import NamedTuple
 
 from torch import Tensor, nn
 
@@ -10,17 +9,8 @@ from asrkit.models.conformer import ConformerLayer, ConvolutionModule
 from asrkit.models.frontend import ConvSubsampling, LinearInput
 from asrkit.models.layers import Dropout, layer_norm, with_positions
 from asrkit.models.options import AsrModelOptions
-from asrkit.models.padding import Padding
+from asrkit.models.padding import Encoded, Padding
 from asrkit.models.transformer import TransformerLayer
-
-
-class Encoded(NamedTuple):
-    frames: Tensor  # (rows, time, width)
-    padding: Padding
-
-    @property
-    def lengths(self) -> Tensor:
-        return self.padding.lengths
 
 
 class Encoder(nn.Module):

@@ -1,6 +1,7 @@
 """Which frames of a padded batch are real."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -28,3 +29,12 @@ class Padding:
     def indices(self) -> Tensor:
         """The places of real frames once rows and time are flattened."""
         return self._valid.flatten().nonzero()[:, 0].to(self.device, non_blocking=True)
+
+
+class Encoded(NamedTuple):
+    frames: Tensor  # (rows, time, width)
+    padding: Padding
+
+    @property
+    def lengths(self) -> Tensor:
+        return self.padding.lengths

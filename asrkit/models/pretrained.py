@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.errors import UserError, import_extra
-from asrkit.models.encoder import Encoded
+from asrkit.models.frontend import receptive_field, shrunk
 from asrkit.models.layers import at_least_float32
-from asrkit.models.padding import Padding
+from asrkit.models.padding import Encoded, Padding
 
 _FAMILIES = ("wav2vec2", "hubert", "wavlm")
 _MASK_FRAMES = 10  # as in their pretraining
@@ -63,15 +63,11 @@ class PretrainedEncoder(nn.Module):
         config = self.network.config
         self.width = config.hidden_size
         self._steps = list(zip(config.conv_kernel, config.conv_stride, strict=True))
-        self.shortest_input = 1
-        for kernel, stride in reversed(self._steps):
-            self.shortest_input = (self.shortest_input - 1) * stride + kernel
+        self.shortest_input = receptive_field(self._steps)
         self._freeze(tuning.pretrained_frozen_layers)
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
-        for kernel, stride in self._steps:
-            lengths = (lengths - kernel) // stride + 1
-        return lengths.clamp(min=0)
+        return shrunk(lengths, self._steps).clamp(min=0)
 
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
         with torch.no_grad():

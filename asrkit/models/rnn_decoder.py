@@ -5,9 +5,11 @@ import math
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
 
 from asrkit.models.layers import Cache, Dropout
 from asrkit.models.options import AsrModelOptions
+from asrkit.models.padding import Encoded
 
 _SHARPENING = 2.0  # ESPnet1 multiplies every attention's energies by this
 
@@ -55,8 +57,10 @@ class LocationAttention(AdditiveAttention):
 
     def _mix(self, keys: Tensor, query: Tensor, previous: Tensor) -> Tensor:
         # So wide a kernel on one channel is faster as a matrix product than as a convolution.
-        windows = F.pad(previous, (self.reach, self.reach)).unfold(2, 2 * self.reach + 1, 1)
-        location = self.mlp_att(F.linear(windows, self.loc_conv.weight.flatten(1)))
+        reach = min(self.reach, previous.size(2) - 1)  # the taps beyond would meet only zeros
+        kernel = self.loc_conv.weight[:, 0, 0, self.reach - reach : self.reach + reach + 1]
+        windows = F.pad(previous, (reach, reach)).unfold(2, 2 * reach + 1, 1)
+        location = self.mlp_att(F.linear(windows, kernel))
         return super()._mix(keys, query, previous).add_(location)
 
 
@@ -93,13 +97,27 @@ class RnnDecoder(nn.Module):
         """Return logits for what follows each token, and the cache to continue from."""
         valid = source_mask[:, 0]
         past = past or self._start(len(tokens), sources[0][1], valid)
-        outputs: list[Tensor] = []
+        outputs = []
         for embedded in self.dropout(self.embed(tokens)).unbind(1):
-            if outputs and self._feeds_own_guess():
-                embedded = self.dropout(self.embed(self.output(outputs[-1]).argmax(dim=1)))
             output, past = self._step(embedded, *sources[0], valid, past)
             outputs.append(output)
         return self.output(torch.stack(outputs, dim=1)), past
+
+    def teacher_forced(self, tokens: Tensor, lengths: Tensor, encoded: Encoded) -> Tensor:
+        """The logits for whole transcripts. A row that has ended costs nothing more."""
+        order = lengths.argsort(descending=True, stable=True).to(tokens.device)
+        values, valid = encoded.frames[order], encoded.padding.valid[order, None]
+        keys, past = self.attention.keys(values), self._start(len(tokens), values, valid)
+        outputs: list[Tensor] = []
+        for step, embedded in enumerate(self.dropout(self.embed(tokens[order])).unbind(1)):
+            if 0 < (rows := int((lengths > step).sum())) < len(keys):
+                keys, values, valid = keys[:rows], values[:rows], valid[:rows]
+                past = [(first[:rows], second[:rows]) for first, second in past]
+            if outputs and self._feeds_own_guess():
+                embedded = self.dropout(self.embed(self.output(outputs[-1]).argmax(dim=1)))
+            output, past = self._step(embedded[: len(keys)], keys, values, valid, past)
+            outputs.append(output)
+        return self.output(pad_sequence(outputs)[order.argsort()])
 
     def source_attention(self, tokens: Tensor, encoded: Tensor, source_mask: Tensor) -> Tensor:
         """Return (1, rows, 1, tokens, frames): one layer of one head, for plots."""

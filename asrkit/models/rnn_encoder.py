@@ -5,10 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from asrkit.models.encoder import Encoded
 from asrkit.models.layers import Dropout
 from asrkit.models.options import AsrModelOptions
-from asrkit.models.padding import Padding
+from asrkit.models.padding import Encoded, Padding
 
 
 class RnnEncoder(nn.Module):

@@ -14,7 +14,7 @@ from asrkit.models.layers import (
     layer_norm,
     with_positions,
 )
-from asrkit.models.padding import Padding
+from asrkit.models.padding import Encoded, Padding
 
 
 class TransformerLayer(nn.Module):
@@ -86,6 +86,10 @@ class TransformerDecoder(nn.Module):
             x, seen = layer(x, sources[index], source_mask, past[index] if past else None)
             cache.append(seen)
         return self.output_layer(self.after_norm(x)), cache
+
+    def teacher_forced(self, tokens: Tensor, lengths: Tensor, encoded: Encoded) -> Tensor:
+        """The logits for whole transcripts."""
+        return self(tokens, self.project(encoded.frames), encoded.padding.keys)[0]
 
     def source_attention(self, tokens: Tensor, encoded: Tensor, source_mask: Tensor) -> Tensor:
         """Return (layers, rows, heads, tokens, frames), for plots."""

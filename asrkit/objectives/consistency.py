@@ -10,7 +10,7 @@ from torch import Tensor
 from asrkit.config import option
 from asrkit.data.batch import TwoViewBatch
 from asrkit.errors import UserError
-from asrkit.models.encoder import Encoded
+from asrkit.models.padding import Encoded
 from asrkit.objectives.hybrid import AsrTask
 from asrkit.objectives.losses import for_each_row
 from asrkit.objectives.teacher import TeacherObjective

@@ -20,8 +20,8 @@ from asrkit.errors import UserError
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
-from asrkit.models.encoder import Encoded
 from asrkit.models.initialization import admin_profiling
+from asrkit.models.padding import Encoded
 from asrkit.objectives.error_rates import ErrorRates
 from asrkit.objectives.losses import for_each_row, prior_cross_entropy, smoothed_divergence
 from asrkit.scoring.alignment import count_errors
@@ -213,7 +213,7 @@ class HybridObjective(Objective):
         if (decoder := self.model.decoder) is None:
             return {}
         inputs, targets = batch.inputs_and_targets(self.vocabulary.end)
-        logits, _ = decoder(inputs, decoder.project(encoded.frames), encoded.padding.keys)
+        logits = decoder.teacher_forced(inputs, batch.token_lengths + 1, encoded)
         guesses = logits.argmax(dim=-1)
         sums = {
             "loss_att": smoothed_divergence(logits, targets, self._even_smoothing),

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TwoViewBatch, pad_tokens
 from asrkit.data.corpus import SpeechCorpus
-from asrkit.models.encoder import Encoded
+from asrkit.models.padding import Encoded
 from asrkit.objectives.hybrid import AsrTask
 from asrkit.objectives.label_balance import LabelBalance
 from asrkit.objectives.teacher import TeacherObjective

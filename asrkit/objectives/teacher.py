@@ -15,7 +15,7 @@ from asrkit.data.corpus import TeacherView
 from asrkit.data.plan import BatchOptions
 from asrkit.errors import UserError
 from asrkit.models.asr import AsrModel
-from asrkit.models.encoder import Encoded
+from asrkit.models.padding import Encoded
 from asrkit.objectives.hybrid import AsrTask, HybridObjective
 from asrkit.training.clock import Clock
 from asrkit.training.objective import MAIN

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.models.encoder import Encoded
+from asrkit.models.padding import Encoded
 from asrkit.search.scorers import Choice, Scorer
 
 # ESPnet1's end detection: so many lengths in a row, all so far behind the best

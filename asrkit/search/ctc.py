@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from asrkit.models.encoder import Encoded
+from asrkit.models.padding import Encoded
 from asrkit.search.scorers import Choice
 
 _LOG_FLOOR = -1e4  # keeps running sums finite; its exponential is exactly zero

@@ -16,9 +16,9 @@ from torch import Tensor
 
 from asrkit.errors import UserError
 from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
-from asrkit.models.encoder import Encoded
 from asrkit.models.layers import Cache
 from asrkit.models.lm import LanguageModel
+from asrkit.models.padding import Encoded
 from asrkit.search.scorers import Choice
 from asrkit.text.tokenizers import SPACE, WORD_START
 

@@ -12,7 +12,7 @@ from asrkit.errors import UserError, some
 from asrkit.formats import arpa
 from asrkit.formats.arpa import Arpa, Context
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.encoder import Encoded
+from asrkit.models.padding import Encoded
 from asrkit.search.scorers import Choice
 from asrkit.text.tokenizers import SPACE
 

@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from asrkit.models.asr import CtcHead, Decoder
-from asrkit.models.encoder import Encoded
 from asrkit.models.layers import at_least_float32
+from asrkit.models.padding import Encoded
 from asrkit.search.ctc import collapse_paths
 from asrkit.search.scorers import DecoderScorer
 

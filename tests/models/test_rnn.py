@@ -115,13 +115,37 @@ def test_the_sampler_gives_the_probabilities_of_what_it_draws():
     ("chance", "training", "ignores"), [(1, True, 1), (1, False, 0), (0, True, 0)]
 )
 def test_scheduled_sampling_replaces_the_given_tokens_in_training(chance, training, ignores):
-    model, frames = tiny_rnn(sampling_probability=chance).train(training), torch.randn(9, 10)
-    mask = torch.ones(1, 1, 1, 9, dtype=torch.bool)
+    model = tiny_rnn(sampling_probability=chance).train(training)
+    encoded = model.encoder(torch.randn(2, 36, BINS), torch.tensor([36, 20]))
     one, other = (
-        model.decoder(torch.tensor([tokens]), model.decoder.project(frames[None]), mask)[0]
+        model.decoder.teacher_forced(torch.tensor([tokens] * 2), torch.tensor([2, 4]), encoded)
         for tokens in ([6, 2, 2, 3], [6, 4, 5, 5])
     )
     assert torch.equal(one, other) == ignores
+
+
+@pytest.mark.parametrize("options", DECODERS)
+def test_dropping_the_rows_that_have_ended_changes_no_logit(options):
+    model, lengths = tiny_rnn(**options).double(), torch.tensor([2, 5, 1, 5, 3])
+    encoded = model.encoder(torch.randn(5, 36, BINS).double(), torch.tensor([36, 20, 9, 30, 14]))
+    decoder, tokens = model.decoder, torch.randint(7, (5, 5))
+    every_step, _ = decoder(tokens, decoder.project(encoded.frames), encoded.padding.keys)
+    real = torch.arange(5) < lengths[:, None]
+    logits = decoder.teacher_forced(tokens, lengths, encoded)
+    torch.testing.assert_close(logits[real], every_step[real])
+
+
+@pytest.mark.parametrize("frames", [1, 3, 5, 12])
+def test_location_attention_convolves_inputs_shorter_than_its_kernel(frames):
+    attention = tiny_rnn().decoder.attention
+    keys, query, previous = (
+        torch.randn(2, frames, 6),
+        torch.randn(2, 1, 12),
+        torch.rand(2, 1, frames),
+    )
+    seen = nn.functional.conv1d(previous, attention.loc_conv.weight[:, 0], padding=4).mT
+    mixed = keys + attention.mlp_dec(query) + attention.mlp_att(seen)
+    torch.testing.assert_close(attention(keys, query, previous), attention.gvec(mixed.tanh()).mT)
 
 
 def test_unigram_smoothing_counts_every_token_and_each_end(toy):

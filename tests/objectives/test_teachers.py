@@ -14,8 +14,7 @@ from asrkit.data.batch import unpad
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import read_entries, write_data_json
-from asrkit.models.encoder import Encoded
-from asrkit.models.padding import Padding
+from asrkit.models.padding import Encoded, Padding
 from asrkit.objectives.consistency import MeanTeacher
 from asrkit.search.ctc import best_paths
 from asrkit.training.clock import Clock

@@ -10,8 +10,8 @@ from asrkit.errors import UserError
 from asrkit.formats.arpa import Arpa
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.inference.recognizer import DecodeOptions, Recognizer
-from asrkit.models.encoder import Encoded
 from asrkit.models.lm import LmOptions
+from asrkit.models.padding import Encoded
 from asrkit.search.lookahead import LookAheadScorer, WordLm
 from asrkit.search.ngram import NgramScorer
 from asrkit.search.scorers import Choice

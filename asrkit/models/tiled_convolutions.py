@@ -1,0 +1,96 @@
+"""A front end's first two convolutions on a CPU, as matrix products over cache-sized tiles.
+
+In ESPnet1's models they are over half of the arithmetic, and the image between them is the largest
+tensor of a step. Here that image is never whole: a tile of it is made, used and dropped, and made
+again for the backward pass, which is cheap since it comes from one channel. The products are
+batched with a tile for each thread, so a tile stays with the core that made it.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+from torch.nn import functional as F
+
+_TILE = 256  # positions of the output
+_FEWEST_CHANNELS = 96  # with fewer, torch's own convolutions are faster
+
+
+def suits_tiles(features: Tensor, channels: int) -> bool:
+    """Tiles give the features no gradient, and a trace would fix their number."""
+    return (
+        channels >= _FEWEST_CHANNELS
+        and not (torch.is_autocast_enabled("cpu") or torch.jit.is_tracing())  # type: ignore[attr-defined]
+        and features.is_cpu
+        and features.dtype in (torch.float32, torch.float64)
+        and features.numel() > 0
+        and not features.requires_grad
+    )
+
+
+def convolve_twice(features: Tensor, first: nn.Conv2d, second: nn.Conv2d) -> Tensor:
+    """Turn (rows, time, bins) into (rows, channels, time, bins), with a ReLU after each."""
+    assert first.bias is not None
+    patches = F.pad(_windows(features, first).flatten(3), (0, 1), value=1)  # the 1 meets the bias
+    patches = _windows(patches, second).movedim(3, 5)
+    positions = patches.shape[:3]
+    output = _TwoProducts.apply(
+        _tiled(patches.flatten(0, 2)),
+        torch.cat([first.weight.flatten(1).T, first.bias[None]]),
+        second.weight.permute(2, 3, 1, 0).flatten(0, 2),
+        second.bias,
+    )
+    return output.relu_()[: positions.numel()].unflatten(0, positions).movedim(3, 1)
+
+
+def _windows(image: Tensor, conv: nn.Conv2d) -> Tensor:
+    """What each output of the convolution sees, as two more dimensions at the end."""
+    (height, width), (down, across) = conv.kernel_size, conv.stride
+    return image.unfold(1, height, down).unfold(2, width, across)
+
+
+def _tiled(patches: Tensor) -> Tensor:
+    """Turn (positions, ..., values) into (rounds, threads, a tile's patches, values)."""
+    threads = torch.get_num_threads()
+    rounds = math.ceil(len(patches) / (threads * _TILE))
+    filling = patches.new_zeros(-len(patches) % (rounds * threads), *patches.shape[1:])
+    return torch.cat([patches, filling]).view(rounds, threads, -1, patches.size(-1))
+
+
+class _TwoProducts(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, patches: Tensor, first: Tensor, second: Tensor, bias: Tensor) -> Tensor:
+        ctx.save_for_backward(patches, first, second)
+        first, second = (weights.expand(patches.size(1), -1, -1) for weights in (first, second))
+        taps = second.size(1) // first.size(2)
+        output = patches.new_empty(patches.shape[:3].numel() // taps, len(bias))
+        tiles = output.unflatten(0, (*patches.shape[:2], -1))
+        for hidden, tile in zip(_hidden(patches, first, second), tiles, strict=True):
+            torch.baddbmm(bias, hidden, second, out=tile)
+        return output
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, to_output: Tensor) -> tuple[None, Tensor, Tensor, Tensor]:
+        patches, first, second = ctx.saved_tensors
+        first, second = (weights.expand(patches.size(1), -1, -1) for weights in (first, second))
+        to_first, to_second = first.new_zeros(first.shape), second.new_zeros(second.shape)
+        to_tiles, to_hidden = to_output.unflatten(0, (*patches.shape[:2], -1)), patches.new_empty(0)
+        for tile, hidden, to_tile in zip(
+            patches, _hidden(patches, first, second), to_tiles, strict=True
+        ):
+            to_second.baddbmm_(hidden.mT, to_tile)
+            torch.bmm(to_tile, second.mT, out=to_hidden)
+            torch.ops.aten.threshold_backward(to_hidden, hidden, 0, grad_input=to_hidden)
+            to_first.baddbmm_(tile.mT, to_hidden.view(*tile.shape[:2], -1))
+        return None, to_first.sum(dim=0), to_second.sum(dim=0), to_output.sum(dim=0)
+
+
+def _hidden(patches: Tensor, first: Tensor, second: Tensor) -> Iterator[Tensor]:
+    """Each round's first convolution, a row for each position of the second, in one buffer."""
+    buffer = patches.new_empty(0)
+    for tile in patches:
+        yield torch.bmm(tile, first, out=buffer).relu_().view(len(tile), -1, second.size(1))

@@ -1,0 +1,54 @@
+import pytest
+import torch
+
+from asrkit.models import tiled_convolutions
+from asrkit.models.frontend import CONVOLUTIONS, ConvSubsampling
+
+
+def plainly(layer, features):
+    return layer.out(layer.conv(features[:, None]).transpose(1, 2).flatten(2))
+
+
+@pytest.fixture
+def tiles(monkeypatch):
+    """Tiles for narrow layers too, and several rounds of them, the last one partly filled."""
+    monkeypatch.setattr(tiled_convolutions, "_FEWEST_CHANNELS", 1)
+    monkeypatch.setattr(tiled_convolutions, "_TILE", 16)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
+
+
+def steps_of(node):
+    return {node.name()}.union(*(steps_of(each) for each, _ in node.next_functions if each))
+
+
+@pytest.mark.parametrize("name", CONVOLUTIONS)
+@pytest.mark.parametrize("shape", [(1, 15, 23), (5, 58, 29), (2, 44, 40)])
+def test_tiles_give_the_outputs_and_gradients_of_plain_convolutions(tiles, name, shape):
+    layer = ConvSubsampling(name, shape[2], channels=5, width=4).double()
+    features = torch.randn(shape).double()
+    outputs = layer(features), plainly(layer, features)
+    assert "_TwoProductsBackward" in steps_of(outputs[0].grad_fn)
+    gradients = [torch.autograd.grad(y.sin().sum(), [*layer.parameters()]) for y in outputs]
+    torch.testing.assert_close(*outputs, rtol=0, atol=1e-12)
+    torch.testing.assert_close(*gradients, rtol=0, atol=1e-12)
+
+
+def test_features_can_still_take_a_gradient(tiles):
+    layer, features = ConvSubsampling("conv2d", 20, 5, 4), torch.randn(2, 30, 20).requires_grad_()
+    outputs = layer(features), plainly(layer, features)
+    torch.testing.assert_close(*(torch.autograd.grad(y.sum(), features) for y in outputs))
+
+
+def test_a_wide_layer_works_under_autocast(tiles):
+    layer, features = ConvSubsampling("conv2d", 20, 5, 4), torch.randn(2, 30, 20)
+    with torch.autocast("cpu", torch.bfloat16):
+        output = layer(features)
+    output.sum().backward()
+    torch.testing.assert_close(output.float(), plainly(layer, features), rtol=0, atol=0.02)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_trace_holds_for_other_lengths(tiles):
+    layer, features = ConvSubsampling("conv2d", 20, 5, 4), torch.randn(3, 71, 20)
+    traced = torch.jit.trace(layer, torch.randn(2, 30, 20), check_trace=False)
+    torch.testing.assert_close(traced(features), plainly(layer, features))
