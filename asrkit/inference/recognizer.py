@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 import torch
+from torch import Tensor
 
 from asrkit.config import option
-from asrkit.data.batch import SpeechBatch
+from asrkit.data.batch import SpeechBatch, pad
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.errors import UserError
 from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
-from asrkit.models.encoder import Encoded
 from asrkit.models.lm import LanguageModel
+from asrkit.models.padding import Encoded, Padding
 from asrkit.search.beam import Hypothesis
 from asrkit.search.ctc import best_paths
 from asrkit.search.joint import JointOptions, joint_search
@@ -24,6 +25,9 @@ from asrkit.search.ngram import NgramScorer
 
 logger = logging.getLogger(__name__)
 _NOTHING = Hypothesis([], -1e10)  # JSON has no infinity
+# Of the encoder's output. The first bounds the encoder's memory, and the second the search's.
+_BATCH_FRAMES, _BATCH_FRAMES_TIMES_BEAM = 2000, 20_000
+_LIKE_LENGTH = 0.8
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,11 @@ class DecodeOptions(JointOptions):
     """Decoding"""
 
     search: Literal["beam", "greedy"] = option("beam", "greedy takes CTC's best path, and no LM.")
-    batchsize: int = option(1, "Utterances decoded together. It changes no result.", at_least=0)
+    batchsize: int = option(
+        0,
+        "Utterances decoded together; 0 chooses by length and beam. It changes no result.",
+        at_least=0,
+    )
 
 
 class Recognizer:
@@ -64,7 +72,7 @@ class Recognizer:
         """Return each utterance's best hypotheses. Each must be long enough for the encoder."""
         weight = next(self.model.parameters())
         batch = batch.to(weight.device, weight.dtype)
-        found = self.search(self.model.encoder(batch.features, batch.feature_lengths))
+        found = self.search(self._encode(batch.features, batch.feature_lengths))
         for name, hypotheses in zip(batch.ids, found, strict=True):
             if not hypotheses:
                 logger.warning(
@@ -77,12 +85,31 @@ class Recognizer:
         utterances = corpus.utterances
         lengths = self.model.encoder.output_lengths(corpus.input_lengths())
         order = lengths.argsort(descending=True, stable=True)
-        for chunk in order[lengths[order] > 0].split(max(self.options.batchsize, 1)):
-            if indices := chunk.tolist():
-                found = self(corpus.load(indices))
-                yield from zip((utterances[index] for index in indices), found, strict=True)
+        for indices in self._batches(order[lengths[order] > 0].tolist(), lengths.tolist()):
+            found = self(corpus.load(indices))
+            yield from zip((utterances[index] for index in indices), found, strict=True)
         for index in order[lengths[order] == 0].tolist():
             yield utterances[index], [Hypothesis([], 0.0)]
+
+    def _batches(self, longest_first: list[int], lengths: list[int]) -> Iterator[list[int]]:
+        frames = min(_BATCH_FRAMES, _BATCH_FRAMES_TIMES_BEAM // self.options.beam_size)
+        start = 0
+        while start < len(longest_first):
+            size = self.options.batchsize or max(frames // lengths[longest_first[start]], 1)
+            yield longest_first[start : start + size]
+            start += size
+
+    def _encode(self, features: Tensor, lengths: Tensor) -> Encoded:
+        """Padding costs the encoder as much as speech does, so much shorter rows go apart."""
+        alike = int((lengths >= _LIKE_LENGTH * lengths[0]).cumprod(dim=0).sum())
+        if alike == len(lengths):
+            return self.model.encoder(features[:, : lengths.max()], lengths)
+        parts = [
+            self._encode(features[rows], lengths[rows])
+            for rows in (slice(alike), slice(alike, None))
+        ]
+        frames, _ = pad([row for part in parts for row in part.frames])
+        return Encoded(frames, Padding(torch.cat([part.lengths for part in parts]), like=frames))
 
     def _greedy(self, encoded: Encoded) -> list[list[Hypothesis]]:
         assert self.model.ctc is not None

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Protocol, TypeVar
 
 import torch
 from torch import Tensor
 
 from asrkit.models.asr import Decoder
-from asrkit.models.encoder import Encoded
 from asrkit.models.layers import Cache, at_least_float32
 from asrkit.models.lm import LanguageModel
+from asrkit.models.padding import Encoded
 
 State = TypeVar("State")
 Item = TypeVar("Item")
@@ -26,21 +27,28 @@ class Choice:
     previous_shape: torch.Size  # (utterances, beam) before the step
 
     def of_utterances(self, tensor: Tensor) -> Tensor:
-        return tensor if len(self.utterances) == len(tensor) else tensor[self.utterances]
+        return (
+            tensor
+            if len(self.utterances) == len(tensor)
+            else tensor.index_select(0, self.utterances)
+        )
 
     def of_hypotheses(self, tensor: Tensor) -> Tensor:
         """Pick from (utterances, beam, ...)."""
-        return tensor[self.utterances[:, None], self.parents]
+        return tensor.flatten(0, 1).index_select(0, self._rows).unflatten(0, self.parents.shape)
 
     def of_cache(self, cache: Cache) -> Cache:
-        rows = self._rows()
-        return [(first[rows], second[rows]) for first, second in cache]
+        rows = self._rows
+        return [
+            (first.index_select(0, rows), second.index_select(0, rows)) for first, second in cache
+        ]
 
     def of_list(self, items: Sequence[Item]) -> list[tuple[Item, int]]:
         """Pick from an item for each hypothesis, and give each the token that is added."""
-        picked = (items[row] for row in self._rows().tolist())
+        picked = (items[row] for row in self._rows.tolist())
         return list(zip(picked, self.tokens.flatten().tolist(), strict=True))
 
+    @cached_property
     def _rows(self) -> Tensor:
         return (self.utterances[:, None] * self.previous_shape[1] + self.parents).flatten()
 

@@ -10,9 +10,8 @@ from torch.nn import functional as F
 
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.inference.recognizer import DecodeOptions, Recognizer
-from asrkit.models.encoder import Encoded
 from asrkit.models.lm import LmOptions
-from asrkit.models.padding import Padding
+from asrkit.models.padding import Encoded, Padding
 from asrkit.search.ctc import CtcPrefixScorer, best_paths
 from asrkit.search.scorers import Choice
 from tests.helpers import DEVICES, VOCABULARY, tiny_model
@@ -108,7 +107,7 @@ def decode(toy, model, lm=None, **options):
 )
 def test_the_batch_size_changes_nothing(toy, options, device):
     model, lm = (module.to(device) for module in sharp_models(VOCABULARY))
-    alone, *batched = (decode(toy, model, lm, batchsize=size, **options) for size in (0, 3, 100))
+    alone, *batched = (decode(toy, model, lm, batchsize=size, **options) for size in (1, 0, 3, 100))
     assert len({tuple(nbest[0].tokens) for nbest in alone.values()}) >= 3
     for together in batched:
         for name, nbest in alone.items():
@@ -140,3 +139,18 @@ def test_length_limits(toy):
 def test_greedy_decoding_merges_repeats_drops_blanks_and_ignores_padding():
     log_probs = F.one_hot(torch.tensor([[1, 1, 0, 1, 2, 2, 3]])).float()
     assert best_paths(log_probs, torch.tensor([6]), blank=0) == [[1, 1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("options", "sizes"),
+    [
+        ({}, [1, 2, 20, 7]),
+        ({"beam_size": 40}, [1, 1, 1, 5, 5, 5, 5, 5, 2]),
+        ({"batchsize": 16}, [16, 14]),
+    ],
+)
+def test_the_default_batch_shrinks_with_length_and_beam(options, sizes):
+    recognizer = Recognizer(tiny_model(), VOCABULARY, DecodeOptions(**options))
+    batches = list(recognizer._batches(list(range(30)), [5000, 900, 800] + [100] * 27))
+    assert [len(batch) for batch in batches] == sizes
+    assert [index for batch in batches for index in batch] == list(range(30))
