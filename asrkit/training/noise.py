@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -9,6 +10,8 @@ import torch
 from torch import Tensor
 
 from asrkit.config import option
+
+_ROW = 4096  # torch's threads share out a look-up by rows
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,10 @@ class GradientNoise:
         self._generator = torch.Generator(device).manual_seed(own_seed)
 
     def add_to(self, gradients: list[Tensor], updates: int) -> None:
-        deviation = self.options.deviation(updates)
-        for gradient in gradients:
-            noise = gradient.new_empty(gradient.shape).normal_(generator=self._generator)
-            gradient.add_(noise, alpha=deviation)
+        sizes = [gradient.numel() for gradient in gradients]
+        pieces = _normals(sum(sizes), self._generator).split(sizes)
+        if noise := [piece.view_as(like) for piece, like in zip(pieces, gradients, strict=True)]:
+            torch._foreach_add_(gradients, noise, alpha=self.options.deviation(updates))
 
     def state_dict(self) -> dict[str, Tensor]:
         return {self._generator.device.type: self._generator.get_state()}
@@ -58,3 +61,20 @@ class GradientNoise:
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         if self._generator.device.type in state:
             self._generator.set_state(state[self._generator.device.type])
+
+
+def _normals(count: int, generator: torch.Generator) -> Tensor:
+    """On the CPU torch draws them one by one. A faster generator's 16 bits pick a quantile."""
+    if generator.device.type != "cpu":
+        return torch.randn(count, generator=generator, device=generator.device)
+    rows = count // _ROW + 1
+    source = np.random.SFC64(int(torch.randint(2**62, (), generator=generator)))
+    draws = torch.from_numpy(source.random_raw(rows * _ROW // 4).view(np.uint16))
+    return _quantiles().expand(rows, -1).gather(1, draws.long().view(rows, _ROW)).view(-1)[:count]
+
+
+@cache
+def _quantiles() -> Tensor:
+    """65,536 equally likely values of a standard normal, the largest 4.3."""
+    quantiles = torch.special.ndtri((torch.arange(2**16, dtype=torch.float64) + 0.5) / 2**16)
+    return (quantiles / quantiles.std(correction=0)).float()

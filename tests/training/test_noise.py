@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from asrkit.training.noise import NoiseOptions
+from asrkit.training.noise import GradientNoise, NoiseOptions
 from tests.helpers import DEVICES, flat, tiny_model, updater_for
 
 
@@ -35,6 +35,19 @@ def test_eta_is_a_deviation_for_espnet_and_a_variance_for_neelakantan():
 def test_noise_is_added_once_for_a_window(toy, window, device):
     step = noise_step(toy, accum_grad=window, grad_noise_eta=0.3, device=device)
     assert step.std() == pytest.approx(0.3, rel=0.04)
+
+
+def test_noise_is_normal_and_new_for_each_tensor_and_update():
+    noise = GradientNoise(NoiseOptions(), seed=1, device=torch.device("cpu"))
+    draws = [torch.zeros(301, 333) for _ in range(4)]
+    noise.add_to(draws[:2], updates=0)
+    noise.add_to(draws[2:], updates=1)
+    rows = torch.stack(draws).flatten(1)
+    with_neighbours = torch.cat([rows, rows[:1].roll(1)])
+    torch.testing.assert_close(with_neighbours.cov(), torch.eye(5), rtol=0, atol=0.02)
+    limits = torch.linspace(-3, 3, 13)
+    below = (rows.flatten() < limits[:, None]).float().mean(dim=1)
+    torch.testing.assert_close(below, torch.special.ndtr(limits), rtol=0, atol=0.003)
 
 
 def test_by_default_the_clip_shrinks_the_noise(toy):
