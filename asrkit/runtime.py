@@ -1,9 +1,12 @@
 """Fitting a process to the machine: its cores, its allocator and its GPU."""
 
 import ctypes
+import gc
 import math
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +16,7 @@ if TYPE_CHECKING:
     import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_LARGE_IMPORT = 500  # modules; torch has more
 
 
 def usable_cores() -> int:
@@ -36,6 +40,25 @@ def release_freed_memory() -> None:
     """The opposite, for a long run of inputs of ever new sizes, which fragment glibc's heap."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
+
+
+def use_one_numpy_thread() -> None:
+    """Before NumPy is imported. Its products here are small, and its idle threads slow torch's."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@contextmanager
+def lasting_objects() -> Iterator[None]:
+    """Hide a large import's objects from the garbage collector, which would keep walking them."""
+    modules, was_enabled = len(sys.modules), gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > modules + _LARGE_IMPORT:
+            gc.freeze()
+        if was_enabled:
+            gc.enable()
 
 
 def require_gpus(count: int) -> None:
