@@ -1,0 +1,64 @@
+"""Running whole processes in turn, for their time and memory."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class Side:
+    """One way to do some work: commands that run at the same time."""
+
+    name: str
+    commands: Sequence[Sequence[object]]
+    environment: Mapping[str, str] = field(default_factory=dict)
+    directory: Path | None = None
+    own_seconds: Callable[[], float] | None = None  # where only a part of the run counts
+
+
+class Cost(NamedTuple):
+    seconds: float
+    gigabytes: float  # the resident peak of the largest process
+
+
+def measure(side: Side) -> Cost:
+    with tempfile.TemporaryFile("w+") as log:
+        started = time.perf_counter()
+        processes = [
+            subprocess.Popen(
+                [str(word) for word in command],
+                stdout=log,
+                stderr=log,
+                cwd=side.directory,
+                env={**os.environ, **side.environment},
+            )
+            for command in side.commands
+        ]
+        _, statuses, usages = zip(*(os.wait4(process.pid, 0) for process in processes), strict=True)
+        seconds = time.perf_counter() - started
+        if any(statuses):
+            log.seek(0)
+            sys.exit(f"{side.name} failed:\n{log.read()[-3000:]}")
+    gigabytes = max(usage.ru_maxrss for usage in usages) * 1024 / 1e9
+    return Cost(side.own_seconds() if side.own_seconds else seconds, gigabytes)
+
+
+def table(costs: Mapping[str, Sequence[Cost]]) -> str:
+    """A row for each side. The ratio is its median time over the first side's."""
+    medians = {name: statistics.median(run.seconds for run in runs) for name, runs in costs.items()}
+    rows = ["| | median s | range | ratio | peak GB |", "|---|--:|--:|--:|--:|"]
+    for name, runs in costs.items():
+        seconds, gigabytes = zip(*runs, strict=True)
+        ratio = medians[name] / next(iter(medians.values()))
+        spread = f"{min(seconds):.1f} to {max(seconds):.1f}"
+        rows.append(
+            f"| {name} | {medians[name]:.1f} | {spread} | {ratio:.2f} | {max(gigabytes):.2f} |"
+        )
+    return "\n".join(rows)
