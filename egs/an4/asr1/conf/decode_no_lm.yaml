@@ -1,0 +1,2 @@
+beam-size: 10
+ctc-weight: 1.0
