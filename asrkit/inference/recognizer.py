@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 _NOTHING = Hypothesis([], -1e10)  # JSON has no infinity
 # Of the encoder's output. The first bounds the encoder's memory, and the second the search's.
 _BATCH_FRAMES, _BATCH_FRAMES_TIMES_BEAM = 2000, 20_000
+_BATCH_HYPOTHESES, _BATCH_HYPOTHESES_WITH_WORDS = 640, 80  # each of those holds a whole word list
 _LIKE_LENGTH = 0.8
 
 
@@ -58,6 +59,8 @@ class Recognizer:
         self.model = model
         self.vocabulary = vocabulary
         self.options = options
+        hypotheses = _BATCH_HYPOTHESES_WITH_WORDS if isinstance(lm, WordLm) else _BATCH_HYPOTHESES
+        self.most_rows = options.batchsize or max(hypotheses // options.beam_size, 1)
         self._beam = None
         if options.search == "beam":
             self._beam = joint_search(model, vocabulary, options, lm, ngram=ngram)
@@ -95,7 +98,8 @@ class Recognizer:
         frames = min(_BATCH_FRAMES, _BATCH_FRAMES_TIMES_BEAM // self.options.beam_size)
         start = 0
         while start < len(longest_first):
-            size = self.options.batchsize or max(frames // lengths[longest_first[start]], 1)
+            fitting = max(frames // lengths[longest_first[start]], 1)
+            size = self.options.batchsize or min(fitting, self.most_rows)
             yield longest_first[start : start + size]
             start += size
 

@@ -100,7 +100,8 @@ def _open_pack(pack: packed.Pack, device: torch.device, given: Settings) -> Ship
 def _open_ctc_model(name: str, device: torch.device, given: Settings) -> ShippedModel:
     network, description = load_ctc_model(name)
     vocabulary = description.vocabulary
-    settings = Settings.from_stored({"search": "greedy", "ctc_weight": 1}, name) | given
+    usual = {"search": "greedy", "ctc_weight": 1, "batchsize": 1}  # a batch would only add padding
+    settings = Settings.from_stored(usual, name) | given
     spelling = [(_SPELLINGS["char"], "ab c")] if SPACE in vocabulary else []
     return ShippedModel(
         Recognizer(network.to(device), vocabulary, settings.get(DecodeOptions)),

@@ -65,7 +65,7 @@ class Transcriber:
         batch: list[Piece] = []
         for piece in pieces:
             padded = (len(batch) + 1) * max(len(each.samples) for each in (*batch, piece))
-            is_full = len(batch) >= self.model.recognizer.options.batchsize
+            is_full = len(batch) >= self.model.recognizer.most_rows
             if batch and (is_full or padded > _BATCH_SECONDS * self.model.sample_rate):
                 yield batch
                 batch = []

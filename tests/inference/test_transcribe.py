@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ import torch
 import asrkit
 from asrkit.bin.main import main
 from asrkit.formats.tables import read_table
+from asrkit.inference.recognizer import DecodeOptions, Recognizer
 from tests.helpers import run
 from tests.sound import EDGE_SECONDS, GAP_SECONDS, RATE, TONE_SECONDS, save_pretrained, say
 
@@ -55,6 +57,19 @@ def test_a_long_stereo_recording_gets_its_words_at_their_times(model, tmp_path):
     assert transcriber.transcribe(samples, 44100).text == transcript.text
     with pytest.raises(asrkit.UserError, match="with their sample_rate"):
         transcriber.transcribe(samples)
+
+
+@pytest.mark.parametrize(("batchsize", "sizes"), [(0, [5]), (2, [2, 2, 1])])
+def test_pieces_are_heard_together(model, monkeypatch, batchsize, sizes):
+    transcriber, heard = asrkit.Transcriber.load(model), []
+    own = transcriber.model.recognizer
+    batched = Recognizer(own.model, own.vocabulary, DecodeOptions(batchsize=batchsize))
+    transcriber = replace(transcriber, model=replace(transcriber.model, recognizer=batched))
+    monkeypatch.setattr(asrkit.Transcriber, "_hear", lambda _, some: heard.append(len(some)) or [])
+    rng = np.random.default_rng(1)
+    parts = [part for _ in range(5) for part in (say("A B", rng), rng.normal(0, 0.003, RATE // 5))]
+    transcriber.transcribe(np.concatenate(parts), RATE)
+    assert heard == sizes
 
 
 def test_bad_files_are_named_and_the_others_done(tones, model, tmp_path, capsys):

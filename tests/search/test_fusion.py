@@ -181,3 +181,12 @@ def test_ctc_chooses_only_among_what_the_decoder_proposes(toy):
 
     assert said(pre_beam_ratio=2) in ([2], [3])
     assert said(pre_beam_ratio=0) == said(pre_beam_ratio=2, ctc_weight=1) == [4]
+
+
+def test_a_word_lm_makes_the_default_batch_small():
+    model, options = tiny_model(CHARACTERS), DecodeOptions(beam_size=10)
+    sizes = (
+        max(map(len, Recognizer(model, CHARACTERS, options, lm)._batches([*range(99)], [5] * 99)))
+        for lm in (None, word_lm())
+    )
+    assert [*sizes] == [64, 8]
