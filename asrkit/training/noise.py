@@ -1,8 +1,11 @@
 """Annealed Gaussian noise on the gradients."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
 from typing import Literal
 
 import numpy as np
@@ -11,6 +14,7 @@ from torch import Tensor
 
 from asrkit.config import option
 
+_GROUP = 2**19  # values
 _ROW = 4096  # torch's threads share out a look-up by rows
 
 
@@ -50,10 +54,11 @@ class GradientNoise:
         self._generator = torch.Generator(device).manual_seed(own_seed)
 
     def add_to(self, gradients: list[Tensor], updates: int) -> None:
-        sizes = [gradient.numel() for gradient in gradients]
-        pieces = _normals(sum(sizes), self._generator).split(sizes)
-        if noise := [piece.view_as(like) for piece, like in zip(pieces, gradients, strict=True)]:
-            torch._foreach_add_(gradients, noise, alpha=self.options.deviation(updates))
+        for group in _groups(gradients):
+            sizes = [gradient.numel() for gradient in group]
+            pieces = _normals(sum(sizes), self._generator).split(sizes)
+            noise = [piece.view_as(like) for piece, like in zip(pieces, group, strict=True)]
+            torch._foreach_add_(group, noise, alpha=self.options.deviation(updates))
 
     def state_dict(self) -> dict[str, Tensor]:
         return {self._generator.device.type: self._generator.get_state()}
@@ -61,6 +66,14 @@ class GradientNoise:
     def load_state_dict(self, state: dict[str, Tensor]) -> None:
         if self._generator.device.type in state:
             self._generator.set_state(state[self._generator.device.type])
+
+
+def _groups(tensors: list[Tensor]) -> Iterable[list[Tensor]]:
+    """Neighbours whose noise is drawn at once: few calls, and never a copy of the whole model."""
+    groups = defaultdict(list)
+    for tensor, end in zip(tensors, accumulate(map(Tensor.numel, tensors)), strict=True):
+        groups[end // _GROUP].append(tensor)
+    return groups.values()
 
 
 def _normals(count: int, generator: torch.Generator) -> Tensor:

@@ -39,7 +39,7 @@ def test_noise_is_added_once_for_a_window(toy, window, device):
 
 def test_noise_is_normal_and_new_for_each_tensor_and_update():
     noise = GradientNoise(NoiseOptions(), seed=1, device=torch.device("cpu"))
-    draws = [torch.zeros(301, 333) for _ in range(4)]
+    draws = [torch.zeros(601, 555) for _ in range(4)]
     noise.add_to(draws[:2], updates=0)
     noise.add_to(draws[2:], updates=1)
     rows = torch.stack(draws).flatten(1)
