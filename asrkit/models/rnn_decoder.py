@@ -97,9 +97,9 @@ class RnnDecoder(nn.Module):
         """Return logits for what follows each token, and the cache to continue from."""
         valid = source_mask[:, 0]
         past = past or self._start(len(tokens), sources[0][1], valid)
-        outputs = []
+        outputs: list[Tensor] = []
         for embedded in self.dropout(self.embed(tokens)).unbind(1):
-            output, past = self._step(embedded, *sources[0], valid, past)
+            output, past = self._step(self._fed(embedded, outputs), *sources[0], valid, past)
             outputs.append(output)
         return self.output(torch.stack(outputs, dim=1)), past
 
@@ -113,9 +113,8 @@ class RnnDecoder(nn.Module):
             if 0 < (rows := int((lengths > step).sum())) < len(keys):
                 keys, values, valid = keys[:rows], values[:rows], valid[:rows]
                 past = [(first[:rows], second[:rows]) for first, second in past]
-            if outputs and self._feeds_own_guess():
-                embedded = self.dropout(self.embed(self.output(outputs[-1]).argmax(dim=1)))
-            output, past = self._step(embedded[: len(keys)], keys, values, valid, past)
+            fed = self._fed(embedded, outputs)[: len(keys)]
+            output, past = self._step(fed, keys, values, valid, past)
             outputs.append(output)
         return self.output(pad_sequence(outputs)[order.argsort()])
 
@@ -127,10 +126,12 @@ class RnnDecoder(nn.Module):
             weights.append(past[-1][0])
         return torch.stack(weights, dim=1)[None, :, None]
 
-    def _feeds_own_guess(self) -> bool:
+    def _fed(self, given: Tensor, outputs: list[Tensor]) -> Tensor:
         """Scheduled sampling (Bengio et al. 2015), with one draw for the whole batch."""
         chance = self.options.sampling_probability
-        return self.training and chance > 0 and float(torch.rand(())) < chance
+        if outputs and self.training and chance > 0 and float(torch.rand(())) < chance:
+            return self.dropout(self.embed(self.output(outputs[-1]).argmax(dim=1)))
+        return given
 
     def _start(self, rows: int, values: Tensor, valid: Tensor) -> Cache:
         zeros, even = values.new_zeros(rows, self.options.dunits), valid[:, 0].to(values.dtype)
