@@ -1,6 +1,7 @@
 """The one place that reads audio."""
 
 import io
+import os
 import subprocess
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -65,7 +66,7 @@ def measure(entry: str, decode: bool = False) -> AudioInfo:
 
 class _Sound(soundfile.SoundFile):  # type: ignore[misc]
     def __init__(self, file: BinaryIO, where: object) -> None:
-        super().__init__(_fastest_source(checked(file, where)), closefd=False)
+        super().__init__(_fastest_source(checked(file, where)))
         self._where = where
 
     def seekable(self) -> bool:
@@ -100,7 +101,7 @@ def _fastest_source(file: Any) -> Any:
     if not isinstance(file, io.BufferedReader):
         return file
     file.raw.seek(0)
-    return file.fileno()
+    return os.dup(file.fileno())  # its own, since version 1.2.0 closes one that it cannot read
 
 
 @contextmanager
