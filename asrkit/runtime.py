@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import importlib
 import math
 import os
 import sys
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+_NUMPY_THREADS = "OPENBLAS_NUM_THREADS"
 _LARGE_IMPORT = 500  # modules; torch has more
 
 
@@ -33,7 +35,7 @@ def keep_freed_memory() -> None:
     """Stop glibc from returning each large array to the kernel and faulting it in again."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 2**28)
-        mallopt(_M_TRIM_THRESHOLD, 2**30)
+        mallopt(_M_TRIM_THRESHOLD, -1)  # never
 
 
 def release_freed_memory() -> None:
@@ -42,9 +44,12 @@ def release_freed_memory() -> None:
         trim(0)
 
 
-def use_one_numpy_thread() -> None:
-    """Before NumPy is imported. Its products here are small, and its idle threads slow torch's."""
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+def load_numpy_with_one_thread() -> None:
+    """Its products here are small, and its idle threads slow torch's."""
+    if _NUMPY_THREADS not in os.environ:
+        os.environ[_NUMPY_THREADS] = "1"
+        importlib.import_module("numpy")
+        del os.environ[_NUMPY_THREADS]  # or torch and every job would inherit it
 
 
 @contextmanager

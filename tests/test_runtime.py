@@ -2,16 +2,20 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 PROGRAM = """
-import gc, os, sys
+import gc, os
 from asrkit.bin.main import main
-too_early = "numpy" in sys.modules
+main(["fbank", "--help"])
+threads = len(os.listdir("/proc/self/task"))
 main(["average", "--help"])
-print(too_early, os.environ["OPENBLAS_NUM_THREADS"], gc.isenabled(), gc.get_freeze_count() > 0)
+print(threads, "OPENBLAS_NUM_THREADS" in os.environ, gc.isenabled(), gc.get_freeze_count() > 0)
 """
 
 
-def test_a_command_limits_numpy_in_time_and_leaves_the_collector_on():
-    environment = {name: value for name, value in os.environ.items() if "OPENBLAS" not in name}
+@pytest.mark.skipif(sys.platform != "linux", reason="it counts threads in /proc")
+def test_a_command_starts_no_numpy_threads_and_leaves_the_collector_on():
+    environment = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
     output = subprocess.check_output([sys.executable, "-c", PROGRAM], env=environment, text=True)
-    assert output.splitlines()[-1] == "False 1 True True"
+    assert output.splitlines()[-1] == "1 False True True"

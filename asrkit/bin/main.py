@@ -21,7 +21,7 @@ from asrkit.config.help import as_text
 from asrkit.config.settings import ConfigFiles
 from asrkit.errors import UserError, did_you_mean
 from asrkit.recipes.stages import utils_directory
-from asrkit.runtime import lasting_objects, use_one_numpy_thread
+from asrkit.runtime import lasting_objects, load_numpy_with_one_thread
 
 COMMANDS = {
     "new": "write a recipe for your own recordings",
@@ -105,7 +105,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _run(name: str, arguments: list[str]) -> int | None:
     if name not in COMMANDS:
         raise UserError("there is no such command", cure=did_you_mean(name, COMMANDS))
-    use_one_numpy_thread()
+    load_numpy_with_one_thread()
     with lasting_objects():
         command = command_module(name)
     own_words = arguments[: arguments.index("--")] if "--" in arguments else arguments
