@@ -25,7 +25,7 @@ class Side:
 
 class Cost(NamedTuple):
     seconds: float
-    gigabytes: float  # the resident peak of the largest process
+    gigabytes: float  # the host's, at the largest process's peak; Linux gives at least our own
 
 
 def measure(side: Side) -> Cost:
@@ -53,7 +53,7 @@ def measure(side: Side) -> Cost:
 def table(costs: Mapping[str, Sequence[Cost]]) -> str:
     """A row for each side. The ratio is its median time over the first side's."""
     medians = {name: statistics.median(run.seconds for run in runs) for name, runs in costs.items()}
-    rows = ["| | median s | range | ratio | peak GB |", "|---|--:|--:|--:|--:|"]
+    rows = ["| | median s | range | ratio | GB a process |", "|---|--:|--:|--:|--:|"]
     for name, runs in costs.items():
         seconds, gigabytes = zip(*runs, strict=True)
         ratio = medians[name] / next(iter(medians.values()))
