@@ -45,9 +45,8 @@ def epoch(an4: An4, output: Path, config: Path, preprocess: Path | None, epochs:
 
     def log(name: str) -> list[dict[str, float]]:
         records = json.loads((output / name / "log").read_text())
-        if [record["iteration"] for record in records] != [
-            updates * (n + 1) for n in range(epochs)
-        ]:
+        iterations = [record["iteration"] for record in records]
+        if iterations != [updates * (n + 1) for n in range(epochs)]:
             sys.exit(f"{name} did not make {updates} updates an epoch")
         return [{"elapsed_time": 0.0}, *records]
 

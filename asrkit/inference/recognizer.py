@@ -25,10 +25,12 @@ from asrkit.search.ngram import NgramScorer
 
 logger = logging.getLogger(__name__)
 _NOTHING = Hypothesis([], -1e10)  # JSON has no infinity
-# Of the encoder's output. The first bounds the encoder's memory, and the second the search's.
-_BATCH_FRAMES, _BATCH_FRAMES_TIMES_BEAM = 2000, 20_000
-_BATCH_HYPOTHESES, _BATCH_HYPOTHESES_WITH_WORDS = 640, 80  # each of those holds a whole word list
-_LIKE_LENGTH = 0.8
+# What bounds a batch unless batchsize does. Frames are those of the encoder's output.
+_BATCH_FRAMES = 2000  # for the encoder's memory
+_BATCH_FRAMES_TIMES_BEAM = 20_000  # for the search's
+_BATCH_HYPOTHESES = 640
+_BATCH_HYPOTHESES_WITH_WORDS = 80  # each holds scores for a word LM's whole list
+_LIKE_LENGTH = 0.8  # rows down to this share of the first are encoded with it
 
 
 @dataclass(frozen=True)
