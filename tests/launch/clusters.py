@@ -81,7 +81,10 @@ class Cluster:
 
 def finish(process, status=0):
     said = process.communicate(timeout=400)[0]
-    assert status in (None, process.returncode) and "Traceback" not in said, said
+    # The first node's torchrun may leave before another has seen the last barrier. That one logs a
+    # traceback, and succeeds.
+    ours = re.sub(r"Error waiting on exit barrier.*\n.*Traceback", "", said)
+    assert status in (None, process.returncode) and "Traceback" not in ours, said
     return said
 
 

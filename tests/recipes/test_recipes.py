@@ -16,7 +16,7 @@ from asrkit.features.preprocess import Preprocess
 from asrkit.formats.tables import read_table
 from tests.helpers import ROOT
 
-VARIABLES = ROOT / "egs/an4/asr1/conf/wav2vec2.conf"  # of run.sh, not options
+VARIABLES = {ROOT / f"egs/an4/asr1/conf/{name}.conf" for name in ("short", "wav2vec2")}  # run.sh's
 TINY_TRAINING = """
 {model-module: transformer, adim: 8, aheads: 2, elayers: 1, eunits: 8, dunits: 8, opt: adam,
  batch-size: 8, epochs: 3, num-save-attention: 0, num-save-ctc: 0, threads: 1}
@@ -152,7 +152,7 @@ def test_an4_is_downloaded_and_may_be_sphere(recipe, shared, tmp_path):
 
 @pytest.mark.parametrize(
     "path",
-    sorted({*ROOT.glob("egs/*/*/conf/*"), *ROOT.glob("utils/conf/*")} - {VARIABLES}),
+    sorted({*ROOT.glob("egs/*/*/conf/*"), *ROOT.glob("utils/conf/*")} - VARIABLES),
     ids=lambda path: str(path.relative_to(ROOT)),
 )
 def test_every_config_is_understood(path):
