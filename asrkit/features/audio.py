@@ -81,6 +81,8 @@ class _Sound(soundfile.SoundFile):  # type: ignore[misc]
             elif not np.isfinite(block).all():
                 raise UserError("holds samples that are not numbers", where=self._where)
             yield block.mean(axis=1) if self.channels > 1 else block[:, 0]
+            if dtype == "int16" and len(block) < _BLOCK_FRAMES:
+                return  # without the cost of an empty read
 
     def whole(self) -> np.ndarray:
         blocks = list(self.mono_blocks())

@@ -11,7 +11,7 @@ from asrkit.features.pitch import Pitch, PitchOptions
 
 PCM_SCALE = 32768  # Kaldi works on 16-bit sample values
 _FLOOR = np.finfo(np.float32).eps
-_BLOCK_FRAMES = 192  # bounds memory on long recordings, and stays in the cache
+_BLOCK_FRAMES = 512  # bounds memory on long recordings, and stays in the cache
 _BAND_FILTERS = 16
 
 
@@ -68,8 +68,9 @@ class Fbank:
         if not self.options.snip_edges:
             first = self._length + self.shift // 2 - self._length // 2
             samples = np.pad(samples, self._length, mode="symmetric")[first:]
-        windows = np.lib.stride_tricks.sliding_window_view(samples, self._length)
-        return windows[:: self.shift][:count]
+        # A view, made directly: sliding_window_view takes a tenth as long as the features.
+        strides = self.shift * samples.itemsize, samples.itemsize
+        return np.ndarray((count, self._length), samples.dtype, samples, strides=strides)
 
     def _log_mel(self, frames: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         options = self.options
@@ -84,8 +85,9 @@ class Fbank:
         _emphasise(block, options.preemphasis_coefficient)
         block *= self._padded_window
         spectrum = np.fft.rfft(block, norm="ortho")  # unscaled, NumPy would work in float64
-        power = np.square(np.abs(spectrum))
-        energies = np.hstack([power[:, reach] @ filters for reach, filters in self._bands])
+        power = np.abs(spectrum)
+        power *= power
+        energies = np.concatenate([power[:, reach] @ filters for reach, filters in self._bands], 1)
         if energy is not None:
             energies = np.column_stack([energy, energies])
         features: np.ndarray = np.log(np.maximum(energies, _FLOOR), dtype=np.float32)
