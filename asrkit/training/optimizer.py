@@ -148,6 +148,13 @@ class Optimizer:
     def gradients(self) -> list[Tensor]:
         return [tensor.grad for tensor in self.stepped if tensor.grad is not None]
 
+    def gradient_norm(self) -> float:
+        gradients = self.gradients()
+        return float(torch.stack(torch._foreach_norm(gradients)).norm()) if gradients else 0.0
+
+    def scale_gradients(self, factor: float) -> None:
+        torch._foreach_mul_(self.gradients(), factor)
+
     def collect(self) -> None:
         """Move fp16 gradients to the copies, so that a window's sum is taken in fp32."""
         for parameter, copy in self._pairs():

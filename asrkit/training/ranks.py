@@ -1,7 +1,7 @@
 """Data parallelism: the few exchanges that keep several processes identical."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -73,10 +73,11 @@ class Ranks:
                 gradients.append(tensor.grad)
         self._reduce(gradients, dist.ReduceOp.SUM)
 
-    def synchronize_buffers(self, buffers: Sequence[Tensor]) -> None:
+    def synchronize_buffers(self, buffers: Iterable[Tensor]) -> None:
         """Average batch statistics, and take the largest of each counter."""
         if self.share.size == 1:
             return
+        buffers = list(buffers)
         floats = [buffer for buffer in buffers if buffer.is_floating_point()]
         # Averaging differences from rank 0 leaves a constant buffer exactly as it was.
         firsts = [

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.nn.utils import clip_grads_with_norm_, get_total_norm
+from torch import Tensor
 
 from asrkit.config import option
 from asrkit.data.batch import B, Batch
@@ -22,6 +21,8 @@ from asrkit.training.ownership import optimizer_specs
 from asrkit.training.precision import Precision, PrecisionOptions
 from asrkit.training.ranks import Ranks
 from asrkit.training.tally import Tally
+
+_CLIP_EPSILON = 1e-6  # that of torch's clip_grad_norm_, which ESPnet1 calls
 
 
 @dataclass(frozen=True)
@@ -106,7 +107,7 @@ class CustomUpdater:
                 optimizer.step()
                 key = "grad_norm" if name == MAIN else f"grad_norm_{name}"
                 tally.add({key: norms[name]}, {key: 1})
-            self.ranks.synchronize_buffers(list(self.objective.buffers()))
+            self.ranks.synchronize_buffers(self.objective.buffers())
             self.tally.add(tally.sums, tally.counts)
             self.clear_gradients()
         else:
@@ -184,17 +185,16 @@ class CustomUpdater:
             hook()
 
     def gradient_norms(self, optimizers: Mapping[str, Optimizer]) -> dict[str, float]:
-        """The one place where an update waits for the device."""
-        return {name: float(get_total_norm(opt.gradients())) for name, opt in optimizers.items()}
+        """Without noise, the one place where an update waits for the device."""
+        return {name: opt.gradient_norm() for name, opt in optimizers.items()}
 
     def clip_and_add_noise(self, optimizer: Optimizer, norm: float) -> None:
         limit = self.options.grad_clip
         if self.noise.before_clip:
             self.noise.add_to(optimizer.gradients(), self.clock.updates)
-            if limit:
-                nn.utils.clip_grad_norm_(optimizer.stepped, limit)
-        elif 0 < limit < norm:
-            clip_grads_with_norm_(optimizer.stepped, limit, torch.tensor(norm, dtype=torch.float64))
+            norm = optimizer.gradient_norm() if limit else norm
+        if 0 < limit < norm:
+            optimizer.scale_gradients(limit / (norm + _CLIP_EPSILON))
         if self.noise.after_clip:
             self.noise.add_to(optimizer.gradients(), self.clock.updates)
 
