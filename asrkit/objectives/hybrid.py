@@ -155,11 +155,11 @@ class HybridObjective(Objective):
         if self.model.options.uses_admin:
             self._profile_for_admin(batch)
         if self.teacher:
-            self.teacher.follow(self.model, decay=0)
+            self.teacher.follow(decay=0)
 
     def after_update(self, clock: Clock) -> None:
         if self.teacher:
-            self.teacher.follow(self.model, self.teacher_decay(clock))
+            self.teacher.follow(self.teacher_decay(clock))
 
     def teacher_decay(self, clock: Clock) -> float:
         return self.options.decay or 0.0

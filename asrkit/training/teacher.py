@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from asrkit.config import option
 from asrkit.errors import UserError
@@ -60,12 +60,22 @@ class Frozen(FullPrecision, Generic[Model]):
 
 
 class Teacher(Frozen[Model]):
+    def __init__(self, student: Model) -> None:
+        super().__init__(student)
+        # Paired once, since a walk through the modules takes longer than the average. Moving a
+        # module keeps its parameters but replaces its buffers, so of those the owners are paired.
+        self._weights = list(zip(self.model.parameters(), student.parameters(), strict=True))
+        modules = zip(self.model.modules(), student.modules(), strict=True)
+        self._owners = [(mine, theirs) for mine, theirs in modules if [*mine.buffers(False)]]
+
     @torch.no_grad()
-    def follow(self, student: Model, decay: float) -> None:
+    def follow(self, decay: float) -> None:
         """teacher ← decay · teacher + (1 - decay) · student. Integer buffers are copied."""
-        own, theirs = ([*m.parameters(), *m.buffers()] for m in (self.model, student))
+        pairs: list[tuple[Tensor, Tensor]] = [*self._weights]
+        for own, theirs in self._owners:
+            pairs += zip(own.buffers(False), theirs.buffers(False), strict=True)
         averaged, targets = [], []
-        for mine, target in zip(own, theirs, strict=True):
+        for mine, target in pairs:
             if mine.is_floating_point() and decay:
                 averaged.append(mine)
                 targets.append(target.to(mine.dtype))
