@@ -11,6 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from asrkit.report.tables import table
+
 
 @dataclass(frozen=True)
 class Side:
@@ -50,15 +52,13 @@ def measure(side: Side) -> Cost:
     return Cost(side.own_seconds() if side.own_seconds else seconds, gigabytes)
 
 
-def table(costs: Mapping[str, Sequence[Cost]]) -> str:
+def summary(costs: Mapping[str, Sequence[Cost]]) -> str:
     """A row for each side. The ratio is its median time over the first side's."""
     medians = {name: statistics.median(run.seconds for run in runs) for name, runs in costs.items()}
-    rows = ["| | median s | range | ratio | GB a process |", "|---|--:|--:|--:|--:|"]
+    rows = []
     for name, runs in costs.items():
         seconds, gigabytes = zip(*runs, strict=True)
         ratio = medians[name] / next(iter(medians.values()))
         spread = f"{min(seconds):.1f} to {max(seconds):.1f}"
-        rows.append(
-            f"| {name} | {medians[name]:.1f} | {spread} | {ratio:.2f} | {max(gigabytes):.2f} |"
-        )
-    return "\n".join(rows)
+        rows.append([name, f"{medians[name]:.1f}", spread, f"{ratio:.2f}", f"{max(gigabytes):.2f}"])
+    return table(["", "median s", "range", "ratio", "GB a process"], rows)

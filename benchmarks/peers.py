@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import yaml
 from an4 import ROOT, SHARED, An4, parser
-from measuring import Cost, Side, measure, table
+from measuring import Cost, Side, measure, summary
 
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import read_data_json, read_entries, write_data_json
@@ -140,7 +140,7 @@ def run(race: Race, output: Path, repeats: int) -> None:
         for side in race.sides:
             costs[side.name].append(cost := measure(side))
             print(f"{side.name}: {cost.seconds:.1f} s", file=sys.stderr)
-    print(f"\n{race.title}\n\n{table(costs)}\n\n{race.compare()}", flush=True)
+    print(f"\n{race.title}\n\n{summary(costs)}\n{race.compare()}", flush=True)
 
 
 def main() -> None:
