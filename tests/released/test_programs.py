@@ -1,0 +1,109 @@
+"""What was written against a release keeps working: its flags, configs, names and examples."""
+
+import json
+
+import pytest
+
+from asrkit.bin import main
+from asrkit.config.fields import fields_of
+from tests.docs.pages import table_of
+from tests.docs.public_names import assert_has_members
+from tests.helpers import TINY, flags, read_log, run
+from tests.sound import save_pretrained
+
+LIST_FLAGS = """
+import json
+from asrkit.bin import main
+from asrkit.config.fields import fields_of
+
+listing = {}
+for name in main.COMMANDS:
+    command = main.command_module(name)
+    classes = [*command.OPTIONS, *getattr(command, "PLUGIN_OPTIONS", ()), main.CommonOptions]
+    fields = [field for options in classes for field in fields_of(options)]
+    listing[name] = {
+        "inert": getattr(command, "INERT", ()),
+        "positional": [field.name for field in fields if field.positional],
+        "flags": [
+            [key, repr(field.default).split(" at ")[0], field.choices, field.is_list]
+            for field in fields
+            for key in (field.key, *field.aliases)
+            if not field.positional
+        ],
+    }
+print(json.dumps(listing))
+"""
+
+
+def test_every_flag_keeps_its_default_and_its_choices(release):
+    for name, released in json.loads(release.python(LIST_FLAGS)).items():
+        command = main.command_module(name)
+        classes = [*command.OPTIONS, *getattr(command, "PLUGIN_OPTIONS", ()), main.CommonOptions]
+        fields = [field for options in classes for field in fields_of(options)]
+        assert len([f for f in fields if f.positional]) == len(released["positional"]), name
+        assert {*released["inert"]} <= {*getattr(command, "INERT", ())}, name
+        for key, default, choices, is_list in released["flags"]:
+            assert any(
+                key in (field.key, *field.aliases)
+                and repr(field.default).startswith(default)
+                and {*choices} <= {*field.choices}
+                and field.is_list >= is_list
+                for field in fields
+            ), f"asrkit {name} --{key}"
+
+
+def test_every_listed_name_keeps_its_members(release, toy):
+    rows = table_of(release / "docs/api.md", "name")
+    assert len(rows) >= 16
+    for name, *_, members in rows:
+        assert_has_members(name.strip("`"), members, toy)
+
+
+def test_every_training_config_of_the_recipes_still_trains(release, toy, tones, tmp_path, no_plots):
+    configs = sorted(release.directory.glob("egs/*/*/conf/train*.yaml"))
+    assert len(configs) >= 9
+    small = {"adim": 16, "aheads": 2, "elayers": 1, "eunits": 8, "dlayers": 1, "dunits": 8}
+    small |= {"dict": toy / "dict.txt", "train_json": toy / "dev.json", "batch_size": 7}
+    small |= {"valid_json": toy / "dev.json", "epochs": 1, "threads": 1}
+    small |= {"num_save_attention": 0, "num_save_ctc": 0, "batch_count": "seq"}
+    for number, config in enumerate(configs):
+        options = small | {"config": config, "outdir": tmp_path / str(number)}
+        if "wav2vec2" in config.name:
+            save_pretrained(tmp_path / "hub")
+            options |= {"model_module": "pretrained", "pretrained_model": tmp_path / "hub"}
+            options |= {"pretrained_frozen_layers": 1, "dict": tones / "dict.txt"}
+            options |= dict.fromkeys(("train_json", "valid_json"), tones / "sound.json")
+        run("asr-train", *flags(options))
+        assert "validation/main/loss" in read_log(options["outdir"])[-1], config
+
+
+@pytest.mark.parametrize(
+    ("flag", "example", "term"),
+    [
+        ("objective", "confidence_penalty.py:ConfidencePenalty", "loss_confidence"),
+        ("objective", "domain_adversarial.py:DomainAdversarial", "loss_critic"),
+        ("updater", "classic_updater.py:ClassicUpdater", "loss_att"),
+    ],
+)
+def test_the_examples_train(release, toy, tmp_path, no_plots, flag, example, term):
+    options = {flag: release / "docs/examples" / example}
+    if "domain" in example:
+        options["target_json"] = toy / "dev.json"
+    run(*toy.asr_train(tmp_path, **options))
+    assert read_log(tmp_path)[-1][f"main/{term}"] != 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"model_module": "rnn", "aheads": 2, "eprojs": 8, "pretrained_mask_share": 0.1},
+        {"model_module": "rnn", "eprojs": 8, "transformer_init": "pytorch"},
+        {"model_module": "transformer", "cnn_module_kernel": 7, "macaron_style": False},
+        {"model_module": "transformer", "transformer_encoder_activation_type": "relu"},
+        {"model_module": "conformer", "etype": "blstmp", "pretrained_frozen_layers": 1},
+    ],
+)
+def test_options_that_a_family_ignored_are_still_accepted(toy, tmp_path, no_plots, options):
+    sizes = {"adim": 8, "elayers": 1, "eunits": 8, "dunits": 8, "epochs": 1}
+    run(*toy.asr_train(tmp_path, **dict.fromkeys(TINY) | sizes | options))
+    assert (tmp_path / "model.loss.best").exists()
