@@ -1,4 +1,4 @@
-"""Fitting a process to the machine: its cores, its allocator and its GPU."""
+"""Fitting a process to the machine: its cores and its allocator."""
 
 import ctypes
 import gc
@@ -9,12 +9,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
-
-from asrkit.errors import UserError
-
-if TYPE_CHECKING:
-    import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 _NUMPY_THREADS = "OPENBLAS_NUM_THREADS"
@@ -64,24 +58,3 @@ def lasting_objects() -> Iterator[None]:
             gc.freeze()
         if was_enabled:
             gc.enable()
-
-
-def require_gpus(count: int) -> None:
-    import torch
-
-    if count > (found := torch.cuda.device_count()):
-        raise UserError(
-            f"{count} GPUs are asked for, and torch finds {found}", cure="Lower --ngpu."
-        )
-
-
-def prepare_device(gpu: int | None) -> "torch.device":
-    import torch
-
-    keep_freed_memory()
-    torch.set_flush_denormal(True)  # late in training they would slow the CPU severalfold
-    if gpu is None:
-        return torch.device("cpu")
-    require_gpus(gpu + 1)
-    torch.cuda.set_device(gpu)
-    return torch.device("cuda", gpu)

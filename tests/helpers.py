@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import torch
 
-import asrkit.bin.wiring.training
+import asrkit.app.training
 from asrkit.bin.main import main
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
@@ -218,7 +218,7 @@ def _be_asrkit(argv, stderr, environment, file_size_limit):
     os.environ.update(environment)
     os.dup2(os.open(stderr, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
     multiprocessing.set_start_method("fork", force=True)
-    asrkit.bin.wiring.training.plot_curves = lambda records, directory: None
+    asrkit.app.training.plot_curves = lambda records, directory: None
     if file_size_limit:
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_size_limit, file_size_limit))
     sys.exit(main(argv))

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Print each utterance with its speaker. The name is Kaldi's, and this is Python."""
 
-from asrkit.bin.wiring.script import input_file, script
+from asrkit.bin.script import input_file, script
 from asrkit.files import stream_lines
 
 with script(__doc__) as parser:

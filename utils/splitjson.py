@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from asrkit.bin.wiring.script import script
+from asrkit.bin.script import script
 from asrkit.formats.data_json import read_entries, write_entries
 
 with script(__doc__) as parser:

@@ -3,7 +3,7 @@
 
 from pathlib import Path
 
-from asrkit.bin.wiring.script import input_file, script
+from asrkit.bin.script import input_file, script
 from asrkit.files import stream_lines
 from asrkit.formats.tables import normalize_text
 from asrkit.text.tokenizers import SPACE, UnitOptions

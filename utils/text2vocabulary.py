@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from asrkit.bin.wiring.script import input_file, script
+from asrkit.bin.script import input_file, script
 from asrkit.files import stream_lines
 from asrkit.formats.tables import normalize_text
 from asrkit.formats.vocabulary import Vocabulary

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Print each speaker with their utterances. The name is Kaldi's, and this is Python."""
 
-from asrkit.bin.wiring.script import input_file, script
+from asrkit.bin.script import input_file, script
 from asrkit.errors import UserError
 from asrkit.files import stream_lines
 

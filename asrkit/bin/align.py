@@ -9,7 +9,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from asrkit.bin.wiring.trained_model import ModelOptions
+from asrkit.app.trained_model import ModelOptions
 from asrkit.config import Settings, option
 from asrkit.errors import UserError, raise_together, some
 from asrkit.files import read_text, write_text

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from asrkit.bin.wiring.trained_model import ModelOptions
+from asrkit.app.trained_model import ModelOptions
 from asrkit.config import Settings, option
 from asrkit.formats.data_json import (
     require_labels,

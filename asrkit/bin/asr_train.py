@@ -5,22 +5,22 @@ from functools import partial
 
 from torch import nn
 
-from asrkit.bin.wiring.asr_data import AsrSets, DataOptions
-from asrkit.bin.wiring.asr_objectives import (
+from asrkit.app.asr_data import AsrSets, DataOptions
+from asrkit.app.asr_objectives import (
     OBJECTIVES,
     ObjectiveChoice,
     objective_class,
     objective_options,
 )
-from asrkit.bin.wiring.foreign_model import ForeignModel, new_network, write_description
-from asrkit.bin.wiring.training import Experiment, ProcessOptions, Session, train
+from asrkit.app.foreign_model import ForeignModel, new_network, write_description
+from asrkit.app.training import Experiment, ProcessOptions, Session, train
 from asrkit.compat.espnet_model import for_batching
 from asrkit.compat.espnet_training import InterfaceObjective
 from asrkit.config import Settings
 from asrkit.data.plan import BatchOptions
 from asrkit.data.stream import StreamOptions
 from asrkit.errors import UserError
-from asrkit.features.front_end import FrontEndOptions
+from asrkit.features.pipeline import OnTheFlyOptions
 from asrkit.formats.training_log import VALIDATION_OF
 from asrkit.models.asr import AsrModel
 from asrkit.models.options import AsrModelOptions
@@ -56,7 +56,7 @@ OPTIONS = (
     ExampleOptions,
     Unsupported,
 )
-_NATIVE_OPTIONS = (AsrModelOptions, FrontEndOptions, UnsupportedInModels, ObjectiveChoice)
+_NATIVE_OPTIONS = (AsrModelOptions, OnTheFlyOptions, UnsupportedInModels, ObjectiveChoice)
 PLUGIN_OPTIONS = (*_NATIVE_OPTIONS, *(kind.Options for kind in OBJECTIVES.values()), Cycle.Options)
 INERT = (
     *("debugmode", "debugdir", "ctc_type", "use-ddp", "threshold", "awin"),
@@ -81,14 +81,16 @@ def build(settings: Settings, session: Session) -> Experiment:
     data = settings.get(DataOptions)
     if foreign := ForeignModel.chosen(settings, OPTIONS):
         return _build_foreign(foreign, AsrSets.read(data, None), settings, session)
-    sets = AsrSets.read(data, front_end := settings.get(FrontEndOptions).build())
-    if front_end and settings.get(ObjectiveChoice).tts_model:
+    sets = AsrSets.read(data, feature_pipeline := settings.get(OnTheFlyOptions).build())
+    if feature_pipeline and settings.get(ObjectiveChoice).tts_model:
         raise UserError("the cycle needs dumped features", cure="Leave out --cmvn.")
     options, transfer = settings.get(AsrModelOptions), settings.get(TransferOptions)
     if not options.can_subsample and options.subsample.strip("1_"):
         logger.warning("as in ESPnet1, subsample has no effect on etype %s", options.etype)
     model, description = _new_model(
-        AsrDescription(sets.input_size, sets.vocabulary, options, sets.preprocess, None, front_end)
+        AsrDescription(
+            sets.input_size, sets.vocabulary, options, sets.preprocess, None, feature_pipeline
+        )
     )
     kind = objective_class(settings)
     is_trained = session.resume_from or transfer.init or transfer.enc_init or description.pretrained
@@ -142,7 +144,7 @@ def _new_model(description: AsrDescription) -> tuple[AsrModel, AsrDescription]:
             cure = "Give --cmvn to compute features on the fly, or list dumped ones."
             raise UserError("data.json lists sound, and this model takes features", cure=cure)
         return description.build(), description
-    if description.front_end:
+    if description.feature_pipeline:
         raise UserError("a pretrained model takes sound as it is", cure="Leave out --cmvn.")
     if description.preprocess.transforms:
         cure = "Leave it out. pretrained-mask-share and speed perturbation augment sound."

@@ -15,12 +15,12 @@ from typing import Literal
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, raise_together, some
 from asrkit.features.survey import survey
-from asrkit.formats.audio_folders import read_audio_folder
-from asrkit.formats.clips import Imported, as_entry
 from asrkit.formats.data_tables import FEATURE_TABLES, DataTables, require_another_directory
 from asrkit.formats.datadir import format_seconds, group_by
 from asrkit.formats.inspection import Inspection
-from asrkit.formats.manifests import ManifestOptions, find_audio, read_manifest
+from asrkit.importing.audio_folders import read_audio_folder
+from asrkit.importing.clips import Imported, as_entry
+from asrkit.importing.manifests import ManifestOptions, find_audio, read_manifest
 from asrkit.text.normalize import Normalization, NormalizationOptions
 
 logger = logging.getLogger(__name__)

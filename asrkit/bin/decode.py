@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from asrkit.bin.wiring.decode_dir import write_transcripts_and_scores
-from asrkit.bin.wiring.sharding import JobOptions
+from asrkit.app.decode_dir import write_transcripts_and_scores
+from asrkit.app.sharding import JobOptions
 from asrkit.config import Settings, positional
 from asrkit.formats.data_json import read_data_json, read_entries, write_data_json, write_entries
-from asrkit.formats.decoded import SCORE_FILE
 from asrkit.launch.submit import ASRKIT, balanced_shards, run_array
+from asrkit.stored.scores import SCORE_FILE
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from asrkit.config import Settings, positional
 from asrkit.errors import UserError
-from asrkit.formats.archives import download, unpack
+from asrkit.importing.archives import download, unpack
 
 logger = logging.getLogger(__name__)
 

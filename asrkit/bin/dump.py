@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from asrkit.bin.wiring.sharding import ArkJobOptions, Work, write_features
+from asrkit.app.sharding import ArkJobOptions, Work, write_features
 from asrkit.config import Settings, option, positional, to_flags
 from asrkit.errors import UserError
 from asrkit.features.cmvn import Cmvn

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from asrkit.bin.wiring.sharding import ArkJobOptions, Work, write_features
+from asrkit.app.sharding import ArkJobOptions, Work, write_features
 from asrkit.config import Settings, option, positional, to_flags
 from asrkit.errors import UserError
 from asrkit.features import audio

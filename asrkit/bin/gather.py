@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from asrkit.bin.wiring.decode_dir import write_transcripts_and_scores
+from asrkit.app.decode_dir import write_transcripts_and_scores
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, some
 from asrkit.formats.data_json import read_entries, write_entries
-from asrkit.formats.decoded import SCORE_FILE
 from asrkit.formats.vocabulary import BLANK
+from asrkit.stored.scores import SCORE_FILE
 from asrkit.text.tokenizers import UnitOptions
 
 

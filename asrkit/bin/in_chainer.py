@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from asrkit.app.training import ProcessOptions, Session, assemble
 from asrkit.bin import asr_train
-from asrkit.bin.main import CommonOptions
-from asrkit.bin.wiring.training import ProcessOptions, Session, assemble
 from asrkit.compat.chainer import ChainerUpdater
 from asrkit.config import Settings, to_dict
+from asrkit.config.settings import CommonOptions
+from asrkit.devices import prepare_device
 from asrkit.errors import UserError
-from asrkit.runtime import prepare_device
 from asrkit.training.checkpointer import CheckpointOptions
 from asrkit.training.ranks import Ranks
 from asrkit.training.trainer import TrainerOptions

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from asrkit.bin.wiring.training import (
+from asrkit.app.training import (
     Experiment,
     LossTrainerOptions,
     ProcessOptions,

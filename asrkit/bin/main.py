@@ -11,14 +11,13 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 from types import ModuleType
 
 import asrkit
-from asrkit.config import Settings, option
+from asrkit.config import Settings
 from asrkit.config.help import as_text
-from asrkit.config.settings import ConfigFiles
+from asrkit.config.settings import CommonOptions
 from asrkit.errors import UserError, did_you_mean
 from asrkit.recipes.stages import utils_directory
 from asrkit.runtime import lasting_objects, load_numpy_with_one_thread
@@ -60,13 +59,6 @@ COMMANDS = {
     "launch": "run a command through a launcher, and show its log",
 }
 _HELP = {"-h", "--help"}
-
-
-@dataclass(frozen=True)
-class CommonOptions(ConfigFiles):
-    """Every command"""
-
-    verbose: int = option(0, "1 or more also shows details.")
 
 
 def command_module(name: str) -> ModuleType:

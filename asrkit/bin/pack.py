@@ -14,19 +14,21 @@ import torch
 
 from asrkit.config import Settings, option, positional, to_dict
 from asrkit.errors import UserError
-from asrkit.features.front_end import FrontEnd
+from asrkit.features.pipeline import FeaturePipeline
 from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table
-from asrkit.formats.decoded import read_scores, split_name
-from asrkit.inference import packed
+from asrkit.formats.decode_dirs import split_name
 from asrkit.inference.fusion import LmFiles
 from asrkit.inference.recognizer import DecodeOptions, Recognizer
-from asrkit.inference.shipped import PieceOptions
+from asrkit.inference.shipped import SegmentationOptions
 from asrkit.models.lm import LanguageModel
 from asrkit.models.unsupported import UnsupportedInDecoding
 from asrkit.search.lookahead import WordLm
+from asrkit.stored import pack
+from asrkit.stored.scores import read_scores
 from asrkit.text.normalize import Normalization
 from asrkit.text.tokenizers import UnitOptions
 from asrkit.weights.description import FILE_NAME, AsrDescription, LmDescription
+from asrkit.weights.files import save_safetensors
 from asrkit.weights.trained import load_asr
 
 logger = logging.getLogger(__name__)
@@ -49,7 +51,14 @@ class Arguments:
     scores: tuple[Path, ...] = option((), "Decode directories, whose scores are kept.")
 
 
-OPTIONS = (Arguments, LmFiles, UnitOptions, PieceOptions, DecodeOptions, UnsupportedInDecoding)
+OPTIONS = (
+    Arguments,
+    LmFiles,
+    UnitOptions,
+    SegmentationOptions,
+    DecodeOptions,
+    UnsupportedInDecoding,
+)
 INERT = ("api",)
 
 
@@ -61,57 +70,63 @@ def run(settings: Settings) -> None:
         name = Path(source).name if Path(source).is_absolute() else source  # no path travels
         options = replace(description.options, pretrained_model=name)
         description = replace(description, options=options)
-    elif not description.front_end:
-        description = replace(description, front_end=_front_end(arguments, description))
+    elif not description.feature_pipeline:
+        description = replace(
+            description, feature_pipeline=_feature_pipeline(arguments, description)
+        )
     # Parts that do not fit each other are named now, and not when the pack is first used.
     units.build()
     lm, ngram = lm_files.load(description.vocabulary, torch.device("cpu"))
     Recognizer(model, description.vocabulary, settings.get(DecodeOptions), lm, ngram)
     manifest = {
-        "decoding": to_dict(settings.get(DecodeOptions), _piece_options(settings, description)),
+        "decoding": to_dict(
+            settings.get(DecodeOptions), _segmentation_options(settings, description)
+        ),
         "text": _text_of(settings),
         "scores": _scores_of(arguments.scores),
     }
-    with packed.packing(arguments.out_dir, manifest) as directory:
-        packed.write_weights(directory, model)
+    with pack.packing(arguments.out_dir, manifest) as directory:
+        save_safetensors(directory / pack.WEIGHTS, model)
         description.write(directory / FILE_NAME, {})
         if units.bpemodel:
-            shutil.copyfile(units.bpemodel, directory / packed.PIECES)
+            shutil.copyfile(units.bpemodel, directory / pack.PIECES)
         if lm_files.ngram_model:
-            shutil.copyfile(lm_files.ngram_model, directory / packed.NGRAM)
+            shutil.copyfile(lm_files.ngram_model, directory / pack.NGRAM)
         _add_lm(lm, lm_files, directory)
     logger.info("packed %s", arguments.out_dir)
 
 
 def _add_lm(lm: LanguageModel | WordLm | None, files: LmFiles, directory: Path) -> None:
     for folder, weights, conf in (
-        (directory / packed.LM, files.rnnlm, files.rnnlm_conf),
-        (directory / packed.WORD_LM, files.word_rnnlm, files.word_rnnlm_conf),
+        (directory / pack.LM, files.rnnlm, files.rnnlm_conf),
+        (directory / pack.WORD_LM, files.word_rnnlm, files.word_rnnlm_conf),
     ):
         if lm and weights:
-            packed.write_weights(folder, lm.network if isinstance(lm, WordLm) else lm)
+            save_safetensors(folder / pack.WEIGHTS, lm.network if isinstance(lm, WordLm) else lm)
             LmDescription.read(conf or weights.with_name(FILE_NAME)).write(folder / FILE_NAME, {})
 
 
-def _front_end(arguments: Arguments, description: AsrDescription) -> FrontEnd:
+def _feature_pipeline(arguments: Arguments, description: AsrDescription) -> FeaturePipeline:
     if arguments.cmvn is None:
         raise UserError("--cmvn is required", cure="A recipe has it as data/<train set>/cmvn.ark.")
-    front_end = FrontEnd.read(arguments.fbank_config, arguments.cmvn, arguments.do_delta)
-    if front_end.size != (wanted := description.input_size):
-        cause = f"these features have {front_end.size} dimensions, the model's {wanted}"
+    feature_pipeline = FeaturePipeline.read(
+        arguments.fbank_config, arguments.cmvn, arguments.do_delta
+    )
+    if feature_pipeline.size != (wanted := description.input_size):
+        cause = f"these features have {feature_pipeline.size} dimensions, the model's {wanted}"
         cure = "Give the --fbank-config and --do-delta that it was trained on."
         raise UserError(cause, cure=cure)
-    return front_end
+    return feature_pipeline
 
 
-def _piece_options(settings: Settings, description: AsrDescription) -> PieceOptions:
+def _segmentation_options(settings: Settings, description: AsrDescription) -> SegmentationOptions:
     """A model that was trained from scratch does badly on much longer speech than it has heard."""
-    options, path = settings.get(PieceOptions), settings.get(Arguments).train_json
+    options, path = settings.get(SegmentationOptions), settings.get(Arguments).train_json
     if not path or description.pretrained or settings.first_given("longest_seconds"):
         return options
     seconds = read_utterance_table(path).column("frames").max() / SOUND_FRAMES_PER_SECOND
     limit = min(max(round(_HEADROOM * seconds), _SHORTEST_LIMIT), options.longest_seconds)
-    return PieceOptions(longest_seconds=limit)
+    return SegmentationOptions(longest_seconds=limit)
 
 
 def _text_of(settings: Settings) -> dict[str, Any]:

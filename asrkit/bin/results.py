@@ -5,8 +5,9 @@ from pathlib import Path
 
 from asrkit.config import Settings, positional
 from asrkit.errors import UserError
-from asrkit.formats.decoded import SCORE_FILE, read_scores, scored_in
+from asrkit.formats.decode_dirs import scored_in
 from asrkit.report.tables import table
+from asrkit.stored.scores import SCORE_FILE, read_scores
 
 _HEADER = ("set", "words", "sub", "del", "ins", "CER %", "WER %", "95 % interval")
 

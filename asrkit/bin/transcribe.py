@@ -13,13 +13,13 @@ from typing import Literal
 import torch
 
 from asrkit.config import Settings, option, positional
+from asrkit.devices import require_gpus
 from asrkit.errors import UserError, some
 from asrkit.files import write_text
 from asrkit.formats.transcripts import FORMATS
 from asrkit.inference.recognizer import DecodeOptions
-from asrkit.inference.shipped import PieceOptions, open_model
+from asrkit.inference.shipped import SegmentationOptions, open_model
 from asrkit.inference.transcriber import Transcriber
-from asrkit.runtime import require_gpus
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Arguments:
             raise UserError(f"several files would go by the name {some(alike)}", cure=cure)
 
 
-OPTIONS = (Arguments, PieceOptions, DecodeOptions)
+OPTIONS = (Arguments, SegmentationOptions, DecodeOptions)
 
 
 def run(settings: Settings) -> int:

@@ -17,18 +17,18 @@ import torch
 
 from asrkit.config import Settings, option
 from asrkit.data.batch import pad_tokens
-from asrkit.data.voices import VoiceOptions, Voices
+from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
+from asrkit.devices import prepare_device
 from asrkit.errors import UserError, some
-from asrkit.features.front_end import FrontEnd
+from asrkit.features.pipeline import FeaturePipeline
 from asrkit.files import atomic_write
 from asrkit.formats.ark import write_ark
 from asrkit.formats.data_json import read_data_json, require_labels, write_data_json
 from asrkit.formats.tables import read_transcripts, write_table
 from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
-from asrkit.models.tts.interface import Script, Speech, SynthesisOptions, Tts
+from asrkit.models.tts.interface import Synthesis, SynthesisOptions, Tts, TtsInput
 from asrkit.report.plots import plot_synthesis
-from asrkit.runtime import prepare_device
 from asrkit.text.tokenizers import UnitOptions
 from asrkit.weights.description import TtsDescription
 from asrkit.weights.trained import load_tts
@@ -37,7 +37,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Arguments(VoiceOptions):
+class Arguments(SpeakerOptions):
     """Arguments"""
 
     model: Path = option(help="Weights or a snapshot.")
@@ -76,7 +76,9 @@ def run(settings: Settings) -> None:
     tts, description = load_tts(arguments.model, arguments.model_conf)
     tts.to(prepare_device(0 if arguments.ngpu else None))
     sentences = _read_sentences(settings, description.vocabulary)
-    front_end = FrontEnd.read(arguments.fbank_config, arguments.cmvn) if arguments.cmvn else None
+    feature_pipeline = (
+        FeaturePipeline.read(arguments.fbank_config, arguments.cmvn) if arguments.cmvn else None
+    )
     cut_off = []
 
     def features() -> Iterator[tuple[str, np.ndarray]]:
@@ -87,8 +89,8 @@ def run(settings: Settings) -> None:
             if index < arguments.num_save_examples:
                 stem, alignment = quote(name, safe=""), speech.alignment.cpu().numpy()
                 plot_synthesis(matrix, alignment, directory / "probs" / f"{stem}.png")
-                if front_end:
-                    _write_sound(matrix, front_end, directory / "wav" / f"{stem}.wav")
+                if feature_pipeline:
+                    _write_sound(matrix, feature_pipeline, directory / "wav" / f"{stem}.wav")
             yield name, matrix
 
     locations, frames = write_ark(Path(f"{arguments.out}.ark"), features(), compress=False)
@@ -120,11 +122,13 @@ def _read_sentences(settings: Settings, vocabulary: Vocabulary) -> dict[str, lis
 
 def _speak(
     tts: Tts, description: TtsDescription, sentences: dict[str, list[int]], settings: Settings
-) -> Iterator[tuple[str, Speech]]:
+) -> Iterator[tuple[str, Synthesis]]:
     arguments, names, own = settings.get(Arguments), list(sentences), None
     if arguments.voice == "own" and arguments.json:
         description.require_voices(arguments.xvector_scp, arguments.model)
-        own = Voices(read_data_json(arguments.json), arguments.xvector_scp, tts.voices.size(1))
+        own = SpeakerEmbeddings(
+            read_data_json(arguments.json), arguments.xvector_scp, tts.voices.size(1)
+        )
     torch.manual_seed(arguments.seed)
     drawn = tts.voices[torch.randint(len(tts.voices), [len(names)])]
     for start in range(0, len(names), arguments.batchsize):
@@ -132,11 +136,13 @@ def _speak(
         tokens, lengths = pad_tokens([sentences[name] for name in names[rows]])
         voices = own.of(names[rows]).to(drawn) if own else drawn[rows]
         with torch.no_grad():
-            script = Script(tokens.to(drawn.device), lengths, voices)
-            speeches = tts.synthesize(script, settings.get(SynthesisOptions))
+            text = TtsInput(tokens.to(drawn.device), lengths, voices)
+            speeches = tts.synthesize(text, settings.get(SynthesisOptions))
         yield from zip(names[rows], speeches, strict=True)
 
 
-def _write_sound(features: np.ndarray, front_end: FrontEnd, path: Path) -> None:
+def _write_sound(features: np.ndarray, feature_pipeline: FeaturePipeline, path: Path) -> None:
     with atomic_write(path) as file:
-        soundfile.write(file, front_end.sound_of(features), front_end.sample_rate, format="WAV")
+        soundfile.write(
+            file, feature_pipeline.sound_of(features), feature_pipeline.sample_rate, format="WAV"
+        )

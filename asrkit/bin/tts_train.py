@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from asrkit.bin.wiring.training import (
+from asrkit.app.training import (
     Experiment,
     LossTrainerOptions,
     ProcessOptions,
@@ -14,8 +14,8 @@ from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.plan import BatchOptions, plan_batches
 from asrkit.data.screening import alignable_utterances
+from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
 from asrkit.data.stream import BatchStream, StreamOptions
-from asrkit.data.voices import VoiceOptions, Voices
 from asrkit.formats.data_json import read_data_json, require_dimension, require_labels
 from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import Vocabulary
@@ -28,7 +28,7 @@ from asrkit.weights.description import TtsDescription
 
 
 @dataclass(frozen=True)
-class DataOptions(VoiceOptions):
+class DataOptions(SpeakerOptions):
     """Data"""
 
     train_json: Path = option(help="The training set's data.json.")
@@ -72,20 +72,20 @@ def _build(settings: Settings, session: Session) -> Experiment:
     description = TtsDescription(
         feature_size=max(utterance.dimension for utterance in validation_set),
         vocabulary=vocabulary,
-        voice_size=Voices(training_set, data.xvector_scp).size,
+        voice_size=SpeakerEmbeddings(training_set, data.xvector_scp).size,
         has_xvectors=data.xvector_scp is not None,
         options=settings.get(settings.get(TtsChoice).options_class),
     )
     model = description.build()
 
-    def open_set(utterances: list[Utterance], path: Path) -> tuple[BatchStream, Voices]:
+    def open_set(utterances: list[Utterance], path: Path) -> tuple[BatchStream, SpeakerEmbeddings]:
         require_labels(utterances, vocabulary, path)
         require_dimension(utterances, description.feature_size, path)
         usable = alignable_utterances(utterances, model.can_align, data.max_frames, path)
         plan = plan_batches(usable, settings.get(BatchOptions), session.gpus)
         options, share = settings.get(StreamOptions), session.ranks.share
         stream = BatchStream(SpeechCorpus(usable), plan, options, share)
-        return stream, Voices(usable, data.xvector_scp, description.voice_size)
+        return stream, SpeakerEmbeddings(usable, data.xvector_scp, description.voice_size)
 
     stream, voices = open_set(training_set, data.train_json)
     validation, validation_voices = open_set(validation_set, data.valid_json)

@@ -13,7 +13,7 @@ import torch
 from asrkit.data.stream import BatchStream
 from asrkit.errors import UserError
 from asrkit.formats.training_log import VALIDATION
-from asrkit.formats.versions import VERSION_KEY, require_readable
+from asrkit.stored.versions import VERSION_KEY, require_readable
 from asrkit.training.generators import Generators
 from asrkit.training.optimizer import Optimizer
 from asrkit.training.tally import Tally

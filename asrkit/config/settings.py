@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from asrkit.config import sources
 from asrkit.config.fields import REQUIRED, Field, fields_of, option
-from asrkit.config.sources import Given
+from asrkit.config.sources import Setting
 from asrkit.errors import UserError, did_you_mean
 
 T = TypeVar("T")
@@ -24,11 +24,21 @@ class ConfigFiles:
     config3: Path | None = option(None, "A third file, which wins over the second.")
 
 
+@dataclass(frozen=True)
+class CommonOptions(ConfigFiles):
+    """Every command"""
+
+    verbose: int = option(0, "1 or more also shows details.")
+
+
 class Settings:
     """Everything that a user gave, from which each part takes its own options. The last wins."""
 
     def __init__(
-        self, given: Iterable[Given] = (), argv: Sequence[str] = (), stray_words: Sequence[str] = ()
+        self,
+        given: Iterable[Setting] = (),
+        argv: Sequence[str] = (),
+        stray_words: Sequence[str] = (),
     ) -> None:
         self.argv = argv
         self._given = list(given)
@@ -44,7 +54,7 @@ class Settings:
         for field in fields:
             if field.positional and words:
                 taken = len(words) if field.is_list else 1
-                flags.append(Given(field.name, words[:taken], field.name.upper()))
+                flags.append(Setting(field.name, words[:taken], field.name.upper()))
                 words = words[taken:]
         paths = vars(cls(flags).get(ConfigFiles)).values()
         from_files = [item for path in paths if path for item in sources.from_file(path)]
@@ -95,7 +105,7 @@ def _names(field: Field) -> list[str]:
     return [field.name, *(alias.replace("-", "_") for alias in field.aliases)]
 
 
-def _convert(field: Field, given: Given) -> Any:
+def _convert(field: Field, given: Setting) -> Any:
     try:
         return field.convert(given.words)
     except ValueError as error:

@@ -19,7 +19,7 @@ _SWITCH_WORDS = {"true", "false", "yes", "no", "on", "off", "1", "0"}
 
 
 @dataclass(frozen=True)
-class Given:
+class Setting:
     """A setting as the user wrote it."""
 
     key: str
@@ -31,7 +31,7 @@ class Given:
         return self.key.replace("-", "_")
 
 
-def from_file(path: Path) -> list[Given]:
+def from_file(path: Path) -> list[Setting]:
     """Read flat YAML, or lines of `--key=value` as in Kaldi's `conf/fbank.conf`."""
     lines = [line.split("#")[0].strip() for line in read_text(path).split("\n")]
     if not all(line.startswith("--") and line != "---" for line in lines if line):
@@ -41,7 +41,7 @@ def from_file(path: Path) -> list[Given]:
         if line:
             key, equals, value = line[2:].partition("=")
             word = value.strip() if equals else "true"
-            given.append(Given(key.strip(), [word], f"{path}:{number}"))
+            given.append(Setting(key.strip(), [word], f"{path}:{number}"))
     return _each_once(given)
 
 
@@ -63,7 +63,7 @@ def place_of(node: yaml.Node, path: Path) -> str:
     return f"{path}:{node.start_mark.line + 1}"
 
 
-def from_yaml_mapping(node: yaml.Node | None, path: Path) -> list[Given]:
+def from_yaml_mapping(node: yaml.Node | None, path: Path) -> list[Setting]:
     if node is None:
         return []
     if not isinstance(node, yaml.MappingNode):
@@ -75,26 +75,26 @@ def from_yaml_mapping(node: yaml.Node | None, path: Path) -> list[Given]:
         if not all(isinstance(item, yaml.ScalarNode) for item in (key, *items)):
             raise UserError("nested settings are not read", where=where, cure="Keep the file flat.")
         words = [item.value for item in items if not item.tag.endswith(":null")]
-        given.append(Given(key.value, words, where))
+        given.append(Setting(key.value, words, where))
     return _each_once(given)
 
 
-def from_stored(values: Mapping[str, Any], where: str) -> list[Given]:
+def from_stored(values: Mapping[str, Any], where: str) -> list[Setting]:
     """Read back what `to_dict` made, or the arguments in an ESPnet1 `model.json`."""
     given = []
     for key, value in values.items():
         items = value if isinstance(value, list) else [value]
-        given.append(Given(key, [str(item) for item in items if item is not None], where))
+        given.append(Setting(key, [str(item) for item in items if item is not None], where))
     return given
 
 
-def from_flags(argv: Iterable[str], arity: Mapping[str, str]) -> tuple[list[Given], list[str]]:
+def from_flags(argv: Iterable[str], arity: Mapping[str, str]) -> tuple[list[Setting], list[str]]:
     """Split a command line into flags and positional words.
 
     A flag takes the next word if there is one. `arity` names the exceptions: a "list" takes all
     the words up to the next flag, and a "switch" takes only true or false.
     """
-    given: list[Given] = []
+    given: list[Setting] = []
     positionals: list[str] = []
     taker = None
     words = iter(argv)
@@ -103,7 +103,7 @@ def from_flags(argv: Iterable[str], arity: Mapping[str, str]) -> tuple[list[Give
             positionals += words
         elif word.startswith("--"):
             key, equals, value = word[2:].partition("=")
-            given.append(Given(key, [value] if equals else [], f"--{key}"))
+            given.append(Setting(key, [value] if equals else [], f"--{key}"))
             taker = None if equals else given[-1]
         elif taker and (arity.get(taker.name) != "switch" or word.lower() in _SWITCH_WORDS):
             taker.words.append(word)
@@ -117,8 +117,8 @@ def from_flags(argv: Iterable[str], arity: Mapping[str, str]) -> tuple[list[Give
     return given, positionals
 
 
-def _each_once(given: list[Given]) -> list[Given]:
-    first: dict[str, Given] = {}
+def _each_once(given: list[Setting]) -> list[Setting]:
+    first: dict[str, Setting] = {}
     for item in given:
         if first.setdefault(item.name, item) is not item:
             raise UserError(

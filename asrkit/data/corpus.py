@@ -22,7 +22,7 @@ from asrkit.data.batch import (
 )
 from asrkit.errors import UserError, some
 from asrkit.features.excerpts import read_excerpt
-from asrkit.features.front_end import FrontEnd
+from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
 from asrkit.files import read_text
 from asrkit.formats.ark import read_matrix
@@ -55,7 +55,9 @@ class SpeechCorpus:
     preprocess: Preprocess = Preprocess()
     teacher_view: TeacherView | None = None
     sample_rate: int | None = None  # at which sound is read, for an encoder that takes it
-    front_end: FrontEnd | None = None  # makes features of sound, for one that takes those
+    feature_pipeline: FeaturePipeline | None = (
+        None  # makes features of sound, for one that takes those
+    )
     _cache: dict[int, np.ndarray] = field(default_factory=dict, init=False, compare=False)
 
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> SpeechBatch:
@@ -82,7 +84,9 @@ class SpeechCorpus:
         return UtteranceTable.of(self.utterances)
 
     def require_input_size(self, size: int, path: Path) -> None:
-        stored = self.table[self.table.column("is_sound") == 0] if self.front_end else self.table
+        stored = (
+            self.table[self.table.column("is_sound") == 0] if self.feature_pipeline else self.table
+        )
         require_dimension(stored, size, path)
 
     def input_lengths(self) -> torch.Tensor:
@@ -90,10 +94,12 @@ class SpeechCorpus:
         lengths = frames = self.table.column("frames")
         if self.sample_rate:
             lengths = frames * self.sample_rate // SOUND_FRAMES_PER_SECOND
-        elif self.front_end:
-            samples = frames * self.front_end.sample_rate // SOUND_FRAMES_PER_SECOND
+        elif self.feature_pipeline:
+            samples = frames * self.feature_pipeline.sample_rate // SOUND_FRAMES_PER_SECOND
             lengths = np.where(
-                self.table.column("is_sound"), self.front_end.fbank.frames_in(samples), frames
+                self.table.column("is_sound"),
+                self.feature_pipeline.fbank.frames_in(samples),
+                frames,
             )
         return torch.from_numpy(lengths)
 
@@ -130,15 +136,15 @@ class SpeechCorpus:
 
     def _features(self, utterance: Utterance) -> np.ndarray:
         if utterance.excerpt:
-            if not self.front_end:
+            if not self.feature_pipeline:
                 cure = "Give --cmvn to compute features on the fly, or list dumped ones."
                 raise UserError(
                     "it is sound, and features are needed", where=utterance.id, cure=cure
                 )
             samples = read_excerpt(
-                Path(utterance.features), utterance.excerpt, self.front_end.sample_rate
+                Path(utterance.features), utterance.excerpt, self.feature_pipeline.sample_rate
             )
-            return self.front_end(samples, seed=zlib.crc32(utterance.id.encode()))
+            return self.feature_pipeline(samples, seed=zlib.crc32(utterance.id.encode()))
         matrix = np.ascontiguousarray(read_matrix(utterance.features))
         if matrix.shape != (shape := (utterance.frames, utterance.dimension)):
             cause = f"its features are {matrix.shape}, but data.json says {shape}"
@@ -148,7 +154,9 @@ class SpeechCorpus:
     @cached_property
     def _is_small(self) -> bool:
         """Small corpora are passed through so often that decompressing them would show."""
-        sizes = self.front_end.size if self.front_end else self.table.column("dimension")
+        sizes = (
+            self.feature_pipeline.size if self.feature_pipeline else self.table.column("dimension")
+        )
         return bool((self.input_lengths().numpy() * sizes).sum() <= _MOST_CACHED_VALUES)
 
 

@@ -19,12 +19,14 @@ _SENTENCE_PAUSE, _TURN_PAUSE = 60, 25  # ends a sentence; does so if the sound t
 _ABOVE_NOISE, _BELOW_SPEECH, _DEEPEST_NOISE, _FLAT, _CHANGE = 10, 18, 50, 6, 7
 
 
-class Piece(NamedTuple):
+class AudioSegment(NamedTuple):
     start: int  # in samples
     samples: np.ndarray
 
 
-def cut_at_pauses(blocks: Iterable[np.ndarray], rate: int, longest: float) -> Iterator[Piece]:
+def cut_at_pauses(
+    blocks: Iterable[np.ndarray], rate: int, longest: float
+) -> Iterator[AudioSegment]:
     """Yield pieces of at most `longest` seconds. A recording that is no longer stays whole."""
     hop, limit = rate // _FRAMES_PER_SECOND, int(longest * rate)
     fragment = int(_FRAGMENT * longest * _FRAMES_PER_SECOND)
@@ -35,13 +37,13 @@ def cut_at_pauses(blocks: Iterable[np.ndarray], rate: int, longest: float) -> It
             limit = min(limit, _LONGEST_PIECE * rate)
             levels = _levels(held[:limit], hop)
             end = hop * (_first_sentence_end(levels, fragment) or _least_harmful_cut(levels))
-            yield from _unless_flat(Piece(start, held[:end]), hop)
+            yield from _unless_flat(AudioSegment(start, held[:end]), hop)
             start, held = start + end, held[end:]
     if start == 0 and len(held) and np.ptp(held):
-        yield Piece(0, held)
+        yield AudioSegment(0, held)
     while start and len(held) >= _SMOOTHING * hop:
         end = hop * (_first_sentence_end(_levels(held, hop), fragment) or len(held))
-        yield from _unless_flat(Piece(start, held[:end]), hop)
+        yield from _unless_flat(AudioSegment(start, held[:end]), hop)
         start, held = start + end, held[end:]
 
 
@@ -52,7 +54,7 @@ def _levels(samples: np.ndarray, hop: int) -> np.ndarray:
     return 10 * np.log10(np.convolve(padded, np.ones(_SMOOTHING) / _SMOOTHING, "valid") + 1e-10)
 
 
-def _unless_flat(piece: Piece, hop: int) -> Iterator[Piece]:
+def _unless_flat(piece: AudioSegment, hop: int) -> Iterator[AudioSegment]:
     """Steady noise holds no speech, though a model that normalises its level may hear some."""
     if np.ptp(_levels(piece.samples, hop)) >= _FLAT:
         yield piece

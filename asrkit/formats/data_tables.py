@@ -1,7 +1,6 @@
 """All the tables of a Kaldi data directory, for the commands that make one from another."""
 
 import itertools
-import json
 import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
@@ -10,17 +9,16 @@ from pathlib import Path
 from typing import Literal
 
 from asrkit.errors import UserError, some
-from asrkit.files import read_json, read_text, write_together
+from asrkit.files import read_text, write_together
 from asrkit.formats.datadir import Segment, parse_segment, spk2utt_of
 from asrkit.formats.tables import format_table
-from asrkit.formats.versions import VERSION_KEY, require_readable
+from asrkit.stored.normalization import NORMALIZATION, format_normalization
 
 logger = logging.getLogger(__name__)
 Table = dict[str, str]
 Kind = Literal["utterance", "recording", "speaker"]
 
-NORMALIZATION, FRAME_SHIFT = "normalization", "frame_shift"
-NORMALIZATION_VERSION = 1
+FRAME_SHIFT = "frame_shift"
 FEATURE_TABLES = ("feats.scp", "vad.scp", "cmvn.scp", "utt2num_frames")
 _NAMES: dict[Kind, str] = {
     "utterance": r"segments|text|feats\.scp|vad\.scp|utt2num_frames|utt2[a-z]+",
@@ -36,18 +34,6 @@ def kind_of(name: str) -> Kind | None:
 
 def table_files(directory: Path) -> list[Path]:
     return sorted(path for path in directory.glob("*") if kind_of(path.name) and path.is_file())
-
-
-def read_normalization(directory: Path) -> tuple[str, ...]:
-    path = directory / NORMALIZATION
-    if not path.exists():
-        return ()
-    content = read_json(path)
-    if isinstance(content, dict):
-        require_readable(content, NORMALIZATION_VERSION, path)
-        if isinstance(content.get("steps"), list):
-            return tuple(map(str, content["steps"]))
-    raise UserError("lists no steps", where=path, cure="Import the data again.")
 
 
 def read_frame_shift(directory: Path) -> str:
@@ -144,8 +130,7 @@ class DataTables:
         tables = {**self.tables, "spk2utt": spk2utt_of(self.speakers)}
         texts = {name: format_table(table) for name, table in tables.items()}
         if self.normalization:
-            stored = {VERSION_KEY: NORMALIZATION_VERSION, "steps": self.normalization}
-            texts[NORMALIZATION] = json.dumps(stored) + "\n"
+            texts[NORMALIZATION] = format_normalization(self.normalization)
         if self.frame_shift:
             texts[FRAME_SHIFT] = self.frame_shift + "\n"
         return {name: text.encode() for name, text in texts.items()}

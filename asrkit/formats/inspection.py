@@ -10,11 +10,11 @@ from asrkit.formats.data_tables import (
     Table,
     kind_of,
     read_frame_shift,
-    read_normalization,
     table_files,
 )
 from asrkit.formats.datadir import parse_segment
 from asrkit.formats.tables import describe_missing, scan_table
+from asrkit.stored.normalization import read_normalization
 
 _PLACES = ("segments", "wav.scp", "feats.scp")
 # An utterance needs its line in each of these that exists. Other tables only describe it.

@@ -15,7 +15,7 @@ from asrkit.data.batch import path_length
 from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.asr import AsrModel
-from asrkit.search.segmentation import Found, segment
+from asrkit.search.segmentation import Located, segment
 from asrkit.text.speller import Speller
 
 _MARGIN_SECONDS = 0.5  # around an utterance's tokens, unless its neighbour is nearer
@@ -79,7 +79,7 @@ class Aligner:
             for name, (start, end, score), (low, high) in zip(spelt, found, bounds, strict=True)
         }
 
-    def _search(self, log_probs: np.ndarray, utterances: list[list[int]]) -> list[Found]:
+    def _search(self, log_probs: np.ndarray, utterances: list[list[int]]) -> list[Located]:
         options, window = self.options, self.options.min_window_size
         while not (
             found := segment(log_probs, utterances, self.blank, window, options.scoring_length)

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from asrkit.data.batch import pad
 from asrkit.errors import UserError, import_extra
 from asrkit.files import atomic_write
-from asrkit.formats.versions import VERSION_KEY
 from asrkit.inference.shipped import ShippedModel
+from asrkit.stored.versions import VERSION_KEY
 
 FORMAT_VERSION = 1
 _OPSET = 18

@@ -10,9 +10,9 @@ import torch
 
 from asrkit.config import Settings, option
 from asrkit.errors import UserError
-from asrkit.inference import packed
 from asrkit.inference.fusion import LmFiles
 from asrkit.inference.recognizer import DecodeOptions, Recognizer
+from asrkit.stored.pack import LM, MANIFEST, NGRAM, WEIGHTS, WORD_LM, Pack
 from asrkit.text.tokenizers import SPACE, WORD_START, Joiner, joiner_for
 from asrkit.weights.description import AsrDescription
 from asrkit.weights.hub import load_ctc_model
@@ -29,7 +29,7 @@ _SPELLINGS = {
 
 
 @dataclass(frozen=True)
-class PieceOptions:
+class SegmentationOptions:
     """Long recordings"""
 
     longest_seconds: float = option(
@@ -46,22 +46,22 @@ class ShippedModel:
 
     @property
     def sample_rate(self) -> int:
-        source = self.description.front_end or self.description.pretrained
+        source = self.description.feature_pipeline or self.description.pretrained
         assert source is not None
         return source.sample_rate
 
     def input_of(self, samples: np.ndarray) -> np.ndarray:
-        front_end = self.description.front_end
-        features = front_end(samples) if front_end else samples[:, None]
+        feature_pipeline = self.description.feature_pipeline
+        features = feature_pipeline(samples) if feature_pipeline else samples[:, None]
         preprocess = self.description.preprocess.without_augmentation()
         return preprocess(features, np.random.default_rng(0))
 
     def describe_input(self) -> dict[str, Any]:
         """Enough for another program to make the same input."""
-        front_end = self.description.front_end
+        feature_pipeline = self.description.feature_pipeline
         return {
             "sample_rate": self.sample_rate,
-            "front_end": front_end and front_end.to_stored(),
+            "front_end": feature_pipeline and feature_pipeline.to_stored(),
             "transforms": self.description.preprocess.without_augmentation().to_stored(),
         }
 
@@ -69,8 +69,8 @@ class ShippedModel:
 def open_model(name: str, device: torch.device, given: Settings = Settings()) -> ShippedModel:
     """The options that are `given` win over the model's own."""
     path = Path(name)
-    if (path / packed.MANIFEST).exists():
-        return _open_pack(packed.Pack.open(path), device, given)
+    if (path / MANIFEST).exists():
+        return _open_pack(Pack.open(path), device, given)
     is_local = path.exists() or (path.parent != Path() and path.parent.is_dir())  # or mistyped
     if (path / "config.json").exists() or (_HUB_NAME.fullmatch(name) and not is_local):
         return _open_ctc_model(name, device, given)
@@ -79,21 +79,21 @@ def open_model(name: str, device: torch.device, given: Settings = Settings()) ->
     raise UserError(cause, where=name, cure=cure)
 
 
-def _open_pack(pack: packed.Pack, device: torch.device, given: Settings) -> ShippedModel:
-    network, description = load_asr(pack.directory / packed.WEIGHTS)
+def _open_pack(pack: Pack, device: torch.device, given: Settings) -> ShippedModel:
+    network, description = load_asr(pack.directory / WEIGHTS)
     vocabulary = description.vocabulary
     settings = pack.settings("decoding") | given
     lms = LmFiles(
-        rnnlm=pack.file(f"{packed.LM}/{packed.WEIGHTS}"),
-        word_rnnlm=pack.file(f"{packed.WORD_LM}/{packed.WEIGHTS}"),
-        ngram_model=pack.file(packed.NGRAM),
+        rnnlm=pack.file(f"{LM}/{WEIGHTS}"),
+        word_rnnlm=pack.file(f"{WORD_LM}/{WEIGHTS}"),
+        ngram_model=pack.file(NGRAM),
     ).load(vocabulary, device)
     spelling = _SPELLINGS.get(pack.manifest["text"]["units"])
     return ShippedModel(
         Recognizer(network.to(device), vocabulary, settings.get(DecodeOptions), *lms),
         description,
         joiner_for(vocabulary.tokens, [(spelling, "ab c")] if spelling else []),
-        settings.get(PieceOptions).longest_seconds,
+        settings.get(SegmentationOptions).longest_seconds,
     )
 
 
@@ -107,5 +107,5 @@ def _open_ctc_model(name: str, device: torch.device, given: Settings) -> Shipped
         Recognizer(network.to(device), vocabulary, settings.get(DecodeOptions)),
         description,
         joiner_for(vocabulary.tokens, spelling),
-        settings.get(PieceOptions).longest_seconds,
+        settings.get(SegmentationOptions).longest_seconds,
     )

@@ -11,7 +11,7 @@ import torch
 from asrkit.data.batch import pad_matrices
 from asrkit.errors import UserError
 from asrkit.features.audio import resample, stream_audio
-from asrkit.features.pauses import Piece, cut_at_pauses
+from asrkit.features.pauses import AudioSegment, cut_at_pauses
 from asrkit.formats.transcripts import Passage, Transcript, Word
 from asrkit.inference.shipped import ShippedModel, open_model
 from asrkit.inference.words import timed_words
@@ -40,7 +40,7 @@ class Transcriber:
         pieces = cut_at_pauses(blocks, self.model.sample_rate, self.model.longest_seconds)
         passages: list[Passage] = []
         for batch in self._batches(pieces):
-            passages += self._hear(batch)
+            passages += self._recognize(batch)
             release_freed_memory()
         return Transcript(tuple(passages))
 
@@ -61,8 +61,8 @@ class Transcriber:
         samples = resample(audio.astype(np.float32, copy=False), rate, own_rate)
         return np.array_split(samples, 1 + len(samples) // own_rate)
 
-    def _batches(self, pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
-        batch: list[Piece] = []
+    def _batches(self, pieces: Iterable[AudioSegment]) -> Iterator[list[AudioSegment]]:
+        batch: list[AudioSegment] = []
         for piece in pieces:
             padded = (len(batch) + 1) * max(len(each.samples) for each in (*batch, piece))
             is_full = len(batch) >= self.model.recognizer.most_rows
@@ -74,7 +74,7 @@ class Transcriber:
             yield batch
 
     @torch.inference_mode()
-    def _hear(self, pieces: list[Piece]) -> Iterator[Passage]:
+    def _recognize(self, pieces: list[AudioSegment]) -> Iterator[Passage]:
         recognizer = self.model.recognizer
         network, weight = recognizer.model, next(recognizer.model.parameters())
         inputs = ((piece, self.model.input_of(piece.samples)) for piece in pieces)
@@ -91,7 +91,9 @@ class Transcriber:
             if nbest and (passage := self._passage(piece, nbest[0].tokens, log_probs)).text:
                 yield passage
 
-    def _passage(self, piece: Piece, ids: list[int], log_probs: np.ndarray | None) -> Passage:
+    def _passage(
+        self, piece: AudioSegment, ids: list[int], log_probs: np.ndarray | None
+    ) -> Passage:
         model, vocabulary = self.model, self.model.recognizer.vocabulary
         start, seconds = piece.start / model.sample_rate, len(piece.samples) / model.sample_rate
         tokens, words = vocabulary.decode(ids), tuple[Word, ...]()

@@ -14,14 +14,14 @@ from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TextBatch, TwoViewBatch, pad_matrices, path_length
 from asrkit.data.corpus import SpeechCorpus, TextCorpus
 from asrkit.data.plan import BatchOptions
+from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
 from asrkit.data.stream import BatchStream
-from asrkit.data.voices import VoiceOptions, Voices
 from asrkit.errors import UserError
 from asrkit.models.conformer import unrecorded_statistics
-from asrkit.models.tts.interface import Script, SynthesisOptions
+from asrkit.models.tts.interface import SynthesisOptions, TtsInput
 from asrkit.objectives.hybrid import AsrTask, HybridObjective
-from asrkit.objectives.judge import Costs, Judge, RewardCheck
 from asrkit.objectives.policy import policy_loss, with_worst_costs
+from asrkit.objectives.reward import Costs, RewardCheck, RewardModel
 from asrkit.search.sampling import CtcSampler, DecoderSampler, Sampler, Samples
 from asrkit.training.clock import Clock
 from asrkit.training.objective import OptimizerSpec, Term
@@ -37,7 +37,7 @@ class Cycle(HybridObjective):
     """The hybrid loss on paired data, and losses through a TTS on speech alone and text alone."""
 
     @dataclass(frozen=True)
-    class Options(HybridObjective.Options, VoiceOptions):
+    class Options(HybridObjective.Options, SpeakerOptions):
         """The ASR-TTS cycle, which tts-model adds to the objective"""
 
         tts_model: Path = option(help="The TTS's weights, with its model.json beside them.")
@@ -83,7 +83,7 @@ class Cycle(HybridObjective):
         super().__init__(task, options)
         self.judge = _load_judge(task, options)
         self._task = task
-        self._voices: dict[str, Voices] = {}
+        self._voices: dict[str, SpeakerEmbeddings] = {}
         self.synthesis = SynthesisOptions(temperature=options.cycle_temperature)
         alpha = options.cycle_alpha
         if options.unpaired_json:
@@ -134,7 +134,9 @@ class Cycle(HybridObjective):
             return DecoderSampler(model.decoder, self.vocabulary.end)
         raise UserError(f"cycle-sampler is {choice}, and at this mtlalpha the model has none")
 
-    def _sample_and_judge(self, batch: TwoViewBatch, voices: Voices) -> tuple[Samples, Costs]:
+    def _sample_and_judge(
+        self, batch: TwoViewBatch, voices: SpeakerEmbeddings
+    ) -> tuple[Samples, Costs]:
         samples = self._sampler()(self.encode(batch), self.options.cycle_samples)
         heard = batch.teacher_features, batch.teacher_lengths, voices.of(batch.ids)
         return samples, self.judge.costs(samples.transcripts, *heard)
@@ -191,9 +193,9 @@ class Cycle(HybridObjective):
     def speak(self, batch: TextBatch) -> tuple[SpeechBatch, int]:
         """Say each sentence in a drawn voice, augmented as real speech is. Count those cut off."""
         voices = self.lent_voices[torch.randint(len(self.lent_voices), [len(batch)])]
-        script = Script(batch.tokens, batch.token_lengths, voices.to(self.judge.like))
-        with self.judge.at_work() as tts:
-            speeches = tts.synthesize(script, self.synthesis)
+        text = TtsInput(batch.tokens, batch.token_lengths, voices.to(self.judge.like))
+        with self.judge.inference_mode() as tts:
+            speeches = tts.synthesize(text, self.synthesis)
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         matrices = [self._task.preprocess(s.features.cpu().numpy(), rng) for s in speeches]
         # Even a TTS that stops at once must leave the encoder a frame.
@@ -226,14 +228,14 @@ class Cycle(HybridObjective):
     def _tts_sums(self, batch: SpeechBatch) -> dict[str, Tensor]:
         like, lengths, rows = self.judge.like, batch.feature_lengths, self._alignable(batch)
         voices = self._voices[PAIRED].of(batch.ids).to(like)
-        script = Script(batch.tokens, batch.token_lengths, voices)
+        text = TtsInput(batch.tokens, batch.token_lengths, voices)
         with torch.autocast(like.device.type, enabled=False):
-            costs = self.judge.tts.cost(script, batch.features.to(like), lengths)
+            costs = self.judge.tts.cost(text, batch.features.to(like), lengths)
         return {"loss_tts": (costs[rows] * lengths[rows].to(costs)).sum()}
 
-    def _voices_of(self, stream: BatchStream) -> Voices:
+    def _voices_of(self, stream: BatchStream) -> SpeakerEmbeddings:
         size = self.judge.like.size(1)
-        return Voices(_speech_of(stream).utterances, self.options.xvector_scp, size)
+        return SpeakerEmbeddings(_speech_of(stream).utterances, self.options.xvector_scp, size)
 
 
 @cache
@@ -253,10 +255,10 @@ def _speech_of(stream: BatchStream) -> SpeechCorpus:
     return stream.corpus
 
 
-def _load_judge(task: AsrTask, options: Cycle.Options) -> Judge:
+def _load_judge(task: AsrTask, options: Cycle.Options) -> RewardModel:
     tts, description = load_tts(options.tts_model)
     description.require_fit(task.vocabulary, task.model.encoder.input_size, options.tts_model)
     if options.unpaired_json or options.update_tts:
         description.require_voices(options.xvector_scp, options.tts_model)
     lm = load_lm(options.cycle_lm, task.vocabulary) if options.cycle_lm else None
-    return Judge(tts.requires_grad_(options.update_tts), lm, options.cycle_lm_weight)
+    return RewardModel(tts.requires_grad_(options.update_tts), lm, options.cycle_lm_weight)

@@ -129,7 +129,7 @@ class PseudoLabel(TeacherObjective):
         if self._search is None:
             paths = best_paths(log_probs, taught.lengths, self.vocabulary.blank)
             return [[token for token in path if token != self.vocabulary.end] for path in paths]
-        with self.teacher.at_work():
+        with self.teacher.inference_mode():
             return [nbest[0].tokens if nbest else [] for nbest in self._search(taught)]
 
     def _rows_to_keep(

@@ -114,7 +114,7 @@ class TeacherObjective(HybridObjective):
         return self.teacher.model.ctc(frames)
 
     def _ask_teacher(self, batch: TwoViewBatch) -> tuple[Encoded, Tensor]:
-        with self.teacher.at_work() as dtype:
+        with self.teacher.inference_mode() as dtype:
             features = batch.teacher_features.to(dtype)
             encoded = self.teacher.model.encoder(features, batch.teacher_lengths)
             return encoded, self.teacher_log_probs(encoded.frames)

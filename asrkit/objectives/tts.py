@@ -3,9 +3,9 @@
 from torch import Tensor
 
 from asrkit.data.batch import SpeechBatch
+from asrkit.data.speaker_embeddings import SpeakerEmbeddings
 from asrkit.data.stream import BatchStream
-from asrkit.data.voices import Voices
-from asrkit.models.tts.interface import Script, Tts
+from asrkit.models.tts.interface import Tts, TtsInput
 from asrkit.training.clock import Clock
 from asrkit.training.objective import Objective, Term
 
@@ -14,7 +14,12 @@ class TtsObjective(Objective):
     model: Tts
 
     def __init__(
-        self, model: Tts, width: int, stream: BatchStream, voices: Voices, validation_voices: Voices
+        self,
+        model: Tts,
+        width: int,
+        stream: BatchStream,
+        voices: SpeakerEmbeddings,
+        validation_voices: SpeakerEmbeddings,
     ) -> None:
         super().__init__(model, stream, width)
         self._voices = {True: voices, False: validation_voices}
@@ -25,8 +30,8 @@ class TtsObjective(Objective):
 
     def sums(self, batch: SpeechBatch, clock: Clock) -> dict[str, Tensor]:
         voices = self._voices[self.training].of(batch.ids).to(batch.features.device)
-        script = Script(batch.tokens, batch.token_lengths, voices)
-        losses = self.model.losses(script, batch.features, batch.feature_lengths)
+        text = TtsInput(batch.tokens, batch.token_lengths, voices)
+        losses = self.model.losses(text, batch.features, batch.feature_lengths)
         return {name: loss.sum() for name, loss in losses.items()}
 
     def before_first_update(self, batch: SpeechBatch) -> None:

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from asrkit.errors import UserError
-from asrkit.formats.decoded import read_scores, scored_in, split_name
+from asrkit.formats.decode_dirs import scored_in, split_name
 from asrkit.formats.tables import read_transcripts
 from asrkit.formats.training_log import Record, read_log
 from asrkit.formats.transcripts import is_unspaced
 from asrkit.scoring.score import Aligned, Column, align_all
+from asrkit.stored.scores import read_scores
 
 
 @dataclass(frozen=True)

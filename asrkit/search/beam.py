@@ -12,7 +12,7 @@ from torch import Tensor
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.models.padding import Encoded
-from asrkit.search.scorers import Choice, Scorer
+from asrkit.search.scorers import Scorer, Survivors
 
 # ESPnet1's end detection: so many lengths in a row, all so far behind the best
 _END_LENGTHS, _END_MARGIN = 3, 10.0
@@ -103,15 +103,18 @@ class BeamSearch:
                 step_scores, states[index] = scorer.score(states[index], tokens[..., -1])
                 totals = totals + weight * step_scores
             self._forbid(totals, length, token_limits)
-            choice, scores = self._choose(totals, tokens, running)
-            if not len(choice.utterances):
+            survivors, scores = self._choose(totals, tokens, running)
+            if not len(survivors.utterances):
                 break
             states = [
-                s.select(state, choice) for (_, s), state in zip(self.scorers, states, strict=True)
+                s.select(state, survivors)
+                for (_, s), state in zip(self.scorers, states, strict=True)
             ]
-            tokens = torch.cat([choice.of_hypotheses(tokens), choice.tokens[..., None]], dim=2)
-            running = [running[index] for index in choice.utterances.tolist()]
-            token_limits = choice.of_utterances(token_limits)
+            tokens = torch.cat(
+                [survivors.of_hypotheses(tokens), survivors.tokens[..., None]], dim=2
+            )
+            running = [running[index] for index in survivors.utterances.tolist()]
+            token_limits = survivors.of_utterances(token_limits)
         return [finished.hypotheses for finished in results]
 
     def _pre_beam(self, totals: Tensor) -> Tensor:
@@ -132,7 +135,7 @@ class BeamSearch:
 
     def _choose(
         self, totals: Tensor, tokens: Tensor, running: list[_Finished]
-    ) -> tuple[Choice, Tensor]:
+    ) -> tuple[Survivors, Tensor]:
         """Take each utterance's best extensions, and set aside those that end."""
         candidates = totals.flatten(1)
         scores, picked = candidates.topk(min(self.options.beam_size, candidates.size(1)))
@@ -147,4 +150,4 @@ class BeamSearch:
             row for row, done in enumerate(running) if not done.is_settled(best[row], length)
         ]
         kept = torch.tensor(unsettled, dtype=torch.long, device=totals.device)
-        return Choice(kept, parents[kept], added[kept], totals.shape[:2]), scores[kept]
+        return Survivors(kept, parents[kept], added[kept], totals.shape[:2]), scores[kept]

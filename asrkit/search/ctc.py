@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from asrkit.models.padding import Encoded
-from asrkit.search.scorers import Choice
+from asrkit.search.scorers import Survivors
 
 _LOG_FLOOR = -1e4  # keeps running sums finite; its exponential is exactly zero
 
@@ -73,17 +73,17 @@ class CtcPrefixScorer:
         scores = (extended - state.prefix[..., None]).nan_to_num(nan=-math.inf, neginf=-math.inf)
         return scores, state._replace(extended=extended)
 
-    def select(self, state: _State, choice: Choice) -> _State:
-        probs, pick = choice.of_utterances(state.probs), choice.of_hypotheses
-        repeated = (pick(state.last) == choice.tokens)[..., None]
+    def select(self, state: _State, survivors: Survivors) -> _State:
+        probs, pick = survivors.of_utterances(state.probs), survivors.of_hypotheses
+        repeated = (pick(state.last) == survivors.tokens)[..., None]
         ready = torch.logaddexp(
             pick(state.in_blank), pick(state.in_token).masked_fill(repeated, -math.inf)
         )
-        in_token = _forward(ready, _log(_of_tokens(probs, choice.tokens)))
+        in_token = _forward(ready, _log(_of_tokens(probs, survivors.tokens)))
         in_blank = _forward(in_token, _log(probs[:, None, :, self.blank]))
-        prefix = pick(state.extended).gather(2, choice.tokens[..., None])
-        lengths = choice.of_utterances(state.lengths)
-        return _State(probs, lengths, in_token, in_blank, choice.tokens, prefix[..., 0], prefix)
+        prefix = pick(state.extended).gather(2, survivors.tokens[..., None])
+        lengths = survivors.of_utterances(state.lengths)
+        return _State(probs, lengths, in_token, in_blank, survivors.tokens, prefix[..., 0], prefix)
 
 
 def _log(probs: Tensor) -> Tensor:

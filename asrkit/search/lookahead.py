@@ -19,7 +19,7 @@ from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
 from asrkit.models.layers import Cache
 from asrkit.models.lm import LanguageModel
 from asrkit.models.padding import Encoded
-from asrkit.search.scorers import Choice
+from asrkit.search.scorers import Survivors
 from asrkit.text.tokenizers import SPACE, WORD_START
 
 _OOV_PENALTY = 1e-4  # ESPnet1's, times the probability of <unk>, for leaving the word list
@@ -77,12 +77,12 @@ class LookAheadScorer:
         scores = torch.from_numpy(np.log(np.stack([self._shares(place) for place in state])))
         return scores.to(last_tokens.device).unflatten(0, last_tokens.shape), state
 
-    def select(self, state: list[_Place], choice: Choice) -> list[_Place]:
+    def select(self, state: list[_Place], survivors: Survivors) -> list[_Place]:
         return [
             _Place(self._after(place), self._letters[token])
             if self._starts_word[token]
             else _Place(place.history, (place.prefix or "") + self._letters[token])
-            for place, token in choice.of_list(state)
+            for place, token in survivors.of_list(state)
         ]
 
     def _shares(self, place: _Place) -> np.ndarray:

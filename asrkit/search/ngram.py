@@ -13,7 +13,7 @@ from asrkit.formats import arpa
 from asrkit.formats.arpa import Arpa, Context
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.padding import Encoded
-from asrkit.search.scorers import Choice
+from asrkit.search.scorers import Survivors
 from asrkit.text.tokenizers import SPACE
 
 logger = logging.getLogger(__name__)
@@ -51,8 +51,10 @@ class NgramScorer:
         by_hypothesis = torch.from_numpy(scores).unflatten(0, last_tokens.shape)
         return by_hypothesis.to(last_tokens.device), state
 
-    def select(self, state: list[Context], choice: Choice) -> list[Context]:
-        return [self._extend(before, self.words[token]) for before, token in choice.of_list(state)]
+    def select(self, state: list[Context], survivors: Survivors) -> list[Context]:
+        return [
+            self._extend(before, self.words[token]) for before, token in survivors.of_list(state)
+        ]
 
     def _extend(self, context: Context, word: str) -> Context:
         return (*context, word)[len(context) + 1 >= self.model.order :]

@@ -18,7 +18,7 @@ Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
-class Choice:
+class Survivors:
     """The hypotheses that go on after a step."""
 
     utterances: Tensor  # (kept,): the utterances that are still being searched
@@ -62,7 +62,7 @@ class Scorer(Protocol[State]):
     def score(self, state: State, last_tokens: Tensor) -> tuple[Tensor, State]:
         """Return (utterances, beam, vocabulary) scores, and the state to select from."""
 
-    def select(self, state: State, choice: Choice) -> State: ...
+    def select(self, state: State, survivors: Survivors) -> State: ...
 
 
 class _DecoderState(NamedTuple):
@@ -82,10 +82,10 @@ class DecoderScorer:
         logits, past = self.decoder(last_tokens.reshape(-1, 1), *state)
         return _log_probs(logits, last_tokens), state._replace(past=past)
 
-    def select(self, state: _DecoderState, choice: Choice) -> _DecoderState:
-        keep = choice.of_utterances
+    def select(self, state: _DecoderState, survivors: Survivors) -> _DecoderState:
+        keep = survivors.of_utterances
         sources = [(keep(keys), keep(values)) for keys, values in state.sources]
-        return _DecoderState(sources, keep(state.source_mask), choice.of_cache(state.past))
+        return _DecoderState(sources, keep(state.source_mask), survivors.of_cache(state.past))
 
 
 @dataclass(frozen=True)
@@ -99,8 +99,8 @@ class LmScorer:
         logits, state = self.lm(last_tokens.reshape(-1, 1), state)
         return _log_probs(logits, last_tokens), state
 
-    def select(self, state: Cache, choice: Choice) -> Cache:
-        return choice.of_cache(state)
+    def select(self, state: Cache, survivors: Survivors) -> Cache:
+        return survivors.of_cache(state)
 
 
 def _log_probs(logits: Tensor, last_tokens: Tensor) -> Tensor:

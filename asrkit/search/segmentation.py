@@ -13,7 +13,7 @@ _GAP = -1  # the label of what lies between utterances
 _GAP_COST = 2.0  # in a gap a frame may be any token, for this much less than the likeliest
 
 
-class Found(NamedTuple):
+class Located(NamedTuple):
     start: int
     end: int  # the frame after its last token
     score: float  # the mean log-probability of its worst stretch
@@ -25,7 +25,7 @@ def segment(
     blank: int,
     window: int,
     stretch: int,
-) -> list[Found] | None:
+) -> list[Located] | None:
     """Find utterances, in order and none empty, in (frames, vocabulary) scores.
 
     Speech that the transcript lacks may lie before, between and after them. Only `window` states,
@@ -48,7 +48,7 @@ def segment(
     starts = path.searchsorted(firsts)
     ends = path.searchsorted([*(first - 1 for first in firsts[1:]), len(states) - 1])
     return [
-        Found(int(start), int(end), _worst_mean(along[start:end], stretch))
+        Located(int(start), int(end), _worst_mean(along[start:end], stretch))
         for start, end in zip(starts, ends, strict=True)
     ]
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.formats.data_tables import read_normalization
 from asrkit.formats.tables import normalize_text
+from asrkit.stored.normalization import read_normalization
 
 _TAG = re.compile(r"((?<!\S)(?:<[^\s<>]+>|\[[^\s\[\]]+\])(?!\S))")
 _APOSTROPHES = "'’"

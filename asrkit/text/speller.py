@@ -7,7 +7,7 @@ from pathlib import Path
 
 from asrkit.errors import some
 from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
-from asrkit.text.tokenizers import SPACE, SYMBOL, WORD_START, Characters, Pieces
+from asrkit.text.tokenizers import SPACE, SYMBOL, WORD_START, Characters, SentencePieces
 
 logger = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ class Speller:
 
     def __init__(self, vocabulary: Vocabulary, bpemodel: Path | None) -> None:
         self.vocabulary = vocabulary
-        self._pieces = Pieces(bpemodel) if bpemodel else None
+        self._pieces = SentencePieces(bpemodel) if bpemodel else None
         tokens = [token for token in vocabulary.tokens[1:-1] if token != UNKNOWN]
         letters = "".join(token for token in tokens if not SYMBOL.fullmatch(token))
         self._fold = str.upper if letters.isupper() else str.lower if letters.islower() else str

@@ -37,7 +37,7 @@ class Words:
         return text.split()
 
 
-class Pieces:
+class SentencePieces:
     """A sentencepiece model, BPE or unigram."""
 
     def __init__(self, model: Path) -> None:
@@ -112,7 +112,7 @@ class UnitOptions:
 
     def build(self) -> Tokenizer:
         if self.are_pieces:
-            return Pieces(self.piece_model())
+            return SentencePieces(self.piece_model())
         if self.bpemodel:
             raise UserError("--bpemodel needs --units bpe or --units unigram")
         return Words() if self.units == "word" else Characters(self.symbols())

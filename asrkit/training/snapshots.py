@@ -11,7 +11,7 @@ from typing import Any
 
 from asrkit.errors import UserError
 from asrkit.files import PARTIAL_SUFFIX, atomic_write, locked
-from asrkit.formats.versions import VERSION_KEY, require_readable
+from asrkit.stored.versions import VERSION_KEY, require_readable
 from asrkit.weights import files
 
 logger = logging.getLogger(__name__)

@@ -52,7 +52,7 @@ class Frozen(FullPrecision, Generic[Model]):
         return super().train(False)
 
     @contextmanager
-    def at_work(self) -> Iterator[torch.dtype]:
+    def inference_mode(self) -> Iterator[torch.dtype]:
         """Turn gradients and autocast off, and give the type that the model's input must have."""
         weight = next(self.model.parameters())
         with torch.no_grad(), torch.autocast(weight.device.type, enabled=False):

@@ -25,7 +25,7 @@ def validate_teacher(updater: CustomUpdater, stream: BatchStream) -> dict[str, f
         return {}
     student, objective.model = objective.model, objective.teacher.model
     try:
-        with objective.teacher.at_work() as dtype:
+        with objective.teacher.inference_mode() as dtype:
             for batch in stream.once():
                 sums = objective.sums(batch.to(updater.ranks.device, dtype), updater.clock)
                 tally.add(sums, objective.counts(batch))

@@ -6,10 +6,9 @@ from typing import Any
 
 from asrkit.config import Settings, to_dict
 from asrkit.errors import UserError
-from asrkit.features.front_end import FrontEnd
+from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
 from asrkit.files import read_json, write_json
-from asrkit.formats.versions import VERSION_KEY, require_readable
 from asrkit.formats.vocabulary import BLANK, Vocabulary
 from asrkit.models.asr import AsrModel
 from asrkit.models.lm import LmOptions
@@ -18,6 +17,7 @@ from asrkit.models.pretrained import Architecture, PretrainedEncoder
 from asrkit.models.tts.choice import TTS_OPTIONS, TtsChoice, TtsOptions
 from asrkit.models.tts.monotonic import MonotonicOptions, MonotonicTts
 from asrkit.models.tts.tacotron2 import Tacotron2
+from asrkit.stored.versions import VERSION_KEY, require_readable
 from asrkit.weights.espnet_arguments import asr_arguments, require_pytorch
 
 FILE_NAME = "model.json"
@@ -31,7 +31,9 @@ class AsrDescription:
     options: AsrModelOptions
     preprocess: Preprocess
     pretrained: Architecture | None = None
-    front_end: FrontEnd | None = None  # how its features are made from sound, where that is known
+    feature_pipeline: FeaturePipeline | None = (
+        None  # how its features are made from sound, where that is known
+    )
 
     def build(self) -> AsrModel:
         encoder = PretrainedEncoder(self.pretrained, self.options) if self.pretrained else None
@@ -45,8 +47,8 @@ class AsrDescription:
         }
         if self.pretrained:
             own["pretrained_architecture"] = vars(self.pretrained)
-        if self.front_end:
-            own["front_end"] = self.front_end.to_stored()
+        if self.feature_pipeline:
+            own["front_end"] = self.feature_pipeline.to_stored()
         arguments = settings | to_dict(self.options) | own | {VERSION_KEY: FORMAT_VERSION}
         write_json(path, [self.input_size, len(self.vocabulary), arguments])
 
@@ -60,14 +62,16 @@ class AsrDescription:
                 if VERSION_KEY not in arguments:
                     arguments = asr_arguments(arguments, path)
                 architecture = arguments.get("pretrained_architecture")
-                front_end = arguments.get("front_end")
+                feature_pipeline = arguments.get("front_end")
                 return cls(
                     input_size,
                     Vocabulary(tokens),
                     Settings.from_stored(arguments, path).get(AsrModelOptions),
                     Preprocess.from_stored(arguments.get("preprocess", []), path),
                     Architecture(**architecture) if architecture else None,
-                    FrontEnd.from_stored(front_end, path) if front_end else None,
+                    FeaturePipeline.from_stored(feature_pipeline, path)
+                    if feature_pipeline
+                    else None,
                 )
         raise UserError("this does not describe a recogniser", where=path)
 

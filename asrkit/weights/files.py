@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 
 from asrkit.errors import UserError, some
@@ -35,9 +35,17 @@ def save(path: Path, content: object) -> None:
             raise error.__context__ if isinstance(error.__context__, OSError) else error from None
 
 
+def save_safetensors(path: Path, network: nn.Module) -> None:
+    # Copies, since safetensors refuses tied weights.
+    weights = {name: value.contiguous().clone() for name, value in network.state_dict().items()}
+    with atomic_write(path) as file:
+        file.write(safetensors.torch.save(weights))
+
+
 def load(path: Path) -> dict[str, Any]:
     try:
-        content = load_file(path) if path.suffix == ".safetensors" else _unpickle(path)
+        is_safetensors = path.suffix == ".safetensors"
+        content = safetensors.torch.load_file(path) if is_safetensors else _unpickle(path)
     except pickle.UnpicklingError:
         cause = "it holds more than tensors and plain values, and pickled code is never run"
         raise UserError(f"refused: {cause}", where=path) from None

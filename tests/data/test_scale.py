@@ -17,7 +17,7 @@ from asrkit.data.stream import BatchStream
 from asrkit.errors import UserError
 from asrkit.features.cmvn import Cmvn
 from asrkit.features.fbank import FbankOptions
-from asrkit.features.front_end import FrontEnd
+from asrkit.features.pipeline import FeaturePipeline
 from asrkit.formats import data_json, utterances
 from asrkit.formats.ark import write_ark
 from asrkit.formats.data_json import read_data_json, read_utterance_table, write_data_json
@@ -149,10 +149,12 @@ def test_features_are_sharded_by_duration(tmp_path):
 
 @pytest.mark.parametrize("snip_edges", [True, False])
 def test_a_front_end_foretells_its_frames(snip_edges):
-    front_end = FrontEnd(FbankOptions(snip_edges=snip_edges), Cmvn(np.zeros(80), np.ones(80)))
+    feature_pipeline = FeaturePipeline(
+        FbankOptions(snip_edges=snip_edges), Cmvn(np.zeros(80), np.ones(80))
+    )
     counts = np.array([0, 79, 80, 399, 400, 559, 560, 1000])
-    frames = [len(front_end(np.ones(n))) for n in counts]
-    assert front_end.fbank.frames_in(counts).tolist() == frames
+    frames = [len(feature_pipeline(np.ones(n))) for n in counts]
+    assert feature_pipeline.fbank.frames_in(counts).tolist() == frames
 
 
 @pytest.fixture
@@ -176,24 +178,24 @@ def test_features_on_the_fly_are_the_dumped_ones(tones, undumped):
     listing = [tones.directory, undumped / "dict", dump / "data.json"]
     run("data2json", "--units=word", f"--feat={dump}/feats.scp", *listing)
 
-    stored = json.loads(json.dumps(FrontEnd.read(conf, cmvn, deltas=True).to_stored()))
+    stored = json.loads(json.dumps(FeaturePipeline.read(conf, cmvn, deltas=True).to_stored()))
     sound = read_utterance_table(undumped / "sound.json")
-    fresh = SpeechCorpus(sound, front_end=FrontEnd.from_stored(stored, "model.json"))
+    fresh = SpeechCorpus(sound, feature_pipeline=FeaturePipeline.from_stored(stored, "model.json"))
     dumped = SpeechCorpus(read_data_json(dump / "data.json"))
     assert_identical(vars(fresh.load(range(9))), vars(dumped.load(range(9))))
     assert {*(dumped.input_lengths() - fresh.input_lengths()).tolist()} <= {0, 1}
     with pytest.raises(UserError, match="it is sound, and features are needed"):
         SpeechCorpus(sound).load([0])
     with pytest.raises(UserError, match="12 dimensions, the filterbanks 80"):
-        FrontEnd.read(None, cmvn)
+        FeaturePipeline.read(None, cmvn)
 
 
 def test_a_model_trained_on_the_fly_decodes_sound_by_itself(toy, tones, undumped, no_plots):
     sound, model = undumped / "sound.json", undumped / "exp"
     data = {"train_json": sound, "valid_json": sound, "epochs": 20, "batch_size": 8, "mtlalpha": 1}
-    front_end = {"cmvn": undumped / "cmvn.ark", "fbank_conf": undumped / "fbank.conf"}
-    run(*toy.asr_train(model, **data, **front_end))
-    for path in front_end.values():
+    feature_pipeline = {"cmvn": undumped / "cmvn.ark", "fbank_conf": undumped / "fbank.conf"}
+    run(*toy.asr_train(model, **data, **feature_pipeline))
+    for path in feature_pipeline.values():
         path.unlink()
     files = [f"--model={model}/model.loss.best", f"--result-label={undumped}/result.json"]
     run("asr-recog", f"--recog-json={sound}", "--ctc-weight=1", *files)

@@ -65,7 +65,9 @@ def test_pieces_are_heard_together(model, monkeypatch, batchsize, sizes):
     own = transcriber.model.recognizer
     batched = Recognizer(own.model, own.vocabulary, DecodeOptions(batchsize=batchsize))
     transcriber = replace(transcriber, model=replace(transcriber.model, recognizer=batched))
-    monkeypatch.setattr(asrkit.Transcriber, "_hear", lambda _, some: heard.append(len(some)) or [])
+    monkeypatch.setattr(
+        asrkit.Transcriber, "_recognize", lambda _, some: heard.append(len(some)) or []
+    )
     rng = np.random.default_rng(1)
     parts = [part for _ in range(5) for part in (say("A B", rng), rng.normal(0, 0.003, RATE // 5))]
     transcriber.transcribe(np.concatenate(parts), RATE)

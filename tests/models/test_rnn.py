@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from asrkit.bin.wiring.asr_objectives import OBJECTIVES
+from asrkit.app.asr_objectives import OBJECTIVES
 from asrkit.errors import UserError
 from asrkit.inference.recognizer import DecodeOptions, Recognizer
 from asrkit.models.asr import AsrModel

@@ -5,7 +5,7 @@ from itertools import combinations
 import pytest
 import torch
 
-from asrkit.models.tts.interface import Script, SynthesisOptions
+from asrkit.models.tts.interface import SynthesisOptions, TtsInput
 from asrkit.models.tts.monotonic import sum_over_alignments
 from tests.helpers import BINS, TINY_TTS, tiny_tts
 
@@ -19,14 +19,16 @@ VARIANTS = [
 def three_pairs():
     """The longest text is not the longest speech, and the padding is not zeros."""
     torch.manual_seed(1)
-    script = Script(torch.randint(2, 6, (3, 4)), torch.tensor([2, 4, 1]), torch.randn(3, 2 * BINS))
+    script = TtsInput(
+        torch.randint(2, 6, (3, 4)), torch.tensor([2, 4, 1]), torch.randn(3, 2 * BINS)
+    )
     script = script._replace(voices=script.voices.double())
     return script, torch.randn(3, 51, BINS).double(), torch.tensor([51, 33, 20])
 
 
 def rows_of(script, rows):
     lengths = script.lengths[rows]
-    return Script(script.tokens[rows, : lengths.max()], lengths, script.voices[rows])
+    return TtsInput(script.tokens[rows, : lengths.max()], lengths, script.voices[rows])
 
 
 @pytest.mark.parametrize("variant", VARIANTS)

@@ -14,7 +14,7 @@ from asrkit.models.lm import LmOptions
 from asrkit.models.padding import Encoded
 from asrkit.search.lookahead import LookAheadScorer, WordLm
 from asrkit.search.ngram import NgramScorer
-from asrkit.search.scorers import Choice
+from asrkit.search.scorers import Survivors
 from tests.helpers import VOCABULARY, tiny_model
 
 CHARACTERS = Vocabulary.of_units(["<space>", *"ABC"])
@@ -60,7 +60,7 @@ def walk(scorer, vocabulary, tokens):
         step, state = scorer.score(state, first + last)
         assert step.max() <= 1e-12
         scores.append(step[0, 0, token].item())
-        state, last = scorer.select(state, Choice(first[0], first, first + token, (1, 1))), token
+        state, last = scorer.select(state, Survivors(first[0], first, first + token, (1, 1))), token
     return scores
 
 

@@ -13,7 +13,7 @@ from asrkit.inference.recognizer import DecodeOptions, Recognizer
 from asrkit.models.lm import LmOptions
 from asrkit.models.padding import Encoded, Padding
 from asrkit.search.ctc import CtcPrefixScorer, best_paths
-from asrkit.search.scorers import Choice
+from asrkit.search.scorers import Survivors
 from tests.helpers import DEVICES, VOCABULARY, tiny_model
 
 SMALL = Vocabulary.of_units("AB")  # ids 1 to 3 can be spoken, and 4 ends
@@ -47,8 +47,10 @@ def test_the_prefix_probability_is_the_sum_over_all_paths(prefix):
     for token in prefix:
         scores, state = scorer.score(state, None)
         total += scores[0, 0, token]
-        choice = Choice(torch.tensor([0]), torch.tensor([[0]]), torch.tensor([[token]]), (1, 1))
-        state = scorer.select(state, choice)
+        survivors = Survivors(
+            torch.tensor([0]), torch.tensor([[0]]), torch.tensor([[token]]), (1, 1)
+        )
+        state = scorer.select(state, survivors)
     found = (total + scorer.score(state, None)[0][0, 0]).exp().tolist()
     starts = [(*prefix, token) for token in (1, 2, 3)]
     expected = [sum(p for spelt, p in spelling.items() if spelt[: len(s)] == s) for s in starts]

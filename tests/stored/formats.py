@@ -19,8 +19,8 @@ import soundfile
 
 from asrkit import Transcriber, asr_updater
 from asrkit.compat import chainer as chainer_updater
-from asrkit.formats import data_tables, decoded
-from asrkit.inference import export, packed
+from asrkit.inference import export
+from asrkit.stored import normalization, pack, scores
 from asrkit.text.normalize import Normalization
 from asrkit.training import snapshots
 from asrkit.weights import description
@@ -120,7 +120,7 @@ def normalize_alike():
 
 def read_scores():
     run("results", ".")
-    return decoded.read_scores(Path())
+    return scores.read_scores(Path())
 
 
 class Format(NamedTuple):
@@ -131,11 +131,11 @@ class Format(NamedTuple):
 FORMATS = {
     "model": Format(description.FORMAT_VERSION, recognise_and_synthesise),
     "snapshot": Format(snapshots.FORMAT_VERSION, resume_training),
-    "pack": Format(packed.FORMAT_VERSION, transcribe),
+    "pack": Format(pack.FORMAT_VERSION, transcribe),
     "onnx": Format(export.FORMAT_VERSION, run_exported_graph),
     "chainer": Format(chainer_updater.FORMAT_VERSION, resume_in_chainer),
-    "normalization": Format(data_tables.NORMALIZATION_VERSION, normalize_alike),
-    "score": Format(decoded.SCORE_VERSION, read_scores),
+    "normalization": Format(normalization.FORMAT_VERSION, normalize_alike),
+    "score": Format(scores.FORMAT_VERSION, read_scores),
 }
 
 

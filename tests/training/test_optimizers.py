@@ -5,7 +5,7 @@ import math
 import pytest
 import torch
 
-from asrkit.bin.wiring.plugins import load_class
+from asrkit.config.plugins import load_class
 from asrkit.errors import UserError
 from asrkit.training.clock import Clock
 from asrkit.training.muon import orthogonalize

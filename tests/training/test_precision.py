@@ -3,11 +3,11 @@ import math
 import pytest
 import torch
 
-from asrkit.bin.wiring.asr_objectives import OBJECTIVES
-from asrkit.bin.wiring.plugins import load_class
+from asrkit.app.asr_objectives import OBJECTIVES
+from asrkit.config.plugins import load_class
 from asrkit.data.corpus import TextCorpus
+from asrkit.data.speaker_embeddings import SpeakerEmbeddings
 from asrkit.data.stream import BatchStream
-from asrkit.data.voices import Voices
 from asrkit.errors import UserError
 from asrkit.models.lm import LmOptions
 from asrkit.objectives.lm import LmObjective
@@ -36,7 +36,7 @@ RELATIVE = {
 def build(toy, name, synthesisers=None):
     plan = [[0, 1], [2, 3]]
     if name in TINY_TTS:
-        voices = Voices(toy.corpus().utterances, None)
+        voices = SpeakerEmbeddings(toy.corpus().utterances, None)
         return TtsObjective(tiny_tts(name), 8, BatchStream(toy.corpus(), plan), voices, voices)
     if name.startswith("cycle:"):
         return toy.cycle(synthesisers, cycle_sampler=name.split(":")[1], update_tts=True)

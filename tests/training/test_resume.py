@@ -10,8 +10,8 @@ from functools import partial
 import pytest
 import torch
 
+from asrkit.app.asr_objectives import OBJECTIVES
 from asrkit.bin.main import main
-from asrkit.bin.wiring.asr_objectives import OBJECTIVES
 from asrkit.errors import INTERRUPTED
 from asrkit.weights.files import load
 from tests.helpers import (

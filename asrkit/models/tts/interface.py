@@ -12,7 +12,7 @@ from asrkit.config import option
 _KEPT_VOICES = 256
 
 
-class Script(NamedTuple):
+class TtsInput(NamedTuple):
     """What is to be said, and by whom."""
 
     tokens: Tensor  # (rows, tokens), padded with zeros, without start or end
@@ -20,7 +20,7 @@ class Script(NamedTuple):
     voices: Tensor  # (rows, voice size)
 
 
-class Speech(NamedTuple):
+class Synthesis(NamedTuple):
     features: Tensor  # (frames, bins)
     alignment: Tensor  # (places in the text, steps in time)
     stopped: bool = True  # by itself, and not at the limit
@@ -57,21 +57,21 @@ class Tts(nn.Module, ABC):
         self.register_buffer("voices", torch.zeros(_KEPT_VOICES, voice_size))
 
     @abstractmethod
-    def losses(self, script: Script, features: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+    def losses(self, text: TtsInput, features: Tensor, lengths: Tensor) -> dict[str, Tensor]:
         """Each row's training losses, summed over its frames. Every row must be alignable."""
 
     @abstractmethod
-    def synthesize(self, script: Script, options: SynthesisOptions) -> list[Speech]: ...
+    def synthesize(self, text: TtsInput, options: SynthesisOptions) -> list[Synthesis]: ...
 
     def can_align(self, token_lengths: Tensor, feature_lengths: Tensor) -> Tensor:
         return (token_lengths > 0) & (token_lengths <= feature_lengths)
 
-    def cost(self, script: Script, features: Tensor, lengths: Tensor) -> Tensor:
+    def cost(self, text: TtsInput, features: Tensor, lengths: Tensor) -> Tensor:
         """How badly each text explains its speech, for each frame. Infinite if it cannot at all."""
-        rows = self.can_align(script.lengths, lengths)
+        rows = self.can_align(text.lengths, lengths)
         costs = torch.full((len(rows),), torch.inf, dtype=torch.float64, device=features.device)
         if rows.any():
-            chosen = Script(*(part[rows] for part in script))
+            chosen = TtsInput(*(part[rows] for part in text))
             total = sum(self.losses(chosen, features[rows], lengths[rows]).values())
             costs[rows] = total / lengths[rows].to(costs)
         return costs
@@ -85,8 +85,8 @@ class Tts(nn.Module, ABC):
         spread = known.var(dim=0).mean().sqrt().clamp(min=1e-2)
         return ((voices - known.mean(dim=0)) / spread).to(self.voices.dtype)
 
-    def bracketed(self, script: Script) -> tuple[Tensor, Tensor]:
+    def bracketed(self, text: TtsInput) -> tuple[Tensor, Tensor]:
         """The tokens between two ends, which stand for the silence around them."""
-        tokens = nn.functional.pad(script.tokens, (1, 1), value=self.end)
-        place = torch.arange(tokens.size(1)) > script.lengths[:, None]
-        return tokens.masked_fill(place.to(tokens.device), self.end), script.lengths + 2
+        tokens = nn.functional.pad(text.tokens, (1, 1), value=self.end)
+        place = torch.arange(tokens.size(1)) > text.lengths[:, None]
+        return tokens.masked_fill(place.to(tokens.device), self.end), text.lengths + 2

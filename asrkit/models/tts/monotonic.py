@@ -18,7 +18,7 @@ from asrkit.config import option
 from asrkit.features.transforms import cosine_basis
 from asrkit.models.layers import Dropout, at_least_float32
 from asrkit.models.padding import Padding
-from asrkit.models.tts.interface import Script, Speech, SynthesisOptions, Tts
+from asrkit.models.tts.interface import Synthesis, SynthesisOptions, Tts, TtsInput
 
 _IMPOSSIBLE = -1e6  # a log-probability; CTC's gradient is not a number at minus infinity
 _NARROWEST = 0.1  # a deviation, beside that of all speech, so that no state fits one frame alone
@@ -77,8 +77,8 @@ class MonotonicTts(Tts):
         steps = feature_lengths // self.options.reduction_factor
         return (token_lengths > 0) & (self._state_counts(token_lengths) <= steps)
 
-    def losses(self, script: Script, features: Tensor, lengths: Tensor) -> dict[str, Tensor]:
-        states = self._states(script)
+    def losses(self, text: TtsInput, features: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+        states = self._states(text)
         with torch.autocast(features.device.type, enabled=False):
             observed, steps = self._observe(at_least_float32(features), lengths)
             observed = observed @ self._decorrelation()
@@ -88,13 +88,13 @@ class MonotonicTts(Tts):
             likelihood = sum_over_alignments(scores, steps, states.lengths) + leaving.sum(dim=1)
         return {"loss_likelihood": -likelihood}
 
-    def synthesize(self, script: Script, options: SynthesisOptions) -> list[Speech]:
-        states = self._states(script)
+    def synthesize(self, text: TtsInput, options: SynthesisOptions) -> list[Synthesis]:
+        states = self._states(text)
         strayed = options.temperature * states.deviations * torch.randn_like(states.means)
         means = (states.means + strayed) @ self._decorrelation().inverse()
         luck = 1 + options.temperature * (torch.empty_like(states.stay_logits).exponential_() - 1)
         frames = (1 + luck * states.stay_logits.exp()) * self.options.reduction_factor
-        limits = ((script.lengths + 2) * options.maxlenratio).tolist()
+        limits = ((text.lengths + 2) * options.maxlenratio).tolist()
         return [
             self._speak(means[row, :count], frames[row, :count], limits[row])
             for row, count in enumerate(states.lengths.tolist())
@@ -103,9 +103,9 @@ class MonotonicTts(Tts):
     def _state_counts(self, token_lengths: Tensor) -> Tensor:
         return token_lengths * self.chain + (1 if self.options.pause_after_token else 2)
 
-    def _states(self, script: Script) -> _States:
+    def _states(self, text: TtsInput) -> _States:
         """A silence, each token's chain, and a silence, which is the last pause if there is one."""
-        tokens, _ = self.bracketed(script)
+        tokens, _ = self.bracketed(text)
         chains = self.embed(tokens).unflatten(2, (-1, self.width))
         silence = chains[:, :1, :1]
         is_end = (tokens == self.end)[..., None, None]
@@ -113,11 +113,11 @@ class MonotonicTts(Tts):
         if self.options.pause_after_token:
             chains = torch.cat([chains, chains[:, :1, -1:].expand_as(chains[:, :, :1])], dim=2)
         x = chains.flatten(1, 2)[:, self.chain - 1 : 1 - self.chain or None]
-        counts = self._state_counts(script.lengths)
+        counts = self._state_counts(text.lengths)
         valid = Padding(counts, x).valid[..., None]
         for convolution in self.context:
             x = x + self.dropout(F.silu(convolution((x * valid).mT).mT))
-        voices = self.dropout(self.standardized(script.voices))[:, None]
+        voices = self.dropout(self.standardized(text.voices))[:, None]
         voices = voices / math.sqrt(voices.size(2))
         x = F.silu(self.hidden(self.dropout(x)) + self.voice_colour(voices))
         output = at_least_float32(self.output(self.dropout(x)))
@@ -146,7 +146,7 @@ class MonotonicTts(Tts):
         basis = like.new_tensor(cosine_basis(self.feature_size)[: self.n_ceps])
         return basis, math.sqrt(self.feature_size) / torch.arange(1, self.n_ceps + 1).to(like)
 
-    def _speak(self, means: Tensor, durations: Tensor, limit: float) -> Speech:
+    def _speak(self, means: Tensor, durations: Tensor, limit: float) -> Synthesis:
         """Hold each state for its frames, and fade from one to the next."""
         ends = durations.cumsum(dim=0)
         length = ends[-1].item()
@@ -157,7 +157,7 @@ class MonotonicTts(Tts):
         alignment = begun - F.pad(begun[1:], (0, 0, 0, 1))
         basis, sizes = self._cepstra(means)
         features = alignment.T @ (means[:, : self.n_ceps] * sizes) @ basis
-        return Speech(features, alignment, stopped=length <= limit)
+        return Synthesis(features, alignment, stopped=length <= limit)
 
 
 def _log_densities(observed: Tensor, states: _States) -> Tensor:

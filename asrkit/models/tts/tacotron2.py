@@ -17,7 +17,7 @@ from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.models.layers import Dropout, at_least_float32
 from asrkit.models.padding import Padding
-from asrkit.models.tts.interface import Script, Speech, SynthesisOptions, Tts
+from asrkit.models.tts.interface import Synthesis, SynthesisOptions, Tts, TtsInput
 
 
 @dataclass(frozen=True)
@@ -147,8 +147,8 @@ class Tacotron2(Tts):
         self.postnet = _Convolutions(widths, options.postnet_filts, nn.Tanh(), options.dropout_rate)
         self.refine = nn.Conv1d(widths[-1], feature_size, options.postnet_filts, padding="same")
 
-    def losses(self, script: Script, features: Tensor, lengths: Tensor) -> dict[str, Tensor]:
-        size, memory = self.options.reduction_factor, self._encode(script)
+    def losses(self, text: TtsInput, features: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+        size, memory = self.options.reduction_factor, self._encode(text)
         previous = F.pad(features, (0, 0, 1, 0))[:, : features.size(1) : size]
         state, outputs, attentions = self.decoder.start(memory), [], []
         for x in self._prenet(previous, self.training).unbind(dim=1):
@@ -166,8 +166,8 @@ class Tacotron2(Tts):
             "loss_postnet": _sum_valid(_distance(self._refine(rough, lengths), features), lengths),
         } | {name: size * _sum_valid(loss, steps) for name, loss in per_step.items()}
 
-    def synthesize(self, script: Script, options: SynthesisOptions) -> list[Speech]:
-        size, memory = self.options.reduction_factor, self._encode(script)
+    def synthesize(self, text: TtsInput, options: SynthesisOptions) -> list[Synthesis]:
+        size, memory = self.options.reduction_factor, self._encode(text)
         limits = (memory.padding.lengths * options.maxlenratio / size).ceil().long()
         steps, stopped = torch.zeros_like(limits), torch.zeros_like(limits, dtype=torch.bool)
         state, frames, attentions = self.decoder.start(memory), [], []
@@ -182,19 +182,19 @@ class Tacotron2(Tts):
         features = self._refine(torch.cat(frames, dim=1), steps * size)
         alignments = torch.stack(attentions, dim=2)
         return [
-            Speech(features[row, : count * size], alignments[row, :tokens, :count], stop)
+            Synthesis(features[row, : count * size], alignments[row, :tokens, :count], stop)
             for row, (count, tokens, stop) in enumerate(
                 zip(steps.tolist(), memory.padding.lengths.tolist(), stopped.tolist(), strict=True)
             )
         ]
 
-    def _encode(self, script: Script) -> _Memory:
-        tokens, lengths = self.bracketed(script)
+    def _encode(self, text: TtsInput) -> _Memory:
+        tokens, lengths = self.bracketed(text)
         x = self.econv(self.embed(tokens), lengths).to(self.embed.weight.dtype)
         with torch.autocast("cpu", enabled=False):  # most CPUs have no 16-bit LSTM kernel
             packed, _ = self.blstm(pack_padded_sequence(x, lengths, True, enforce_sorted=False))
         values, _ = pad_packed_sequence(packed, batch_first=True)
-        values = values + self.voice(self.standardized(script.voices))[:, None]
+        values = values + self.voice(self.standardized(text.voices))[:, None]
         return _Memory(values, self.keys(values), Padding(lengths, values))
 
     def _prenet(self, x: Tensor, with_dropout: bool) -> Tensor:
@@ -218,8 +218,8 @@ class Tacotron2(Tts):
 
     def _guide_loss(self, attention: Tensor, steps: Tensor, memory: _Memory) -> Tensor:
         time = torch.arange(attention.size(1)) / steps[:, None]
-        text = torch.arange(attention.size(2)) / memory.padding.lengths[:, None]
-        apart = (time[:, :, None] - text[:, None]).to(attention.device)
+        place = torch.arange(attention.size(2)) / memory.padding.lengths[:, None]
+        apart = (time[:, :, None] - place[:, None]).to(attention.device)
         penalty = 1 - torch.exp(-0.5 * (apart / self.options.guided_attn_loss_sigma) ** 2)
         return self.options.guided_attn_loss_lambda * (attention * penalty).sum(dim=2)
 

@@ -19,8 +19,8 @@ from espnet.utils.dynamic_import import dynamic_import
 from torch.nn.utils import clip_grad_norm_
 
 from asrkit.bin.lm_train import LmOptimizerOptions
-from asrkit.bin.wiring.plugins import load_class
 from asrkit.config import Settings
+from asrkit.config.plugins import load_class
 from asrkit.data.corpus import SpeechCorpus, TextCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.formats.ark import write_ark

@@ -5,13 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from asrkit.files import write_json, write_text
-from asrkit.formats.decoded import SCORE_FILE, SCORE_VERSION
+from asrkit.files import write_text
 from asrkit.formats.tables import normalize_text, write_table
-from asrkit.formats.versions import VERSION_KEY
 from asrkit.formats.vocabulary import END
 from asrkit.report.scores import full_report, headline
 from asrkit.scoring.score import align_all, summarize
+from asrkit.stored.scores import write_scores
 from asrkit.text.tokenizers import joiner_for
 
 logger = logging.getLogger(__name__)
@@ -43,7 +42,5 @@ def write_transcripts_and_scores(entries: Mapping[str, Any], directory: Path) ->
     report("", "Token error rate", {name: output["token"] for name, output in best.items()}, tokens)
     words = report(".wrd", "WER", references, hypotheses)
     characters = summarize(align_all(references, hypotheses, unit="char"), speakers)
-    write_json(
-        directory / SCORE_FILE, {VERSION_KEY: SCORE_VERSION, "word": words, "char": characters}
-    )
+    write_scores(directory, words, characters)
     logger.info("%s: %s", directory.name, headline(words, "WER").strip())

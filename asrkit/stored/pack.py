@@ -8,13 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from safetensors.torch import save
-from torch import nn
-
 from asrkit.config import Settings
 from asrkit.errors import UserError
-from asrkit.files import PARTIAL_SUFFIX, atomic_write, read_json, write_json
-from asrkit.formats.versions import VERSION_KEY, require_readable
+from asrkit.files import PARTIAL_SUFFIX, read_json, write_json
+from asrkit.stored.versions import VERSION_KEY, require_readable
 
 FORMAT_VERSION = 1
 MANIFEST, WEIGHTS, PIECES = "pack.json", "model.safetensors", "pieces.model"
@@ -66,13 +63,6 @@ def packing(directory: Path, manifest: dict[str, Any]) -> Iterator[Path]:
         shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(new, ignore_errors=True)
-
-
-def write_weights(directory: Path, network: nn.Module) -> None:
-    # Copies, since safetensors refuses tied weights.
-    weights = {name: value.contiguous().clone() for name, value in network.state_dict().items()}
-    with atomic_write(directory / WEIGHTS) as file:
-        file.write(save(weights))
 
 
 def _require_replaceable(directory: Path) -> None:

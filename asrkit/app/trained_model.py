@@ -6,15 +6,15 @@ from typing import Literal
 
 import torch
 
-from asrkit.bin.wiring.foreign_model import load_foreign
+from asrkit.app.foreign_model import load_foreign
 from asrkit.config import option
 from asrkit.data.corpus import SpeechCorpus
+from asrkit.devices import prepare_device
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import (
     read_data_json,
 )
 from asrkit.models.asr import AsrModel
-from asrkit.runtime import prepare_device
 from asrkit.weights.description import FILE_NAME, AsrDescription
 from asrkit.weights.trained import load_asr
 
@@ -49,7 +49,7 @@ class ModelOptions:
             utterances,
             preprocess.without_augmentation(),
             sample_rate=model.encoder.sample_rate,
-            front_end=description.front_end,
+            feature_pipeline=description.feature_pipeline,
         )
         corpus.require_input_size(description.input_size, path)
         return corpus

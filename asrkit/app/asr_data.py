@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from asrkit.bin.wiring.training import Session
+from asrkit.app.training import Session
 from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus, TeacherView
 from asrkit.data.plan import BatchOptions, plan_batches
 from asrkit.data.screening import usable_utterances
 from asrkit.data.stream import BatchStream, StreamOptions
-from asrkit.features.front_end import FrontEnd
+from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import read_utterance_table, require_labels
 from asrkit.formats.utterances import Utterance
@@ -45,25 +45,27 @@ class AsrSets:
     preprocess: Preprocess
     training: Sequence[Utterance]
     validation: Sequence[Utterance]
-    front_end: FrontEnd | None
+    feature_pipeline: FeaturePipeline | None
 
     @classmethod
-    def read(cls, data: DataOptions, front_end: FrontEnd | None) -> "AsrSets":
+    def read(cls, data: DataOptions, feature_pipeline: FeaturePipeline | None) -> "AsrSets":
         vocabulary, preprocess = Vocabulary.read(data.dict), Preprocess.read(data.preprocess_conf)
         training, validation = map(read_utterance_table, (data.train_json, data.valid_json))
         require_labels(training, vocabulary, data.train_json)
         require_labels(validation, vocabulary, data.valid_json)
-        return cls(data, vocabulary, preprocess, training, validation, front_end)
+        return cls(data, vocabulary, preprocess, training, validation, feature_pipeline)
 
     @property
     def input_size(self) -> int:
-        if self.front_end:
-            return self.front_end.size
+        if self.feature_pipeline:
+            return self.feature_pipeline.size
         return max(utterance.dimension for utterance in self.validation)
 
     def task(self, settings: Settings, session: Session, model: AsrModel) -> AsrTask:
         data, preprocess = self.options, self.preprocess
-        streams = _Streams(settings, session, model, preprocess, data.max_frames, self.front_end)
+        streams = _Streams(
+            settings, session, model, preprocess, data.max_frames, self.feature_pipeline
+        )
         if data.overfit_batch:
             whole = streams.unaugmented(data.train_json, self.training)
             stream, validation = _one_batch(whole, _OVERFIT_EPOCH), _one_batch(whole, 1)
@@ -82,7 +84,7 @@ class _Streams:
     model: AsrModel
     preprocess: Preprocess
     max_frames: int
-    front_end: FrontEnd | None = None
+    feature_pipeline: FeaturePipeline | None = None
 
     def open(
         self,
@@ -105,7 +107,9 @@ class _Streams:
         self, name: str, path: Path, corpus: SpeechCorpus, batching: BatchOptions | None = None
     ) -> BatchStream:
         settings, encoder = self.settings, self.model.encoder
-        corpus = replace(corpus, sample_rate=encoder.sample_rate, front_end=self.front_end)
+        corpus = replace(
+            corpus, sample_rate=encoder.sample_rate, feature_pipeline=self.feature_pipeline
+        )
         corpus.require_input_size(encoder.input_size, path)
         usable = usable_utterances(
             corpus.table,

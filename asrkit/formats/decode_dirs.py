@@ -1,18 +1,14 @@
-"""A recipe's decode directories: their names, and their scores."""
+"""A recipe's decode directories: their names, and which of them have scores."""
 
 import logging
 import re
 from pathlib import Path
-from typing import Any
 
-from asrkit.errors import UserError, some
-from asrkit.files import read_json
+from asrkit.errors import some
 from asrkit.formats.training_log import training_began
-from asrkit.formats.versions import require_readable
+from asrkit.stored.scores import SCORE_FILE
 
 logger = logging.getLogger(__name__)
-SCORE_FILE = "score.json"
-SCORE_VERSION = 1
 _NAME = re.compile(r"decode_(.+?)_((?:model|teacher|snapshot)\..*)")
 
 
@@ -20,14 +16,6 @@ def split_name(directory: Path) -> tuple[str, str]:
     """Return the set of `decode_<set>_<model>_...`, and all that follows it."""
     match = _NAME.fullmatch(name := directory.absolute().name)
     return (match[1], match[2]) if match else (name.removeprefix("decode_"), "")
-
-
-def read_scores(directory: Path) -> dict[str, Any]:
-    match read_json(path := directory / SCORE_FILE):
-        case {"word": dict(), "char": dict()} as scores:
-            require_readable(scores, SCORE_VERSION, path)
-            return dict(scores)
-    raise UserError("this does not hold scores", where=path, cure="Decode the set again.")
 
 
 def scored_in(experiment: Path) -> list[Path]:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from asrkit.data.batch import TextBatch, pad_tokens
 from asrkit.models.lm import LanguageModel
-from asrkit.models.tts.interface import Script, Tts
+from asrkit.models.tts.interface import Tts, TtsInput
 from asrkit.objectives.policy import ranked_pairs, with_worst_costs
 from asrkit.scoring.alignment import count_errors
 from asrkit.training.teacher import Frozen, FullPrecision
@@ -26,7 +26,7 @@ class Costs(NamedTuple):
     of_tts: Tensor
 
 
-class Judge(FullPrecision):
+class RewardModel(FullPrecision):
     """A TTS and perhaps a language model, which judge in fp32 and without dropout."""
 
     def __init__(self, tts: Tts, lm: LanguageModel | None = None, lm_weight: float = 0.0) -> None:
@@ -41,7 +41,7 @@ class Judge(FullPrecision):
         return self.tts.voices
 
     @contextmanager
-    def at_work(self) -> Iterator[Tts]:
+    def inference_mode(self) -> Iterator[Tts]:
         was_training = self.tts.training
         try:
             with torch.no_grad(), torch.autocast(self.like.device.type, enabled=False):
@@ -58,17 +58,17 @@ class Judge(FullPrecision):
         place = {pair: index for index, pair in enumerate(dict.fromkeys(pairs))}
         rows = [row for row, _ in place]
         tokens, token_lengths = pad_tokens([sample for _, sample in place])
-        script = Script(tokens.to(self.like.device), token_lengths, voices.to(self.like)[rows])
-        with self.at_work() as tts:
-            total = of_tts = tts.cost(script, features.to(self.like)[rows], lengths[rows])
+        spoken = TtsInput(tokens.to(self.like.device), token_lengths, voices.to(self.like)[rows])
+        with self.inference_mode() as tts:
+            total = of_tts = tts.cost(spoken, features.to(self.like)[rows], lengths[rows])
             if self.lm:
-                total = total + self.lm_weight * self._surprise(script) / lengths[rows].to(total)
+                total = total + self.lm_weight * self._surprise(spoken) / lengths[rows].to(total)
         places = [place[pair] for pair in pairs]
         return Costs(total[places].view(-1, count), of_tts[places].view(-1, count))
 
-    def _surprise(self, script: Script) -> Tensor:
+    def _surprise(self, spoken: TtsInput) -> Tensor:
         assert self.lm is not None
-        text = TextBatch(ids=[], tokens=script.tokens, token_lengths=script.lengths)
+        text = TextBatch(ids=[], tokens=spoken.tokens, token_lengths=spoken.lengths)
         inputs, targets = text.inputs_and_targets(self.tts.end)
         logits, _ = self.lm.model(inputs)
         losses = torch.nn.functional.cross_entropy(

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from torch import nn
 
-from asrkit.bin.main import CommonOptions
-from asrkit.bin.wiring.plugins import load_class
 from asrkit.compat.espnet_model import for_search
 from asrkit.compat.espnet_training import asr_interface, completed, namespace_for, options_of
 from asrkit.config import Settings, option, to_dict
 from asrkit.config.fields import fields_of
+from asrkit.config.plugins import load_class
+from asrkit.config.settings import CommonOptions
 from asrkit.errors import UserError
 from asrkit.files import read_json, write_json
 from asrkit.formats.vocabulary import Vocabulary

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from asrkit.bin.wiring.plugins import load_class
 from asrkit.config import Settings, option
 from asrkit.config.fields import fields_of
+from asrkit.config.plugins import load_class
 from asrkit.errors import UserError
 from asrkit.objectives.consistency import InterpolationConsistency, MeanTeacher
 from asrkit.objectives.cycle import with_cycle

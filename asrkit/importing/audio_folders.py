@@ -7,8 +7,8 @@ from pathlib import Path
 
 from asrkit.errors import UserError, some
 from asrkit.files import read_text
-from asrkit.formats.clips import Clip, Imported, absolute, tabulate
 from asrkit.formats.tables import read_table
+from asrkit.importing.clips import Clip, Imported, absolute, tabulate
 
 logger = logging.getLogger(__name__)
 

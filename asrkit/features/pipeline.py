@@ -17,13 +17,15 @@ from asrkit.features.griffin_lim import griffin_lim
 
 
 @dataclass(frozen=True)
-class FrontEnd:
+class FeaturePipeline:
     options: FbankOptions
     cmvn: Cmvn
     deltas: bool = False
 
     @classmethod
-    def read(cls, fbank_conf: Path | None, cmvn_ark: Path, deltas: bool = False) -> "FrontEnd":
+    def read(
+        cls, fbank_conf: Path | None, cmvn_ark: Path, deltas: bool = False
+    ) -> "FeaturePipeline":
         settings = Settings(sources.from_file(fbank_conf) if fbank_conf else ())
         settings.refuse_unknown([FbankOptions])
         options, cmvn = settings.get(FbankOptions), Cmvn.read(cmvn_ark)
@@ -37,7 +39,7 @@ class FrontEnd:
         return cls(options, cmvn, deltas)
 
     @classmethod
-    def from_stored(cls, stored: Mapping[str, Any], where: object) -> "FrontEnd":
+    def from_stored(cls, stored: Mapping[str, Any], where: object) -> "FeaturePipeline":
         options = Settings.from_stored(stored["fbank"], where).get(FbankOptions)
         cmvn = Cmvn(np.array(stored["mean"]), np.array(stored["deviation"]))
         return cls(options, cmvn, stored["deltas"])
@@ -69,7 +71,7 @@ class FrontEnd:
 
 
 @dataclass(frozen=True)
-class FrontEndOptions:
+class OnTheFlyOptions:
     """Features on the fly"""
 
     cmvn: Path | None = option(
@@ -82,5 +84,7 @@ class FrontEndOptions:
         if not self.cmvn and (self.fbank_conf or self.do_delta):
             raise UserError("--fbank-conf and --do-delta go with --cmvn")
 
-    def build(self) -> FrontEnd | None:
-        return FrontEnd.read(self.fbank_conf, self.cmvn, self.do_delta) if self.cmvn else None
+    def build(self) -> FeaturePipeline | None:
+        return (
+            FeaturePipeline.read(self.fbank_conf, self.cmvn, self.do_delta) if self.cmvn else None
+        )

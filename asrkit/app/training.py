@@ -11,16 +11,17 @@ from typing import Any, Literal, TypeVar
 
 import torch
 
-from asrkit.bin.wiring.plugins import load_class
 from asrkit.config import Settings, option, to_dict
+from asrkit.config.plugins import load_class
 from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.devices import prepare_device, require_gpus
 from asrkit.errors import INTERRUPTED, UserError
 from asrkit.formats.training_log import VALIDATION
 from asrkit.launch import requeue
 from asrkit.launch.ranks import run_ranks
 from asrkit.launch.submit import ASRKIT
 from asrkit.report.plots import Throttled, plot_curves
-from asrkit.runtime import prepare_device, require_gpus, usable_cores
+from asrkit.runtime import usable_cores
 from asrkit.training import snapshots
 from asrkit.training.checkpointer import BestModel, Checkpointer, CheckpointOptions
 from asrkit.training.generators import seed_generators

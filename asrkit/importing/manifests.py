@@ -11,8 +11,8 @@ from typing import Any
 
 from asrkit.config import option
 from asrkit.errors import UserError, raise_together, some
-from asrkit.formats.clips import Clip, Imported, absolute, tabulate
-from asrkit.formats.records import column_key, read_records
+from asrkit.importing.clips import Clip, Imported, absolute, tabulate
+from asrkit.importing.records import column_key, read_records
 
 logger = logging.getLogger(__name__)
 

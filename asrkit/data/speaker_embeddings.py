@@ -19,15 +19,15 @@ _MOST_CACHED = 50_000
 
 
 @dataclass(frozen=True)
-class VoiceOptions:
-    """Voices"""
+class SpeakerOptions:
+    """Speaker embeddings"""
 
     xvector_scp: Path | None = option(
         None, "Vectors by utterance or by speaker. Without it, each utterance gives its own."
     )
 
 
-class Voices:
+class SpeakerEmbeddings:
     """The speaker vectors of some utterances, by their ids."""
 
     def __init__(
@@ -65,10 +65,10 @@ class Voices:
     def _read_vector(self, name: str) -> np.ndarray:
         if self._scp:
             return read_matrix(self._locations[name]).ravel()
-        return voice_of(read_matrix(self._utterances[name].features))
+        return spectral_embedding(read_matrix(self._utterances[name].features))
 
 
-def voice_of(features: np.ndarray) -> np.ndarray:
+def spectral_embedding(features: np.ndarray) -> np.ndarray:
     """The mean spectrum of the loudest frames, and of the quietest: the speaker, and the room."""
     by_loudness = features[features.mean(axis=1).argsort()]
     third = max(1, len(features) // 3)

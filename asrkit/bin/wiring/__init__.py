@@ -1,1 +1,0 @@
-"""What several commands share. No module here is a command."""

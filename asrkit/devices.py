@@ -1,0 +1,23 @@
+"""Choosing and preparing the device that torch computes on."""
+
+import torch
+
+from asrkit.errors import UserError
+from asrkit.runtime import keep_freed_memory
+
+
+def require_gpus(count: int) -> None:
+    if count > (found := torch.cuda.device_count()):
+        raise UserError(
+            f"{count} GPUs are asked for, and torch finds {found}", cure="Lower --ngpu."
+        )
+
+
+def prepare_device(gpu: int | None) -> torch.device:
+    keep_freed_memory()
+    torch.set_flush_denormal(True)  # late in training they would slow the CPU severalfold
+    if gpu is None:
+        return torch.device("cpu")
+    require_gpus(gpu + 1)
+    torch.cuda.set_device(gpu)
+    return torch.device("cuda", gpu)

@@ -1,0 +1,1 @@
+"""Corpora as people bring them: manifests, folders of audio and archives."""

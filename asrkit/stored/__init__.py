@@ -1,0 +1,1 @@
+"""asrkit's own stored formats, each with a version."""
