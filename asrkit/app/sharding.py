@@ -18,8 +18,8 @@ from asrkit.runtime import keep_freed_memory
 class JobOptions:
     """Jobs"""
 
-    nj: int = option(1, "How many jobs to split the work into.", at_least=1)
-    cmd: str | None = option(None, "The launcher with its options, as in cmd.sh.")
+    nj: int = option(1, "How many parallel jobs to split the work into.", at_least=1)
+    cmd: str | None = option(None, "The job launcher with its options, such as run.pl in cmd.sh.")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class ArkJobOptions(JobOptions):
     """Output"""
 
     compress: bool = option(False, "Store about one byte for each value, as Kaldi does.")
-    log_dir: Path | None = option(None, "For the jobs' logs; OUT_DIR/log if not given.")
+    log_dir: Path | None = option(None, "The folder for the jobs' logs; OUT_DIR/log if not given.")
     job: int | None = option(None, "Do only this job. The command passes it to itself.", at_least=1)
 
 

@@ -13,8 +13,8 @@ from asrkit.formats.tables import read_table
 class Arguments:
     """Arguments"""
 
-    feats_scp: Path = positional("The training set's features.")
-    cmvn_ark: Path = positional("The file to write.")
+    feats_scp: Path = positional("The table of the training set's features.")
+    cmvn_ark: Path = positional("The file that gets the statistics.")
 
 
 OPTIONS = (Arguments,)

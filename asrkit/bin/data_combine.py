@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.config import Settings, positional
-from asrkit.formats.data_tables import combine, require_another_directory
+from asrkit.formats.combination import combine
+from asrkit.formats.datadir import require_another_directory
 from asrkit.formats.inspection import read_data_tables
 
 

@@ -4,26 +4,22 @@ Each problem that `asrkit data validate` reports is settled by dropping its utte
 anything changes, the tables are copied to DATA_DIR/.backup, or to .backup.2 and so on.
 """
 
-import logging
+from dataclasses import dataclass
+from pathlib import Path
 
-from asrkit.bin.data_validate import Arguments, inspect
-from asrkit.config import Settings
-from asrkit.errors import raise_together
+from asrkit.app.data_checks import CheckOptions, fix
+from asrkit.config import Settings, positional
 
-logger = logging.getLogger(__name__)
-OPTIONS = (Arguments,)
+
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    data_dir: Path = positional("The data directory to fix in place.")
+
+
+OPTIONS = (Arguments, CheckOptions)
 
 
 def run(settings: Settings) -> None:
-    arguments = settings.get(Arguments)
-    directory, inspection = arguments.data_dir, inspect(arguments)
-    raise_together(inspection.unreadable, f"{directory} is left as it is, since it cannot be read")
-    data = inspection.usable()
-    if not data:
-        raise_together(
-            inspection.problems, f"{directory} is left as it is, since nothing is usable"
-        )
-    for problem in inspection.problems:
-        logger.warning("%s", problem)
-    logger.info("%d utterances are dropped", inspection.count_dropped())
-    data.write(directory)
+    fix(settings.get(Arguments).data_dir, settings.get(CheckOptions))

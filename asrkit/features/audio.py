@@ -16,7 +16,7 @@ import soxr
 from asrkit.errors import UserError
 from asrkit.features.containers import checked
 from asrkit.features.speed import without_speed
-from asrkit.formats.datadir import Segment
+from asrkit.formats.segments import Segment
 
 SEGMENT_OVERSHOOT_SECONDS = 0.5  # Kaldi's tolerance
 _BLOCK_FRAMES = 2**17

@@ -11,7 +11,7 @@ import soundfile
 from asrkit.errors import UserError, raise_together
 from asrkit.features import audio
 from asrkit.files import atomic_write
-from asrkit.formats.datadir import Segment
+from asrkit.formats.segments import Segment
 from asrkit.formats.utterances import Excerpt
 
 

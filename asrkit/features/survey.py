@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 from asrkit.errors import UserError, raise_together
 from asrkit.features.audio import AudioInfo, measure, require_within
-from asrkit.formats.data_tables import DataTables
-from asrkit.formats.datadir import group_by
+from asrkit.formats.datadir import DataDir
 from asrkit.runtime import usable_cores
 
 
@@ -23,12 +22,10 @@ class Survey:
         raise_together([problem for problem, _ in self.problems], "audio that cannot be used")
 
 
-def survey(
-    data: DataTables, decode: bool = False, origins: Mapping[str, str] | None = None
-) -> Survey:
+def survey(data: DataDir, decode: bool = False, origins: Mapping[str, str] | None = None) -> Survey:
     """Measure each recording once. Problems are placed by `origins`, or else by their ids."""
-    entries, segments, origins = data.tables["wav.scp"], data.segments(), origins or {}
-    utterances_of = group_by(segments, {name: each.recording for name, each in segments.items()})
+    entries, segments, origins = data.recordings, data.segments, origins or {}
+    utterances_of = data.utterances_by_recording()
 
     def attempt(recording: str) -> AudioInfo | UserError:
         try:
@@ -53,11 +50,11 @@ def survey(
     return found
 
 
-def durations(data: DataTables) -> dict[str, float]:
+def durations(data: DataDir) -> dict[str, float]:
     """Each utterance's seconds: from the tables where they tell, and else from the audio."""
     if "utt2dur" in data.tables:
         return {name: float(seconds) for name, seconds in data.tables["utt2dur"].items()}
-    spans = {name: each.end - each.start for name, each in data.segments().items() if each.end}
+    spans = {name: each.end - each.start for name, each in data.segments.items() if each.end}
     if len(spans) == len(data):
         return spans
     if "wav.scp" not in data.tables:

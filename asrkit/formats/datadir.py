@@ -1,57 +1,182 @@
 """Kaldi data directories."""
 
-import math
+import itertools
+import logging
+import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from asrkit.errors import UserError
-from asrkit.formats.tables import read_table, read_transcripts, require_same_keys, write_table
+from asrkit.files import read_text, write_together
+from asrkit.formats.segments import Segment, parse_segment
+from asrkit.formats.tables import (
+    format_table,
+    read_table,
+    read_transcripts,
+    require_same_keys,
+    write_table,
+)
+from asrkit.stored.normalization import NORMALIZATION, format_normalization
 
+logger = logging.getLogger(__name__)
+Table = dict[str, str]
+Kind = Literal["utterance", "recording", "speaker"]
 
-@dataclass(frozen=True)
-class Segment:
-    """Where an utterance lies, in seconds. With no end it runs to the end of its recording."""
-
-    recording: str
-    start: float = 0.0
-    end: float | None = None
-
-    def __str__(self) -> str:
-        end = "-1" if self.end is None else format_seconds(self.end)
-        return f"{self.recording} {format_seconds(self.start)} {end}"
-
-    def seconds(self, recording_seconds: float) -> float:
-        return min(self.end or math.inf, recording_seconds) - self.start
-
-
-def format_seconds(seconds: float) -> str:
-    return f"{seconds:.6f}".rstrip("0").rstrip(".")
+FRAME_SHIFT = "frame_shift"
+FEATURE_TABLES = ("feats.scp", "vad.scp", "cmvn.scp", "utt2num_frames")
+_NAMES: dict[Kind, str] = {
+    "utterance": r"segments|text|feats\.scp|vad\.scp|utt2num_frames|utt2[a-z]+",
+    "recording": r"wav\.scp|reco2file_and_channel|reco2[a-z]+",
+    "speaker": r"cmvn\.scp|spk2[a-z]+",
+}
 
 
 @dataclass(frozen=True)
 class DataDir:
-    recordings: dict[str, str]
-    segments: dict[str, Segment]
-    speakers: dict[str, str]
-    transcripts: dict[str, str] | None
+    """Tables by file name. `utt2spk` lists the utterances, and `spk2utt` follows from it."""
+
+    tables: Mapping[str, Table]
+    normalization: tuple[str, ...] = ()
+    frame_shift: str = ""
 
     @classmethod
     def read(cls, directory: Path) -> "DataDir":
+        """Read the audio and its labels. Other tables, which may be out of date, are left alone."""
         listing = directory / "wav.scp"
-        recordings = read_table(listing)
-        segments = {name: Segment(name) for name in recordings}
+        tables = {"wav.scp": read_table(listing)}
         if (directory / "segments").exists():
             listing = directory / "segments"
-            segments = {
-                name: parse_segment(line, recordings, f"{listing}: {name}")
-                for name, line in read_table(listing).items()
-            }
-        if not segments:
+            tables["segments"] = read_table(listing)
+            for name, line in tables["segments"].items():
+                parse_segment(line, tables["wav.scp"], f"{listing}: {name}")
+        if not tables[listing.name]:
             raise UserError("lists no utterances", where=listing)
-        speakers, transcripts = read_labels(directory, listing, segments)
-        return cls(recordings, segments, speakers, transcripts)
+        speakers, transcripts = read_labels(directory, listing, tables[listing.name])
+        return cls(tables).with_tables({"utt2spk": speakers, "text": transcripts})
+
+    def __len__(self) -> int:
+        return len(self.speakers)
+
+    @property
+    def speakers(self) -> Table:
+        return self.tables["utt2spk"]
+
+    @property
+    def recordings(self) -> Table:
+        return self.tables.get("wav.scp", {})
+
+    @property
+    def transcripts(self) -> Table | None:
+        return self.tables.get("text")
+
+    @cached_property
+    def segments(self) -> dict[str, Segment]:
+        """Of every utterance. Without such a table, each is the whole of its own recording."""
+        if "segments" not in self.tables:
+            return {name: Segment(name) for name in self.speakers}
+        lines = self.tables["segments"]
+        recordings = {line.split()[0] for line in lines.values()}
+        return {name: parse_segment(line, recordings, name) for name, line in lines.items()}
+
+    def utterances_by_recording(self) -> dict[str, list[str]]:
+        return group_by(self.segments, {n: each.recording for n, each in self.segments.items()})
+
+    def with_tables(self, changes: Mapping[str, Table | None]) -> "DataDir":
+        """Add or replace tables, and remove those that are given as None."""
+        tables = {**self.tables, **changes}
+        return replace(self, tables={name: t for name, t in tables.items() if t is not None})
+
+    def keep(self, utterances: Iterable[str]) -> "DataDir":
+        """These utterances, with their recordings and speakers alone."""
+        kept, lines = set(utterances), self.tables.get("segments")
+        keys: dict[Kind | None, Collection[str]] = {
+            "utterance": kept,
+            "recording": kept if lines is None else {lines[name].split()[0] for name in kept},
+            "speaker": {self.speakers[name] for name in kept},
+        }
+        tables = {}
+        for name, table in self.tables.items():
+            wanted = keys[kind_of(name)]
+            tables[name] = {key: value for key, value in table.items() if key in wanted}
+        return replace(self, tables=tables)
+
+    def rename(
+        self,
+        utterance: Callable[[str], str],
+        speaker: Callable[[str], str],
+        recording: Callable[[str], str],
+    ) -> "DataDir":
+        """Without segments, a recording is named as its utterance is."""
+        changes: dict[Kind | None, Callable[[str], str]] = {
+            "utterance": utterance,
+            "speaker": speaker,
+            "recording": recording if "segments" in self.tables else utterance,
+        }
+        tables = dict(self.tables, utt2spk={n: speaker(s) for n, s in self.speakers.items()})
+        if "segments" in tables:
+            tables["segments"] = {
+                name: str(replace(segment, recording=recording(segment.recording)))
+                for name, segment in self.segments.items()
+            }
+        for name, table in tables.items():
+            change = changes[kind_of(name)]
+            tables[name] = {change(key): value for key, value in table.items()}
+        return replace(self, tables=tables)
+
+    def write(self, directory: Path) -> None:
+        """Replace the directory's tables, keeping a backup if they differ. Its other files stay."""
+        others = [
+            path for path in (directory / NORMALIZATION, directory / FRAME_SHIFT) if path.exists()
+        ]
+        earlier = {path.name: path.read_bytes() for path in [*table_files(directory), *others]}
+        contents = self._contents()
+        if not earlier.items() <= contents.items():
+            _back_up(earlier, directory)
+        if earlier != contents:
+            write_together({directory / name: content for name, content in contents.items()})
+        for name in earlier.keys() - contents.keys():
+            (directory / name).unlink()
+        speakers = len(set(self.speakers.values()))
+        logger.info("%s: %d utterances of %d speakers", directory, len(self), speakers)
+
+    def _contents(self) -> dict[str, bytes]:
+        tables = {**self.tables, "spk2utt": spk2utt_of(self.speakers)}
+        texts = {name: format_table(table) for name, table in tables.items()}
+        if self.normalization:
+            texts[NORMALIZATION] = format_normalization(self.normalization)
+        if self.frame_shift:
+            texts[FRAME_SHIFT] = self.frame_shift + "\n"
+        return {name: text.encode() for name, text in texts.items()}
+
+
+def _back_up(contents: Mapping[str, bytes], directory: Path) -> None:
+    names = itertools.chain([".backup"], (f".backup.{n}" for n in itertools.count(2)))
+    backup = next(directory / name for name in names if not (directory / name).exists())
+    write_together({backup / name: content for name, content in contents.items()})
+    logger.info("the earlier tables are in %s", backup)
+
+
+def kind_of(name: str) -> Kind | None:
+    """What the keys of this table name, or None if the file is not one of Kaldi's tables."""
+    return next((kind for kind, names in _NAMES.items() if re.fullmatch(names, name)), None)
+
+
+def table_files(directory: Path) -> list[Path]:
+    return sorted(path for path in directory.glob("*") if kind_of(path.name) and path.is_file())
+
+
+def read_frame_shift(directory: Path) -> str:
+    path = directory / FRAME_SHIFT
+    return read_text(path).strip() if path.exists() else ""
+
+
+def require_another_directory(output: Path, source: Path) -> None:
+    if output.resolve() == source.resolve():
+        raise UserError("would be overwritten", where=source, cure="Give another output directory.")
 
 
 def read_labels(
@@ -87,18 +212,3 @@ def group_by(utterances: Iterable[str], owner: Mapping[str, str]) -> dict[str, l
     for utterance in utterances:
         groups[owner[utterance]].append(utterance)
     return dict(groups)
-
-
-def parse_segment(line: str, recordings: Container[str], where: object) -> Segment:
-    try:
-        recording, start_text, end_text = line.split()
-        start, end = float(start_text), float(end_text)
-    except ValueError:
-        cause = f"expected '<recording> <start> <end>' in seconds, not '{line}'"
-        raise UserError(cause, where=where) from None
-    if recording not in recordings:
-        raise UserError(f"its recording '{recording}' is not in wav.scp", where=where)
-    if not (0 <= start < math.inf and (end == -1 or start < end < math.inf)):
-        cure = "Give a start of 0 or more, and a later end or -1."
-        raise UserError(f"it runs from {start_text} to {end_text}", where=where, cure=cure)
-    return Segment(recording, start, None if end == -1 else end)

@@ -5,14 +5,14 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from asrkit.errors import UserError, raise_together, some
-from asrkit.formats.data_tables import (
-    DataTables,
+from asrkit.formats.datadir import (
+    DataDir,
     Table,
     kind_of,
     read_frame_shift,
     table_files,
 )
-from asrkit.formats.datadir import parse_segment
+from asrkit.formats.segments import parse_segment
 from asrkit.formats.tables import describe_missing, scan_table
 from asrkit.stored.normalization import read_normalization
 
@@ -23,7 +23,7 @@ _AMOUNTS = ("utt2dur", "reco2dur", "utt2num_frames")
 _FIX = "Put them right, or drop what is unusable with `asrkit data fix`"
 
 
-def read_data_tables(directory: Path) -> DataTables:
+def read_data_tables(directory: Path) -> DataDir:
     """Read a directory that must be consistent."""
     inspection = Inspection(directory)
     inspection.raise_problems()
@@ -62,16 +62,16 @@ class Inspection:
     def count_dropped(self) -> int:
         return len(self._dropped & self._utterances)
 
-    def usable(self) -> DataTables:
+    def usable(self) -> DataDir:
         normalization, shift = read_normalization(self.directory), read_frame_shift(self.directory)
-        everything = DataTables(self._tables, normalization, frame_shift=shift)
+        everything = DataDir(self._tables, normalization, frame_shift=shift)
         return everything.keep(self._utterances - self._dropped)
 
-    def locatable(self) -> DataTables:
+    def locatable(self) -> DataDir:
         """Every utterance whose audio or features can be looked for, whatever else it lacks."""
         names = self._utterances - self._unlocatable
         places = {name: table for name, table in self._tables.items() if name in _PLACES}
-        return DataTables(places | {"utt2spk": {name: name for name in sorted(names)}}).keep(names)
+        return DataDir(places | {"utt2spk": {name: name for name in sorted(names)}}).keep(names)
 
     def _read_tables(self) -> None:
         conflicts = {}
@@ -146,7 +146,7 @@ class Inspection:
 
     def _check_descriptions(self) -> None:
         """A table that lacks some lines is given up, rather than their utterances."""
-        kept = DataTables(self._tables).keep(self._utterances - self._dropped).tables
+        kept = DataDir(self._tables).keep(self._utterances - self._dropped).tables
         sources = {"utterance": "utt2spk", "speaker": "utt2spk", "recording": "wav.scp"}
         for name in sorted(self._tables.keys() - set(_ESSENTIAL)):
             kind = kind_of(name) or ""

@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asrkit.errors import UserError
-from asrkit.formats.data_tables import DataTables
-from asrkit.formats.datadir import Segment
+from asrkit.formats.datadir import DataDir
+from asrkit.formats.segments import Segment
 from asrkit.formats.tables import normalize_text
 
 
@@ -31,7 +31,7 @@ class Clip:
 class Imported:
     """What a source gave, where each utterance is listed, and what is wrong with the rest."""
 
-    data: DataTables
+    data: DataDir
     origins: dict[str, str]
     problems: list[UserError]
 
@@ -73,7 +73,7 @@ def tabulate(clips: Iterable[Clip], problems: Iterable[UserError] = ()) -> Impor
             name: str(Segment(recordings[clip.audio], clip.start, clip.end))
             for name, clip in named.items()
         }
-    return Imported(DataTables(tables), {n: clip.origin for n, clip in named.items()}, problems)
+    return Imported(DataDir(tables), {n: clip.origin for n, clip in named.items()}, problems)
 
 
 def _each_once(clips: Iterable[Clip], problems: list[UserError]) -> list[Clip]:

@@ -40,13 +40,19 @@ class ManifestOptions:
     A column is given by its name, by its number if there is no header, or as `none`.
     """
 
-    audio_column: str | None = option(None, "The audio files. A name, or a number if no header.")
-    text_column: str | None = option(None, "The transcripts.")
-    speaker_column: str | None = option(None, "The speakers; none also suits a folder of audio.")
-    id_column: str | None = option(None, "The ids; with none they are made from the files' names.")
-    start_column: str | None = option(None, "Where utterances start in their files, in seconds.")
-    end_column: str | None = option(None, "Where they end.")
-    audio_dir: Path | None = option(None, "Relative paths start here, and not at the manifest.")
+    audio_column: str | None = option(None, "The column of audio files: its name or number.")
+    text_column: str | None = option(None, "The column of transcripts.")
+    speaker_column: str | None = option(
+        None, "The column of speakers. With none, folders are not speakers either."
+    )
+    id_column: str | None = option(
+        None, "The column of utterance ids; none makes them from file names."
+    )
+    start_column: str | None = option(None, "The column of start times within the audio files.")
+    end_column: str | None = option(None, "The column of end times within the audio files.")
+    audio_dir: Path | None = option(
+        None, "The folder at which relative paths of audio files start."
+    )
 
     def given(self, role: str) -> str | None:
         return getattr(self, f"{role}_column", None)

@@ -12,7 +12,8 @@ import soundfile
 from asrkit.errors import UserError
 from asrkit.features import audio
 from asrkit.features.excerpts import read_excerpt
-from asrkit.formats.datadir import DataDir, Segment
+from asrkit.formats.datadir import DataDir
+from asrkit.formats.segments import Segment
 from asrkit.formats.tables import read_table
 from asrkit.formats.utterances import Excerpt
 

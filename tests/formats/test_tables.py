@@ -2,7 +2,8 @@ import pytest
 
 from asrkit.errors import UserError
 from asrkit.files import atomic_write
-from asrkit.formats.datadir import DataDir, Segment
+from asrkit.formats.datadir import DataDir
+from asrkit.formats.segments import Segment
 from asrkit.formats.tables import read_table, read_transcripts
 from asrkit.formats.vocabulary import Vocabulary
 

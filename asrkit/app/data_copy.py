@@ -1,0 +1,62 @@
+"""Copies of a data directory, under other ids or at another speed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from asrkit.config import option
+from asrkit.errors import UserError
+from asrkit.features.speed import entry_at_speed
+from asrkit.formats.datadir import FEATURE_TABLES, DataDir, Table
+from asrkit.formats.inspection import read_data_tables
+from asrkit.formats.segments import Segment, format_seconds
+
+
+@dataclass(frozen=True)
+class CopyOptions:
+    """The copy"""
+
+    prefix: str = option("", "Goes before the id of each utterance, speaker and recording.")
+    utt_prefix: str = option("", "Goes before the id of each utterance, in place of --prefix.")
+    spk_prefix: str = option("", "Goes before the id of each speaker, in place of --prefix.")
+    utt_suffix: str = option("", "Goes after the id of each utterance.")
+    spk_suffix: str = option("", "Goes after the id of each speaker.")
+    speed: float | None = option(
+        None,
+        "Speed perturbation: play the audio this much faster. Features are not copied.",
+        at_least=0.5,
+        at_most=2,
+    )
+
+
+def copy_data(source: Path, output: Path, options: CopyOptions) -> None:
+    data = read_data_tables(source)
+    if options.speed:
+        data = _at_speed(data, options.speed, source)
+    data.rename(
+        utterance=_between(options.utt_prefix, options.utt_suffix),
+        speaker=_between(options.spk_prefix, options.spk_suffix),
+        recording=_between(options.prefix, ""),
+    ).write(output)
+
+
+def _between(prefix: str, suffix: str) -> Callable[[str], str]:
+    if any(map(str.isspace, prefix + suffix)):
+        raise UserError(f"an id cannot hold a space, as '{prefix}...{suffix}' would")
+    return lambda name: prefix + name + suffix
+
+
+def _at_speed(data: DataDir, speed: float, where: Path) -> DataDir:
+    if "wav.scp" not in data.tables:
+        raise UserError("has no wav.scp to change the speed of", where=where)
+    changes: dict[str, Table | None] = dict.fromkeys(FEATURE_TABLES)
+    changes["wav.scp"] = {n: entry_at_speed(e, speed) for n, e in data.tables["wav.scp"].items()}
+    changes["utt2uniq"] = data.tables.get("utt2uniq") or {name: name for name in data.speakers}
+    for name in data.tables.keys() & {"utt2dur", "reco2dur"}:
+        changes[name] = {n: format_seconds(float(s) / speed) for n, s in data.tables[name].items()}
+    if "segments" in data.tables:
+        changes["segments"] = {
+            name: str(Segment(each.recording, each.start / speed, each.end and each.end / speed))
+            for name, each in data.segments.items()
+        }
+    return replace(data.with_tables(changes), frame_shift="")
