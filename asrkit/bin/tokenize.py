@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.config import Settings, option, positional
-from asrkit.files import atomic_write, stream_lines
+from asrkit.files import stream_lines
 from asrkit.formats.tables import read_transcripts
+from asrkit.text.lm_text import write_lm_text
 from asrkit.text.normalize import Normalization, NormalizationOptions
 from asrkit.text.tokenizers import UnitOptions
 
@@ -29,6 +30,4 @@ def run(settings: Settings) -> None:
     earlier = Normalization.of_directory(like).steps if like else ()
     normalize = Normalization(earlier + settings.get(NormalizationOptions).build().steps)
     lines = stream_lines(path) if arguments.plain else read_transcripts(path).values()
-    with atomic_write(arguments.output) as file:
-        for sentence in filter(None, map(normalize, lines)):
-            file.write(" ".join(tokenizer.split(sentence)).encode() + b"\n")
+    write_lm_text(arguments.output, lines, normalize, tokenizer)

@@ -18,6 +18,31 @@ logger = logging.getLogger(__name__)
 _ATTEMPTS, _TIMEOUT_SECONDS = 3, 30
 
 
+def fetch_corpus(url: str, directory: Path) -> None:
+    """Download a .tar.gz and unpack it as `directory`, unless that is already there."""
+    if directory.is_dir():
+        logger.info("using %s", directory)
+        return
+    archive = directory.with_name(f"{directory.name}.tar.gz.download")
+    directory.parent.mkdir(parents=True, exist_ok=True)
+    logger.info("downloading %s", url)
+    try:
+        download(url, archive)
+    except ConnectionError as error:
+        cure = (
+            f"Run again when online, or fetch it elsewhere and unpack it so that its folder is "
+            f"{directory}. Recipes also look for {directory.name}/ in --datadir and in "
+            "$ASRKIT_CORPORA."
+        )
+        raise UserError(f"cannot be downloaded ({error})", where=url, cure=cure) from None
+    try:
+        unpack(archive, directory)
+    except UserError as error:
+        archive.unlink()
+        raise UserError(str(error), where=url, cure="It was discarded; run again.") from None
+    archive.unlink()
+
+
 def download(url: str, path: Path) -> None:
     """Continue `path` from where an earlier try left it. Raises ConnectionError if none ends."""
     for attempt in range(1, _ATTEMPTS + 1):

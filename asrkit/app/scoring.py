@@ -1,0 +1,75 @@
+"""Scoring files of hypotheses against a file of references."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from asrkit.config import option
+from asrkit.errors import UserError, some
+from asrkit.formats.tables import read_table
+from asrkit.report.scores import full_report
+from asrkit.scoring.score import Aligned, align_all, paired_bootstrap, summarize
+from asrkit.text.normalize import Normalization
+
+
+@dataclass(frozen=True)
+class ScoreOptions:
+    """Scoring"""
+
+    ref: Path = option(help="The reference transcripts, in Kaldi's text format.")
+    hyp: Path = option(help="The hypotheses, in Kaldi's text format.")
+    baseline: Path | None = option(None, "Other hypotheses, to compare with by a paired bootstrap.")
+    unit: Literal["word", "char"] = option(
+        "word", "Count word errors (WER), or character errors (CER), which leave out the spaces."
+    )
+    json: bool = option(False, "Print JSON instead of the report.")
+    utt2spk: Path | None = option(
+        None, "Each utterance's speaker; if not given, its id up to the first - or _."
+    )
+    case_sensitive: bool = option(False, "Count a difference of case as an error.")
+    missing: Literal["refuse", "delete"] = option(
+        "refuse", "What to do with a reference that has no hypothesis: delete counts all its words."
+    )
+
+
+def score_report(options: ScoreOptions, normalize: Normalization) -> str:
+    references = _read(options.ref, normalize)
+    aligned = _align(references, options.hyp, normalize, options)
+    summary = summarize(aligned, _speakers(references, options.utt2spk))
+    if options.baseline:
+        baseline = _align(references, options.baseline, normalize, options)
+        summary["paired"] = paired_bootstrap(aligned, baseline)
+    if options.json:
+        alignments = {name: vars(each) for name, each in aligned.items()}
+        content = {"unit": options.unit, **summary, "alignments": alignments}
+        return json.dumps(content, ensure_ascii=False) + "\n"
+    return full_report(summary, "WER" if options.unit == "word" else "CER", aligned)
+
+
+def _read(path: Path, normalize: Normalization) -> dict[str, str]:
+    return {name: normalize(text) for name, text in read_table(path).items()}
+
+
+def _align(
+    references: dict[str, str], path: Path, normalize: Normalization, options: ScoreOptions
+) -> dict[str, Aligned]:
+    hypotheses = _read(path, normalize)
+    if stray := sorted(hypotheses.keys() - references.keys()):
+        cause = f"{len(stray)} utterances are not in {options.ref} ({some(stray)})"
+        raise UserError(cause, where=path, cure="Give the matching reference.")
+    if (absent := sorted(references.keys() - hypotheses.keys())) and options.missing == "refuse":
+        cause = f"{len(absent)} of {len(references)} utterances are missing ({some(absent)})"
+        cure = "Decode them, or count them as deletions with --missing delete."
+        raise UserError(cause, where=path, cure=cure)
+    return align_all(references, hypotheses, options.unit, options.case_sensitive)
+
+
+def _speakers(utterances: Iterable[str], utt2spk: Path | None) -> dict[str, str]:
+    if utt2spk is None:
+        return {name: name.split("-" if "-" in name else "_")[0] for name in utterances}
+    speakers = read_table(utt2spk)
+    if absent := [name for name in utterances if name not in speakers]:
+        raise UserError(f"has no speaker for {some(absent)}", where=utt2spk)
+    return speakers
