@@ -1,6 +1,5 @@
 """Reading text as people save it, and writing files so that they are whole or absent."""
 
-import codecs
 import fcntl
 import io
 import json
@@ -8,61 +7,73 @@ import logging
 import os
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
+
+import webencodings
 
 from asrkit.errors import UserError
 
 logger = logging.getLogger(__name__)
 PARTIAL_SUFFIX = ".partial"
+_BLOCK_BYTES = 2**16
+_NOT_PADDING = re.compile(r'\0[^\0\s,;|"\]}]|[\x01-\x08\x0e-\x19]|\A\0\Z')
 
 
 def read_text(path: Path) -> str:
-    """Read UTF-8 or UTF-16 with any line endings, and return it with line feeds."""
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise UserError(f"cannot be read ({error.strerror})", where=path) from None
-    encoding = _encoding_of(raw)
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise _not_utf8(f"{path}:{line}") from None
-    return _without_marks(text).replace("\r\n", "\n").replace("\r", "\n")
+    """Read UTF-8, or UTF-16 with a byte order mark, and return it with line feeds."""
+    return "".join(_clean_blocks(path))
 
 
 def stream_lines(path: Path | None) -> Iterator[str]:
     """The lines that `read_text` would give, one at a time. None is the standard input."""
-    name, number = path or "the standard input", 0
+    return lines_of(_clean_blocks(path))
+
+
+def lines_of(blocks: Iterable[str]) -> Iterator[str]:
+    return (line for block in blocks if block for line in block.removesuffix("\n").split("\n"))
+
+
+def decode_blocks(file: io.BufferedIOBase, name: object) -> Iterator[str]:
+    """The text of an open file, in blocks of whole lines that end in line feeds."""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    line, unfinished = 1, ""
+    try:
+        chunks = iter(lambda: file.read1(_BLOCK_BYTES), b"")
+        for text in webencodings.iter_decode(chunks, "utf-8", errors="strict")[0]:
+            whole, line_feed, rest = newlines.decode(text).rpartition("\n")
+            if line_feed:
+                yield _require_text(unfinished + whole + line_feed, name, line)
+                line, unfinished = line + whole.count("\n") + 1, ""
+            unfinished += rest
+    except UnicodeDecodeError as error:
+        raise _not_utf8(name, line + error.object.count(b"\n", 0, error.start)) from None
+    yield _require_text(unfinished + newlines.decode("", final=True), name, line)
+
+
+def _clean_blocks(path: Path | None) -> Iterator[str]:
+    name = path or "the standard input"
     try:
         with open(path or sys.stdin.fileno(), "rb", closefd=path is not None) as file:
-            text = io.TextIOWrapper(file, _encoding_of(file.peek(2)), errors="surrogateescape")
-            for number, line in enumerate(text, 1):
-                if re.search("[\udc80-\udcff]", line):
-                    raise _not_utf8(f"{name}:{number}")
-                yield _without_marks(line.removesuffix("\n"))
-    except UnicodeError:
-        raise _not_utf8(f"{name}:{number + 1}") from None
+            for block in decode_blocks(file, name):
+                # Concatenated files carry a byte order mark at each join.
+                yield block.replace("\ufeff", "").replace("\0", "").rstrip("\x1a")
     except OSError as error:
         raise UserError(f"cannot be read ({error.strerror})", where=name) from None
 
 
-def _not_utf8(where: str) -> UserError:
-    return UserError("this is not UTF-8 text", where=where, cure="Save the file as UTF-8.")
+def _require_text(block: str, name: object, line: int) -> str:
+    """Some exports pad their fields with NULs. Any other NUL is no part of a text file."""
+    if "\0" in block and (found := _NOT_PADDING.search(block)):
+        raise _not_utf8(name, line + block.count("\n", 0, found.start()))
+    return block
 
 
-def _without_marks(text: str) -> str:
-    # Concatenated files carry a byte order mark at each join, and some exports pad with NULs.
-    return text.replace("\ufeff", "").replace("\0", "").rstrip("\x1a")
-
-
-def _encoding_of(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return {0: "utf-16-be", 1: "utf-16-le"}.get(raw.find(b"\0", 0, 2), "utf-8")
+def _not_utf8(name: object, line: int) -> UserError:
+    cure = "Save the file as UTF-8, or as UTF-16 with a byte order mark."
+    return UserError("this is not UTF-8 text", where=f"{name}:{line}", cure=cure)
 
 
 def read_json(path: Path) -> Any:
@@ -70,6 +81,10 @@ def read_json(path: Path) -> Any:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:
         raise UserError(f"invalid JSON ({error.msg})", where=f"{path}:{error.lineno}") from None
+    except RecursionError:
+        raise UserError("this JSON is nested too deeply", where=path) from None
+    except ValueError:
+        raise UserError("this JSON holds a number of thousands of digits", where=path) from None
 
 
 @contextmanager

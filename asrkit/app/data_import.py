@@ -98,7 +98,8 @@ def _with_final_text(
         if given and not options.no_text:
             logger.warning("%s has no transcripts, so no text is written", source)
         return replace(data.with_tables({"text": None}), normalization=normalize.steps)
-    texts = {name: normalize(text) for name, text in given.items()}
+    in_context = Normalization(data.normalization).conventions + normalize
+    texts = {name: in_context(text) for name, text in given.items()}
     if normalize.steps != data.normalization:
         data = replace(data, normalization=data.normalization + normalize.steps)
     data = data.with_tables({"text": texts})

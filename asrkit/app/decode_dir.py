@@ -2,45 +2,81 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from asrkit.config import option
+from asrkit.errors import some
 from asrkit.files import write_text
-from asrkit.formats.tables import normalize_text, write_table
+from asrkit.formats.tables import write_table
 from asrkit.formats.vocabulary import END
 from asrkit.report.scores import full_report, headline
 from asrkit.scoring.score import align_all, summarize
+from asrkit.stored.normalization import write_normalization
 from asrkit.stored.scores import write_scores
-from asrkit.text.tokenizers import joiner_for
+from asrkit.text.normalize import Normalization
+from asrkit.text.tokenizers import WORD_START, Joiner, is_respelling, joiner_for
 
 logger = logging.getLogger(__name__)
 
 
-def write_transcripts_and_scores(entries: Mapping[str, Any], directory: Path) -> None:
+@dataclass(frozen=True)
+class ReferenceOptions:
+    """Scoring"""
+
+    normalize_like: Path | None = option(
+        None, "The set's data directory, whose language and choice of Unicode NFC scoring follows."
+    )
+
+
+def write_transcripts_and_scores(
+    entries: Mapping[str, Any], directory: Path, options: ReferenceOptions
+) -> None:
+    normalize = Normalization.of_directory(options.normalize_like).conventions
     best = {name: entry["output"][0] for name, entry in entries.items()}
     speakers = {name: entry["utt2spk"] for name, entry in entries.items()}
     tokens = {name: output["rec_token"].removesuffix(END).strip() for name, output in best.items()}
     examples = [(out["token"].split(), out["text"]) for out in best.values() if "text" in out]
-    join = joiner_for({token for spelt in tokens.values() for token in spelt.split()}, examples)
+    heard = {token for spelt in tokens.values() for token in spelt.split()}
+    join = joiner_for(heard, examples, normalize.nfc)
     hypotheses = {name: join(spelt.split()) for name, spelt in tokens.items()}
+    write_normalization(directory, normalize.steps)
     write_table(directory / "hyp.txt", hypotheses)
     if not all("text" in output for output in best.values()):
         logger.info("%s: there are no references to score against", directory)
         return
-    references = {name: normalize_text(output["text"]) for name, output in best.items()}
+    references = _references(best, join, normalize)
     write_table(directory / "ref.txt", references)
+    align = partial(align_all, language=normalize.language)
 
     def report(suffix: str, name: str, ref: dict[str, str], hyp: dict[str, str]) -> dict[str, Any]:
         for side, texts in (("ref", ref), ("hyp", hyp)):
             lines = (f"{text} ({speakers[u].replace('-', '_')}-{u})\n" for u, text in texts.items())
             write_text(directory / f"{side}{suffix}.trn", "".join(lines))
-        aligned = align_all(ref, hyp)
+        aligned = align(ref, hyp)
         summary = summarize(aligned, speakers)
         write_text(directory / f"result{suffix}.txt", full_report(summary, name, aligned))
         return summary
 
     report("", "Token error rate", {name: output["token"] for name, output in best.items()}, tokens)
     words = report(".wrd", "WER", references, hypotheses)
-    characters = summarize(align_all(references, hypotheses, unit="char"), speakers)
+    characters = summarize(align(references, hypotheses, unit="char"), speakers)
     write_scores(directory, words, characters)
     logger.info("%s: %s", directory.name, headline(words, "WER").strip())
+
+
+def _references(best: Mapping[str, Any], join: Joiner, normalize: Normalization) -> dict[str, str]:
+    """The transcripts, but in the spelling of a sentencepiece model that normalises them."""
+    texts = {name: normalize(output["text"]) for name, output in best.items()}
+    pieces = {name: out["token"] for name, out in best.items() if WORD_START in out["token"]}
+    spelt = {name: join(tokens.split()) for name, tokens in pieces.items()}
+    if respelt := {name: text for name, text in spelt.items() if is_respelling(texts[name], text)}:
+        logger.warning(
+            "the sentencepiece model respells %d references, as by NFKC, so they are scored in its "
+            "spelling (%s). A model from `asrkit dict` keeps text as it is",
+            len(respelt),
+            some(respelt),
+        )
+    return texts | respelt

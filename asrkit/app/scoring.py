@@ -35,6 +35,7 @@ class ScoreOptions:
 
 
 def score_report(options: ScoreOptions, normalize: Normalization) -> str:
+    normalize = Normalization.of_directory(options.ref.parent).conventions + normalize
     references = _read(options.ref, normalize)
     aligned = _align(references, options.hyp, normalize, options)
     summary = summarize(aligned, _speakers(references, options.utt2spk))
@@ -63,7 +64,9 @@ def _align(
         cause = f"{len(absent)} of {len(references)} utterances are missing ({some(absent)})"
         cure = "Decode them, or count them as deletions with --missing delete."
         raise UserError(cause, where=path, cure=cure)
-    return align_all(references, hypotheses, options.unit, options.case_sensitive)
+    return align_all(
+        references, hypotheses, options.unit, options.case_sensitive, normalize.language
+    )
 
 
 def _speakers(utterances: Iterable[str], utt2spk: Path | None) -> dict[str, str]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from asrkit.app.decode_dir import write_transcripts_and_scores
+from asrkit.app.decode_dir import ReferenceOptions, write_transcripts_and_scores
 from asrkit.app.sharding import JobOptions
 from asrkit.config import Settings, positional
 from asrkit.formats.data_json import read_data_json, read_entries, write_data_json, write_entries
@@ -26,7 +26,7 @@ class Arguments:
     recog_options: tuple[str, ...] = positional("After --: the options of asr-recog.")
 
 
-OPTIONS = (Arguments, JobOptions)
+OPTIONS = (Arguments, JobOptions, ReferenceOptions)
 
 
 def run(settings: Settings) -> None:
@@ -35,7 +35,7 @@ def run(settings: Settings) -> None:
     entries = _recognize(arguments, settings.get(JobOptions))
     (directory / SCORE_FILE).unlink(missing_ok=True)
     write_entries(directory / "data.json", entries)
-    write_transcripts_and_scores(entries, directory)
+    write_transcripts_and_scores(entries, directory, settings.get(ReferenceOptions))
 
 
 def _recognize(arguments: Arguments, options: JobOptions) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from asrkit.app.decode_dir import write_transcripts_and_scores
+from asrkit.app.decode_dir import ReferenceOptions, write_transcripts_and_scores
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, some
 from asrkit.formats.data_json import read_entries, write_entries
@@ -26,7 +26,7 @@ class Arguments:
     nlsyms: Path | None = option(None, "Symbols not to score, such as <noise>, one a line.")
 
 
-OPTIONS = (Arguments,)
+OPTIONS = (Arguments, ReferenceOptions)
 
 
 def run(settings: Settings) -> None:
@@ -39,7 +39,7 @@ def run(settings: Settings) -> None:
         if not entry.get("output") or "rec_token" not in entry["output"][0]:
             raise UserError(f"'{name}' has no hypothesis", where=directory)
         _remove(entry["output"][0], symbols)
-    write_transcripts_and_scores(entries, directory)
+    write_transcripts_and_scores(entries, directory, settings.get(ReferenceOptions))
 
 
 def _results(directory: Path) -> list[Path]:

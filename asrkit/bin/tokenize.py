@@ -5,7 +5,7 @@ from pathlib import Path
 
 from asrkit.config import Settings, option, positional
 from asrkit.files import stream_lines
-from asrkit.formats.tables import read_transcripts
+from asrkit.formats.tables import read_table
 from asrkit.text.lm_text import write_lm_text
 from asrkit.text.normalize import Normalization, NormalizationOptions
 from asrkit.text.tokenizers import UnitOptions
@@ -18,7 +18,9 @@ class Arguments:
     text: Path = positional("Transcripts in Kaldi's text format.")
     output: Path = positional("The file to write.")
     plain: bool = option(False, "TEXT has one sentence a line, and no ids.")
-    normalize_like: Path | None = option(None, "First normalise it as this data directory was.")
+    normalize_like: Path | None = option(
+        None, "A data directory, whose text normalisation TEXT gets first."
+    )
 
 
 OPTIONS = (Arguments, UnitOptions, NormalizationOptions)
@@ -27,7 +29,9 @@ OPTIONS = (Arguments, UnitOptions, NormalizationOptions)
 def run(settings: Settings) -> None:
     arguments, tokenizer = settings.get(Arguments), settings.get(UnitOptions).build()
     path, like = arguments.text, arguments.normalize_like
-    earlier = Normalization.of_directory(like).steps if like else ()
-    normalize = Normalization(earlier + settings.get(NormalizationOptions).build().steps)
-    lines = stream_lines(path) if arguments.plain else read_transcripts(path).values()
+    earlier = Normalization.of_directory(like or path.parent)
+    normalize = (earlier if like else earlier.conventions) + settings.get(
+        NormalizationOptions
+    ).build()
+    lines = stream_lines(path) if arguments.plain else read_table(path).values()
     write_lm_text(arguments.output, lines, normalize, tokenizer)

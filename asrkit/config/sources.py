@@ -5,16 +5,17 @@ a string and `1_2_2_1_1` as a number.
 """
 
 import re
+import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from asrkit.errors import UserError
 from asrkit.files import read_text
 
+MOST_YAML_CHARACTERS = 250_000
 _SWITCH_WORDS = {"true", "false", "yes", "no", "on", "off", "1", "0"}
 
 
@@ -47,6 +48,7 @@ def from_file(path: Path) -> list[Setting]:
 
 def compose_yaml(path: Path) -> yaml.Node | None:
     text = read_text(path)
+    _require_small(len(text), path)
     spaced = text.replace("\t", " ").replace("\u00a0", " ")  # as pasted from a web page
     try:
         node: yaml.Node | None = yaml.compose(spaced, yaml.SafeLoader)
@@ -54,9 +56,34 @@ def compose_yaml(path: Path) -> yaml.Node | None:
         where = f"{path}:{error.problem_mark.line + 1 if error.problem_mark else 1}"
         cure = "Indent it with spaces, not tabs." if re.search(r"(?m)^[ -]*\t", text) else ""
         raise UserError(f"invalid YAML ({error.problem})", where=where, cure=cure) from None
-    except yaml.YAMLError:
+    except (OverflowError, ValueError, yaml.YAMLError):
         raise UserError("holds characters that YAML does not allow", where=path) from None
+    except RecursionError:
+        raise UserError("this YAML is nested too deeply", where=path) from None
+    _require_plain(node, path)
     return node
+
+
+def _require_plain(root: yaml.Node | None, path: Path) -> None:
+    """Keys are words, and the document stays small with each alias written out."""
+    size, waiting = 0, [root] if root else []
+    while waiting:
+        node = waiting.pop()
+        size += len(node.value)
+        _require_small(size, path)
+        if isinstance(node, yaml.SequenceNode):
+            waiting += node.value
+        elif isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                if not isinstance(key, yaml.ScalarNode):
+                    raise UserError("a key must be a plain word", where=place_of(key, path))
+                waiting += key, value
+
+
+def _require_small(characters: int, path: Path) -> None:
+    if characters > MOST_YAML_CHARACTERS:
+        cause = f"a config may have {MOST_YAML_CHARACTERS:,} characters, with aliases written out"
+        raise UserError(cause, where=path, cure="Check that this is the file that you meant.")
 
 
 def place_of(node: yaml.Node, path: Path) -> str:
@@ -72,20 +99,26 @@ def from_yaml_mapping(node: yaml.Node | None, path: Path) -> list[Setting]:
     for key, value in node.value:
         where = place_of(key, path)
         items = value.value if isinstance(value, yaml.SequenceNode) else [value]
-        if not all(isinstance(item, yaml.ScalarNode) for item in (key, *items)):
+        if not all(isinstance(item, yaml.ScalarNode) for item in items):
             raise UserError("nested settings are not read", where=where, cure="Keep the file flat.")
         words = [item.value for item in items if not item.tag.endswith(":null")]
         given.append(Setting(key.value, words, where))
     return _each_once(given)
 
 
-def from_stored(values: Mapping[str, Any], where: str) -> list[Setting]:
+def from_stored(values: object, where: str) -> list[Setting]:
     """Read back what `to_dict` made, or the arguments in an ESPnet1 `model.json`."""
+    if not isinstance(values, Mapping):
+        raise UserError(f"expected keys with values, not {reprlib.repr(values)}", where=where)
     given = []
     for key, value in values.items():
         items = value if isinstance(value, list) else [value]
-        given.append(Setting(key, [str(item) for item in items if item is not None], where))
+        given.append(Setting(key, [_as_word(item) for item in items if item is not None], where))
     return given
+
+
+def _as_word(value: object) -> str:
+    return reprlib.repr(value) if isinstance(value, dict | list) else str(value)
 
 
 def from_flags(argv: Iterable[str], arity: Mapping[str, str]) -> tuple[list[Setting], list[str]]:

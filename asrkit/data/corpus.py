@@ -167,12 +167,12 @@ class TextCorpus:
     @classmethod
     def read(cls, path: Path, vocabulary: Vocabulary) -> "TextCorpus":
         """Read one sentence a line, its tokens apart."""
-        return cls._of((row for _, row in _numbered_sentences(path)), vocabulary, path)
+        return cls._of((row for _, row in _numbered_sentences(path, vocabulary)), vocabulary, path)
 
     @classmethod
     def read_speakable(cls, path: Path, vocabulary: Vocabulary, most_tokens: int) -> "TextCorpus":
         """The same, without the sentences that a TTS cannot say."""
-        sentences = dict(_numbered_sentences(path))
+        sentences = dict(_numbered_sentences(path, vocabulary))
         total = len(sentences)
         faults: dict[str, Callable[[list[str]], bool]] = {
             "tokens that the dictionary lacks": lambda row: any(t not in vocabulary for t in row),
@@ -206,6 +206,8 @@ class TextCorpus:
         return zlib.crc32(repr(self.sentences).encode())
 
 
-def _numbered_sentences(path: Path) -> Iterator[tuple[int, list[str]]]:
-    lines = enumerate(map(normalize_text, read_text(path).split("\n")), 1)
-    return ((number, line.split()) for number, line in lines if line)
+def _numbered_sentences(path: Path, vocabulary: Vocabulary) -> Iterator[tuple[int, list[str]]]:
+    """A token is put in NFC only if the dictionary does not have it as it is."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if tokens := line.split():
+            yield number, [t if t in vocabulary else normalize_text(t) for t in tokens]

@@ -1,20 +1,29 @@
 """Back-off n-gram models in the ARPA format."""
 
+import bz2
 import gzip
+import io
+import lzma
 import math
 import re
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import BinaryIO
 
 from asrkit.errors import UserError
-from asrkit.files import stream_lines
+from asrkit.files import decode_blocks, lines_of
 
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
 MOST_NGRAMS = 30_000_000  # each takes about 200 bytes here
 Context = tuple[str, ...]
+_COMPRESSED: dict[bytes, Callable[[BinaryIO], io.BufferedIOBase]] = {
+    b"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
+    b"BZh": bz2.BZ2File,
+    b"\xfd7zXZ": lzma.LZMAFile,
+}
 
 
 @dataclass
@@ -27,7 +36,7 @@ class Arpa:
 
     @classmethod
     def read(cls, path: Path, words: Collection[str]) -> "Arpa":
-        """Read a plain or gzipped file, and keep the n-grams that are made of `words`."""
+        """Read a plain or compressed file, and keep the n-grams that are made of `words`."""
         lines = _numbered_lines(path)
         promised = _read_header(lines, path)
         arpa, order, found = cls(max(promised)), 1, Counter[int]()
@@ -35,11 +44,14 @@ class Arpa:
         for number, line in lines:
             if line == "\\end\\":
                 break
-            if section := re.fullmatch(r"\\(\d+)-grams:", line):
+            if section := re.fullmatch(r"\\(\d{1,9})-grams:", line):
                 order = int(section[1])
                 continue
             ngram, probability, backoff = _parse(line, order, f"{path}:{number}")
             found[order] += 1
+            if found[order] > promised.get(order, 0):
+                cause = f"it holds more {order}-grams than the {found[order] - 1} that it promises"
+                raise UserError(cause, where=f"{path}:{number}")
             if all(word in kept for word in ngram):
                 arpa._add(tuple(kept[word] for word in ngram), probability, backoff)
         for order, count in promised.items():
@@ -56,27 +68,26 @@ class Arpa:
 
 def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
     with path.open("rb") as file:
-        head = file.read(7)
-    if head == b"mmap lm":
-        cure = "Give the ARPA file that build_binary made it from."
-        raise UserError("KenLM's binary format is not supported", where=path, cure=cure)
-    lines = _gzipped_lines(path) if head.startswith(b"\x1f\x8b") else stream_lines(path)
-    return ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip())
-
-
-def _gzipped_lines(path: Path) -> Iterator[str]:
-    try:
-        with gzip.open(path, "rt", encoding="utf-8-sig") as file:
-            yield from file
-    except (EOFError, UnicodeError, gzip.BadGzipFile, zlib.error) as error:
-        raise UserError(f"this is not whole, gzipped UTF-8 ({error})", where=path) from None
+        head = file.peek(7)
+        if head.startswith(b"mmap lm"):
+            cure = "Give the ARPA file that build_binary made it from."
+            raise UserError("KenLM's binary format is not supported", where=path, cure=cure)
+        opener = next((each for magic, each in _COMPRESSED.items() if head.startswith(magic)), None)
+        try:
+            lines = lines_of(decode_blocks(opener(file) if opener else file, path))
+            for number, line in enumerate(lines, 1):
+                # As in KenLM, other white space, such as a no-break space, belongs to a word.
+                if line := line.replace("\t", " ").strip(" "):
+                    yield number, line
+        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+            raise UserError(f"this file is not whole ({error})", where=path) from None
 
 
 def _read_header(lines: Iterator[tuple[int, str]], path: Path) -> dict[int, int]:
     """Read up to the first section, and return how many n-grams each order should have."""
     promised: dict[int, int] = {}
     for _, line in lines:
-        if count := re.fullmatch(r"ngram\s+(\d+)\s*=\s*(\d+)", line):
+        if count := re.fullmatch(r"ngram\s+(\d{1,9})\s*=\s*(\d{1,99})", line):
             promised[int(count[1])] = int(count[2])
         elif promised and line == "\\1-grams:":
             if (total := sum(promised.values())) > MOST_NGRAMS:
@@ -87,7 +98,7 @@ def _read_header(lines: Iterator[tuple[int, str]], path: Path) -> dict[int, int]
 
 
 def _parse(line: str, order: int, where: str) -> tuple[list[str], float, float]:
-    first, *rest = line.split()
+    first, *rest = filter(None, line.split(" "))
     try:
         probability, backoff = map(float, [first, *(rest[order:] or ["0"])])
         if len(rest) >= order and probability + backoff < math.inf:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from asrkit.errors import UserError, some
 from asrkit.files import read_text, write_text
+from asrkit.stored.normalization import NO_NFC, read_normalization
 
 
 def read_table(path: Path) -> dict[str, str]:
@@ -35,13 +36,15 @@ def scan_table(path: Path) -> tuple[dict[str, str], dict[str, UserError]]:
     return {key: rows[key][0] for key in sorted(rows)}, conflicts
 
 
-def normalize_text(text: str) -> str:
+def normalize_text(text: str, nfc: bool = True) -> str:
     """The one normalisation of training and scoring: NFC, and one plain space between words."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join((unicodedata.normalize("NFC", text) if nfc else text).split())
 
 
 def read_transcripts(path: Path) -> dict[str, str]:
-    return {key: normalize_text(text) for key, text in read_table(path).items()}
+    """In NFC, unless the `normalization` beside them turns that off."""
+    nfc = NO_NFC not in read_normalization(path.parent)
+    return {key: normalize_text(text, nfc) for key, text in read_table(path).items()}
 
 
 def format_table(table: Mapping[str, object]) -> str:

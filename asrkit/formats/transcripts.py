@@ -4,13 +4,14 @@ import html
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from asrkit.errors import UserError
 
 # Chinese characters and kana, which are written without spaces
 UNSPACED = "[\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003ffff]"
+_LINE_BREAKS = "\n\v\f\r\x1c-\x1e\x85\u2028\u2029"
 _CUE_CHARACTERS, _CUE_SECONDS, _CUE_PAUSE, _CUE_LINGERS = 42, 6.0, 1.0, 0.5
 
 
@@ -53,7 +54,7 @@ def is_unspaced(text: str) -> bool:
 
 
 def as_text(path: Path, transcript: Transcript) -> str:
-    name = str(path).translate({9: "\\t", 10: "\\n", 13: "\\r"})
+    name = re.sub(f"[\t{_LINE_BREAKS}]", _escaped, str(path))
     return f"{name}\t{transcript.text}\n"
 
 
@@ -64,16 +65,16 @@ def as_json(path: Path, transcript: Transcript) -> str:
         "words": [asdict(word) for word in transcript.words],
         "passages": [{"text": p.text, "start": p.start, "end": p.end} for p in transcript.passages],
     }
-    return json.dumps(content, ensure_ascii=False) + "\n"
+    return re.sub(f"[{_LINE_BREAKS}]", _escaped, json.dumps(content, ensure_ascii=False)) + "\n"
 
 
 def as_ctm(path: Path, transcript: Transcript) -> str:
     if not all(passage.words for passage in transcript.passages):
         cure = "Choose another --format, or a model with CTC."
         raise UserError("its words cannot be timed", where=path, cure=cure)
-    name = re.sub(r"\s", "_", path.stem)
+    name = _as_field(path.stem)
     return "".join(
-        f"{name} 1 {w.start:.2f} {w.end - w.start:.2f} {w.text} {w.confidence:.3f}\n"
+        f"{name} 1 {w.start:.2f} {w.end - w.start:.2f} {_as_field(w.text)} {w.confidence:.3f}\n"
         for w in transcript.words
     )
 
@@ -105,7 +106,7 @@ def _cues(transcript: Transcript) -> Iterator[Passage]:
     """One line of subtitle at a time, which lingers a little if the next leaves it room."""
     for passage in transcript.passages:
         if not passage.words:
-            yield passage
+            yield replace(passage, text=_joined([passage.text]))
             continue
         lines = _lines(passage.words)
         limits = [*(line[0].start for line in lines[1:]), passage.end]
@@ -129,7 +130,17 @@ def _lines(words: Sequence[Word]) -> list[list[Word]]:
 
 
 def _joined(parts: Sequence[str]) -> str:
-    return re.sub(f"(?<={UNSPACED})\n(?={UNSPACED})", "", "\n".join(parts)).replace("\n", " ")
+    """On one line, whatever white space a model's tokens hold."""
+    lines = "\n".join(" ".join(part.split()) for part in parts)
+    return re.sub(f"(?<={UNSPACED})\n(?={UNSPACED})", "", lines).replace("\n", " ")
+
+
+def _as_field(text: str) -> str:
+    return re.sub(r"\s", "_", text) or "_"
+
+
+def _escaped(character: re.Match[str]) -> str:
+    return json.dumps(character[0]).strip('"')
 
 
 def _times(cue: Passage) -> str:

@@ -86,7 +86,7 @@ def _each_once(clips: Iterable[Clip], problems: list[UserError]) -> list[Clip]:
         except UserError as error:
             problems.append(error)
             continue
-        text = normalize_text(clip.text)
+        text = normalize_text(clip.text, nfc=False)
         clip = replace(clip, text=text, speaker=_as_id(clip.speaker), id=_as_id(clip.id))
         key = clip.id or (clip.audio, clip.start, clip.end)
         earlier = first.setdefault(key, clip)

@@ -1,1 +1,1 @@
-"""Running jobs through Kaldi-style launchers. This needs the standard library alone."""
+"""Running jobs through Kaldi-style launchers. This loads no heavy library."""

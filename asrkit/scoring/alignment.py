@@ -4,46 +4,98 @@ Alignments of equal cost can differ in their number of errors, so both sclite's 
 of breaking ties are needed to get its counts. The libraries that we know break ties otherwise.
 """
 
+import math
 from collections.abc import Hashable, Sequence
+from itertools import accumulate
 
 import numpy as np
 
 from asrkit.errors import UserError
 
+MOST_UNITS = 200_000
 _SUBSTITUTION, _GAP = 4, 3
-MAX_CELLS = 20_000**2
+_MOST_ROWS_KEPT = 64
+_FIRST_DRIFT = 256
 
 
 def align(reference: Sequence[Hashable], hypothesis: Sequence[Hashable]) -> str:
     """Return a letter for each step: Correct, Substitution, Deletion or Insertion."""
-    if len(reference) * len(hypothesis) > MAX_CELLS:
-        cause = (
-            f"{len(reference)} by {len(hypothesis)} units is too long to align (20,000 by 20,000)"
-        )
+    if (longest := max(len(reference), len(hypothesis))) > MOST_UNITS:
+        cause = f"{longest:,} units are too long to align, of at most {MOST_UNITS:,}"
         raise UserError(cause, cure="Cut the recording into segments.")
     numbers: dict[Hashable, int] = {}
     said, heard = (
-        np.array([numbers.setdefault(unit, len(numbers)) for unit in side], dtype=int)
+        np.array([numbers.setdefault(unit, len(numbers)) for unit in side], dtype=np.int32)
         for side in (reference, hypothesis)
     )
-    # One row of the table at a time, keeping only the step that leads into each cell.
-    gaps = _GAP * np.arange(len(heard) + 1)
-    costs, steps = gaps, [b"I" * len(gaps)]
-    for unit in said:
-        same = heard == unit
-        diagonal = costs[:-1] + _SUBSTITUTION * ~same
-        entering = costs + _GAP
-        entering[1:] = np.minimum(entering[1:], diagonal)
-        costs = np.minimum.accumulate(entering - gaps) + gaps
-        gap_step = np.where(costs[1:] == costs[:-1] + _GAP, b"I", b"D")
-        row = np.where(costs[1:] == diagonal, np.where(same, b"C", b"S"), gap_step)
-        steps.append(b"D" + row.tobytes())
+    table = _Table(said, heard, _FIRST_DRIFT)
+    if longest > _FIRST_DRIFT:
+        table = _Table(said, heard, table.affordable_drift())
+    return table.path()
 
-    path, i, j = [], len(said), len(heard)
-    while i or j:
-        path.append(step := chr(steps[i][j]))
-        i, j = i - (step != "I"), j - (step != "D")
-    return "".join(reversed(path))
+
+class _Table:
+    """Cell (i, j) holds the most that aligning i units with j saves over taking each as a gap.
+
+    Only cells within `drift` of the diagonals from the two corners are computed (Ukkonen 1985),
+    and only a few rows are kept. Those between are computed again as the path needs them.
+    """
+
+    def __init__(self, said: np.ndarray, heard: np.ndarray, drift: int) -> None:
+        self._said, self._heard = said, heard
+        surplus = len(heard) - len(said)
+        self._left, self._right = min(surplus, 0) - drift, max(surplus, 0) + drift
+        self._top = np.zeros(len(heard) + 1, np.int32)
+
+    def affordable_drift(self) -> int:
+        """A path that drifts further pays more for its gaps alone than the best one here."""
+        saved = int(self._row_after(self._top, range(len(self._said)))[-1])
+        return min(len(self._said), len(self._heard)) - saved // (2 * _GAP)
+
+    def path(self) -> str:
+        steps: list[str] = []
+        column = self._trace_back(self._top, range(len(self._said)), steps)
+        return "I" * column + "".join(reversed(steps))
+
+    def _trace_back(self, top: np.ndarray, places: range, steps: list[str]) -> int:
+        """Add the steps up to the row `top`, from its last column, and return the column there."""
+        stride = math.ceil(len(places) / _MOST_ROWS_KEPT) or 1
+        blocks = [places[start : start + stride] for start in range(0, len(places), stride)]
+        rows, column = [*accumulate(blocks, self._row_after, initial=top)], len(top) - 1
+        for block in reversed(blocks):
+            row, above = rows.pop(), rows[-1]
+            if len(block) > 1:
+                column = self._trace_back(above[: column + 1], block, steps)
+                continue
+            while (step := self._step_into(block[0], column, above, row)) == "I":
+                steps.append(step)
+                column -= 1
+            steps.append(step)
+            column -= step != "D"
+        return column
+
+    def _row_after(self, row: np.ndarray, places: range) -> np.ndarray:
+        row = row.copy()
+        for place in places:
+            start, stop = max(place + self._left, 0), min(place + self._right + 1, len(row) - 1)
+            best = row[start:stop] + _saving(self._heard[start:stop] == self._said[place])
+            cells = row[start + 1 : stop + 1]
+            np.maximum.accumulate(np.maximum(best, cells, out=best), out=cells)
+        return row
+
+    def _step_into(self, place: int, column: int, above: np.ndarray, row: np.ndarray) -> str:
+        """Of steps that are as good, sclite takes the diagonal, and then the insertion."""
+        if not column:
+            return "D"
+        same = self._heard[column - 1] == self._said[place]
+        if row[column] == above[column - 1] + _saving(same):
+            return "C" if same else "S"
+        return "I" if row[column] == row[column - 1] else "D"
+
+
+def _saving(same: np.ndarray) -> np.ndarray:
+    """Of pairing two units, over a gap for each."""
+    return same * np.int8(_SUBSTITUTION) + np.int8(2 * _GAP - _SUBSTITUTION)
 
 
 def count_errors(reference: Sequence[Hashable], hypothesis: Sequence[Hashable]) -> int:

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from asrkit.errors import UserError
 from asrkit.formats.datadir import group_by
+from asrkit.formats.tables import read_transcripts
 from asrkit.scoring.alignment import align
+from asrkit.text.casing import fold
+from asrkit.text.normalize import Normalization
 
 _RESAMPLES = 2000
 
@@ -49,17 +53,27 @@ def align_all(
     hypotheses: Mapping[str, str],
     unit: str = "word",
     case_sensitive: bool = False,
+    language: str | None = None,
 ) -> dict[str, Aligned]:
     """Align every reference. One without a hypothesis is all deletions."""
     aligned = {}
     for name, text in references.items():
         sides = split_units(text, unit), split_units(hypotheses.get(name, ""), unit)
-        compared = sides if case_sensitive else [[u.lower() for u in side] for side in sides]
+        compared = (
+            sides if case_sensitive else [[fold(u, language) for u in side] for side in sides]
+        )
         try:
             aligned[name] = Aligned(*sides, align(*compared))
         except UserError as error:
             raise error.at(name) from None
     return aligned
+
+
+def align_decoded(directory: Path, unit: str = "word") -> dict[str, Aligned]:
+    """Align a decode directory's transcripts again, as they were for its scores."""
+    references, hypotheses = (read_transcripts(directory / name) for name in ("ref.txt", "hyp.txt"))
+    language = Normalization.of_directory(directory).language
+    return align_all(references, hypotheses, unit, language=language)
 
 
 def totals(utterances: Iterable[Aligned]) -> dict[str, Any]:

@@ -5,20 +5,34 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from asrkit.errors import UserError
-from asrkit.files import read_json
+from asrkit.files import read_json, write_text
 from asrkit.stored.versions import VERSION_KEY, require_readable
 
 NORMALIZATION = "normalization"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+NO_NFC, LANGUAGE = "no-nfc", "language="
+
+
+def is_convention(step: str) -> bool:
+    """Whether all that later reads the text must know of this step."""
+    return step == NO_NFC or step.startswith(LANGUAGE)
 
 
 def format_normalization(steps: Sequence[str]) -> str:
-    return json.dumps({VERSION_KEY: FORMAT_VERSION, "steps": steps}) + "\n"
+    version = 2 if any(map(is_convention, steps)) else 1  # the first that can hold them
+    return json.dumps({VERSION_KEY: version, "steps": steps}) + "\n"
+
+
+def write_normalization(directory: Path, steps: Sequence[str]) -> None:
+    if steps:
+        write_text(directory / NORMALIZATION, format_normalization(steps))
+    else:
+        (directory / NORMALIZATION).unlink(missing_ok=True)
 
 
 def read_normalization(directory: Path) -> tuple[str, ...]:
     path = directory / NORMALIZATION
-    if not path.exists():
+    if not path.is_file():
         return ()
     content = read_json(path)
     if isinstance(content, dict):

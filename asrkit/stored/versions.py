@@ -9,6 +9,8 @@ VERSION_KEY = "asrkit_format"
 
 
 def require_readable(content: Mapping[str, Any], newest: int, where: object) -> None:
-    if (version := content.get(VERSION_KEY, 0)) > newest:
+    if not isinstance(version := content.get(VERSION_KEY, 0), int):
+        raise UserError(f"its {VERSION_KEY} is not a whole number", where=where)
+    if version > newest:
         cause = f"has format version {version}, and this asrkit reads up to {newest}"
         raise UserError(cause, where=where, cure="Upgrade asrkit.")

@@ -4,13 +4,14 @@ import re
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.formats.tables import normalize_text
-from asrkit.stored.normalization import read_normalization
+from asrkit.stored.normalization import LANGUAGE, NO_NFC, is_convention, read_normalization
+from asrkit.text.casing import language_with_own_case, lower, upper
 
 _TAG = re.compile(r"((?<!\S)(?:<[^\s<>]+>|\[[^\s\[\]]+\])(?!\S))")
 _APOSTROPHES = "'’"
@@ -46,48 +47,76 @@ def _around_tags(change: Callable[[str], str], text: str) -> str:
     return "".join(part if n % 2 else change(part) for n, part in enumerate(_TAG.split(text)))
 
 
-STEPS: dict[str, Callable[[str], str]] = {
-    "nfkc": partial(unicodedata.normalize, "NFKC"),
-    "tags": partial(_TAG.sub, ""),
-    "punctuation": partial(_around_tags, _without_punctuation),
-    "lower": partial(_around_tags, str.lower),
-    "upper": partial(_around_tags, str.upper),
+STEPS: dict[str, Callable[[str, str | None], str]] = {  # each takes the text and its language
+    "nfkc": lambda text, _: unicodedata.normalize("NFKC", text),
+    "tags": lambda text, _: _TAG.sub("", text),
+    "punctuation": lambda text, _: _around_tags(_without_punctuation, text),
+    "lower": lambda text, language: _around_tags(partial(lower, language=language), text),
+    "upper": lambda text, language: _around_tags(partial(upper, language=language), text),
 }
 
 
 @dataclass(frozen=True)
 class Normalization:
-    """Applies its steps in order. With none, it is the normalisation that all text gets."""
+    """Applies its steps in order. With none, it is the normalisation that all text gets.
+
+    `no-nfc` and `language=CODE` are conventions: they hold for all steps, wherever they stand.
+    """
 
     steps: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        if unknown := [step for step in self.steps if step not in STEPS]:
-            cure = f"Choose from {', '.join(STEPS)}."
+        if unknown := [step for step in self.steps if not (step in STEPS or is_convention(step))]:
+            cure = f"Choose from {', '.join(STEPS)}, {NO_NFC}."
             raise UserError(f"'{unknown[0]}' is not a step of normalisation", cure=cure)
 
     @classmethod
-    def of_directory(cls, path: Path) -> "Normalization":
+    def of_directory(cls, path: Path | None) -> "Normalization":
         """What was done to the transcripts of this data directory."""
-        return cls(read_normalization(path))
+        return cls(read_normalization(path) if path else ())
+
+    @cached_property
+    def nfc(self) -> bool:
+        return NO_NFC not in self.steps
+
+    @cached_property
+    def language(self) -> str | None:
+        codes = [step.removeprefix(LANGUAGE) for step in self.steps if step.startswith(LANGUAGE)]
+        return language_with_own_case(codes[-1]) if codes else None
+
+    @property
+    def conventions(self) -> "Normalization":
+        """What still holds for text that has had the steps."""
+        return Normalization(tuple(filter(is_convention, self.steps)))
+
+    def __add__(self, later: "Normalization") -> "Normalization":
+        return Normalization(self.steps + later.steps)
 
     def __call__(self, text: str) -> str:
-        text = normalize_text(text)
+        text = normalize_text(text, self.nfc)
         for step in self.steps:
-            text = normalize_text(STEPS[step](text))
+            if step in STEPS:
+                text = normalize_text(STEPS[step](text, self.language), self.nfc)
         return text
 
 
 @dataclass(frozen=True)
 class NormalizationOptions:
-    """Normalisation"""
+    """Text normalisation"""
 
     normalize: tuple[str, ...] = option(
-        (), f"Steps to apply to the text, in order, as in lower,punctuation: {', '.join(STEPS)}."
+        (),
+        f"Steps to apply to the text, in order, as in lower,punctuation: {', '.join(STEPS)}. "
+        f"{NO_NFC} turns off Unicode NFC, which all text otherwise gets.",
+    )
+    language: str | None = option(
+        None, "The code of the text's language, such as tr, for its rules of upper and lower case."
     )
 
     def __post_init__(self) -> None:
         self.build()
 
     def build(self) -> Normalization:
-        return Normalization(tuple(step for step in self.normalize if step != "none"))
+        steps = tuple(step for step in self.normalize if step != "none")
+        code = self.language and language_with_own_case(self.language)
+        return Normalization((LANGUAGE + code, *steps) if code else steps)

@@ -1,6 +1,7 @@
 """Training sentencepiece models."""
 
 import io
+import textwrap
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from asrkit.errors import UserError
 from asrkit.text.tokenizers import WORD_START
 
 _PROBE_SIZE = 100_000
+_MOST_SENTENCE_BYTES = 4192  # sentencepiece passes over a longer sentence
 
 
 def train_pieces(sentences: Sequence[str], mode: str, size: int, symbols: Sequence[str]) -> bytes:
@@ -29,10 +31,12 @@ def train_pieces(sentences: Sequence[str], mode: str, size: int, symbols: Sequen
 
 
 def train_with_flags(flags: Mapping[str, str]) -> None:
-    """As sentencepiece's spm_train does, with its defaults, into the files of `model_prefix`."""
-    quiet: dict[str, Any] = {"minloglevel": 1}
+    """As sentencepiece's spm_train does, but without its NFKC unless the flags ask for that."""
+    defaults: dict[str, Any] = {"minloglevel": 1}
+    if not flags.get("normalization_rule_tsv"):
+        defaults["normalization_rule_name"] = "identity"
     try:
-        sentencepiece.SentencePieceTrainer.train(**{**quiet, **flags})
+        sentencepiece.SentencePieceTrainer.train(**{**defaults, **flags})
     except (OSError, RuntimeError, ValueError) as error:
         raise UserError(str(error).split("] ", 1)[-1].strip() or str(error)) from None
 
@@ -40,7 +44,7 @@ def train_with_flags(flags: Mapping[str, str]) -> None:
 def _train(sentences: Sequence[str], mode: str, size: int, symbols: Sequence[str]) -> bytes:
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(sentences),
+        sentence_iterator=(part for sentence in sentences for part in _within_limit(sentence)),
         model_writer=model,
         model_type=mode,
         vocab_size=size,
@@ -54,3 +58,9 @@ def _train(sentences: Sequence[str], mode: str, size: int, symbols: Sequence[str
         minloglevel=2,
     )
     return model.getvalue()
+
+
+def _within_limit(sentence: str) -> list[str]:
+    if len(sentence.encode()) <= _MOST_SENTENCE_BYTES:
+        return [sentence]
+    return textwrap.wrap(sentence, _MOST_SENTENCE_BYTES // 4, break_on_hyphens=False)

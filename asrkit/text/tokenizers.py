@@ -1,8 +1,10 @@
 """Splitting transcripts into characters, words or pieces, and joining them again."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -14,6 +16,7 @@ from asrkit.formats.tables import normalize_text
 SPACE = "<space>"
 WORD_START = "\u2581"
 SYMBOL = re.compile(r"<.+>|\[.+\]")  # such as <noise> or [laughter]
+_BYTE_PIECES = re.compile("(<0x[0-9A-F]{2}>)+")  # of sentencepiece's byte fallback
 Joiner = Callable[[Sequence[str]], str]
 
 
@@ -53,7 +56,7 @@ class SentencePieces:
 
     def join(self, tokens: Sequence[str]) -> str:
         # A piece that the model lacks comes back as it is, with its mark.
-        return _join_pieces([self._model.decode_pieces(list(tokens))])
+        return normalize_text(_join_pieces([self._model.decode_pieces(list(tokens))]), nfc=False)
 
     def to_ids(self, tokens: Iterable[str]) -> list[str]:
         return [str(self._model.piece_to_id(token)) for token in tokens]
@@ -66,37 +69,59 @@ class SentencePieces:
 
 
 def _join_characters(tokens: Sequence[str]) -> str:
-    return normalize_text("".join(" " if token == SPACE else token for token in tokens))
+    return "".join(" " if token == SPACE else token for token in tokens)
 
 
 def _join_pieces(tokens: Sequence[str]) -> str:
-    return normalize_text("".join(tokens).replace(WORD_START, " "))
+    def decoded(run: re.Match[str]) -> str:
+        return bytes.fromhex(re.sub("<0x|>", "", run[0])).decode(errors="replace")
+
+    return _BYTE_PIECES.sub(decoded, "".join(tokens)).replace(WORD_START, " ")
 
 
 def joiner_for(
-    tokens: Collection[str], examples: Sequence[tuple[Sequence[str], str]] = ()
+    tokens: Collection[str], examples: Sequence[tuple[Sequence[str], str]] = (), nfc: bool = True
 ) -> Joiner:
     """Tell how tokens make text: from examples of both, and else from the look of the tokens."""
     looks_right: dict[Joiner, bool] = {
-        _join_pieces: any(token.startswith(WORD_START) for token in tokens),
-        _join_characters: all(len(token) == 1 or SYMBOL.fullmatch(token) for token in tokens),
+        _join_pieces: any(token.startswith(WORD_START) for token in tokens) and SPACE not in tokens,
+        _join_characters: SPACE in tokens
+        or all(len(token) == 1 or SYMBOL.fullmatch(token) for token in tokens),
         " ".join: True,
     }
 
     def merit(join: Joiner) -> tuple[int, bool]:
-        explained = sum(join(spelt) == normalize_text(text) for spelt, text in examples)
-        return explained, looks_right[join]
+        explained = (normalize_text(join(spelt)) == normalize_text(t) for spelt, t in examples)
+        return sum(explained), looks_right[join]
 
-    return max(looks_right, key=merit)
+    return partial(_joined, max(looks_right, key=merit), nfc)
+
+
+def _joined(join: Joiner, nfc: bool, tokens: Sequence[str]) -> str:
+    return normalize_text(join(tokens), nfc)
+
+
+def is_respelling(text: str, spelt: str) -> bool:
+    """Whether they differ, but only as sentencepiece's rules of normalisation make text differ."""
+
+    def visible(text: str) -> str:
+        kept = (c for c in text if c.isprintable() and c not in f"{WORD_START}\ufffd")
+        return unicodedata.normalize("NFKD", "".join(kept)).casefold().replace(" ", "")
+
+    return text != spelt and visible(text) == visible(spelt)
 
 
 @dataclass(frozen=True)
 class UnitOptions:
     """Units"""
 
-    units: Literal["char", "word", "bpe", "unigram"] = option("char", "What a token is.")
-    bpemodel: Path | None = option(None, "The sentencepiece model, for bpe and unigram.")
-    nlsyms: Path | None = option(None, "Symbols never to split, such as <noise>, one a line.")
+    units: Literal["char", "word", "bpe", "unigram"] = option(
+        "char", "The modelling unit: characters, words, or sentencepiece's word pieces."
+    )
+    bpemodel: Path | None = option(None, "The sentencepiece model, with --units bpe or unigram.")
+    nlsyms: Path | None = option(
+        None, "A file of symbols never to split, such as <noise>, one a line."
+    )
 
     @property
     def are_pieces(self) -> bool:

@@ -96,3 +96,31 @@ def test_mistakes_are_named(saved, text, message):
 def test_a_no_break_space_in_yaml_is_a_space(tmp_path):
     (tmp_path / "conf.yaml").write_text("lr:\u00a00.5\nepochs: 2\n", encoding="utf-8")
     assert parse("--config", tmp_path / "conf.yaml").lr == 0.5
+
+
+def aliases(levels):
+    lines = (f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]" for n in range(levels))
+    return "\n".join(["a0: &a0 [lol]", *lines])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("lr: " + "[\n" * 5000 + "]" * 5000, "nested too deeply"),
+        ("- " * 5000 + "a", "nested too deeply"),
+        (aliases(30), "with aliases written out"),
+        ("lr: &a [*a]", "with aliases written out"),
+        (f"lr: &a {'x' * 9999}\nmods: [{'*a,' * 9999}]", "with aliases written out"),
+        ("lr: 1\n" + "# padding\n" * 30_000, "may have 250,000 characters"),
+        ("[a]: 1", "a key must be a plain word"),
+        ('lr: "\\U99999999"', "characters that YAML does not allow"),
+    ],
+    ids=range(8),
+)
+def test_yaml_that_no_config_needs_is_named(saved, text, message):
+    with pytest.raises(UserError, match=f"a.yaml.*{message}"):
+        parse("--config", saved(text))
+
+
+def test_an_alias_is_an_ordinary_value(saved):
+    assert parse("--config", saved("epochs: &n 3\naccum-grad: *n")).accum_grad == 3

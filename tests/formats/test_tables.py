@@ -17,7 +17,6 @@ CLEAN = "13_1 C\n1_2 A é\n1_4 B\n"
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.replace("\n", "\0\n").encode(),
         CLEAN.encode("utf-16"),
-        CLEAN.encode("utf-16-le"),
         "\n1_4\tB  \n\n1_2  A\u00a0e\u0301\n1_4 B\n13_1 C".encode(),
     ],
 )

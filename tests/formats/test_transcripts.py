@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -51,3 +52,16 @@ def test_tokens_of_every_kind_make_timed_words(tokens, words):
     found = list(timed_words(tokens, spans, joiner_for(tokens), float))
     assert [(word.text, word.start, word.end) for word in found] == words
     assert [word.confidence for word in found] == [round(1.1 - end / 10, 3) for *_, end in words]
+
+
+@pytest.mark.parametrize("space", ["\n", "\r", "\n\n", " ", "\t", "\x85", "\u2028"])
+def test_white_space_in_a_token_stays_within_its_field(space):
+    token = f"a{space}b"
+    timed = Transcript((Passage(token, 0, 2, (Word(token, 0, 1, 1),)),))
+    written = {name: write(Path(f"{token}.wav"), timed) for name, write in FORMATS.items()}
+    lines = {name: len(text.splitlines()) for name, text in written.items()}
+    assert lines == {"txt": 1, "json": 1, "ctm": 1, "srt": 4, "vtt": 5}
+    assert len(written["ctm"].split()) == 6 and written["txt"].split("\t")[1:] == ["a b\n"]
+    assert json.loads(written["json"])["words"][0]["text"] == token
+    untimed = Transcript((Passage(token, 0, 2, ()),))
+    assert FORMATS["srt"](Path("a"), untimed).splitlines()[2:] == ["a b", ""]

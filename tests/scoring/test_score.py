@@ -26,11 +26,15 @@ def score(tmp_path, capsys):
     return call
 
 
-def test_error_counts_are_sclites(tmp_path, peer):
+@pytest.mark.parametrize(("utterances", "longest"), [(2000, 12), (8, 1000)])
+def test_error_counts_are_sclites(tmp_path, peer, utterances, longest):
     """With so few words, many alignments tie, and the ties must be broken alike."""
     rng = random.Random(0)
     sides = [
-        {f"s-{n:04}": " ".join(rng.choices("aAbcd", k=rng.randint(0, 12))) for n in range(2000)}
+        {
+            f"s-{n:04}": " ".join(rng.choices("aAbcd", k=rng.randint(0, longest)))
+            for n in range(utterances)
+        }
         for _ in range(2)
     ]
     for name, texts in zip(("ref", "hyp"), sides, strict=True):
@@ -102,7 +106,7 @@ def test_missing_hypotheses_never_flatter(score):
 
 def test_an_utterance_past_the_limit_is_refused():
     with pytest.raises(UserError, match="too long to align"):
-        align("a" * 30_000, "a" * 30_000)
+        align("a" * 200_001, "a")
 
 
 def test_a_paired_bootstrap_sees_a_small_steady_gain_that_the_intervals_hide(score, tmp_path):
@@ -129,3 +133,38 @@ def test_compare_gives_the_share_of_the_gap(tmp_path, capsys):
     assert re.search(
         r"teacher +\| +20.00 \| +-60.0% \| +75% \| .* \| 0.000 ", capsys.readouterr().out
     )
+
+
+def test_the_characters_of_a_whole_talk_are_scored(score):
+    rng = random.Random(0)
+    said = ["".join(rng.choices("abcdefgh", k=5)) for _ in range(5000)]
+    heard = [word[:2] + "x" + word[3:] if n % 20 == 0 else word for n, word in enumerate(said)]
+    del heard[1001:1011]
+    heard.insert(4000, "y" * 30)
+    result = score({"talk": " ".join(said)}, {"talk": " ".join(heard)}, "--unit=char", "--json")
+    counts = [result[key] for key in ("words", "substitutions", "deletions", "insertions")]
+    assert counts == [25_000, 250, 50, 30]
+
+
+def test_an_alignment_may_stray_far_from_the_diagonal():
+    shared = [*range(1000)]
+    assert align(["a"] * 600 + shared, shared + ["b"] * 600) == "D" * 600 + "C" * 1000 + "I" * 600
+
+
+@pytest.mark.parametrize("unit", ["word", "char"])
+@pytest.mark.parametrize("flags", [[], ["--normalize=lower"], ["--normalize=upper"]])
+def test_case_follows_the_language(score, unit, flags):
+    sides = {"u": "Irmak İzmir yolunda"}, {"u": "ırmak izmir yolunda"}, "--json", f"--unit={unit}"
+    assert score(*sides, *flags, "--language=tr")["errors"] == 0
+    assert score(*sides, *flags)["errors"] > 0
+    assert score({"u": "KIR"}, {"u": "kir"}, "--json", "--language=tr_TR")["errors"] == 1
+    assert "not a language code" in score(*sides, "--language=Turkish")
+
+
+def test_a_final_sigma_is_a_sigma_but_a_sharp_s_is_not_two(score):
+    assert score({"u": "ΟΔΟΣ"}, {"u": "οδος"}, "--json", "--unit=char")["errors"] == 0
+    assert score({"u": "Maße"}, {"u": "Masse"}, "--json")["errors"] == 1
+
+
+def test_without_nfc_composition_counts(score):
+    assert score({"u": "é"}, {"u": "e\u0301"}, "--json", "--normalize=no-nfc")["errors"] == 1

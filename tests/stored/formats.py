@@ -115,7 +115,8 @@ def resume_in_chainer():
 
 
 def normalize_alike():
-    return Normalization.of_directory(Path())("Ｙes, PLEASE! [noise]")
+    normalize = Normalization.of_directory(Path())
+    return normalize("Ｙes, PLEASE! [noise]" + " IŞIK e\u0301" * (not normalize.nfc))
 
 
 def read_scores():

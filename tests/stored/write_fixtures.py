@@ -108,7 +108,7 @@ def write_chainer():
 
 def write_normalization():
     Path("list.csv").write_text("audio,text\ninputs/speech.flac,B D C A\n")
-    run("data", "import", "list.csv", ".", "--normalize", "nfkc,tags,lower,punctuation")
+    run("data", "import", "list.csv", ".", "--normalize", "no-nfc,tags,lower", "--language", "tr")
     return ("normalization",)
 
 

@@ -20,6 +20,12 @@ from tests.helpers import run
         ("punctuation", "你好，「世界」。 네,좋아요", "你好世界 네 좋아요"),
         ("punctuation", "यह हिंदी है।", "यह हिंदी है"),
         ("tags", "a <noise> b [laugh] a<b", "a b a<b"),
+        ("no-nfc lower", "E\u0301\u00a0\uf900", "e\u0301 \uf900"),
+        ("language=tr lower", "ISPARTA İZMİR <NOISE>", "ısparta izmir <NOISE>"),
+        ("language=az upper", "qız ilə", "QIZ İLƏ"),
+        ("language=tr no-nfc lower", "I\u0307", "i"),
+        ("language=lt lower", "Ì", "i\u0307\u0300"),
+        ("language=lt upper", "i\u0307\u0300", "Ì"),
         ("nfkc lower", "ＡＢ１ ﬁ", "ab1 fi"),
     ],
 )

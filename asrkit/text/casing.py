@@ -1,0 +1,40 @@
+"""Upper and lower case, with the rules that Unicode gives only for some languages."""
+
+import re
+import unicodedata
+
+from asrkit.errors import UserError
+
+_DOT = "\u0307"
+_ACCENT_ABOVE = "[\u0300-\u0314]"
+_TURKIC = {"tr": "tr", "tur": "tr", "az": "az", "aze": "az", "crh": "crh", "gag": "gag"}
+_WITH_OWN_RULES = _TURKIC | {"lt": "lt", "lit": "lt"}
+
+
+def language_with_own_case(code: str) -> str | None:
+    """The short code of the language, if its letters change case otherwise than most."""
+    if not (parts := re.fullmatch(r"([a-z]{2,3})([-_][a-z0-9]+)*", code.lower())):
+        raise UserError(f"'{code}' is not a language code", cure="Give one such as tr or zh-CN.")
+    return _WITH_OWN_RULES.get(parts[1])
+
+
+def lower(text: str, language: str | None = None) -> str:
+    if language in _TURKIC:
+        text = re.sub(f"İ|I{_DOT}", "i", text).replace("I", "ı")
+    elif language == "lt":  # an accent leaves the dot of an i in place
+        text = re.sub("[ÌÍĨ]", lambda letter: unicodedata.normalize("NFD", letter[0]), text)
+        text = re.sub(f"(?<=[IJĮ])(?={_ACCENT_ABOVE})", _DOT, text)
+    return text.lower()
+
+
+def upper(text: str, language: str | None = None) -> str:
+    if language in _TURKIC:
+        text = text.replace("i", "İ")
+    elif language == "lt":
+        text = re.sub(f"(?<=[ijį]){_DOT}", "", text)
+    return text.upper()
+
+
+def fold(text: str, language: str | None = None) -> str:
+    """For comparing. Unlike `str.casefold`, it keeps apart what lower case does, as ß and ss."""
+    return lower(text, language).replace("ς", "σ")
