@@ -1,6 +1,7 @@
 """Reading text as people save it, and writing files so that they are whole or absent."""
 
 import fcntl
+import hashlib
 import io
 import json
 import logging
@@ -85,6 +86,14 @@ def read_json(path: Path) -> Any:
         raise UserError("this JSON is nested too deeply", where=path) from None
     except ValueError:
         raise UserError("this JSON holds a number of thousands of digits", where=path) from None
+
+
+def digest_of(path: Path, algorithm: str = "sha256") -> str:
+    digest = hashlib.new(algorithm, usedforsecurity=False)
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 @contextmanager

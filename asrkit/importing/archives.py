@@ -13,21 +13,23 @@ from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 
 from asrkit.errors import UserError
+from asrkit.importing.checksums import Checksum
 
 logger = logging.getLogger(__name__)
 _ATTEMPTS, _TIMEOUT_SECONDS = 3, 30
 
 
-def fetch_corpus(url: str, directory: Path) -> None:
+def fetch_corpus(url: str, directory: Path, checksum: Checksum | None = None) -> None:
     """Download a .tar.gz and unpack it as `directory`, unless that is already there."""
     if directory.is_dir():
         logger.info("using %s", directory)
         return
     archive = directory.with_name(f"{directory.name}.tar.gz.download")
-    directory.parent.mkdir(parents=True, exist_ok=True)
     logger.info("downloading %s", url)
     try:
+        directory.parent.mkdir(parents=True, exist_ok=True)
         download(url, archive)
+        unpack(archive, directory, checksum)
     except ConnectionError as error:
         cure = (
             f"Run again when online, or fetch it elsewhere and unpack it so that its folder is "
@@ -35,11 +37,14 @@ def fetch_corpus(url: str, directory: Path) -> None:
             "$ASRKIT_CORPORA."
         )
         raise UserError(f"cannot be downloaded ({error})", where=url, cure=cure) from None
-    try:
-        unpack(archive, directory)
+    except OSError as error:
+        cause = f"cannot be written ({error.strerror or error})"
+        cure = "What was downloaded is kept; make room or fix the path, and run again."
+        raise UserError(cause, where=directory, cure=cure) from None
     except UserError as error:
         archive.unlink()
-        raise UserError(str(error), where=url, cure="It was discarded; run again.") from None
+        cure = "It was discarded; run again. If that recurs, the server has another file."
+        raise UserError(str(error), where=url, cure=cure) from None
     archive.unlink()
 
 
@@ -75,11 +80,13 @@ def _continue_download(url: str, path: Path) -> None:
             raise http.client.IncompleteRead(b"", response.length)
 
 
-def unpack(archive: Path, directory: Path) -> None:
+def unpack(archive: Path, directory: Path, checksum: Checksum | None = None) -> None:
     """Make `directory` from a .tar.gz, or from the one folder in it.
 
     Only plain files are taken, and only inside the directory: no links, devices or `..`.
     """
+    if checksum:
+        checksum.verify_archive(archive)
     with tempfile.TemporaryDirectory(dir=directory.parent, prefix=".unpacking.") as temporary:
         root = Path(temporary, "content")
         root.mkdir()
@@ -92,7 +99,10 @@ def unpack(archive: Path, directory: Path) -> None:
         except (EOFError, gzip.BadGzipFile, tarfile.TarError, zlib.error) as error:
             raise UserError(f"is not a whole .tar.gz ({error})") from None
         inside = list(root.iterdir())
-        (inside[0] if len(inside) == 1 and inside[0].is_dir() else root).rename(directory)
+        content = inside[0] if len(inside) == 1 and inside[0].is_dir() else root
+        if checksum:
+            checksum.verify_content(content)
+        content.rename(directory)
 
 
 def _extract(members: tarfile.TarFile, member: tarfile.TarInfo, root: Path) -> None:

@@ -1,5 +1,6 @@
 """`asrkit download`, against a server of our own on loopback."""
 
+import hashlib
 import io
 import random
 import tarfile
@@ -44,8 +45,8 @@ def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         vars(server).update(content=archive(), ranges=True, starts=[], patience=[])
-        server.fetch = lambda to: main(
-            ["download", f"http://127.0.0.1:{server.server_port}/a", str(to)]
+        server.fetch = lambda to, *flags: main(
+            ["download", *flags, f"http://127.0.0.1:{server.server_port}/a", str(to)]
         )
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -81,3 +82,22 @@ def test_an_unsafe_or_damaged_archive_leaves_nothing(server, tmp_path, content):
 def test_with_no_way_to_download_it_says_what_to_put_where(tmp_path, capsys):
     assert main(["download", (tmp_path / "absent.tar.gz").as_uri(), str(tmp_path / "an4")]) == 1
     assert f"so that its folder is {tmp_path / 'an4'}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("kind", ["md5", "sha256", "content"])
+def test_a_download_must_match_its_checksum(server, tmp_path, capsys, kind):
+    listing = f"{hashlib.sha256(CONTENT).hexdigest()}  ./etc/file\n".encode()
+    digest = hashlib.sha256(listing) if kind == "content" else hashlib.new(kind, server.content)
+    flag, right = f"--checksum={kind}:{digest.hexdigest().upper()}", server.content
+    server.content = archive("top/etc/another")
+    assert server.fetch(tmp_path / "an4", flag) == 1 and not list(tmp_path.iterdir())
+    assert f"not {kind}:{digest.hexdigest()}" in capsys.readouterr().err
+    server.content = right
+    assert server.fetch(tmp_path / "an4", flag[:-1]) == 1 and len(server.starts) == 1
+    assert server.fetch(tmp_path / "an4", flag) == 0
+
+
+def test_a_full_disk_is_named(server, tmp_path, capsys):
+    (tmp_path / "an4.tar.gz.download").symlink_to("/dev/full")
+    assert server.fetch(tmp_path / "an4") == 1
+    assert "an4: cannot be written (No space left" in capsys.readouterr().err
