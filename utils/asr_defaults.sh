@@ -25,6 +25,7 @@ preprocess_config=conf/specaug.yaml  # augmentation
 train_config=conf/train.yaml         # the model and its training
 decode_config=conf/decode.yaml       # the search
 pretrained=                          # a wav2vec 2.0, HuBERT or WavLM model to fine-tune
+model_module=                        # your own model's class, as file.py:Class
 
 units=char          # char, word, bpe or unigram
 bpemode=            # ESPnet1's way to say --units bpe or unigram

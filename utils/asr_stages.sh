@@ -1,16 +1,21 @@
 # shellcheck shell=bash disable=SC2154
 # Stages 1 to 6, for every ASR recipe. Its run.sh makes data/<set> in stage 0, names the sets in
 # train_set, train_dev and recog_set, and calls run_asr_stages.
+#
+# The stages read run.sh's variables and change none. The names that follow from those, such as
+# $expdir, $dict and $(json_of SET), come from asrkit/recipes/layout.py.
 
 . utils/recipe.sh
 . utils/asr_defaults.sh
-. utils/asr_names.sh
 
 run_asr_stages() {
-    name_things
+    start_stages
     if [ -z "$pretrained" ] && in_stage 1 "features"; then make_features; fi
     if in_stage 2 "dictionary and data.json"; then make_dictionary_and_json; fi
-    if $use_lm && in_stage 3 "language model"; then train_language_model ''; fi
+    if $use_lm && in_stage 3 "language model"; then
+        write_lm_text "$(lm_text_dir)"
+        train_language_model "$(lm_text_dir)" "$lmexpdir"
+    fi
     if in_stage 4 "training"; then train_recogniser "$expdir" ${epochs:+--epochs "$epochs"}; fi
     if in_stage 5 "averaging, decoding and scoring"; then decode_and_score; fi
     if [ -n "$unlabeled" ]; then
@@ -21,10 +26,15 @@ run_asr_stages() {
         # shellcheck source=cycle_stages.sh
         . utils/cycle_stages.sh
         run_cycle_stages
-    elif in_stage 6 "packing"; then
+    elif in_stage $((stage == 11 ? 11 : 6)) "packing"; then # 11 packs in every recipe
         pack "$expdir" "$(decoded_model_name)" 5
-        printf 'Try it: asrkit transcribe --model %q AUDIO...\n' "$PWD/$expdir/model"
+        say_how_to_transcribe "$expdir"
     fi
+}
+
+start_stages() {
+    take_from_python names
+    if [ "$pick" != all ]; then train_cmd+=" --pick $pick" decode_cmd+=" --pick $pick"; fi
 }
 
 make_features() {
@@ -89,24 +99,13 @@ make_json() {
     asrkit data2json "${unit_options[@]}" "${input[@]}" "$1" "$dict" "$(json_of "$2")" "${@:3}"
 }
 
-# train_language_model TOKENISED_TEXT: unless empty, it is read beside the training transcripts.
-train_language_model() {
-    local texts=data/local/lm_train$lm_suffix${1:+_extra} lm_dict=$dict
+# write_lm_text DIRECTORY [TOKENISED_TEXT]: train.txt, with that text too, and valid.txt.
+write_lm_text() {
     made_by 2 "$dict"
-    asrkit tokenize "${lm_unit_options[@]}" "data/$original_set/text" "$texts/train.txt"
-    if [ -n "$1" ]; then cat "$1" >>"$texts/train.txt"; fi
-    asrkit tokenize "${lm_unit_options[@]}" "data/$train_dev/text" "$texts/valid.txt"
-    if [ -n "$lm_text" ]; then add_plain_text "$texts"; fi
-    if $use_wordlm; then
-        lm_dict=$texts/wordlist_$lm_vocabsize.txt
-        utils/text2vocabulary.py --vocabsize "$lm_vocabsize" --output "$lm_dict" "$texts/train.txt"
-    fi
-    asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$lmexpdir/train.log" -- \
-        lm_train.py --config "$lm_config" --ngpu "$ngpu" --backend "$backend" \
-        --dict "$lm_dict" --train-label "$texts/train.txt" --valid-label "$texts/valid.txt" \
-        --outdir "$lmexpdir" --tensorboard-dir "tensorboard/$lmexpname" \
-        --n-average "$((lm_n_average > 0 ? lm_n_average : 1))" \
-        --resume "$lm_resume" --verbose "$verbose" ${seed:+--seed "$seed"}
+    asrkit tokenize "${lm_unit_options[@]}" "data/$original_set/text" "$1/train.txt"
+    asrkit tokenize "${lm_unit_options[@]}" "data/$train_dev/text" "$1/valid.txt"
+    if [ $# -gt 1 ]; then cat "$2" >>"$1/train.txt"; fi
+    if [ -n "$lm_text" ]; then add_plain_text "$1"; fi
 }
 
 # add_plain_text DIRECTORY: add lm_text to its train.txt, but for the sentences of held-out sets.
@@ -119,6 +118,21 @@ add_plain_text() {
     done
     grep -avxFf <(cat "$1"/held_out.*.txt) "$1/plain.txt" >>"$1/train.txt" || [ $? -eq 1 ]
     rm "$1"/{plain,held_out.*}.txt
+}
+
+# train_language_model TEXT_DIRECTORY DIRECTORY [OPTION...]
+train_language_model() {
+    local lm_dict=$dict
+    if $use_wordlm; then
+        lm_dict=$1/wordlist_$lm_vocabsize.txt
+        utils/text2vocabulary.py --vocabsize "$lm_vocabsize" --output "$lm_dict" "$1/train.txt"
+    fi
+    asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$2/train.log" -- \
+        lm_train.py --config "$lm_config" --ngpu "$ngpu" --backend "$backend" \
+        --dict "$lm_dict" --train-label "$1/train.txt" --valid-label "$1/valid.txt" \
+        --outdir "$2" --tensorboard-dir "tensorboard/${2#exp/}" \
+        --n-average "$((lm_n_average > 0 ? lm_n_average : 1))" \
+        --resume "$lm_resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:3}"
 }
 
 # train_recogniser DIRECTORY [OPTION...]
@@ -135,6 +149,7 @@ train_recogniser() {
         --outdir "$1/results" --tensorboard-dir "tensorboard/${1#exp/}" \
         --n-average "$((n_average > 0 ? n_average : 1))" --minibatches "$N" \
         ${pretrained:+--model-module pretrained --pretrained-model "$pretrained"} \
+        ${model_module:+--model-module "$model_module"} \
         --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:2}"
 }
 
@@ -169,32 +184,36 @@ pack() {
     asrkit pack "$1/model" --config "$decode_config" --model "$1/results/$2" --part "$recog_part" \
         "$lm_flag" "$(decoded_lm)" "${unit_options[@]}" --data-dir "data/$original_set" \
         --fbank-config "$fbank_config" --cmvn "data/$train_set/cmvn.ark" --do-delta "$do_delta" \
-        --train-json "$(json_of "$train_set")" --scores "${scored[@]}"
+        --train-json "$(json_of "$train_set")" ${model_module:+--model-module "$model_module"} \
+        --scores "${scored[@]}"
+}
+
+# say_how_to_transcribe EXPERIMENT
+say_how_to_transcribe() {
+    printf 'Try it: asrkit transcribe'
+    printf ' %q' --model "$PWD/$1/model" ${model_module:+--model-module "$model_module"}
+    printf ' AUDIO...\n'
 }
 
 # average DIRECTORY NAME COUNT BY_VALIDATION [OPTION...]
 average() {
-    local log='' snapshots=("$1"/snapshot.ep.*) final
+    local log=''
     if $4; then log=$1/log; fi
-    if $4 || [ ! -e "${snapshots[0]}" ]; then
-        snapshots=("$1"/snapshot.*)
-    else # max-updates can end training within an epoch
-        final=$(sed -n 's/.*"snapshot": "\([^"]*\)".*/\1/p' "$1/log" | tail -n 1)
-        if [[ $final == snapshot.iter.* ]]; then snapshots+=("$1/$final"); fi
-    fi
-    average_checkpoints.py --snapshots "${snapshots[@]}" --num "$3" --log "$log" --out "$1/$2" "${@:5}"
+    average_checkpoints.py --snapshots "$1" --num "$3" --log "$log" --out "$1/$2" "${@:5}"
 }
 
-# decode_sets EXPERIMENT MODEL: leaves the directories that it filled in decode_dirs.
+# decode_sets EXPERIMENT MODEL
 decode_sets() {
-    local set directory
-    decode_dirs=()
+    local set
     for set in $recog_set; do
-        made_by 2 "$(json_of "$set")"
-        directory=$(decode_dir_of "$1" "$2" "$set")
-        asrkit decode --cmd "$decode_cmd" --nj "$nj" "$(json_of "$set")" "$directory" -- \
-            --config "$decode_config" --model "$1/results/$2" --part "$recog_part" \
-            "$lm_flag" "$(decoded_lm)"
-        decode_dirs+=("$directory")
+        decode_set "$set" "$1/results/$2" "$(decoded_lm)" "$(decode_dir_of "$1" "$2" "$set")"
     done
+}
+
+# decode_set SET WEIGHTS LANGUAGE_MODEL DIRECTORY
+decode_set() {
+    made_by 2 "$(json_of "$1")"
+    asrkit decode --cmd "$decode_cmd" --nj "$nj" "$(json_of "$1")" "$4" -- \
+        --config "$decode_config" --model "$2" --part "$recog_part" "$lm_flag" "$3" \
+        ${model_module:+--model-module "$model_module"}
 }

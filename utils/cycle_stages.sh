@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2034,SC2154
+# shellcheck shell=bash disable=SC2154
 # Stages 6 to 11, for a recipe that is given unpaired speech or text. As in study_stages.sh, whose
 # steps these share, everything goes on from the model of stages 4 and 5 for equally many updates.
 
@@ -8,43 +8,30 @@
 . utils/tts_stages.sh
 
 run_cycle_stages() {
-    local mode tokens=data/local/unpaired$unit_suffix.txt
-    local possible=${unpaired_speech:+speech }${unpaired_text:+text ${unpaired_speech:+both}}
-    [ -z "$pretrained" ] || fail "the cycle's TTS makes features, and a pretrained model takes sound"
-    if $on_the_fly; then fail "the cycle's TTS needs dumped features. Use --on-the-fly false."; fi
-    for mode in ${modes:=$possible}; do
-        [[ " $possible " == *" $mode "* ]] || fail "with this data --modes takes $possible, not '$mode'"
-    done
+    local mode
     if in_stage 6 "the unpaired speech and text"; then prepare_unpaired_data; fi
     if in_stage 7 "control: more training on the paired data alone"; then
         continue_from_seed control
     fi
     if in_stage 8 "the TTS, on the paired data"; then
-        resume=$(only_auto "$resume") train_tts "$(study_dir tts)"
+        train_tts "$(study_dir tts)" --resume "$(only_auto "$resume")"
     fi
     if in_stage 9 "the cycle"; then
-        for mode in $modes; do train_cycle "$mode"; done
+        for mode in "${study_runs[@]}"; do train_cycle "$mode"; done
     fi
     if in_stage 10 "decoding and comparing"; then compare_cycles; fi
-    # shellcheck disable=SC2086
-    if in_stage 11 "packing"; then pack_study $modes; fi
+    if in_stage 11 "packing"; then pack_study; fi
 }
 
 prepare_unpaired_data() {
     if [ -n "$unpaired_speech" ]; then dump_extra_set "$unpaired_speech" unpaired; fi
     if [ -n "$unpaired_text" ]; then
         made_by 0 "$unpaired_text"
-        asrkit tokenize "${unit_options[@]}" "$unpaired_text" "$tokens"
-        with_extra_lm train_language_model "$tokens"
+        asrkit tokenize "${unit_options[@]}" "$unpaired_text" "$(unpaired_tokens)"
+        write_lm_text "$(lm_text_dir)_extra" "$(unpaired_tokens)"
+        train_language_model "$(lm_text_dir)_extra" "$(extra_lm_dir)" \
+            --n-average 1 --resume "$(only_auto "$lm_resume")"
     fi
-}
-
-# with_extra_lm COMMAND...: run it with the LM that has also read the unpaired text.
-with_extra_lm() {
-    local use_lm=true lmtag=${lmtag}_extra lmexpname=${lmexpname}_extra lmexpdir=${lmexpdir}_extra
-    local lm_n_average=0 lm_resume=$lm_resume
-    lm_resume=$(only_auto "$lm_resume")
-    "$@"
 }
 
 # train_cycle speech|text|both
@@ -57,28 +44,30 @@ train_cycle() {
         data+=(--unpaired-json "$(json_of unpaired)" --cycle-lm "$(decoded_lm)")
     fi
     if [ "$1" != speech ]; then
-        made_by 6 "$tokens"
-        data+=(--unpaired-text "$tokens")
+        made_by 6 "$(unpaired_tokens)"
+        data+=(--unpaired-text "$(unpaired_tokens)")
     fi
     continue_from_seed "$1" --config3 "$cycle_config" --tts-model "$tts" \
         --xvector-scp "$xvector_scp" "${data[@]}"
 }
 
 compare_cycles() {
-    local mode compared=() tested=${recog_set##* }
-    add_seed_row
-    add_extra_lm_column "$expdir" "$(decoded_model_name)"
-    for mode in control $modes; do
-        if [ "$mode" = control ]; then add_row control 7; else add_row "$mode" 9; fi
-        add_extra_lm_column "$(study_dir "$mode")" "$(study_model_name)"
+    local run tested=${recog_set##* }
+    made_by 5 "${decode_dirs[@]}"
+    decode_with_extra_lm "$tested" "$expdir" "$(decoded_model_name)"
+    for run in control "${study_runs[@]}"; do
+        if [ "$run" = control ]; then decode_run control 7; else decode_run "$run" 9; fi
+        decode_with_extra_lm "$tested" "$(study_dir "$run")" "$(study_model_name)"
     done
     echo
-    asrkit compare "${compared[@]}" --sets "$recog_set ${unpaired_text:+$tested+text}" \
+    asrkit compare "${compared_dirs[@]}" --sets "$recog_set ${unpaired_text:+$tested+text}" \
         --tested "$tested" --control "$(study_dir control)"
 }
 
-# The cheap way to use the text, beside which the cycle should be judged.
-add_extra_lm_column() {
-    local recog_set=$tested
-    if [ -n "$unpaired_text" ]; then with_extra_lm add_decoded "$@"; fi
+# decode_with_extra_lm SET EXPERIMENT MODEL: the cheap way to use the text, beside which the cycle
+# should be judged.
+decode_with_extra_lm() {
+    if [ -n "$unpaired_text" ]; then
+        decode_set "$1" "$2/results/$3" "$(extra_lm_dir)/$lang_model" "$(extra_lm_decode_dir "$2" "$3")"
+    fi
 }

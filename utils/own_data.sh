@@ -12,15 +12,13 @@ import_and_split() {
 }
 
 # Unlike a config, a user's own data is first looked for from where run.sh was called.
-from_caller() {
-    if [[ -n $1 && $1 != /* && -e $called_from/$1 ]]; then set -- "$called_from/$1"; fi
-    printf '%s\n' "$1"
-}
+from_caller() { if [ -n "$1" ]; then asrkit recipe source -- "$1"; fi; }
 
 require_apart() {
-    local set
+    local set source
+    source=$(from_caller "$1")
     for set in all train dev test unlabeled; do
-        if [ "$(from_caller "$1")" -ef "data/$set" ]; then
+        if [ "$source" -ef "data/$set" ]; then
             fail "the recipe writes its own data/$set. Move '$1' elsewhere, and name it there."
         fi
     done

@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # What every recipe needs around its stages. It is sourced from the recipe's directory.
 
+export ASRKIT_CALLED_FROM=${called_from:-}
+
 fail() {
     printf 'run.sh: error: %s\n' "$1" >&2
     exit 1
@@ -35,13 +37,18 @@ made_by() {
     done
 }
 
-# A relative path is the recipe's own if it has one, and otherwise from where run.sh was called.
-as_called() {
-    if [[ -n $1 && $1 != /* && ! -e $1 && -e ${called_from:-.}/$1 ]]; then
-        printf '%s\n' "${called_from:-.}/$1"
-    else
-        printf '%s\n' "$1"
-    fi
+# as_called PATH: the recipe's own if it has one, and otherwise from where run.sh was called.
+as_called() { if [ -n "$1" ]; then asrkit recipe path -- "$1"; fi; }
+
+# take_from_python ACTION [WORD...]: give `asrkit recipe` the variables, and define what it prints.
+take_from_python() {
+    local name definitions assignments=()
+    for name in train_set train_dev recog_set experiment_name study_prefix study_suffix \
+        $(sed -n 's/^\([A-Za-z_]*\)=.*/\1/p' utils/asr_defaults.sh); do
+        if [ -n "${!name+set}" ]; then assignments+=("$name=${!name}"); fi
+    done
+    definitions=$(asrkit recipe "$1" -- "${@:2}" "${assignments[@]}") || exit
+    eval "$definitions"
 }
 
 # describe_variables FILE...: list as flags the top-level variables that have a comment.

@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2154
 # Stages 6 to 11, for a recipe that is given untranscribed speech. The model of stages 4 and 5 is
 # the seed. Everything trained here starts from it with the same settings and the same number of
-# updates, and is averaged and decoded alike.
+# updates, and is averaged and decoded alike. asrkit/recipes/study.py names the runs.
 
 run_study_stages() {
-    local method
+    local run
     if in_stage 6 "features of the untranscribed speech"; then
         dump_extra_set "$unlabeled" unlabeled
     fi
@@ -12,20 +12,14 @@ run_study_stages() {
         continue_from_seed control
     fi
     if in_stage 8 "learning from the untranscribed speech"; then
-        train_with_teacher teacher "$teacher_method"
-        for method in $other_methods; do
-            train_with_teacher "$method" "$method"
-        done
+        for run in "${study_runs[@]}"; do train_with_teacher "$run"; done
     fi
     if [ -n "$oracle" ] && in_stage 9 "oracle: more training with all the transcripts"; then
         train_oracle
     fi
     if in_stage 10 "decoding and comparing"; then compare_with_control; fi
-    # shellcheck disable=SC2086
-    if in_stage 11 "packing"; then pack_study teacher $other_methods; fi
+    if in_stage 11 "packing"; then pack_study; fi
 }
-
-study_dir() { printf '%s\n' "exp/${study_prefix-${expname}_}$1${study_suffix:-}"; }
 
 # A snapshot that --resume or --lm-resume names is one of the earlier stages'.
 only_auto() { if [ "$1" = auto ]; then echo auto; fi; }
@@ -42,79 +36,57 @@ dump_extra_set() {
     make_json "$1" "$2"
 }
 
-# continue_from_seed NAME [OPTION...]
+# continue_from_seed RUN [OPTION...]
 continue_from_seed() {
     local seed_model
     seed_model=$expdir/results/$(decoded_model_name)
     made_by 5 "$seed_model"
-    resume=$(only_auto "$resume") train_recogniser "$(study_dir "$1")" \
-        --config2 "$continue_config" --init "$seed_model" --n-average "$study_n_average" "${@:2}"
+    train_recogniser "$(study_dir "$1")" --config2 "$continue_config" --init "$seed_model" \
+        --n-average "$study_n_average" --resume "$(only_auto "$resume")" "${@:2}"
 }
 
-# train_with_teacher NAME METHOD
+# train_with_teacher RUN
 train_with_teacher() {
-    local config=conf/$2.yaml lm=()
-    [ -e "$config" ] || config=utils/conf/$2.yaml
-    [ -e "$config" ] || fail "there is no method '$2'. Describe it in conf/$2.yaml."
+    local lm
+    lm=$(labelling_lm "$1")
     made_by 6 "$(json_of unlabeled)"
-    if $label_with_lm && [ "$2" = pseudo_label ]; then
-        $use_lm || fail "--label-with-lm true needs --use-lm true"
-        lm=(--pseudo-label-lm "$(decoded_lm)")
-    fi
-    continue_from_seed "$1" --config3 "$config" --unlabeled-json "$(json_of unlabeled)" ${lm[@]+"${lm[@]}"}
+    continue_from_seed "$1" --config3 "$(method_config "$1")" \
+        --unlabeled-json "$(json_of unlabeled)" ${lm:+--pseudo-label-lm "$lm"}
 }
 
 train_oracle() {
-    local log updates
-    log=$(study_dir control)/results/log
-    made_by 7 "$log"
-    updates=$(sed -n 's/.*"iteration": \([0-9]*\).*/\1/p' "$log" | tail -n 1)
+    local updates
+    made_by 7 "$(study_dir control)/results/log"
+    updates=$(asrkit recipe updates -- "$(study_dir control)/results/log")
     dump_extra_set "$oracle" oracle
     continue_from_seed oracle --config3 "$oracle_config" --train-json "$(json_of oracle)" \
         --max-updates "$updates" --epochs "$updates"
 }
 
 compare_with_control() {
-    local method compared=()
-    add_seed_row
-    add_row control 7
-    for method in teacher $other_methods; do add_row "$method" 8; done
-    if [ -n "$oracle" ]; then add_row oracle 9; fi
+    local run
+    made_by 5 "${decode_dirs[@]}"
+    decode_run control 7
+    for run in "${study_runs[@]}"; do decode_run "$run" 8; done
+    if [ -n "$oracle" ]; then decode_run oracle 9; fi
     echo
-    asrkit compare "${compared[@]}" --sets "$recog_set" --control "$(study_dir control)" \
+    asrkit compare "${compared_dirs[@]}" --sets "$recog_set" --control "$(study_dir control)" \
         --oracle "${oracle:+$(study_dir oracle)}"
 }
 
-# pack_study NAME...: these, the seed model and the control.
-pack_study() {
-    local name
-    pack "$expdir" "$(decoded_model_name)" 5
-    for name in control "$@"; do pack "$(study_dir "$name")" "$(study_model_name)" 10; done
-}
-
-# These add decode directories to their caller's `compared`.
-
-add_seed_row() {
-    local set
-    for set in $recog_set; do
-        compared+=("$(decode_dir_of "$expdir" "$(decoded_model_name)" "$set")")
-    done
-    made_by 5 "${compared[@]}"
-}
-
-# add_row NAME STAGE_THAT_TRAINS_IT
-add_row() {
+# decode_run RUN STAGE_THAT_TRAINS_IT
+decode_run() {
     local directory
     directory=$(study_dir "$1")
     made_by "$2" "$directory/results/teacher.acc.best"
     average "$directory/results" "$(study_model_name)" "$study_n_average" true --part teacher
-    add_decoded "$directory" "$(study_model_name)"
+    decode_sets "$directory" "$(study_model_name)"
 }
 
-# add_decoded EXPERIMENT MODEL
-add_decoded() {
-    decode_sets "$1" "$2"
-    compared+=("${decode_dirs[@]}")
+pack_study() {
+    local run
+    pack "$expdir" "$(decoded_model_name)" 5
+    for run in control "${study_runs[@]}"; do
+        pack "$(study_dir "$run")" "$(study_model_name)" 10
+    done
 }
-
-study_model_name() { average_name teacher "$study_n_average" true; }

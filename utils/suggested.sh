@@ -7,24 +7,12 @@ preprocess_config=suggested
 
 # Call it once the training set exists. A flag wins over a file in conf/, and that over a suggestion.
 take_suggestions() {
-    local name folder=data/suggested/$train_set
+    local folder=data/suggested/$train_set
     [ "$stop_stage" -ge 1 ] || exit 0
     made_by 0 "data/$train_set/wav.scp"
     asrkit suggest "data/$train_set" "$folder" --units "${bpemode:-$units}" --epochs "$epochs" \
         ${pretrained:+--pretrained true}
     # shellcheck source=/dev/null
     . "$folder/variables.conf"
-    if [ "$preprocess_config" = suggested ]; then preprocess_config=$(own_or_suggested specaug); fi
-    if [ -n "$pretrained" ]; then : "${train_config:=$(own_or_suggested fine_tune)}"; fi
-    for name in fbank train lm decode continue; do
-        local variable=${name}_config
-        printf -v "$variable" %s "${!variable:-$(own_or_suggested "$name")}"
-    done
-}
-
-own_or_suggested() {
-    local file
-    for file in "conf/$1.yaml" "conf/$1.conf" "$folder/$1.yaml"; do
-        if [ -e "$file" ]; then echo "$file" && return; fi
-    done
+    take_from_python configs "$folder"
 }

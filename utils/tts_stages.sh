@@ -3,17 +3,15 @@
 # recogniser that reads the same features (asr_model, asr_lm, asr_decode_config) is the listener.
 
 run_tts_stages() {
-    local own_tag=$tag
-    name_things
-    local directory=exp/${train_set}_${backend}_${own_tag:-$(stem "$tts_config")}
+    start_stages
     if in_stage 1 "features"; then make_features; fi
     if in_stage 2 "dictionary and data.json"; then make_dictionary_and_json; fi
-    if in_stage 3 "training"; then train_tts "$directory"; fi
-    if in_stage 4 "synthesis"; then synthesize "$directory"; fi
-    if in_stage 5 "recognising the synthetic speech"; then score_intelligibility "$directory"; fi
+    if in_stage 3 "training"; then train_tts "$(tts_dir)"; fi
+    if in_stage 4 "synthesis"; then synthesize "$(tts_dir)"; fi
+    if in_stage 5 "recognising the synthetic speech"; then score_intelligibility "$(tts_dir)"; fi
 }
 
-# train_tts DIRECTORY
+# train_tts DIRECTORY [OPTION...]
 train_tts() {
     made_by 2 "$dict" "$(json_of "$train_set")" "$(json_of "$train_dev")"
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$1/train.log" -- \
@@ -21,7 +19,7 @@ train_tts() {
         --dict "$dict" --train-json "$(json_of "$train_set")" --valid-json "$(json_of "$train_dev")" \
         --xvector-scp "$xvector_scp" --outdir "$1/results" \
         --tensorboard-dir "tensorboard/${1#exp/}" --n-average 1 --minibatches "$N" \
-        --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"}
+        --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:2}"
 }
 
 # The voices are drawn from the training set, so no held-out speech is heard.

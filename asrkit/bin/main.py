@@ -57,6 +57,7 @@ COMMANDS = {
     "tts-train": "train a speech synthesiser (tts_train.py)",
     "tts-decode": "synthesise features, plots and WAV files (tts_decode.py)",
     "launch": "run a command through a launcher, and show its log",
+    "recipe": "work out names and paths for the stages of run.sh",
 }
 _HELP = {"-h", "--help"}
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Train and score a recogniser on AN4, Carnegie Mellon's recordings of spelt names and numbers.
+# shellcheck disable=SC2034 # the stages read these variables
 called_from=$PWD
 cd "$(dirname "$0")" || exit 1
 . ./path.sh || exit 1

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Train and score a small recogniser on the synthetic speech in corpus/.
+# shellcheck disable=SC2034 # the stages read these variables
 called_from=$PWD
 cd "$(dirname "$0")" || exit 1
 . ./path.sh || exit 1

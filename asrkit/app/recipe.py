@@ -1,0 +1,52 @@
+"""What a recipe's stages ask of Python. Each action returns what the shell reads."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from asrkit.formats.training_log import read_log
+from asrkit.recipes import shell
+from asrkit.recipes.paths import locate
+from asrkit.recipes.variables import Variables
+
+_SUGGESTED = ("fbank", "train", "lm", "decode", "continue")
+
+
+def names(*assignments: str) -> str:
+    return shell.definitions(Variables.settle(_values(assignments)))
+
+
+def configs(suggestions: str, *assignments: str) -> str:
+    """Choose each config that no flag gave: the one in conf/, or else the suggested one."""
+    values = _values(assignments)
+    stems = {f"{stem}_config": stem for stem in _SUGGESTED if not values[f"{stem}_config"]}
+    if "train_config" in stems and values["pretrained"]:
+        stems["train_config"] = "fine_tune"
+    if values["preprocess_config"] == "suggested":
+        stems["preprocess_config"] = "specaug"
+
+    def choose(stem: str) -> str:
+        files = f"conf/{stem}.yaml", f"conf/{stem}.conf", f"{suggestions}/{stem}.yaml"
+        return next((file for file in files if Path(file).exists()), "")
+
+    return "".join(shell.assignment(name, choose(stem)) for name, stem in stems.items())
+
+
+def path(given: str) -> str:
+    return locate(given)
+
+
+def source(given: str) -> str:
+    return locate(given, is_imported=True)
+
+
+def updates(log: str) -> str:
+    return str(read_log(Path(log))[-1]["iteration"])
+
+
+def _values(assignments: tuple[str, ...]) -> dict[str, str]:
+    return {name: value for name, _, value in (each.partition("=") for each in assignments)}
+
+
+ACTIONS: dict[str, Callable[..., str]] = {
+    action.__name__: action for action in (names, configs, path, source, updates)
+}

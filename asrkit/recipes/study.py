@@ -1,0 +1,89 @@
+"""The runs of a study, which all go on from the seed model of stages 4 and 5."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from asrkit.errors import UserError
+from asrkit.recipes.layout import Layout, average_name
+from asrkit.recipes.variables import Variables
+
+
+@dataclass(frozen=True)
+class Study:
+    layout: Layout
+
+    @property
+    def variables(self) -> Variables:
+        return self.layout.variables
+
+    @property
+    def study_runs(self) -> list[str]:
+        """What is judged against the control."""
+        variables = self.variables
+        if variables.unlabeled:
+            return ["teacher", *variables.other_methods.split()]
+        if variables.pretrained or variables.on_the_fly:
+            cure = "Leave out --pretrained and --on-the-fly."
+            raise UserError("the cycle's TTS needs dumped features, not waveforms", cure=cure)
+        speech, text = variables.unpaired_speech, variables.unpaired_text
+        data_of = {"speech": speech, "text": text, "both": speech and text}
+        possible = [mode for mode, data in data_of.items() if data]
+        for mode in variables.modes.split():
+            if mode not in possible:
+                raise UserError(f"with this data --modes takes {' '.join(possible)}, not '{mode}'")
+        return variables.modes.split() or possible
+
+    def study_dir(self, run: str) -> str:
+        prefix, suffix = self.variables.study_prefix, self.variables.study_suffix
+        return f"exp/{self.layout.expname + '_' if prefix is None else prefix}{run}{suffix}"
+
+    def study_model_name(self) -> str:
+        return average_name("teacher", self.variables.study_n_average, by_validation=True)
+
+    def method_config(self, run: str) -> str:
+        method = self._method_of(run)
+        for config in (f"conf/{method}.yaml", f"utils/conf/{method}.yaml"):
+            if Path(config).exists():
+                return config
+        raise UserError(
+            f"there is no method '{method}'", cure=f"Describe it in conf/{method}.yaml."
+        )
+
+    def labelling_lm(self, run: str) -> str:
+        if not (self.variables.label_with_lm and self._method_of(run) == "pseudo_label"):
+            return ""
+        if not self.variables.use_lm:
+            raise UserError("--label-with-lm true needs --use-lm true")
+        return self.layout.decoded_lm()
+
+    def _method_of(self, run: str) -> str:
+        return self.variables.teacher_method if run == "teacher" else run
+
+    # The cycle's unpaired text, and the language model that has also read it
+
+    def unpaired_tokens(self) -> str:
+        return f"data/local/unpaired{self.layout.unit_suffix}.txt"
+
+    def extra_lm_dir(self) -> str:
+        return f"{self.layout.lmexpdir}_extra"
+
+    def extra_lm_decode_dir(self, experiment: str, model: str) -> str:
+        name, lm_name = self.layout.recog_sets[-1], f"{self.layout.lmtag}_extra"
+        return self.layout.decode_dir_with_lm(experiment, model, name, lm_name)
+
+    # The table
+
+    @property
+    def compared_dirs(self) -> list[str]:
+        layout, directories = self.layout, []
+        has_oracle = self.variables.unlabeled and self.variables.oracle
+        for experiment, model in self._models(*(["oracle"] if has_oracle else [])):
+            directories += [layout.decode_dir_of(experiment, model, s) for s in layout.recog_sets]
+            if self.variables.unpaired_text:
+                directories.append(self.extra_lm_decode_dir(experiment, model))
+        return directories
+
+    def _models(self, *more_runs: str) -> list[tuple[str, str]]:
+        seed = self.layout.expdir, self.layout.decoded_model_name()
+        runs = ("control", *self.study_runs, *more_runs)
+        return [seed, *((self.study_dir(run), self.study_model_name()) for run in runs)]
