@@ -8,9 +8,8 @@ node of a Slurm job.
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.app.launching import launch
 from asrkit.config import Settings, option, positional
-from asrkit.launch.nodes import across_nodes
-from asrkit.launch.submit import run_in_view
 
 
 @dataclass(frozen=True)
@@ -20,16 +19,12 @@ class Arguments:
     log: Path = positional("The job's log.")
     command: tuple[str, ...] = positional("After --: the program and its arguments.")
     cmd: str | None = option(None, "The launcher with its options, as in cmd.sh.")
-    num_nodes: int = option(1, "How many machines to run it on.", at_least=1)
-    ngpu: int = option(0, "With --num-nodes: each one's GPUs, and so its processes.", at_least=0)
+    num_nodes: int = option(1, "How many machines to run the command on.", at_least=1)
+    ngpu: int = option(0, "With --num-nodes: the GPUs, and so the processes, of each.", at_least=0)
 
 
 OPTIONS = (Arguments,)
 
 
 def run(settings: Settings) -> int:
-    arguments = settings.get(Arguments)
-    if (nodes := arguments.num_nodes) == 1:
-        return run_in_view(arguments.cmd, arguments.log, arguments.command)
-    command = across_nodes(arguments.command, nodes, arguments.ngpu or 1)
-    return run_in_view(arguments.cmd, arguments.log, command, ["--num-nodes", str(nodes)])
+    return launch(**vars(settings.get(Arguments)))

@@ -3,13 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.app.results_table import results_table
 from asrkit.config import Settings, positional
-from asrkit.errors import UserError
-from asrkit.formats.decode_dirs import scored_in
-from asrkit.report.tables import table
-from asrkit.stored.scores import SCORE_FILE, read_scores
-
-_HEADER = ("set", "words", "sub", "del", "ins", "CER %", "WER %", "95 % interval")
 
 
 @dataclass(frozen=True)
@@ -23,22 +18,4 @@ OPTIONS = (Arguments,)
 
 
 def run(settings: Settings) -> None:
-    directories = settings.get(Arguments).directories
-    found = [
-        decoded
-        for directory in directories
-        for decoded in ([directory] if (directory / SCORE_FILE).exists() else scored_in(directory))
-    ]
-    if not found:
-        cure = "Stage 5 does that."
-        raise UserError("no set has been scored here", where=directories[0], cure=cure)
-    is_one_experiment = len({decoded.absolute().parent for decoded in found}) == 1
-    rows = []
-    for decoded in found:
-        scores = read_scores(decoded)
-        words, (low, high) = scores["word"], scores["word"]["interval"]
-        counts = (words[key] for key in ("words", "substitutions", "deletions", "insertions"))
-        rates = f"{scores['char']['error_rate']:.1f}", f"{words['error_rate']:.2f}"
-        name = decoded.absolute().name if is_one_experiment else decoded
-        rows.append([name, *counts, *rates, f"{low:.1f} to {high:.1f}"])
-    print(table(_HEADER, rows), end="")
+    print(results_table(settings.get(Arguments).directories), end="")

@@ -6,9 +6,9 @@ import re
 import shlex
 import subprocess
 import sys
-import time
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from itertools import chain, count
 from pathlib import Path
 
@@ -96,7 +96,8 @@ def run_in_view(
         process = _start(launcher, [*options, str(log), *map(shell_word, command)])
         children.processes.append(process)
         while process.poll() is None:
-            time.sleep(_POLL_SECONDS)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(_POLL_SECONDS)
             shown = _show_new_lines(log, shown)
     _show_new_lines(log, shown)
     return process.returncode
