@@ -8,13 +8,16 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from asrkit.bin.in_chainer import asr_updater
+    from asrkit.app.in_chainer import asr_updater
     from asrkit.config import option
     from asrkit.data.batch import SpeechBatch
     from asrkit.errors import UserError
+    from asrkit.families.hybrid.objective import HybridObjective
+    from asrkit.families.task import AsrTask
     from asrkit.formats.transcripts import Passage, Transcript, Word
     from asrkit.inference.transcriber import Transcriber
-    from asrkit.objectives.hybrid import AsrTask, HybridObjective
+    from asrkit.models.encoders.interface import Encoder
+    from asrkit.models.padding import Encoded
     from asrkit.training.clock import Clock
     from asrkit.training.objective import Objective, OptimizerSpec, Term
     from asrkit.training.optimizer import OptimizerOptions
@@ -25,6 +28,8 @@ __all__ = [
     "AsrTask",
     "Clock",
     "CustomUpdater",
+    "Encoded",
+    "Encoder",
     "HybridObjective",
     "Objective",
     "OptimizerOptions",
@@ -44,11 +49,12 @@ _HOMES = (
     "config",
     "formats.transcripts",
     "data.batch",
+    "models.encoders.interface",
     "training.objective",
     "training.updater",
-    "objectives.hybrid",
+    "families.hybrid.objective",
     "inference.transcriber",
-    "bin.in_chainer",
+    "app.in_chainer",
 )
 
 

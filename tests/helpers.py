@@ -15,17 +15,18 @@ import torch
 
 import asrkit.app.training
 from asrkit.bin.main import main
+from asrkit.config import Settings
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.families.hybrid.objective import HybridObjective
+from asrkit.families.registry import named_family
+from asrkit.families.task import AsrTask
 from asrkit.formats.ark import write_ark
 from asrkit.formats.data_json import read_data_json, write_data_json
 from asrkit.formats.utterances import Label, Utterance
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.asr import AsrModel
-from asrkit.models.options import AsrModelOptions
 from asrkit.models.tts.choice import TTS_OPTIONS
 from asrkit.objectives.cycle import Cycle
-from asrkit.objectives.hybrid import AsrTask, HybridObjective
 from asrkit.training.optimizer import OptimizerOptions
 from asrkit.training.ranks import Ranks
 from asrkit.training.updater import CustomUpdater, UpdaterOptions
@@ -79,8 +80,13 @@ def tiny_tts(name, **changes):
 
 
 def tiny_model(vocabulary=VOCABULARY, **changes):
+    return new_model(TINY | changes, vocabulary)
+
+
+def new_model(options, vocabulary=VOCABULARY, input_size=BINS):
     torch.manual_seed(0)
-    return AsrModel(BINS, len(vocabulary), AsrModelOptions(**TINY | changes))
+    family = named_family(options.get("model_module", "rnn"))
+    return family.start(Settings.from_stored(options, "a test"), input_size, vocabulary)[0]
 
 
 def write_set(directory, name, size, seed):

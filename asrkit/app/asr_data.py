@@ -10,13 +10,13 @@ from asrkit.data.corpus import SpeechCorpus, TeacherView
 from asrkit.data.plan import BatchOptions, plan_batches
 from asrkit.data.screening import usable_utterances
 from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.families.interface import AsrModel, Family
+from asrkit.families.task import AsrTask
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import read_utterance_table, require_labels
 from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.asr import AsrModel
-from asrkit.objectives.hybrid import AsrTask
 from asrkit.training.objective import MAIN
 
 _OVERFIT_EPOCH = 100
@@ -27,10 +27,12 @@ class DataOptions:
     """Data"""
 
     train_json: Path = option(help="The training set's data.json.")
-    valid_json: Path = option(help="The validation set's.")
-    dict: Path = option(help="The dictionary.")
-    preprocess_conf: Path | None = option(None, "Transforms, such as SpecAugment.")
-    max_frames: int = option(6000, "Longer utterances are named and left out.", at_least=1)
+    valid_json: Path = option(help="The validation set's data.json.")
+    dict: Path = option(help="The dictionary of tokens.")
+    preprocess_conf: Path | None = option(
+        None, "A file of transforms and augmentation, such as SpecAugment."
+    )
+    max_frames: int = option(6000, "Utterances of more frames are named and left out.", at_least=1)
     overfit_batch: bool = option(
         False, "Train and validate on one batch, unaugmented, 100 times an epoch."
     )
@@ -48,8 +50,11 @@ class AsrSets:
     feature_pipeline: FeaturePipeline | None
 
     @classmethod
-    def read(cls, data: DataOptions, feature_pipeline: FeaturePipeline | None) -> "AsrSets":
-        vocabulary, preprocess = Vocabulary.read(data.dict), Preprocess.read(data.preprocess_conf)
+    def read(
+        cls, data: DataOptions, family: Family, feature_pipeline: FeaturePipeline | None
+    ) -> "AsrSets":
+        vocabulary = family.vocabulary(Vocabulary.read(data.dict).tokens)
+        preprocess = Preprocess.read(data.preprocess_conf)
         training, validation = map(read_utterance_table, (data.train_json, data.valid_json))
         require_labels(training, vocabulary, data.train_json)
         require_labels(validation, vocabulary, data.valid_json)
@@ -114,7 +119,7 @@ class _Streams:
         usable = usable_utterances(
             corpus.table,
             encoder.output_lengths(corpus.input_lengths()),
-            for_ctc=self.model.ctc is not None,
+            for_ctc=self.model.has_ctc,
             max_frames=self.max_frames,
             where=path,
         )

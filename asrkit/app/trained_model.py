@@ -6,38 +6,46 @@ from typing import Literal
 
 import torch
 
-from asrkit.app.foreign_model import load_foreign
 from asrkit.config import option
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.devices import prepare_device
+from asrkit.families.description import AsrDescription, load_asr
+from asrkit.families.interface import AsrModel
+from asrkit.families.registry import OwnClass
 from asrkit.features.preprocess import Preprocess
-from asrkit.formats.data_json import (
-    read_data_json,
-)
-from asrkit.models.asr import AsrModel
-from asrkit.weights.description import FILE_NAME, AsrDescription
-from asrkit.weights.trained import load_asr
+from asrkit.formats.data_json import read_data_json
 
 
 @dataclass(frozen=True)
-class ModelOptions:
+class ModelFiles(OwnClass):
     """The recogniser"""
 
-    model: Path = option(help="Weights or a snapshot, asrkit's or ESPnet1's.")
-    part: Literal["model", "teacher"] = option("model", "Which of a snapshot's networks.")
-    model_conf: Path | None = option(None, "Its model.json, if that is not beside it.")
-    preprocess_conf: Path | None = option(None, "Transforms to use instead of the model's own.")
-    ngpu: int = option(0, "1 runs it on a GPU.", at_least=0, at_most=1)
-    dtype: Literal["float32", "float64", "float16"] = option("float32", "What it computes in.")
+    model: Path = option(help="The recogniser's weights or a snapshot, asrkit's or ESPnet1's.")
+    part: Literal["model", "teacher"] = option(
+        "model", "Which of a snapshot's networks: the model, or its EMA teacher."
+    )
+    model_conf: Path | None = option(None, "The model's model.json, if that is not beside it.")
+
+    def read(self) -> tuple[AsrModel, AsrDescription]:
+        return load_asr(self.model, self.model_conf, self.part, self.model_module)
+
+
+@dataclass(frozen=True)
+class ModelOptions(ModelFiles):
+    """Running the recogniser"""
+
+    preprocess_conf: Path | None = option(
+        None, "Feature transforms to use instead of the model's own."
+    )
+    ngpu: int = option(0, "1 runs the model on a GPU, and 0 on the CPU.", at_least=0, at_most=1)
+    dtype: Literal["float32", "float64", "float16"] = option(
+        "float32", "The precision that the model computes in."
+    )
     backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
 
-    def load(self, foreign_class: str | None = None) -> tuple[AsrModel, AsrDescription]:
+    def load(self) -> tuple[AsrModel, AsrDescription]:
         device = prepare_device(0 if self.ngpu else None)
-        if foreign_class:
-            conf = self.model_conf or self.model.with_name(FILE_NAME)
-            model, description = load_foreign(foreign_class, self.model, conf)
-        else:
-            model, description = load_asr(self.model, self.model_conf, self.part)
+        model, description = self.read()
         return model.to(device, getattr(torch, self.dtype)), description
 
     def corpus(self, path: Path, model: AsrModel, description: AsrDescription) -> SpeechCorpus:

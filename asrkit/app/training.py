@@ -22,6 +22,7 @@ from asrkit.launch.ranks import run_ranks
 from asrkit.launch.submit import ASRKIT
 from asrkit.report.plots import Throttled, plot_curves
 from asrkit.runtime import usable_cores
+from asrkit.stored.model_json import FILE_NAME
 from asrkit.training import snapshots
 from asrkit.training.checkpointer import BestModel, Checkpointer, CheckpointOptions
 from asrkit.training.generators import seed_generators
@@ -31,7 +32,6 @@ from asrkit.training.ranks import Ranks
 from asrkit.training.signals import stop_on_signals
 from asrkit.training.trainer import Observer, Trainer, TrainerOptions
 from asrkit.training.updater import CustomUpdater, UpdaterOptions
-from asrkit.weights.description import FILE_NAME
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)

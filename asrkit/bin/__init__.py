@@ -1,1 +1,1 @@
-"""A module for each command. `main` lists them, and `in_chainer` is asr-train as a function."""
+"""A module for each command, which declares its arguments and calls the layers below."""

@@ -4,20 +4,14 @@ Each line of --output is `<utterance> <recording> <start> <end> <score>`: Kaldi'
 log-probability that is low where the text is not what was said.
 """
 
-import logging
-from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.app.alignment import align_recordings
 from asrkit.app.trained_model import ModelOptions
 from asrkit.config import Settings, option
-from asrkit.errors import UserError, raise_together, some
-from asrkit.files import read_text, write_text
-from asrkit.formats.tables import normalize_text
-from asrkit.inference.aligner import Aligner, AlignOptions
-from asrkit.models.unsupported import Unsupported
-
-logger = logging.getLogger(__name__)
+from asrkit.config.unsupported import Unsupported
+from asrkit.inference.aligner import AlignOptions
 
 
 @dataclass(frozen=True)
@@ -36,44 +30,6 @@ INERT = ("debugmode", "api")
 
 
 def run(settings: Settings) -> None:
-    arguments, chosen = settings.get(Arguments), settings.get(ModelOptions)
-    model, description = chosen.load()
-    aligner = Aligner(model, description.vocabulary, settings.get(AlignOptions))
-    corpus = chosen.corpus(arguments.data_json, model, description)
-    places = {recording.id: index for index, recording in enumerate(corpus.utterances)}
-    lines, errors = [], []
-    for recording, texts in _read_texts(arguments.utt_text, places).items():
-        try:
-            cuts = aligner(corpus.load([places[recording]]).features[0], texts)
-        except UserError as error:
-            errors.append(error.at(recording))
-            continue
-        logger.info("%s: %d utterances", recording, len(cuts))
-        for name, (start, end, score) in cuts.items():
-            lines.append(f"{name} {recording} {start:.2f} {end:.2f} {score:.9f}\n")
-    if lines or not errors:
-        write_text(arguments.output, "".join(lines))
-    raise_together(errors, "recordings that could not be aligned, and are not in the output")
-
-
-def _read_texts(path: Path, recordings: Collection[str]) -> dict[str, dict[str, str]]:
-    """Give each utterance to the recording with the longest id that its own starts with."""
-    texts: dict[str, dict[str, str]] = {}
-    strays: list[str] = []
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        name, *words = line.split() or [""]
-        starts = (name[:length] for length in range(len(name), 0, -1))
-        recording = next((start for start in starts if start in recordings), None)
-        text = normalize_text(" ".join(words))
-        if recording is None:
-            strays += filter(None, [name])
-        elif texts.setdefault(recording, {}).setdefault(name, text) != text:
-            raise UserError(f"'{name}' already has another text", where=f"{path}:{number}")
-    if not texts:
-        cause = f"no id starts with that of a recording, such as {some(recordings, 2)}"
-        raise UserError(cause, where=path)
-    if strays:
-        logger.warning("%s: left out, as of no recording: %s", path, some(strays))
-    if unspoken := [recording for recording in recordings if recording not in texts]:
-        logger.warning("%s has no text for %s", path, some(unspoken))
-    return texts
+    arguments = settings.get(Arguments)
+    options = settings.get(ModelOptions), settings.get(AlignOptions)
+    align_recordings(arguments.data_json, arguments.utt_text, arguments.output, *options)

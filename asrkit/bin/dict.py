@@ -41,9 +41,9 @@ def run(settings: Settings) -> None:
     tokenizer = units.build()
     tokens = {token for text in sentences for token in tokenizer.split(text)}
     if arguments.pretrained and units.units == "char":
-        from asrkit.weights.hub import letters_to_keep  # which imports torch
+        from asrkit.families.registry import hub_letters  # which imports torch
 
-        tokens |= letters_to_keep(arguments.pretrained, tokens)
+        tokens |= hub_letters(arguments.pretrained, tokens)
     vocabulary = Vocabulary.of_units(tokens)
     vocabulary.write(arguments.dict)
     logger.info("%s: %d tokens", arguments.dict, len(vocabulary) - 2)

@@ -11,6 +11,7 @@ from pathlib import Path
 import torch
 
 from asrkit.config import Settings, option, positional
+from asrkit.families.registry import OwnClass
 from asrkit.inference.export import export_onnx
 from asrkit.inference.shipped import open_model
 
@@ -21,14 +22,16 @@ logger = logging.getLogger(__name__)
 class Arguments:
     """Arguments"""
 
-    onnx: Path = positional("The file to write.")
+    onnx: Path = positional("The ONNX file to write.")
     model: str = option(help="A packed model, or a CTC model's folder or name on the hub.")
 
 
-OPTIONS = (Arguments,)
+OPTIONS = (Arguments, OwnClass)
 
 
 def run(settings: Settings) -> None:
     arguments = settings.get(Arguments)
-    difference = export_onnx(open_model(arguments.model, torch.device("cpu")), arguments.onnx)
+    own_class = settings.get(OwnClass).model_module
+    model = open_model(arguments.model, torch.device("cpu"), model_module=own_class)
+    difference = export_onnx(model, arguments.onnx)
     logger.info("%s: its probabilities are within %.1g of torch's", arguments.onnx, difference)

@@ -105,12 +105,15 @@ def _run(name: str, arguments: list[str]) -> int | None:
     classes = [*command.OPTIONS, CommonOptions]
     if hasattr(command, "plugin_options"):
         classes += command.plugin_options(Settings.from_command_line(arguments, classes))
+    known = list(classes)
+    if hasattr(command, "unchosen_options"):
+        known += command.unchosen_options(Settings.from_command_line(arguments, classes))
     if _HELP & set(own_words):
-        print(as_text(f"asrkit {name}", command.__doc__ or "", classes))
+        print(as_text(f"asrkit {name}", command.__doc__ or "", known))
         return 0
-    settings = Settings.from_command_line(arguments, classes)
+    settings = Settings.from_command_line(arguments, known)
     _start_logging(settings.get(CommonOptions).verbose)
-    settings.refuse_unknown(classes, inert=getattr(command, "INERT", ()))
+    settings.refuse_unknown(known, inert=getattr(command, "INERT", ()))
     for options in classes:
         settings.get(options)  # so that every mistake shows before any work
     status: int | None = command.run(settings)

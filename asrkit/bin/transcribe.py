@@ -15,11 +15,12 @@ import torch
 from asrkit.config import Settings, option, positional
 from asrkit.devices import require_gpus
 from asrkit.errors import UserError, some
+from asrkit.families.registry import OwnClass
 from asrkit.files import write_text
 from asrkit.formats.transcripts import FORMATS
-from asrkit.inference.recognizer import DecodeOptions
 from asrkit.inference.shipped import SegmentationOptions, open_model
 from asrkit.inference.transcriber import Transcriber
+from asrkit.search.options import DecodeOptions
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,16 @@ class Arguments:
             raise UserError(f"several files would go by the name {some(alike)}", cure=cure)
 
 
-OPTIONS = (Arguments, SegmentationOptions, DecodeOptions)
+OPTIONS = (Arguments, OwnClass, SegmentationOptions, DecodeOptions)
 
 
 def run(settings: Settings) -> int:
     arguments, failed = settings.get(Arguments), 0
     require_gpus(arguments.ngpu)
     device = torch.device("cuda" if arguments.ngpu else "cpu")
-    transcriber = Transcriber(open_model(arguments.model, device, settings))
+    transcriber = Transcriber(
+        open_model(arguments.model, device, settings, settings.get(OwnClass).model_module)
+    )
     for path in arguments.audio:
         try:
             output = FORMATS[arguments.format](path, transcriber.transcribe(path))

@@ -1,1 +1,1 @@
-"""Adapters to an installed ESPnet1 or Chainer. Nothing else in asrkit needs either."""
+"""Adapters to an installed Chainer. Nothing else in asrkit needs it."""

@@ -5,6 +5,7 @@ import math
 import re
 import types
 import typing
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
@@ -114,6 +115,10 @@ def fields_of(options: type) -> list[Field]:
             (kind,) = set(typing.get_args(kind)) - {type(None)}
         fields.append(Field(field.name, kind, optional, field.default, **field.metadata))
     return fields
+
+
+def names_in(classes: Iterable[type]) -> set[str]:
+    return {field.name for options in classes for field in dataclasses.fields(options)}
 
 
 def to_dict(*options: Any) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from asrkit.config.fields import REQUIRED, Field, fields_of
 def as_text(program: str, description: str, classes: Iterable[type]) -> str:
     classes = list(classes)
     lines = [f"usage: {usage(program, classes)}", "", inspect.cleandoc(description)]
-    for title, fields in (section for options in classes for section in _sections(options)):
+    for title, fields in _distinct_sections(classes):
         lines += ["", f"{title}:"]
         for field in fields:
             default = _default(field)
@@ -20,9 +20,8 @@ def as_text(program: str, description: str, classes: Iterable[type]) -> str:
 
 
 def as_markdown(classes: Iterable[type]) -> str:
-    sections = (section for options in classes for section in _sections(options))
-    tables = (f"**{title}**\n\n{markdown_table(fields)}" for title, fields in sections)
-    return "\n".join(dict.fromkeys(tables))  # classes may share a base
+    sections = _distinct_sections(classes)
+    return "\n".join(f"**{title}**\n\n{markdown_table(fields)}" for title, fields in sections)
 
 
 def markdown_table(fields: Iterable[Field], prefix: str = "--") -> str:
@@ -37,6 +36,12 @@ def usage(program: str, classes: Iterable[type]) -> str:
     fields = [field for options in classes for field in fields_of(options)]
     arguments = (_names(field) for field in fields if field.positional)
     return " ".join([program, "[options]", *arguments])
+
+
+def _distinct_sections(classes: Iterable[type]) -> Iterable[tuple[str, tuple[Field, ...]]]:
+    """Classes may share a base."""
+    sections = (section for options in classes for section in _sections(options))
+    return dict.fromkeys((title, tuple(fields)) for title, fields in sections)
 
 
 def _sections(options: type) -> Iterator[tuple[str, list[Field]]]:

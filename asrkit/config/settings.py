@@ -69,15 +69,20 @@ class Settings:
         return Settings([*self._given, *other._given])
 
     def get(self, options: type[T]) -> T:
-        values = {}
-        for field in fields_of(options):
-            given = [item for item in self._given if item.name in _names(field)]
-            if given:
-                values[field.name] = _convert(field, given[-1])
-            elif field.default is REQUIRED:
-                missing = field.name.upper() if field.positional else f"--{field.key}"
-                raise UserError(f"{missing} is required", cure="See --help.")
-        return options(**values)
+        fields = (f for f in fields_of(options) if self._last(f) or f.default is REQUIRED)
+        return options(**{field.name: self.value(field) for field in fields})
+
+    def value(self, field: Field) -> Any:
+        if setting := self._last(field):
+            return _convert(field, setting)
+        if field.default is REQUIRED:
+            missing = field.name.upper() if field.positional else f"--{field.key}"
+            raise UserError(f"{missing} is required", cure="See --help.")
+        return field.default
+
+    def _last(self, field: Field) -> Setting | None:
+        names = _names(field)
+        return next((item for item in reversed(self._given) if item.name in names), None)
 
     def first_given(self, *names: str) -> str | None:
         """The first of these options that was given, as it was spelt."""

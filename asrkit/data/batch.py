@@ -49,13 +49,13 @@ class TextBatch(Batch):
     def transcripts(self) -> list[list[int]]:
         return unpad(self.tokens, self.token_lengths)
 
-    def inputs_and_targets(self, end: int) -> tuple[Tensor, Tensor]:
+    def inputs_and_targets(self, start: int, end: int) -> tuple[Tensor, Tensor]:
         """For next-token prediction: the tokens after a start, and before an end padded with -1."""
         targets = F.pad(self.tokens, (0, 1))
         place = torch.arange(targets.size(1), device=targets.device)
         lengths = self.token_lengths.to(targets.device, non_blocking=True)[:, None]
         targets = targets.masked_fill(place == lengths, end).masked_fill(place > lengths, -1)
-        return F.pad(self.tokens, (1, 0), value=end), targets
+        return F.pad(self.tokens, (1, 0), value=start), targets
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,13 +10,24 @@ BLANK, UNKNOWN, END = "<blank>", "<unk>", "<eos>"
 
 
 class Vocabulary:
-    """All tokens by id: the blank first, and last the token that starts and ends a sentence."""
+    """All tokens by id, and the ids of the special ones.
 
-    def __init__(self, tokens: Sequence[str]) -> None:
+    Unless a model family says otherwise, these are ESPnet1's: the blank is first, and the last
+    token both starts and ends a sentence.
+    """
+
+    def __init__(
+        self, tokens: Sequence[str], *, blank: int = 0, start: int = -1, end: int = -1
+    ) -> None:
         self.tokens = list(tokens)
-        self.blank = 0
-        self.end = len(tokens) - 1
-        self._ids = {token: index for index, token in enumerate(self.tokens[1:-1], 1)}
+        self.blank, self.start, self.end = (i % len(tokens) for i in (blank, start, end))
+        self.special = {self.blank, self.start, self.end}
+        self._ids = {token: i for i, token in enumerate(self.tokens) if i not in self.special}
+
+    @property
+    def units(self) -> list[str]:
+        """The tokens that a transcript can hold."""
+        return list(self._ids)
 
     def __len__(self) -> int:
         return len(self.tokens)

@@ -13,8 +13,7 @@ from torch import Tensor
 from asrkit.config import option
 from asrkit.data.batch import path_length
 from asrkit.errors import UserError
-from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.asr import AsrModel
+from asrkit.families.interface import AsrModel
 from asrkit.search.segmentation import Located, segment
 from asrkit.text.speller import Speller
 
@@ -48,14 +47,14 @@ class Cut(NamedTuple):
 
 
 class Aligner:
-    def __init__(self, model: AsrModel, vocabulary: Vocabulary, options: AlignOptions) -> None:
-        if model.ctc is None:
-            raise UserError("alignment needs CTC, which this model lacks")
-        self.encoder, self.ctc = model.encoder, model.ctc
-        self.blank = vocabulary.blank
+    def __init__(self, model: AsrModel, options: AlignOptions) -> None:
+        if not model.has_ctc:
+            raise UserError("forced alignment needs CTC, which this model lacks")
+        self.model, self.encoder = model, model.encoder
+        self.blank = model.vocabulary.blank
         self.options = options
-        self.speller = Speller(vocabulary, options.bpemodel)
-        self.step = round(10**8 / int(self.encoder.output_lengths(torch.tensor(10**8))))
+        self.speller = Speller(model.vocabulary, options.bpemodel)
+        self.step = self.encoder.frame_shift
         if options.subsampling_factor not in (None, self.step):
             cause = f"subsampling-factor is {options.subsampling_factor}, the model's {self.step}"
             raise UserError(cause, cure="Leave it out.")
@@ -99,6 +98,7 @@ class Aligner:
             first = max(0, start - context)
             chunk = features[first * self.step : (start + size + context) * self.step]
             lengths = torch.tensor([len(chunk)])
-            encoded = self.encoder(chunk[None].to(self.ctc.ctc_lo.weight), lengths)
-            parts.append(self.ctc(encoded.frames[0, start - first :][:size]).cpu().numpy())
+            encoded = self.encoder(chunk[None].to(next(self.model.parameters())), lengths)
+            own_frames = encoded.frames[0, start - first :][:size]
+            parts.append(self.model.ctc_log_probs(own_frames).cpu().numpy())
         return np.concatenate(parts)[:frames]

@@ -30,22 +30,9 @@ _TOLERANCE = 1e-3  # of a probability
 _MOST_BYTES = 2**31 - 2**24  # what one ONNX file holds
 
 
-class _CtcNetwork(nn.Module):
-    def __init__(self, encoder: nn.Module, ctc: nn.Module) -> None:
-        super().__init__()
-        self.encoder, self.ctc = encoder, ctc
-
-    def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        encoded = self.encoder(features, lengths)
-        return self.ctc(encoded.frames), encoded.lengths
-
-
 def export_onnx(model: ShippedModel, path: Path) -> float:
     """Write the file only if it agrees with torch, and return their largest difference."""
-    source = model.recognizer.model
-    if source.ctc is None:
-        raise UserError("this model has no CTC head to export", cure="Train with mtlalpha above 0.")
-    network = _CtcNetwork(source.encoder, source.ctc).eval()
+    network = model.recognizer.model.exportable().eval()
     if sum(parameter.nbytes for parameter in network.parameters()) > _MOST_BYTES:
         raise UserError("the weights take more than the 2 GB that an ONNX file can hold")
     import_extra("onnxruntime", "onnx")
@@ -80,7 +67,7 @@ def _convert(network: nn.Module, model: ShippedModel) -> bytes:
             dynamo=False,
         )
     graph = onnx.load_from_string(content.getvalue())
-    notes = {VERSION_KEY: FORMAT_VERSION, "tokens": model.recognizer.vocabulary.tokens}
+    notes = {VERSION_KEY: FORMAT_VERSION, "tokens": model.description.vocabulary.tokens}
     notes |= model.describe_input()
     onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in notes.items()})
     return bytes(graph.SerializeToString())

@@ -2,26 +2,19 @@
 
 import logging
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
 
 import torch
 from torch import Tensor
 
-from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, pad
 from asrkit.data.corpus import SpeechCorpus
-from asrkit.errors import UserError
+from asrkit.families.interface import AsrModel
 from asrkit.formats.utterances import Utterance
-from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.asr import AsrModel
-from asrkit.models.lm import LanguageModel
-from asrkit.models.padding import Encoded, Padding
-from asrkit.search.beam import Hypothesis
-from asrkit.search.ctc import best_paths
-from asrkit.search.joint import JointOptions, joint_search
+from asrkit.models.padding import Encoded
+from asrkit.search.fusion import LanguageModels
+from asrkit.search.interface import Hypothesis
 from asrkit.search.lookahead import WordLm
-from asrkit.search.ngram import NgramScorer
+from asrkit.search.options import DecodeOptions
 
 logger = logging.getLogger(__name__)
 _NOTHING = Hypothesis([], -1e10)  # JSON has no infinity
@@ -33,44 +26,21 @@ _BATCH_HYPOTHESES_WITH_WORDS = 80  # each holds scores for a word LM's whole lis
 _LIKE_LENGTH = 0.8  # rows down to this share of the first are encoded with it
 
 
-@dataclass(frozen=True)
-class DecodeOptions(JointOptions):
-    """Decoding"""
-
-    search: Literal["beam", "greedy"] = option("beam", "greedy takes CTC's best path, and no LM.")
-    batchsize: int = option(
-        0,
-        "Utterances decoded together; 0 chooses by length and beam. It changes no result.",
-        at_least=0,
-    )
-
-
 class Recognizer:
     def __init__(
         self,
         model: AsrModel,
-        vocabulary: Vocabulary,
         options: DecodeOptions,
-        lm: LanguageModel | WordLm | None = None,
-        ngram: NgramScorer | None = None,
+        lms: LanguageModels = LanguageModels(),
+        *,
+        timed: bool = False,
     ) -> None:
-        if options.search == "greedy" and model.ctc is None:
-            raise UserError(
-                "greedy search needs CTC, which this model lacks", cure="Use --search beam."
-            )
         self.model = model
-        self.vocabulary = vocabulary
         self.options = options
-        hypotheses = _BATCH_HYPOTHESES_WITH_WORDS if isinstance(lm, WordLm) else _BATCH_HYPOTHESES
+        self.search = model.search(options, lms, timed=timed)
+        has_words = isinstance(lms.neural, WordLm)
+        hypotheses = _BATCH_HYPOTHESES_WITH_WORDS if has_words else _BATCH_HYPOTHESES
         self.most_rows = options.batchsize or max(hypotheses // options.beam_size, 1)
-        self._beam = None
-        if options.search == "beam":
-            self._beam = joint_search(model, vocabulary, options, lm, ngram=ngram)
-
-    @torch.inference_mode()
-    def search(self, encoded: Encoded) -> list[list[Hypothesis]]:
-        """Return each utterance's best hypotheses, of which there may be none."""
-        return self._beam(encoded) if self._beam else self._greedy(encoded)
 
     @torch.inference_mode()
     def __call__(self, batch: SpeechBatch) -> list[list[Hypothesis]]:
@@ -115,11 +85,4 @@ class Recognizer:
             for rows in (slice(alike), slice(alike, None))
         ]
         frames, _ = pad([row for part in parts for row in part.frames])
-        return Encoded(frames, Padding(torch.cat([part.lengths for part in parts]), like=frames))
-
-    def _greedy(self, encoded: Encoded) -> list[list[Hypothesis]]:
-        assert self.model.ctc is not None
-        log_probs = self.model.ctc(encoded.frames)
-        scores = (log_probs.amax(dim=-1) * encoded.padding.valid).sum(dim=1).tolist()
-        paths = best_paths(log_probs, encoded.lengths, self.vocabulary.blank)
-        return [[Hypothesis(*found)] for found in zip(paths, scores, strict=True)]
+        return Encoded.of(frames, torch.cat([part.lengths for part in parts]))

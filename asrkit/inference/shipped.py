@@ -1,4 +1,4 @@
-"""A model that is ready for sound, opened from a pack or from transformers' format."""
+"""A model that is ready for waveforms, opened from a pack or from transformers' format."""
 
 import re
 from dataclasses import dataclass
@@ -10,13 +10,13 @@ import torch
 
 from asrkit.config import Settings, option
 from asrkit.errors import UserError
-from asrkit.inference.fusion import LmFiles
-from asrkit.inference.recognizer import DecodeOptions, Recognizer
+from asrkit.families.description import AsrDescription, load_asr
+from asrkit.families.registry import open_hub_model
+from asrkit.inference.lm_files import LmFiles
+from asrkit.inference.recognizer import Recognizer
+from asrkit.search.options import DecodeOptions
 from asrkit.stored.pack import LM, MANIFEST, NGRAM, WEIGHTS, WORD_LM, Pack
 from asrkit.text.tokenizers import SPACE, WORD_START, Joiner, joiner_for
-from asrkit.weights.description import AsrDescription
-from asrkit.weights.hub import load_ctc_model
-from asrkit.weights.trained import load_asr
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
 _PIECES = [f"{WORD_START}a", "b", f"{WORD_START}c"]
@@ -46,9 +46,10 @@ class ShippedModel:
 
     @property
     def sample_rate(self) -> int:
-        source = self.description.feature_pipeline or self.description.pretrained
-        assert source is not None
-        return source.sample_rate
+        features = self.description.feature_pipeline
+        rate = features.sample_rate if features else self.recognizer.model.encoder.sample_rate
+        assert rate is not None
+        return rate
 
     def input_of(self, samples: np.ndarray) -> np.ndarray:
         feature_pipeline = self.description.feature_pipeline
@@ -66,21 +67,25 @@ class ShippedModel:
         }
 
 
-def open_model(name: str, device: torch.device, given: Settings = Settings()) -> ShippedModel:
+def open_model(
+    name: str, device: torch.device, given: Settings = Settings(), model_module: str | None = None
+) -> ShippedModel:
     """The options that are `given` win over the model's own."""
     path = Path(name)
     if (path / MANIFEST).exists():
-        return _open_pack(Pack.open(path), device, given)
+        return _open_pack(Pack.open(path), device, given, model_module)
     is_local = path.exists() or (path.parent != Path() and path.parent.is_dir())  # or mistyped
     if (path / "config.json").exists() or (_HUB_NAME.fullmatch(name) and not is_local):
-        return _open_ctc_model(name, device, given)
+        return _open_hub_model(name, device, given)
     cause = "this is not a packed model" if path.exists() else "there is no such directory"
     cure = "A recipe's last stage packs one as exp/<name>/model, and so does `asrkit pack`."
     raise UserError(cause, where=name, cure=cure)
 
 
-def _open_pack(pack: Pack, device: torch.device, given: Settings) -> ShippedModel:
-    network, description = load_asr(pack.directory / WEIGHTS)
+def _open_pack(
+    pack: Pack, device: torch.device, given: Settings, model_module: str | None
+) -> ShippedModel:
+    network, description = load_asr(pack.directory / WEIGHTS, model_module=model_module)
     vocabulary = description.vocabulary
     settings = pack.settings("decoding") | given
     lms = LmFiles(
@@ -90,22 +95,20 @@ def _open_pack(pack: Pack, device: torch.device, given: Settings) -> ShippedMode
     ).load(vocabulary, device)
     spelling = _SPELLINGS.get(pack.manifest["text"]["units"])
     return ShippedModel(
-        Recognizer(network.to(device), vocabulary, settings.get(DecodeOptions), *lms),
+        Recognizer(network.to(device), settings.get(DecodeOptions), lms, timed=True),
         description,
         joiner_for(vocabulary.tokens, [(spelling, "ab c")] if spelling else []),
         settings.get(SegmentationOptions).longest_seconds,
     )
 
 
-def _open_ctc_model(name: str, device: torch.device, given: Settings) -> ShippedModel:
-    network, description = load_ctc_model(name)
-    vocabulary = description.vocabulary
-    usual = {"search": "greedy", "ctc_weight": 1, "batchsize": 1}  # a batch would only add padding
-    settings = Settings.from_stored(usual, name) | given
+def _open_hub_model(name: str, device: torch.device, given: Settings) -> ShippedModel:
+    family, network, blueprint, decoding = open_hub_model(name)
+    vocabulary, settings = network.vocabulary, Settings.from_stored(decoding, name) | given
     spelling = [(_SPELLINGS["char"], "ab c")] if SPACE in vocabulary else []
     return ShippedModel(
-        Recognizer(network.to(device), vocabulary, settings.get(DecodeOptions)),
-        description,
+        Recognizer(network.to(device), settings.get(DecodeOptions), timed=True),
+        AsrDescription(family.name, family, blueprint, network.encoder.input_size, vocabulary),
         joiner_for(vocabulary.tokens, spelling),
         settings.get(SegmentationOptions).longest_seconds,
     )

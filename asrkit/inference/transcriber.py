@@ -16,7 +16,7 @@ from asrkit.formats.transcripts import Passage, Transcript, Word
 from asrkit.inference.shipped import ShippedModel, open_model
 from asrkit.inference.words import timed_words
 from asrkit.runtime import release_freed_memory
-from asrkit.search.alignment import force_align
+from asrkit.search.interface import Hypothesis
 
 _BATCH_SECONDS = 30  # with padding. It bounds the memory; a longer piece goes alone
 
@@ -28,9 +28,14 @@ class Transcriber:
     model: ShippedModel
 
     @classmethod
-    def load(cls, model: str | os.PathLike[str], device: str = "cpu") -> "Transcriber":
-        """`model` is a packed model's directory, or a CTC model's folder or name on the hub."""
-        return cls(open_model(os.fspath(model), torch.device(device)))
+    def load(
+        cls, model: str | os.PathLike[str], device: str = "cpu", *, model_module: str | None = None
+    ) -> "Transcriber":
+        """`model` is a packed model's directory, or a CTC model's folder or name on the hub.
+
+        A model that was trained with a class of your own needs it again, as `file.py:Class`.
+        """
+        return cls(open_model(os.fspath(model), torch.device(device), model_module=model_module))
 
     def transcribe(
         self, audio: str | os.PathLike[str] | np.ndarray, sample_rate: int | None = None
@@ -83,21 +88,19 @@ class Transcriber:
             return
         features, lengths = pad_matrices([x for _, x in heard])
         encoded = network.encoder(features.to(weight), lengths)
-        found = recognizer.search(encoded)
-        for (piece, _), nbest, frames, length in zip(
-            heard, found, encoded.frames, encoded.lengths, strict=True
-        ):
-            log_probs = network.ctc(frames[:length]).cpu().numpy() if network.ctc else None
-            if nbest and (passage := self._passage(piece, nbest[0].tokens, log_probs)).text:
+        found = zip(heard, recognizer.search(encoded), encoded.lengths.tolist(), strict=True)
+        for (piece, _), nbest, frames in found:
+            if nbest and (passage := self._passage(piece, nbest[0], frames)).text:
                 yield passage
 
-    def _passage(
-        self, piece: AudioSegment, ids: list[int], log_probs: np.ndarray | None
-    ) -> Passage:
-        model, vocabulary = self.model, self.model.recognizer.vocabulary
+    def _passage(self, piece: AudioSegment, best: Hypothesis, frames: int) -> Passage:
+        model = self.model
         start, seconds = piece.start / model.sample_rate, len(piece.samples) / model.sample_rate
-        tokens, words = vocabulary.decode(ids), tuple[Word, ...]()
-        if log_probs is not None and (spans := force_align(log_probs, ids, vocabulary.blank)):
-            step = seconds / len(log_probs)
-            words = (*timed_words(tokens, spans, model.join, lambda n: round(start + n * step, 3)),)
+        tokens, words = model.description.vocabulary.decode(best.tokens), tuple[Word, ...]()
+        if best.spans:
+            step = seconds / frames
+            timed = timed_words(
+                tokens, best.spans, model.join, lambda n: round(start + n * step, 3)
+            )
+            words = tuple(timed)
         return Passage(model.join(tokens), round(start, 3), round(start + seconds, 3), words)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from asrkit.formats.transcripts import UNSPACED, Word
-from asrkit.search.alignment import Span
+from asrkit.search.interface import Span
 from asrkit.text.tokenizers import Joiner
 
 

@@ -3,16 +3,20 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar, cast
+from typing import Generic, Literal, TypeVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
+
+from asrkit.config import option
 
 # What a network remembers of the tokens so far: two tensors for each layer, rows first.
 Cache = list[tuple[Tensor, Tensor]]
 Layer = TypeVar("Layer", bound=nn.Module)
 
+Activation = Literal["swish", "relu", "tanh", "selu", "hardtanh"]
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
     "relu": nn.ReLU,
     "swish": nn.SiLU,
@@ -61,6 +65,25 @@ def with_positions(x: Tensor, first: int = 0) -> Tensor:
     """Scale (rows, time, width) by the root of its width, and add absolute positions."""
     positions = torch.arange(first, first + x.size(1), device=x.device)
     return x * math.sqrt(x.size(2)) + sinusoids(positions, x.size(2)).to(x.dtype)
+
+
+def along_time(conv: nn.Conv1d, x: Tensor) -> Tensor:
+    """Convolve (rows, time, width) as it lies in memory, to the same length."""
+    image, kernel = torch.permute(x[:, :, None], (0, 3, 1, 2)), conv.weight[..., None]
+    mixed = F.conv2d(image, kernel, conv.bias, padding=(kernel.size(2) // 2, 0), groups=conv.groups)
+    return mixed.squeeze(3).transpose(1, 2)
+
+
+@dataclass(frozen=True)
+class DropoutOptions:
+    """Dropout"""
+
+    dropout_rate: float = option(
+        0.0,
+        "Dropout rate throughout the model, but for an RNN decoder, which has its own.",
+        at_least=0,
+        at_most=0.99,
+    )
 
 
 class Dropout(nn.Dropout):

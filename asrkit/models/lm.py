@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.models.frontend import LinearInput
+from asrkit.models.encoders.input_layers import LinearInput
 from asrkit.models.layers import Cache, Dropout, LayerShape, Stack, layer_norm, with_positions
 from asrkit.models.transformer import TransformerLayer, cached_length
 
@@ -59,6 +59,10 @@ class LmOptions:
     @property
     def family(self) -> str:
         return _FAMILIES[self.model_module]
+
+    @property
+    def has_loss_per_sentence(self) -> bool:
+        return self.family == "default"
 
     def build(self, vocabulary_size: int) -> "LanguageModel":
         return (TransformerLm if self.family == "transformer" else RnnLm)(vocabulary_size, self)

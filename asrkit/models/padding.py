@@ -35,6 +35,10 @@ class Encoded(NamedTuple):
     frames: Tensor  # (rows, time, width)
     padding: Padding
 
+    @classmethod
+    def of(cls, frames: Tensor, lengths: Tensor) -> "Encoded":
+        return cls(frames, Padding(lengths, like=frames))
+
     @property
     def lengths(self) -> Tensor:
         return self.padding.lengths

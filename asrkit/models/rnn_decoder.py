@@ -1,25 +1,59 @@
 """ESPnet1's recurrent decoder and its attentions (Bahdanau et al. 2015; Chorowski et al. 2015)."""
 
 import math
+from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
+from asrkit.config import option
+from asrkit.errors import UserError
 from asrkit.models.layers import Cache, Dropout
-from asrkit.models.options import AsrModelOptions
 from asrkit.models.padding import Encoded
 
 _SHARPENING = 2.0  # ESPnet1 multiplies every attention's energies by this
 
 
+@dataclass(frozen=True)
+class RnnDecoderOptions:
+    """The RNN decoder"""
+
+    dtype: Literal["lstm", "gru"] = option("lstm", "The RNN decoder's cell.")
+    dlayers: int = option(1, "Layers in the RNN decoder.", at_least=1)
+    dunits: int = option(320, "Cells in each layer of the RNN decoder.", at_least=1)
+    atype: Literal["dot", "add", "location"] = option("dot", "The RNN decoder's attention.")
+    adim: int = option(320, "Width of the RNN decoder's attention.", at_least=2)
+    aconv_chans: int = option(10, "Convolution filters of location-aware attention.")
+    aconv_filts: int = option(
+        100, "Frames that location-aware attention's filters reach to either side.", at_least=0
+    )
+    context_residual: bool = option(
+        False, "Also feed the attention's context vector to the decoder's output layer."
+    )
+    dropout_rate_decoder: float = option(
+        0.0, "Dropout rate in the RNN decoder.", at_least=0, at_most=0.99
+    )
+    sampling_probability: float = option(
+        0.0,
+        "Scheduled sampling: the probability that the decoder is fed its own last prediction.",
+        at_least=0,
+        at_most=1,
+    )
+
+    def __post_init__(self) -> None:
+        if self.atype == "location" and self.aconv_chans < 1:
+            raise UserError("location attention needs aconv-chans of at least 1")
+
+
 class DotAttention(nn.Module):
     """An attention gives (utterances, hypotheses, frames) energies. The keys are made once."""
 
-    def __init__(self, options: AsrModelOptions) -> None:
+    def __init__(self, width: int, options: RnnDecoderOptions) -> None:
         super().__init__()
-        self.mlp_enc = nn.Linear(options.eprojs, options.adim)
+        self.mlp_enc = nn.Linear(width, options.adim)
         self.mlp_dec = nn.Linear(options.dunits, options.adim)
 
     def keys(self, frames: Tensor) -> Tensor:
@@ -30,9 +64,9 @@ class DotAttention(nn.Module):
 
 
 class AdditiveAttention(nn.Module):
-    def __init__(self, options: AsrModelOptions) -> None:
+    def __init__(self, width: int, options: RnnDecoderOptions) -> None:
         super().__init__()
-        self.mlp_enc = nn.Linear(options.eprojs, options.adim)
+        self.mlp_enc = nn.Linear(width, options.adim)
         self.mlp_dec = nn.Linear(options.dunits, options.adim, bias=False)
         self.gvec = nn.Linear(options.adim, 1)
 
@@ -49,8 +83,8 @@ class AdditiveAttention(nn.Module):
 class LocationAttention(AdditiveAttention):
     """Also sees, through a convolution, where it looked a step ago."""
 
-    def __init__(self, options: AsrModelOptions) -> None:
-        super().__init__(options)
+    def __init__(self, width: int, options: RnnDecoderOptions) -> None:
+        super().__init__(width, options)
         self.reach, channels = options.aconv_filts, options.aconv_chans
         self.loc_conv = nn.Conv2d(1, channels, (1, 2 * self.reach + 1), bias=False)
         self.mlp_att = nn.Linear(channels, options.adim, bias=False)
@@ -77,15 +111,15 @@ class RnnDecoder(nn.Module):
     Its cache holds each layer's hidden state and cell, and last the attention and its context.
     """
 
-    def __init__(self, vocabulary_size: int, options: AsrModelOptions) -> None:
+    def __init__(self, vocabulary_size: int, width: int, options: RnnDecoderOptions) -> None:
         super().__init__()
         self.options = options
         units, cell = options.dunits, nn.LSTMCell if options.dtype == "lstm" else nn.GRUCell
         self.embed = nn.Embedding(vocabulary_size, units)
-        self.attention = _ATTENTIONS[options.atype](options)
-        inputs = [units + options.eprojs] + [units] * (options.dlayers - 1)
+        self.attention = _ATTENTIONS[options.atype](width, options)
+        inputs = [units + width] + [units] * (options.dlayers - 1)
         self.cells = nn.ModuleList(cell(size, units) for size in inputs)
-        self.output = nn.Linear(units + options.eprojs * options.context_residual, vocabulary_size)
+        self.output = nn.Linear(units + width * options.context_residual, vocabulary_size)
         self.dropout = Dropout(options.dropout_rate_decoder)
 
     def project(self, encoded: Tensor) -> Cache:

@@ -1,12 +1,18 @@
 """Transformer layers, and the decoder made of them."""
 
+from dataclasses import dataclass
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 
+from asrkit.config import option
+from asrkit.errors import UserError
 from asrkit.models.attention import Attention, KeysValues
 from asrkit.models.layers import (
     Cache,
     Dropout,
+    DropoutOptions,
     FeedForward,
     LayerShape,
     Residual,
@@ -15,6 +21,52 @@ from asrkit.models.layers import (
     with_positions,
 )
 from asrkit.models.padding import Encoded, Padding
+
+
+@dataclass(frozen=True)
+class LayerOptions(DropoutOptions):
+    """Attention layers, in the encoder and the decoder"""
+
+    aheads: int = option(4, "Attention heads in each layer.", at_least=1)
+    transformer_attn_dropout_rate: float | None = option(
+        None,
+        "Dropout rate of the attention weights; dropout-rate if not given.",
+        at_least=0,
+        at_most=0.99,
+    )
+    transformer_init: Literal[
+        "pytorch",
+        "xavier_uniform",
+        "xavier_normal",
+        "kaiming_uniform",
+        "kaiming_normal",
+        "adaptive-profiling",
+    ] = option(
+        "pytorch", "Weight initialisation. adaptive-profiling is Admin, for deep post-norm stacks."
+    )
+    transformer_normalize_before: bool = option(True, "Pre-norm layers; post-norm if false.")
+
+    def __post_init__(self) -> None:
+        if self.uses_admin and self.transformer_normalize_before:
+            raise UserError("adaptive-profiling needs transformer-normalize-before: false")
+
+    @property
+    def uses_admin(self) -> bool:
+        return self.transformer_init == "adaptive-profiling"
+
+    def layer_shape(self, width: int, hidden: int) -> LayerShape:
+        if width % self.aheads or width % 2:
+            raise UserError(f"the encoder's width, {width}, must be even and a multiple of aheads")
+        attention_dropout = self.transformer_attn_dropout_rate
+        return LayerShape(
+            width=width,
+            heads=self.aheads,
+            hidden=hidden,
+            dropout=self.dropout_rate,
+            attention_dropout=self.dropout_rate if attention_dropout is None else attention_dropout,
+            pre_norm=self.transformer_normalize_before,
+            admin=self.uses_admin,
+        )
 
 
 class TransformerLayer(nn.Module):
@@ -61,11 +113,19 @@ class DecoderLayer(nn.Module):
 
 
 class TransformerDecoder(nn.Module):
-    def __init__(self, vocabulary_size: int, layers: int, shape: LayerShape) -> None:
+    @dataclass(frozen=True)
+    class Options(LayerOptions):
+        """The Transformer decoder"""
+
+        dlayers: int = option(1, "Layers in the decoder.", at_least=1)
+        dunits: int = option(320, "Width of the decoder's feed-forward blocks.", at_least=1)
+
+    def __init__(self, vocabulary_size: int, width: int, options: Options) -> None:
         super().__init__()
+        shape = options.layer_shape(width, options.dunits)
         self.embed = nn.Sequential(nn.Embedding(vocabulary_size, shape.width))
         self.dropout = Dropout(shape.dropout)
-        self.decoders = Stack[DecoderLayer](DecoderLayer(shape) for _ in range(layers))
+        self.decoders = Stack[DecoderLayer](DecoderLayer(shape) for _ in range(options.dlayers))
         self.after_norm = layer_norm(shape.width) if shape.pre_norm else nn.Identity()
         self.output_layer = nn.Linear(shape.width, vocabulary_size)
 

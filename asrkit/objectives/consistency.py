@@ -10,9 +10,9 @@ from torch import Tensor
 from asrkit.config import option
 from asrkit.data.batch import TwoViewBatch
 from asrkit.errors import UserError
+from asrkit.families.task import AsrTask
+from asrkit.models.losses import for_each_row
 from asrkit.models.padding import Encoded
-from asrkit.objectives.hybrid import AsrTask
-from asrkit.objectives.losses import for_each_row
 from asrkit.objectives.teacher import TeacherObjective
 from asrkit.search.ctc import best_paths
 from asrkit.training.clock import Clock
@@ -29,20 +29,27 @@ class MeanTeacher(TeacherObjective):
         """Consistency: mean_teacher and ict"""
 
         consistency_weight: float = option(
-            100.0, "The weight, after its ramp, of the posteriors' mean squared error.", at_least=0
+            100.0,
+            "Weight of the consistency loss (the posteriors' squared error) after its ramp-up.",
+            at_least=0,
         )
         consistency_rampup_starts: float = option(
-            0.0, "The epoch where the ramp starts.", at_least=0
+            0.0, "The epoch where the consistency weight starts its ramp-up.", at_least=0
         )
-        consistency_rampup_ends: float = option(5.0, "The epoch where it ends.", at_least=0)
+        consistency_rampup_ends: float = option(
+            5.0, "The epoch where the consistency weight ends its ramp-up.", at_least=0
+        )
         ema_pre_decay: float | None = option(
             None,
-            "The teacher's decay during the ramp; else ema-decay, else 0.99.",
+            "The teacher's EMA decay during the ramp-up; else ema-decay, else 0.99.",
             at_least=0,
             at_most=1,
         )
         ema_post_decay: float | None = option(
-            None, "And after it; else ema-decay, else 0.999.", at_least=0, at_most=1
+            None,
+            "The teacher's EMA decay after the ramp-up; else ema-decay, else 0.999.",
+            at_least=0,
+            at_most=1,
         )
 
         def __post_init__(self) -> None:
@@ -95,10 +102,9 @@ class MeanTeacher(TeacherObjective):
     def unlabeled_sums(
         self, batch: TwoViewBatch, clock: Clock, taught: Encoded, log_probs: Tensor
     ) -> tuple[dict[str, Tensor], list[list[int]]]:
-        assert self.model.ctc is not None
-        features, target = self.lesson(batch.features, log_probs.exp())
+        features, target = self.input_and_target(batch.features, log_probs.exp())
         encoded = self.model.encoder(features, self.student_lengths(batch))
-        errors = (self.model.ctc(encoded.frames).exp() - target).square().sum(dim=-1)
+        errors = (self.model.ctc_log_probs(encoded.frames).exp() - target).square().sum(dim=-1)
         sums = {
             "loss_consistency": errors.masked_fill(~encoded.padding.valid, 0).sum(),
             "consistency_weight": for_each_row(self.options.weight_at(clock.epoch), batch),
@@ -108,7 +114,7 @@ class MeanTeacher(TeacherObjective):
     def student_lengths(self, batch: TwoViewBatch) -> Tensor:
         return batch.feature_lengths
 
-    def lesson(self, features: Tensor, posteriors: Tensor) -> tuple[Tensor, Tensor]:
+    def input_and_target(self, features: Tensor, posteriors: Tensor) -> tuple[Tensor, Tensor]:
         """What the student hears, and what it should answer."""
         return features, posteriors
 
@@ -129,14 +135,18 @@ class InterpolationConsistency(MeanTeacher):
     class Options(MeanTeacher.Options):
         """Interpolation: ict"""
 
-        mixup_alpha: float = option(0.2, "The mix is drawn from Beta(this, this).", at_least=0.01)
+        mixup_alpha: float = option(
+            0.2,
+            "The mixup coefficient is drawn from Beta(alpha, alpha), with this alpha.",
+            at_least=0.01,
+        )
 
     options: Options
 
     def student_lengths(self, batch: TwoViewBatch) -> Tensor:
         return torch.minimum(batch.feature_lengths, batch.feature_lengths.roll(1))
 
-    def lesson(self, features: Tensor, posteriors: Tensor) -> tuple[Tensor, Tensor]:
+    def input_and_target(self, features: Tensor, posteriors: Tensor) -> tuple[Tensor, Tensor]:
         alpha = self.options.mixup_alpha
         shares = torch.distributions.Beta(alpha, alpha).sample([len(features), 1, 1])
 

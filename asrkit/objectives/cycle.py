@@ -4,7 +4,7 @@ import dataclasses
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,18 +17,21 @@ from asrkit.data.plan import BatchOptions
 from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
 from asrkit.data.stream import BatchStream
 from asrkit.errors import UserError
-from asrkit.models.conformer import unrecorded_statistics
+from asrkit.families.hybrid.objective import HybridObjective
+from asrkit.families.interface import SamplerName
+from asrkit.families.task import AsrTask
+from asrkit.models.batch_norm import unrecorded_statistics
 from asrkit.models.tts.interface import SynthesisOptions, TtsInput
-from asrkit.objectives.hybrid import AsrTask, HybridObjective
 from asrkit.objectives.policy import policy_loss, with_worst_costs
 from asrkit.objectives.reward import Costs, RewardCheck, RewardModel
-from asrkit.search.sampling import CtcSampler, DecoderSampler, Sampler, Samples
+from asrkit.search.sampling import Sampler, Samples
 from asrkit.training.clock import Clock
 from asrkit.training.objective import OptimizerSpec, Term
 from asrkit.training.optimizer import OptimizerOptions
 from asrkit.weights.trained import load_lm, load_tts
 
 SPEECH, TEXT, PAIRED = "speech", "text", "paired"  # the streams, by which a batch says its kind
+_STORED_AS = "judge"  # the reward model's name in snapshots
 _MOST_VOICES = 1000
 _CHECKED_UTTERANCES = 300
 
@@ -41,36 +44,55 @@ class Cycle(HybridObjective):
         """The ASR-TTS cycle, which tts-model adds to the objective"""
 
         tts_model: Path = option(help="The TTS's weights, with its model.json beside them.")
-        unpaired_json: Path | None = option(None, "Speech alone. Any transcripts are ignored.")
-        unpaired_text: Path | None = option(None, "Text alone: a sentence a line, tokens apart.")
-        unpaired_batch_frames_in: int = option(
-            0, "The speech's batch-frames-in; 0 sizes its batches as the paired ones.", at_least=0
+        unpaired_json: Path | None = option(
+            None, "The data.json of unpaired speech. Any transcripts in it are ignored."
         )
-        unpaired_text_batch_size: int = option(8, "Sentences in a batch.", at_least=1)
+        unpaired_text: Path | None = option(
+            None, "Unpaired text: a sentence a line, its tokens apart."
+        )
+        unpaired_batch_frames_in: int = option(
+            0, "batch-frames-in for the unpaired speech; 0 is as for the paired data.", at_least=0
+        )
+        unpaired_text_batch_size: int = option(
+            8, "Sentences in a batch of unpaired text.", at_least=1
+        )
         unpaired_text_maxlen: int = option(
-            200, "Sentences of more tokens are named and left out.", at_least=1
+            200, "Unpaired sentences of more tokens are named and left out.", at_least=1
         )
         cycle_weight: float = option(1.0, "The weight of the unpaired losses.", at_least=0)
         cycle_alpha: float = option(
             0.85,
-            "The speech's share of that weight. The rest is the text's.",
+            "The unpaired speech's share of cycle-weight. The rest is the unpaired text's.",
             at_least=0,
             at_most=1,
         )
-        cycle_sampler: Literal["auto", "ctc", "attention"] = option(
-            "auto", "What draws transcripts. auto is CTC, if the model has it."
+        cycle_sampler: SamplerName = option(
+            "auto",
+            "The branch that samples transcripts for REINFORCE. auto is CTC, if there is one.",
         )
-        cycle_samples: int = option(5, "Transcripts drawn for each utterance.", at_least=2)
+        cycle_samples: int = option(
+            5, "Transcripts that REINFORCE samples for each utterance.", at_least=2
+        )
         cycle_scale_advantages: bool = option(
-            True, "Divide by the spread of an utterance's costs. That biases the gradient."
+            True,
+            "Divide an utterance's advantages by their spread, which biases the policy gradient.",
         )
-        cycle_lm: Path | None = option(None, "A language model, whose cost joins the TTS's.")
-        cycle_lm_weight: float = option(10.0, "That cost's weight.", at_least=0)
+        cycle_lm: Path | None = option(
+            None, "A language model, whose cost joins the TTS's in the reward."
+        )
+        cycle_lm_weight: float = option(
+            10.0, "Weight of cycle-lm's cost in the reward.", at_least=0
+        )
         cycle_temperature: float = option(
-            0.9, "tts-decode's temperature, for the text.", at_least=0, at_most=1
+            0.9,
+            "Sampling temperature of the TTS, as it speaks the unpaired text.",
+            at_least=0,
+            at_most=1,
         )
         update_tts: bool = option(False, "Go on training the TTS on the paired data.")
-        tts_lr: float = option(1e-4, "The rate of its own Adam.", at_least=0)
+        tts_lr: float = option(
+            1e-4, "Learning rate of the TTS's Adam optimiser, with --update-tts.", at_least=0
+        )
 
         def __post_init__(self) -> None:
             super().__post_init__()
@@ -81,7 +103,7 @@ class Cycle(HybridObjective):
 
     def __init__(self, task: AsrTask, options: Options) -> None:
         super().__init__(task, options)
-        self.judge = _load_judge(task, options)
+        self.add_module(_STORED_AS, _load_reward_model(task, options))
         self._task = task
         self._voices: dict[str, SpeakerEmbeddings] = {}
         self.synthesis = SynthesisOptions(temperature=options.cycle_temperature)
@@ -93,8 +115,12 @@ class Cycle(HybridObjective):
         if options.update_tts:
             self._add_tts_training()
 
+    @property
+    def reward_model(self) -> RewardModel:
+        return getattr(self, _STORED_AS)
+
     def networks(self) -> dict[str, nn.Module]:
-        return super().networks() | {"tts": self.judge.tts}
+        return super().networks() | {"tts": self.reward_model.tts}
 
     def counts(self, batch: Any) -> dict[str, float]:
         if batch.stream == SPEECH:
@@ -127,27 +153,22 @@ class Cycle(HybridObjective):
         self._sampler()  # so that a missing branch is named now
 
     def _sampler(self) -> Sampler:
-        model, choice = self.model, self.options.cycle_sampler
-        if model.ctc and choice != "attention":
-            return CtcSampler(model.ctc, self.vocabulary.blank)
-        if model.decoder and choice != "ctc":
-            return DecoderSampler(model.decoder, self.vocabulary.end)
-        raise UserError(f"cycle-sampler is {choice}, and at this mtlalpha the model has none")
+        return self.model.sampler(self.options.cycle_sampler)
 
-    def _sample_and_judge(
+    def _sample_and_score(
         self, batch: TwoViewBatch, voices: SpeakerEmbeddings
     ) -> tuple[Samples, Costs]:
         samples = self._sampler()(self.encode(batch), self.options.cycle_samples)
         heard = batch.teacher_features, batch.teacher_lengths, voices.of(batch.ids)
-        return samples, self.judge.costs(samples.transcripts, *heard)
+        return samples, self.reward_model.costs(samples.transcripts, *heard)
 
     def _speech_sums(self, batch: TwoViewBatch) -> dict[str, Tensor]:
-        samples, judged = self._sample_and_judge(batch, self._voices[SPEECH])
-        costs, scaled = with_worst_costs(judged.total), self.options.cycle_scale_advantages
+        samples, scored = self._sample_and_score(batch, self._voices[SPEECH])
+        costs, scaled = with_worst_costs(scored.total), self.options.cycle_scale_advantages
         return {
             "loss_policy": policy_loss(samples.log_probs, costs, scaled),
             "cycle_cost": costs.mean(dim=1).sum(),
-            "cycle_unaligned": judged.total.isinf().double().mean(dim=1).sum(),
+            "cycle_unaligned": scored.total.isinf().double().mean(dim=1).sum(),
         }
 
     @torch.no_grad()
@@ -162,7 +183,7 @@ class Cycle(HybridObjective):
             batch = corpus.load(indices, seed=[validation.options.seed])
             assert isinstance(batch, TwoViewBatch)
             with unrecorded_statistics(self.model):
-                samples, costs = self._sample_and_judge(batch, voices)
+                samples, costs = self._sample_and_score(batch, voices)
             check.add(batch.transcripts(), samples.transcripts, costs)
         self.model.eval()
         check.report()
@@ -177,7 +198,7 @@ class Cycle(HybridObjective):
         main = self._task.stream
         self.streams[TEXT] = BatchStream(corpus, plan, main.options, main.share, TEXT)
         speech = self._voices.get(SPEECH)
-        self.lent_voices = speech.spread(_MOST_VOICES) if speech else self.judge.like.clone()
+        self.lent_voices = speech.spread(_MOST_VOICES) if speech else self.reward_model.like.clone()
         for name in ("loss_ctc", "loss_att"):
             if name in self.terms:
                 self.terms[f"{name}_text"] = Term(weight * self.terms[name].weight)
@@ -193,8 +214,8 @@ class Cycle(HybridObjective):
     def speak(self, batch: TextBatch) -> tuple[SpeechBatch, int]:
         """Say each sentence in a drawn voice, augmented as real speech is. Count those cut off."""
         voices = self.lent_voices[torch.randint(len(self.lent_voices), [len(batch)])]
-        text = TtsInput(batch.tokens, batch.token_lengths, voices.to(self.judge.like))
-        with self.judge.inference_mode() as tts:
+        text = TtsInput(batch.tokens, batch.token_lengths, voices.to(self.reward_model.like))
+        with self.reward_model.inference_mode() as tts:
             speeches = tts.synthesize(text, self.synthesis)
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
         matrices = [self._task.preprocess(s.features.cpu().numpy(), rng) for s in speeches]
@@ -219,22 +240,22 @@ class Cycle(HybridObjective):
         self.streams[PAIRED] = BatchStream(corpus, main.plan, main.options, main.share, PAIRED)
         self._voices[PAIRED] = self._voices_of(main)
         optimizer = OptimizerOptions(opt="adam", lr=self.options.tts_lr)
-        self.optimizers["tts"] = OptimizerSpec(self.judge.tts.parameters(), optimizer)
+        self.optimizers["tts"] = OptimizerSpec(self.reward_model.tts.parameters(), optimizer)
         self.terms["loss_tts"] = Term(optimizer="tts")
 
     def _alignable(self, batch: SpeechBatch) -> Tensor:
-        return self.judge.tts.can_align(batch.token_lengths, batch.feature_lengths)
+        return self.reward_model.tts.can_align(batch.token_lengths, batch.feature_lengths)
 
     def _tts_sums(self, batch: SpeechBatch) -> dict[str, Tensor]:
-        like, lengths, rows = self.judge.like, batch.feature_lengths, self._alignable(batch)
+        like, lengths, rows = self.reward_model.like, batch.feature_lengths, self._alignable(batch)
         voices = self._voices[PAIRED].of(batch.ids).to(like)
         text = TtsInput(batch.tokens, batch.token_lengths, voices)
         with torch.autocast(like.device.type, enabled=False):
-            costs = self.judge.tts.cost(text, batch.features.to(like), lengths)
+            costs = self.reward_model.tts.cost(text, batch.features.to(like), lengths)
         return {"loss_tts": (costs[rows] * lengths[rows].to(costs)).sum()}
 
     def _voices_of(self, stream: BatchStream) -> SpeakerEmbeddings:
-        size = self.judge.like.size(1)
+        size = self.reward_model.like.size(1)
         return SpeakerEmbeddings(_speech_of(stream).utterances, self.options.xvector_scp, size)
 
 
@@ -255,7 +276,7 @@ def _speech_of(stream: BatchStream) -> SpeechCorpus:
     return stream.corpus
 
 
-def _load_judge(task: AsrTask, options: Cycle.Options) -> RewardModel:
+def _load_reward_model(task: AsrTask, options: Cycle.Options) -> RewardModel:
     tts, description = load_tts(options.tts_model)
     description.require_fit(task.vocabulary, task.model.encoder.input_size, options.tts_model)
     if options.unpaired_json or options.update_tts:

@@ -11,7 +11,7 @@ from asrkit.data.corpus import TextCorpus
 from asrkit.data.stream import BatchStream
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.lm import LanguageModel
-from asrkit.objectives.losses import smoothed_divergence
+from asrkit.models.losses import smoothed_divergence
 from asrkit.training.clock import Clock
 from asrkit.training.objective import Objective, Term
 
@@ -39,7 +39,7 @@ class LmObjective(Objective):
         return {"loss_lm": counts["loss_lm"] / counts["sentences"] if self.per_sentence else 1.0}
 
     def sums(self, batch: TextBatch, clock: Clock) -> dict[str, Tensor]:
-        inputs, targets = batch.inputs_and_targets(self.vocabulary.end)
+        inputs, targets = batch.inputs_and_targets(self.vocabulary.start, self.vocabulary.end)
         logits, _ = self.model(inputs)
         correct = (logits.argmax(dim=-1) == targets).sum()
         return {"loss_lm": smoothed_divergence(logits, targets), "acc": correct}
@@ -51,6 +51,6 @@ def perplexity(model: LanguageModel, corpus: TextCorpus, vocabulary: Vocabulary)
     total, sentences = 0.0, range(len(corpus.sentences))
     for start in sentences[::_SENTENCES_AT_ONCE]:
         batch = corpus.load(sentences[start : start + _SENTENCES_AT_ONCE])
-        inputs, targets = batch.inputs_and_targets(vocabulary.end)
+        inputs, targets = batch.inputs_and_targets(vocabulary.start, vocabulary.end)
         total += float(smoothed_divergence(model(inputs)[0], targets))
     return math.exp(total / sum(len(sentence) + 1 for sentence in corpus.sentences))

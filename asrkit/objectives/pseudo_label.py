@@ -11,12 +11,12 @@ from torch.nn import functional as F
 from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TwoViewBatch, pad_tokens
 from asrkit.data.corpus import SpeechCorpus
+from asrkit.families.task import AsrTask
 from asrkit.models.padding import Encoded
-from asrkit.objectives.hybrid import AsrTask
 from asrkit.objectives.label_balance import LabelBalance
 from asrkit.objectives.teacher import TeacherObjective
-from asrkit.search.ctc import best_paths
-from asrkit.search.joint import JointOptions, joint_search
+from asrkit.search.fusion import LanguageModels
+from asrkit.search.options import DecodeOptions
 from asrkit.training.clock import Clock
 from asrkit.training.objective import MAIN, Term
 from asrkit.training.teacher import Frozen
@@ -36,11 +36,11 @@ class PseudoLabel(TeacherObjective):
         """Pseudo-labels: pseudo_label. The teacher's decay is 0.999 if not given"""
 
         pseudo_label_weight: float = option(
-            1.0, "Their loss's weight beside the labelled data's.", at_least=0
+            1.0, "Weight of the loss on pseudo-labels, beside the labelled data's.", at_least=0
         )
         pseudo_label_confidence: float = option(
             0.0,
-            "Keep a label only if the teacher's CTC gives it this probability for each token.",
+            "Keep a pseudo-label only if the teacher's CTC gives it this probability a token.",
             at_least=0,
             at_most=1,
         )
@@ -51,13 +51,22 @@ class PseudoLabel(TeacherObjective):
             at_least=0,
         )
         pseudo_label_lm: Path | None = option(
-            None, "A language model. With it a beam search labels; without it, greedy CTC."
+            None, "A language model, to make pseudo-labels by beam search and not by greedy CTC."
         )
-        pseudo_label_lm_weight: float = option(0.5, "That search's lm-weight.", at_least=0)
-        pseudo_label_penalty: float = option(1.0, "Its penalty, which offsets the LM's deletions.")
-        pseudo_label_beam_size: int = option(4, "Its beam-size.", at_least=1)
+        pseudo_label_lm_weight: float = option(
+            0.5, "lm-weight of the search with pseudo-label-lm.", at_least=0
+        )
+        pseudo_label_penalty: float = option(
+            1.0, "penalty of the search with pseudo-label-lm. It offsets the LM's deletions."
+        )
+        pseudo_label_beam_size: int = option(
+            4, "beam-size of the search with pseudo-label-lm.", at_least=1
+        )
         pseudo_label_ctc_weight: float = option(
-            1.0, "Its ctc-weight, for a model with a decoder.", at_least=0, at_most=1
+            1.0,
+            "ctc-weight of the search with pseudo-label-lm, for a model with a decoder.",
+            at_least=0,
+            at_most=1,
         )
 
     options: Options
@@ -68,18 +77,18 @@ class PseudoLabel(TeacherObjective):
             if labelled in self.terms:
                 self.terms[pseudo] = Term(options.pseudo_label_weight * self.terms[labelled].weight)
         self.balance = _balance_for(task, options.pseudo_label_balance)
-        self._search = None
+        lms = LanguageModels()
         if options.pseudo_label_lm:
             self.lm = Frozen(load_lm(options.pseudo_label_lm, task.vocabulary))
-            search = JointOptions(
-                beam_size=options.pseudo_label_beam_size,
-                ctc_weight=options.pseudo_label_ctc_weight if task.model.decoder else 1.0,
-                lm_weight=options.pseudo_label_lm_weight,
-                penalty=options.pseudo_label_penalty,
-            )
-            self._search = joint_search(
-                self.teacher.model, task.vocabulary, search, self.lm.model, self.teacher_log_probs
-            )
+            lms = LanguageModels(self.lm.model)
+        decoding = DecodeOptions(
+            search="beam" if options.pseudo_label_lm else "greedy",
+            beam_size=options.pseudo_label_beam_size,
+            ctc_weight=options.pseudo_label_ctc_weight if "loss_att" in self.terms else 1.0,
+            lm_weight=options.pseudo_label_lm_weight,
+            penalty=options.pseudo_label_penalty,
+        )
+        self._search = self.teacher.model.search(decoding, lms, ctc_bias=self.balance)
 
     def teacher_log_probs(self, frames: Tensor) -> Tensor:
         log_probs = super().teacher_log_probs(frames)
@@ -98,7 +107,7 @@ class PseudoLabel(TeacherObjective):
 
     def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
         weights = super().weights(counts, clock)
-        if self.model.decoder:
+        if "loss_att" in self.terms:
             # A label's length is not known beforehand, so its attention loss is for each
             # utterance. Where the labelled loss is for each token, this puts both on one scale.
             weights["loss_att_pseudo"] *= counts["utterances"] / counts["loss_att"]
@@ -111,7 +120,7 @@ class PseudoLabel(TeacherObjective):
     def unlabeled_sums(
         self, batch: TwoViewBatch, clock: Clock, taught: Encoded, log_probs: Tensor
     ) -> tuple[dict[str, Tensor], list[list[int]]]:
-        labels = self._label(taught, log_probs)
+        labels = self._label(taught)
         if self.balance:
             self.balance.observe(labels, int(batch.teacher_lengths.sum()))
         kept = self._rows_to_keep(labels, log_probs, taught.lengths)
@@ -125,12 +134,10 @@ class PseudoLabel(TeacherObjective):
         }
         return sums | {"labels_kept": torch.tensor(len(kept))}, labels
 
-    def _label(self, taught: Encoded, log_probs: Tensor) -> list[list[int]]:
-        if self._search is None:
-            paths = best_paths(log_probs, taught.lengths, self.vocabulary.blank)
-            return [[token for token in path if token != self.vocabulary.end] for path in paths]
+    def _label(self, taught: Encoded) -> list[list[int]]:
         with self.teacher.inference_mode():
-            return [nbest[0].tokens if nbest else [] for nbest in self._search(taught)]
+            best = [nbest[0].tokens if nbest else [] for nbest in self._search(taught)]
+        return [[token for token in row if token not in self.vocabulary.special] for row in best]
 
     def _rows_to_keep(
         self, labels: list[list[int]], log_probs: Tensor, lengths: Tensor

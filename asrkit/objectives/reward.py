@@ -1,4 +1,4 @@
-"""What the cycle charges for a transcript, and whether that tells better ones from worse."""
+"""The cycle's reward model, and a check that it tells better transcripts from worse."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ class Costs(NamedTuple):
 
 
 class RewardModel(FullPrecision):
-    """A TTS and perhaps a language model, which judge in fp32 and without dropout."""
+    """A TTS and perhaps a language model, which score in fp32 and without dropout."""
 
     def __init__(self, tts: Tts, lm: LanguageModel | None = None, lm_weight: float = 0.0) -> None:
         super().__init__()
@@ -52,7 +52,7 @@ class RewardModel(FullPrecision):
     def costs(
         self, samples: Sequence[Sequence[int]], features: Tensor, lengths: Tensor, voices: Tensor
     ) -> Costs:
-        """A confident recogniser repeats itself, so a row's equal samples are judged once."""
+        """A confident recogniser repeats itself, so a row's equal samples are scored once."""
         count = len(samples) // len(lengths)
         pairs = [(index // count, tuple(sample)) for index, sample in enumerate(samples)]
         place = {pair: index for index, pair in enumerate(dict.fromkeys(pairs))}
@@ -69,7 +69,7 @@ class RewardModel(FullPrecision):
     def _surprise(self, spoken: TtsInput) -> Tensor:
         assert self.lm is not None
         text = TextBatch(ids=[], tokens=spoken.tokens, token_lengths=spoken.lengths)
-        inputs, targets = text.inputs_and_targets(self.tts.end)
+        inputs, targets = text.inputs_and_targets(self.tts.end, self.tts.end)
         logits, _ = self.lm.model(inputs)
         losses = torch.nn.functional.cross_entropy(
             logits.mT, targets, ignore_index=-1, reduction="none"
@@ -78,7 +78,7 @@ class RewardModel(FullPrecision):
 
 
 class RewardCheck:
-    """Gathers judged samples of speech whose transcripts are known."""
+    """Gathers scored samples of speech whose transcripts are known."""
 
     def __init__(self) -> None:
         self._costs: list[Costs] = []

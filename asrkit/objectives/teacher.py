@@ -14,9 +14,10 @@ from asrkit.data.batch import SpeechBatch, TwoViewBatch
 from asrkit.data.corpus import TeacherView
 from asrkit.data.plan import BatchOptions
 from asrkit.errors import UserError
-from asrkit.models.asr import AsrModel
+from asrkit.families.hybrid.objective import HybridObjective
+from asrkit.families.interface import AsrModel
+from asrkit.families.task import AsrTask
 from asrkit.models.padding import Encoded
-from asrkit.objectives.hybrid import AsrTask, HybridObjective
 from asrkit.training.clock import Clock
 from asrkit.training.objective import MAIN
 from asrkit.training.teacher import Teacher
@@ -32,12 +33,20 @@ class TeacherObjective(HybridObjective):
 
     @dataclass(frozen=True)
     class Options(HybridObjective.Options):
-        """Untranscribed speech. Unless sized here, its batches are sized as the labelled ones"""
+        """Semi-supervised learning. A batch size of 0 is as for the labelled data"""
 
-        unlabeled_json: Path = option(help="Its data.json. Any transcripts in it are ignored.")
-        unlabeled_batch_size: int = option(0, "Its batch-size.", at_least=0)
-        unlabeled_batch_bins: int = option(0, "Its batch-bins.", at_least=0)
-        unlabeled_batch_frames_in: int = option(0, "Its batch-frames-in.", at_least=0)
+        unlabeled_json: Path = option(
+            help="The data.json of the untranscribed speech. Any transcripts in it are ignored."
+        )
+        unlabeled_batch_size: int = option(
+            0, "batch-size for the untranscribed speech.", at_least=0
+        )
+        unlabeled_batch_bins: int = option(
+            0, "batch-bins for the untranscribed speech.", at_least=0
+        )
+        unlabeled_batch_frames_in: int = option(
+            0, "batch-frames-in for the untranscribed speech.", at_least=0
+        )
         collapse_ratio: float = option(
             0.3,
             "Stop if the teacher's tokens for each frame fall below this share of the labelled "
@@ -57,7 +66,7 @@ class TeacherObjective(HybridObjective):
     options: Options
 
     def __init__(self, task: AsrTask, options: Options) -> None:
-        if task.model.ctc is None:
+        if not task.model.has_ctc:
             raise UserError("a teacher labels speech with CTC", cure="Raise mtlalpha above 0.")
         super().__init__(task, options)
         self.teacher = self.teacher or Teacher(task.model)
@@ -110,8 +119,7 @@ class TeacherObjective(HybridObjective):
         )
 
     def teacher_log_probs(self, frames: Tensor) -> Tensor:
-        assert self.teacher.model.ctc is not None
-        return self.teacher.model.ctc(frames)
+        return self.teacher.model.ctc_log_probs(frames)
 
     def _ask_teacher(self, batch: TwoViewBatch) -> tuple[Encoded, Tensor]:
         with self.teacher.inference_mode() as dtype:

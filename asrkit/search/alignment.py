@@ -1,17 +1,12 @@
 """Forced alignment: the frames in which CTC most likely says each token of a known transcript."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
+from asrkit.search.interface import Span
+
 _SKIP = 2  # a move is the number of states that it advances
-
-
-class Span(NamedTuple):
-    start: int
-    end: int  # the frame after its last
-    probability: float  # the highest that the token has in these frames
 
 
 def force_align(log_probs: np.ndarray, tokens: Sequence[int], blank: int) -> list[Span] | None:

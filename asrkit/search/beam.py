@@ -4,14 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from asrkit.config import option
 from asrkit.errors import UserError
+from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.padding import Encoded
+from asrkit.search.interface import Hypothesis
 from asrkit.search.scorers import Scorer, Survivors
 
 # ESPnet1's end detection: so many lengths in a row, all so far behind the best
@@ -22,18 +24,23 @@ _END_LENGTHS, _END_MARGIN = 3, 10.0
 class BeamOptions:
     """Beam search"""
 
-    beam_size: int = option(1, "Hypotheses kept at each step.", at_least=1)
-    nbest: int = option(1, "Hypotheses written for each utterance.", at_least=1)
-    penalty: float = option(0.0, "Added for each token, so a positive value is a bonus.")
+    beam_size: int = option(1, "Beam size: the hypotheses kept at each step.", at_least=1)
+    nbest: int = option(1, "Length of the n-best list written for each utterance.", at_least=1)
+    penalty: float = option(
+        0.0, "Insertion penalty, added to the score for each token. A positive value is a bonus."
+    )
     maxlenratio: float = option(
         0.0,
-        "Most tokens for each encoder frame. 0 is one, with end detection; "
-        "below 0 it is a number of tokens.",
+        "Longest hypothesis, in tokens for each encoder frame. 0 means 1, with end detection; "
+        "-N means N tokens in all.",
     )
-    minlenratio: float = option(0.0, "Fewest tokens for each encoder frame.", at_least=0, at_most=1)
+    minlenratio: float = option(
+        0.0, "Shortest hypothesis, in tokens for each encoder frame.", at_least=0, at_most=1
+    )
     pre_beam_ratio: float = option(
         1.5,
-        "CTC chooses among this x beam-size tokens, the best by the decoder and the LM; 0 is all.",
+        "Pre-beam: CTC chooses among this x beam-size tokens, the best by the decoder and the "
+        "language model. 0 lets it choose among all.",
         at_least=0,
     )
 
@@ -47,16 +54,12 @@ class BeamOptions:
         return min(int(self.minlenratio * frames), most), most
 
 
-class Hypothesis(NamedTuple):
-    tokens: list[int]  # without start or end
-    score: float
-
-
 @dataclass
 class _Finished:
     """One utterance's ended hypotheses."""
 
     options: BeamOptions
+    scores_only_fall: bool
     hypotheses: list[Hypothesis] = field(default_factory=list)
     best_by_length: dict[int, float] = field(default_factory=dict)
 
@@ -71,9 +74,8 @@ class _Finished:
             return True
         if len(self.hypotheses) < self.options.nbest:
             return False
-        # Without a bonus scores only fall, so stopping here changes no result.
-        if self.options.penalty <= 0 and best_running <= self.hypotheses[-1].score:
-            return True
+        if self.scores_only_fall and best_running <= self.hypotheses[-1].score:
+            return True  # which changes no result
         recent = (self.best_by_length.get(length - back, math.inf) for back in range(_END_LENGTHS))
         return not self.options.maxlenratio and max(recent) < self.hypotheses[0].score - _END_MARGIN
 
@@ -81,8 +83,7 @@ class _Finished:
 @dataclass(frozen=True)
 class BeamSearch:
     scorers: Sequence[tuple[float, Scorer[Any]]]  # with their weights, each above zero
-    blank: int
-    end: int
+    vocabulary: Vocabulary
     options: BeamOptions
     proposers: int = 0  # so many of the first scorers make the pre-beam; with 0 there is none
 
@@ -90,9 +91,11 @@ class BeamSearch:
         """Return each utterance's best hypotheses, best first. Finished utterances drop out."""
         device = encoded.frames.device
         limits = [self.options.token_limits(frames) for frames in encoded.lengths.tolist()]
-        results = [_Finished(self.options) for _ in limits]
+        bonus = sum(weight * scorer.highest_score for weight, scorer in self.scorers)
+        scores_only_fall = self.options.penalty + bonus <= 0
+        results = [_Finished(self.options, scores_only_fall) for _ in limits]
         running, token_limits = results, torch.tensor(limits, device=device)
-        tokens = torch.full((len(results), 1, 1), self.end, device=device)
+        tokens = torch.full((len(results), 1, 1), self.vocabulary.start, device=device)
         scores = torch.zeros(len(results), 1, dtype=torch.float64, device=device)
         states = [scorer.start(encoded) for _, scorer in self.scorers]
         for length in count():
@@ -123,15 +126,15 @@ class BeamSearch:
         if not 0 < size < totals.size(2):
             return totals
         kept = torch.zeros_like(totals, dtype=torch.bool).scatter_(2, totals.topk(size)[1], True)
-        kept[..., self.end] = True
+        kept[..., self.vocabulary.end] = True
         return totals.masked_fill(~kept, -math.inf)
 
     def _forbid(self, totals: Tensor, length: int, token_limits: Tensor) -> None:
         fewest, most = token_limits[:, None].unbind(dim=2)
-        ending = totals[..., self.end].masked_fill(length < fewest, -math.inf)
+        ending = totals[..., self.vocabulary.end].masked_fill(length < fewest, -math.inf)
         totals.masked_fill_((length >= most)[..., None], -math.inf)
-        totals[..., self.blank] = -math.inf
-        totals[..., self.end] = ending
+        totals[..., [self.vocabulary.blank, self.vocabulary.start]] = -math.inf
+        totals[..., self.vocabulary.end] = ending
 
     def _choose(
         self, totals: Tensor, tokens: Tensor, running: list[_Finished]
@@ -140,7 +143,7 @@ class BeamSearch:
         candidates = totals.flatten(1)
         scores, picked = candidates.topk(min(self.options.beam_size, candidates.size(1)))
         parents, added = picked // totals.size(2), picked % totals.size(2)
-        ended = (added == self.end) & scores.isfinite()
+        ended = (added == self.vocabulary.end) & scores.isfinite()
         for row, slot in ended.nonzero().tolist():
             spelt = tokens[row, parents[row, slot], 1:].tolist()
             running[row].add(Hypothesis(spelt, float(scores[row, slot])))

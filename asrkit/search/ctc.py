@@ -1,4 +1,4 @@
-"""Decoding with CTC: the best path, and the prefix probability for joint search."""
+"""Decoding with CTC: the best path, timestamps, and the prefix probability for joint search."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from asrkit.models.padding import Encoded
-from asrkit.search.scorers import Survivors
+from asrkit.search.alignment import force_align
+from asrkit.search.interface import Hypothesis, Search
+from asrkit.search.scorers import Scorer, Survivors
+
+CtcLogProbs = Callable[[Tensor], Tensor]  # of the encoder's frames
 
 _LOG_FLOOR = -1e4  # keeps running sums finite; its exponential is exactly zero
 
@@ -27,6 +31,36 @@ def collapse_paths(paths: Tensor, lengths: Tensor, blank: int) -> list[list[int]
     ]
 
 
+@dataclass(frozen=True)
+class GreedyCtcSearch:
+    head: CtcLogProbs
+    blank: int
+
+    def __call__(self, encoded: Encoded) -> list[list[Hypothesis]]:
+        log_probs = self.head(encoded.frames)
+        scores = (log_probs.amax(dim=-1) * encoded.padding.valid).sum(dim=1).tolist()
+        paths = best_paths(log_probs, encoded.lengths, self.blank)
+        return [[Hypothesis(*found)] for found in zip(paths, scores, strict=True)]
+
+
+@dataclass(frozen=True)
+class TimedByCtc:
+    """Gives another search's best hypotheses their timestamps, by forced alignment."""
+
+    search: Search
+    head: CtcLogProbs
+    blank: int
+
+    def __call__(self, encoded: Encoded) -> list[list[Hypothesis]]:
+        found = self.search(encoded)
+        for nbest, frames, length in zip(found, encoded.frames, encoded.lengths, strict=True):
+            if nbest:
+                log_probs = self.head(frames[None, :length])[0].cpu().numpy()
+                spans = force_align(log_probs, nbest[0].tokens, self.blank)
+                nbest[0] = nbest[0]._replace(spans=spans)
+        return found
+
+
 class _State(NamedTuple):
     probs: Tensor  # (utterances, time, vocabulary), zero on padding
     lengths: Tensor
@@ -40,14 +74,14 @@ class _State(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CtcPrefixScorer:
+class CtcPrefixScorer(Scorer[_State]):
     """Scores a token by how it changes log ψ (Graves 2012; Watanabe et al. 2017).
 
     There is no loop over frames. ψ of every extension is one matrix product, and the forward
     recursions, being linear, are cumulative sums. Both need the range of float64.
     """
 
-    head: Callable[[Tensor], Tensor]
+    head: CtcLogProbs
     blank: int
     end: int
 

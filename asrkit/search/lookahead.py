@@ -19,7 +19,7 @@ from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
 from asrkit.models.layers import Cache
 from asrkit.models.lm import LanguageModel
 from asrkit.models.padding import Encoded
-from asrkit.search.scorers import Survivors
+from asrkit.search.scorers import Scorer, Survivors
 from asrkit.text.tokenizers import SPACE, WORD_START
 
 _OOV_PENALTY = 1e-4  # ESPnet1's, times the probability of <unk>, for leaving the word list
@@ -50,7 +50,7 @@ class _Place(NamedTuple):
     prefix: str | None  # the unfinished word; None before a first piece, which finishes no word
 
 
-class LookAheadScorer:
+class LookAheadScorer(Scorer[list[_Place]]):
     def __init__(self, lm: WordLm, vocabulary: Vocabulary) -> None:
         self.lm = lm
         self.end = vocabulary.end
@@ -62,14 +62,14 @@ class LookAheadScorer:
         self._first_prefix = "" if SPACE in vocabulary else None
         self._letters = ["" if t == SPACE else t.removeprefix(WORD_START) for t in tokens]
         self._has_letters = np.array(list(map(bool, self._letters)))
-        listed = sorted(set(lm.words.tokens[1:-1]) - {UNKNOWN})
+        listed = sorted(set(lm.words.units) - {UNKNOWN})
         self._sorted = np.array(listed, dtype=object)
         self._sorted_ids = np.array(lm.words.encode(listed), dtype=int)
         (self._unknown,) = lm.words.encode([UNKNOWN])
         self._ranges = lru_cache(_CACHED_RANGES // len(tokens))(self._find_ranges)
 
     def start(self, encoded: Encoded) -> list[_Place]:
-        (history,) = self._run([self.lm.words.end], [])
+        (history,) = self._run([self.lm.words.start], [])
         return [_Place(history, self._first_prefix)] * len(encoded.frames)
 
     def score(self, state: list[_Place], last_tokens: Tensor) -> tuple[Tensor, list[_Place]]:

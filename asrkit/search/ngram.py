@@ -13,7 +13,7 @@ from asrkit.formats import arpa
 from asrkit.formats.arpa import Arpa, Context
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.padding import Encoded
-from asrkit.search.scorers import Survivors
+from asrkit.search.scorers import Scorer, Survivors
 from asrkit.text.tokenizers import SPACE
 
 logger = logging.getLogger(__name__)
@@ -21,12 +21,13 @@ _UNSEEN = -100.0  # what KenLM gives an unknown word in a model without <unk>
 _CACHED_SCORES = 2**24
 
 
-class NgramScorer:
+class NgramScorer(Scorer[list[Context]]):
     """Its scores are to base 10, as ESPnet1 takes them from KenLM, so that weights carry over."""
 
     def __init__(self, model: Arpa, vocabulary: Vocabulary) -> None:
         self.model = model
-        spelt, known = [*vocabulary.tokens[:-1], arpa.END], model.following[()]
+        spelt, known = list(vocabulary.tokens), model.following[()]
+        spelt[vocabulary.end] = arpa.END
         self.words = [token if token in known else arpa.UNKNOWN for token in spelt]
         self._place = {word: place for place, word in enumerate(dict.fromkeys(self.words))}
         self._places = np.array([self._place[word] for word in self.words])
@@ -35,7 +36,7 @@ class NgramScorer:
     @classmethod
     def read(cls, path: Path, vocabulary: Vocabulary) -> "NgramScorer":
         model = Arpa.read(path, vocabulary.tokens)
-        tokens = [token for token in vocabulary.tokens[1:-1] if token != arpa.UNKNOWN]
+        tokens = [token for token in vocabulary.units if token != arpa.UNKNOWN]
         if lacking := [token for token in tokens if token not in model.following[()]]:
             if SPACE in lacking or len(lacking) > len(tokens) / 2:
                 cure = "Estimate it on text in the recogniser's tokens, from `asrkit tokenize`."

@@ -10,11 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from asrkit.models.asr import CtcHead, Decoder
 from asrkit.models.layers import at_least_float32
 from asrkit.models.padding import Encoded
-from asrkit.search.ctc import collapse_paths
-from asrkit.search.scorers import DecoderScorer
+from asrkit.search.ctc import CtcLogProbs, collapse_paths
+from asrkit.search.scorers import Decoder, DecoderScorer
 
 
 class Samples(NamedTuple):
@@ -30,7 +29,7 @@ class Sampler(Protocol):
 class CtcSampler:
     """Draws a token for each frame. A transcript's probability is that of all its paths."""
 
-    head: CtcHead
+    head: CtcLogProbs
     blank: int
 
     def __call__(self, encoded: Encoded, count: int) -> Samples:
@@ -54,13 +53,14 @@ class DecoderSampler:
     """Draws token after token, until the end token or as many as the encoder has frames."""
 
     decoder: Decoder
+    start: int
     end: int
 
     def __call__(self, encoded: Encoded, count: int) -> Samples:
         # One pass both draws and scores, so that both see the same dropout.
         scorer = DecoderScorer(self.decoder)
         state, limits = scorer.start(encoded), encoded.lengths.to(encoded.frames.device)[:, None]
-        last = torch.full((len(limits), count), self.end, device=limits.device)
+        last = torch.full((len(limits), count), self.start, device=limits.device)
         running, drawn = torch.ones_like(last, dtype=torch.bool), []
         total = at_least_float32(encoded.frames.new_zeros(last.shape))
         while running.any():

@@ -1,20 +1,23 @@
 """What a search asks of a scorer, and the scorers that wrap a network."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor
 
-from asrkit.models.asr import Decoder
 from asrkit.models.layers import Cache, at_least_float32
 from asrkit.models.lm import LanguageModel
 from asrkit.models.padding import Encoded
+from asrkit.models.rnn_decoder import RnnDecoder
+from asrkit.models.transformer import TransformerDecoder
 
 State = TypeVar("State")
 Item = TypeVar("Item")
+Decoder = TransformerDecoder | RnnDecoder
 
 
 @dataclass(frozen=True)
@@ -53,15 +56,20 @@ class Survivors:
         return (self.utterances[:, None] * self.previous_shape[1] + self.parents).flatten()
 
 
-class Scorer(Protocol[State]):
-    """Scores the next token of (utterances, beam) hypotheses. No score is above zero."""
+class Scorer(ABC, Generic[State]):
+    """Scores the next token of (utterances, beam) hypotheses."""
 
+    highest_score = 0.0  # for one token. A search may stop early only if no score can rise
+
+    @abstractmethod
     def start(self, encoded: Encoded) -> State:
         """The state of one empty hypothesis for each utterance."""
 
+    @abstractmethod
     def score(self, state: State, last_tokens: Tensor) -> tuple[Tensor, State]:
         """Return (utterances, beam, vocabulary) scores, and the state to select from."""
 
+    @abstractmethod
     def select(self, state: State, survivors: Survivors) -> State: ...
 
 
@@ -72,7 +80,7 @@ class _DecoderState(NamedTuple):
 
 
 @dataclass(frozen=True)
-class DecoderScorer:
+class DecoderScorer(Scorer[_DecoderState]):
     decoder: Decoder
 
     def start(self, encoded: Encoded) -> _DecoderState:
@@ -89,7 +97,7 @@ class DecoderScorer:
 
 
 @dataclass(frozen=True)
-class LmScorer:
+class LmScorer(Scorer[Cache]):
     lm: LanguageModel
 
     def start(self, encoded: Encoded) -> Cache:

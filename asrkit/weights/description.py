@@ -1,4 +1,4 @@
-"""`model.json`: what rebuilds a network around its weights, in ESPnet1's layout."""
+"""What rebuilds a language model or a TTS around its weights, in ESPnet1's layout."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,74 +6,14 @@ from typing import Any
 
 from asrkit.config import Settings, to_dict
 from asrkit.errors import UserError
-from asrkit.features.pipeline import FeaturePipeline
-from asrkit.features.preprocess import Preprocess
 from asrkit.files import read_json, write_json
 from asrkit.formats.vocabulary import BLANK, Vocabulary
-from asrkit.models.asr import AsrModel
 from asrkit.models.lm import LmOptions
-from asrkit.models.options import AsrModelOptions
-from asrkit.models.pretrained import Architecture, PretrainedEncoder
 from asrkit.models.tts.choice import TTS_OPTIONS, TtsChoice, TtsOptions
 from asrkit.models.tts.monotonic import MonotonicOptions, MonotonicTts
 from asrkit.models.tts.tacotron2 import Tacotron2
-from asrkit.stored.versions import VERSION_KEY, require_readable
-from asrkit.weights.espnet_arguments import asr_arguments, require_pytorch
-
-FILE_NAME = "model.json"
-FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class AsrDescription:
-    input_size: int
-    vocabulary: Vocabulary
-    options: AsrModelOptions
-    preprocess: Preprocess
-    pretrained: Architecture | None = None
-    feature_pipeline: FeaturePipeline | None = (
-        None  # how its features are made from sound, where that is known
-    )
-
-    def build(self) -> AsrModel:
-        encoder = PretrainedEncoder(self.pretrained, self.options) if self.pretrained else None
-        return AsrModel(self.input_size, len(self.vocabulary), self.options, encoder)
-
-    def write(self, path: Path, settings: dict[str, Any]) -> None:
-        """Store the description among all the `settings` of its training."""
-        own: dict[str, Any] = {
-            "char_list": self.vocabulary.tokens,
-            "preprocess": self.preprocess.to_stored(),
-        }
-        if self.pretrained:
-            own["pretrained_architecture"] = vars(self.pretrained)
-        if self.feature_pipeline:
-            own["front_end"] = self.feature_pipeline.to_stored()
-        arguments = settings | to_dict(self.options) | own | {VERSION_KEY: FORMAT_VERSION}
-        write_json(path, [self.input_size, len(self.vocabulary), arguments])
-
-    @classmethod
-    def read(cls, path: Path) -> "AsrDescription":
-        match read_json(path):
-            case [_, _, {"has_xvectors": _}]:  # a TTS's
-                pass
-            case [int(input_size), int(), {"char_list": list(tokens)} as arguments]:
-                require_readable(arguments, FORMAT_VERSION, path)
-                if VERSION_KEY not in arguments:
-                    arguments = asr_arguments(arguments, path)
-                architecture = arguments.get("pretrained_architecture")
-                feature_pipeline = arguments.get("front_end")
-                return cls(
-                    input_size,
-                    Vocabulary(tokens),
-                    Settings.from_stored(arguments, path).get(AsrModelOptions),
-                    Preprocess.from_stored(arguments.get("preprocess", []), path),
-                    Architecture(**architecture) if architecture else None,
-                    FeaturePipeline.from_stored(feature_pipeline, path)
-                    if feature_pipeline
-                    else None,
-                )
-        raise UserError("this does not describe a recogniser", where=path)
+from asrkit.stored import model_json
+from asrkit.weights.espnet_arguments import require_pytorch
 
 
 @dataclass(frozen=True)
@@ -83,14 +23,15 @@ class LmDescription:
 
     def write(self, path: Path, settings: dict[str, Any]) -> None:
         ids = {token: index for index, token in enumerate(self.vocabulary.tokens)}
-        own = {"char_list_dict": ids, "n_vocab": len(ids), VERSION_KEY: FORMAT_VERSION}
+        own = {"char_list_dict": ids, "n_vocab": len(ids)} | model_json.stamp()
         write_json(path, settings | to_dict(self.options) | own)
 
     @classmethod
     def read(cls, path: Path) -> "LmDescription":
         match read_json(path):
             case {"char_list_dict": dict(ids)} as arguments if BLANK in ids:
-                require_readable(arguments, FORMAT_VERSION, path)
+                model_json.require_readable(arguments, path)
+                model_json.require_known(arguments, (), path)
                 require_pytorch(arguments, path)
                 options = Settings.from_stored(arguments, path).get(LmOptions)
                 return cls(Vocabulary(sorted(ids, key=ids.__getitem__)), options)
@@ -130,8 +71,7 @@ class TtsDescription:
             "char_list": self.vocabulary.tokens,
             "spk_embed_dim": self.voice_size,
             "has_xvectors": self.has_xvectors,
-            VERSION_KEY: FORMAT_VERSION,
-        }
+        } | model_json.stamp()
         arguments = settings | to_dict(self.options) | own
         write_json(path, [len(self.vocabulary), self.feature_size, arguments])
 
@@ -139,7 +79,8 @@ class TtsDescription:
     def read(cls, path: Path) -> "TtsDescription":
         match read_json(path):
             case [int(), int(feature_size), {"has_xvectors": bool(has_xvectors)} as arguments]:
-                require_readable(arguments, FORMAT_VERSION, path)
+                model_json.require_readable(arguments, path)
+                model_json.require_known(arguments, (), path)
                 settings = Settings.from_stored(arguments, path)
                 options = settings.get(settings.get(TtsChoice).options_class)
                 vocabulary, voices = Vocabulary(arguments["char_list"]), arguments["spk_embed_dim"]

@@ -2,15 +2,13 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from asrkit.config import Settings
+from asrkit.config.unsupported import UnsupportedInModels
 from asrkit.errors import UserError
 from asrkit.features.preprocess import Preprocess
-from asrkit.models.options import FAMILIES, RnnOptions
-from asrkit.models.unsupported import UnsupportedInModels
 
 logger = logging.getLogger(__name__)
 
@@ -24,23 +22,16 @@ def asr_arguments(arguments: Mapping[str, Any], where: Path) -> dict[str, Any]:
     """The arguments of ESPnet1's asr_train.py, as ours would have stored them."""
     require_pytorch(arguments, where)
     own = {name: value for name, value in arguments.items() if value is not None}
-    if (family := FAMILIES.get(module := own.get("model_module", "rnn"))) is None:
-        cure = (
-            "Where ESPnet is installed, asr_recog.py runs that class if given it as --model-module."
-        )
-        raise UserError(f"model-module '{module}' is not supported", where=where, cure=cure)
     training_only = {"intermediate_ctc_weight", "intermediate_ctc_layer", "stochastic_depth_rate"}
     lasting = {name: value for name, value in own.items() if name not in training_only}
     try:
         Settings.from_stored(lasting, where).get(UnsupportedInModels)
     except UserError as error:
         raise error.at(where) from None
-    if family != "rnn":  # early releases stored the RNN model's options with every model
-        own = {name: own[name] for name in own.keys() - {f.name for f in fields(RnnOptions)}}
     for name in ("pos_enc_layer_type", "selfattn_layer_type"):
         if (key := f"transformer_encoder_{name}") in own and own[key].startswith("legacy_"):
             own |= {key: own[key].removeprefix("legacy_"), "rel_pos_type": "legacy"}
-    return own | {"preprocess": find_preprocess(own.get("preprocess_conf"), where).to_stored()}
+    return own
 
 
 def find_preprocess(name: str | None, description: Path) -> Preprocess:

@@ -1,23 +1,14 @@
-"""Trained networks, rebuilt from their description and their weights."""
+"""Language models and TTSs, rebuilt from their description and their weights."""
 
 from pathlib import Path
 
 from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.asr import AsrModel
 from asrkit.models.lm import LanguageModel
 from asrkit.models.tts.interface import Tts
-from asrkit.weights.description import FILE_NAME, AsrDescription, LmDescription, TtsDescription
+from asrkit.stored.model_json import FILE_NAME
+from asrkit.weights.description import LmDescription, TtsDescription
 from asrkit.weights.files import load, load_into, set_weights
-
-
-def load_asr(
-    path: Path, description_path: Path | None = None, part: str = "model"
-) -> tuple[AsrModel, AsrDescription]:
-    description = AsrDescription.read(description_path or path.with_name(FILE_NAME))
-    model = description.build()
-    load_into(model, path, part)
-    return model.eval(), description
 
 
 def load_lm(

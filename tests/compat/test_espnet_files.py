@@ -10,15 +10,15 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from asrkit.bin import lm_train
+from asrkit.app.lm_training import LmOptimizerOptions
 from asrkit.bin.main import CommonOptions, command_module, main
 from asrkit.config import Settings
 from asrkit.errors import UserError
+from asrkit.families.description import load_asr
 from asrkit.features.transforms import UtteranceCmvn
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.options import AsrModelOptions
+from asrkit.models.encoders.rnn import RnnEncoderOptions
 from asrkit.weights import files
-from asrkit.weights.trained import load_asr
 from asrkit.weights.transfer import TransferOptions, copy_initial_weights, freeze
 from tests.helpers import BINS, ROOT, VOCABULARY, assert_identical, read_log, run
 from tests.models.test_rnn import RNN, tiny_rnn
@@ -42,15 +42,14 @@ def test_every_config_of_its_recipes_is_taken_as_it_is(shared):
         classes = [*command.OPTIONS, CommonOptions]
         settings = taken[path.parent.name, path.stem] = Settings.from_command_line(argv, classes)
         classes += getattr(command, "plugin_options", lambda _: [])(settings)
-        settings.refuse_unknown(classes, command.INERT)
+        unchosen = getattr(command, "unchosen_options", lambda _: [])(settings)
+        settings.refuse_unknown([*classes, *unchosen], command.INERT)
         for options in classes:
             settings.get(options)
     assert len(taken) == 21
-    assert taken["an4", "train_mtlalpha0.5"].get(AsrModelOptions).frame_steps == [1, 2, 2, 1, 1]
-    assert taken["tuning", "train_rnn"].get(AsrModelOptions).frame_steps == [1] * 6
-    assert (
-        taken["tuning", "lm_transformer"].get(lm_train.LmOptimizerOptions).schedulers == "lr=cosine"
-    )
+    assert taken["an4", "train_mtlalpha0.5"].get(RnnEncoderOptions).frame_steps == [1, 2, 2, 1, 1]
+    assert taken["tuning", "train_rnn"].get(RnnEncoderOptions).frame_steps == [1] * 6
+    assert taken["tuning", "lm_transformer"].get(LmOptimizerOptions).schedulers == "lr=cosine"
 
 
 @pytest.mark.parametrize(
@@ -161,7 +160,7 @@ def test_its_model_is_read_and_can_be_stored_in_our_format(snapshot, tmp_path):
     save_file(model.state_dict(), tmp_path / "model.safetensors")
     again, stored = load_asr(tmp_path / "model.safetensors")
     assert_identical(again.state_dict(), model.state_dict())
-    assert (stored.options, stored.preprocess) == (description.options, description.preprocess)
+    assert (stored.blueprint, stored.preprocess) == (description.blueprint, description.preprocess)
 
 
 def test_a_missing_preprocess_conf_is_named(snapshot, caplog):

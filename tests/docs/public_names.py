@@ -6,7 +6,7 @@ from functools import partial
 from operator import attrgetter
 
 import asrkit
-from asrkit.objectives.hybrid import StreamOpener
+from asrkit.families.task import StreamOpener
 from tests.docs.pages import spans_of
 from tests.helpers import updater_for
 
@@ -16,11 +16,13 @@ def assert_has_members(name, members, toy):
     task = replace(toy.task([[0, 1]]), open_stream=partial(StreamOpener.__call__, None))
     objective = toy.hybrid([[0, 1]])
     instances = {"Objective": objective, "HybridObjective": objective, "AsrTask": task}
+    encoded = objective.encode(toy.corpus().load([0]))
+    instances |= {"Encoder": task.model.encoder, "Encoded": encoded}
     owner = (instances | {"CustomUpdater": updater_for(objective)}).get(name, public)
     for span in spans_of(members):
         member, _, arguments = span.removesuffix(")").partition("(")
         if span.endswith(")"):
-            function = public if member == name else getattr(owner, member)
+            function = public if member == name else attrgetter(member)(owner)
             _assert_takes(function, arguments.split(", ") if arguments else [])
         elif member not in getattr(owner, "__dataclass_fields__", ()):
             attrgetter(member)(owner)

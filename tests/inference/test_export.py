@@ -10,7 +10,7 @@ import asrkit
 from asrkit.inference import export
 from asrkit.inference.recognizer import Recognizer
 from asrkit.search.ctc import best_paths
-from tests.helpers import TINY, run
+from tests.helpers import TINY, new_model, run
 from tests.sound import save_pretrained
 
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -48,9 +48,9 @@ def test_the_export_recognises_speech_without_torch(shipped, tones, transcriber,
 )
 def test_other_encoders_export(transcriber, tmp_path, changes):
     model = transcriber.model
-    options = type(model.description.options)(**(changes if "etype" in changes else TINY | changes))
-    network = replace(model.description, options=options).build().eval()
-    recognizer = Recognizer(network, model.recognizer.vocabulary, model.recognizer.options)
+    options, description = changes if "etype" in changes else TINY | changes, model.description
+    network = new_model(options, description.vocabulary, description.input_size).eval()
+    recognizer = Recognizer(network, model.recognizer.options)
     assert export.export_onnx(replace(model, recognizer=recognizer), tmp_path / "a.onnx") < 1e-4
 
 

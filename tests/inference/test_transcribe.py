@@ -14,7 +14,8 @@ import torch
 import asrkit
 from asrkit.bin.main import main
 from asrkit.formats.tables import read_table
-from asrkit.inference.recognizer import DecodeOptions, Recognizer
+from asrkit.inference.recognizer import Recognizer
+from asrkit.search.options import DecodeOptions
 from tests.helpers import run
 from tests.sound import EDGE_SECONDS, GAP_SECONDS, RATE, TONE_SECONDS, save_pretrained, say
 
@@ -63,7 +64,7 @@ def test_a_long_stereo_recording_gets_its_words_at_their_times(model, tmp_path):
 def test_pieces_are_heard_together(model, monkeypatch, batchsize, sizes):
     transcriber, heard = asrkit.Transcriber.load(model), []
     own = transcriber.model.recognizer
-    batched = Recognizer(own.model, own.vocabulary, DecodeOptions(batchsize=batchsize))
+    batched = Recognizer(own.model, DecodeOptions(batchsize=batchsize))
     transcriber = replace(transcriber, model=replace(transcriber.model, recognizer=batched))
     monkeypatch.setattr(
         asrkit.Transcriber, "_recognize", lambda _, some: heard.append(len(some)) or []

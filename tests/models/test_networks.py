@@ -128,7 +128,7 @@ def test_admin_sets_each_omega_from_the_sub_layer_before_it(toy):
                 lambda residual, inputs: seen.update({residual: inputs})
             )
     objective.sums(batch, None)
-    masks = objective.encode(batch).padding.valid, batch.inputs_and_targets(6)[1] >= 0
+    masks = objective.encode(batch).padding.valid, batch.inputs_and_targets(6, 6)[1] >= 0
     for stack, valid in zip((objective.model.encoder, objective.model.decoder), masks, strict=True):
         expected, chain = 1.0, [module for module in stack.modules() if module in seen]
         assert len(chain) >= 3 and not valid.all()

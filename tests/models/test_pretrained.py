@@ -7,10 +7,11 @@ import pytest
 import torch
 
 from asrkit.errors import UserError
+from asrkit.families.pretrained.encoder import FineTuningOptions
+from asrkit.families.pretrained.hub import Pretrained
+from asrkit.families.registry import open_hub_model
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.options import AsrModelOptions
 from asrkit.weights.files import load, load_weights
-from asrkit.weights.hub import Pretrained, load_ctc_model
 from tests.helpers import assert_identical, flags, read_log, run
 from tests.sound import SPELLING, save_pretrained
 
@@ -35,7 +36,7 @@ def fine_tuning(tones, folder, outdir, **changes):
 def test_each_padded_row_is_what_transformers_makes_of_it_alone(tmp_path, family, style):
     theirs = save_pretrained(tmp_path, family, **style).eval()
     extractor = transformers.AutoFeatureExtractor.from_pretrained(tmp_path)
-    model, description = load_ctc_model(str(tmp_path))
+    model = open_hub_model(str(tmp_path)).model
     rows = [torch.randn(length) * 0.1 + 0.3 for length in (3000, 1111, 85)]
     padded = torch.nn.utils.rnn.pad_sequence(rows, batch_first=True)[..., None]
     with torch.no_grad():
@@ -46,15 +47,15 @@ def test_each_padded_row_is_what_transformers_makes_of_it_alone(tmp_path, family
             torch.testing.assert_close(
                 model.ctc(frames[:length])[:, :-1], wanted, atol=1e-4, rtol=0
             )
-    assert description.vocabulary.tokens == ["<blank>", "<unk>", "<space>", *SPELLING, "<eos>"]
+    assert model.vocabulary.tokens == ["<blank>", "<unk>", "<space>", *SPELLING, "<eos>"]
 
 
 def test_a_known_vocabulary_keeps_the_head_in_any_case_and_a_new_one_does_not(tmp_path):
     head = save_pretrained(tmp_path).lm_head.weight
-    options = AsrModelOptions(**tuned_options(tmp_path))
+    options = FineTuningOptions(pretrained_model=str(tmp_path), mtlalpha=1)
 
     def rows_taken(units):
-        model, _ = Pretrained.fetch(str(tmp_path)).recognizer(options, Vocabulary.of_units(units))
+        model = Pretrained.fetch(str(tmp_path)).recognizer(options, Vocabulary.of_units(units))
         same = (model.ctc.ctc_lo.weight[:, None] == head).all(dim=2)
         return dict(same.nonzero().tolist())
 
@@ -118,13 +119,13 @@ def test_teachers_and_loss_scaling_apply_and_resume_exactly(tones, tmp_path, met
 def test_what_cannot_be_used_is_named(tmp_path):
     save_pretrained(tmp_path / "bare", head=False)
     with pytest.raises(UserError, match="bare: it has no CTC head"):
-        load_ctc_model(str(tmp_path / "bare"))
+        open_hub_model(str(tmp_path / "bare"))
     (tmp_path / "bare" / "model.safetensors").write_bytes(b"cut")
     with pytest.raises(UserError, match="bare: cannot be loaded"):
-        load_ctc_model(str(tmp_path / "bare"))
+        open_hub_model(str(tmp_path / "bare"))
     transformers.BertConfig().save_pretrained(tmp_path / "text")
     with pytest.raises(UserError, match="type 'bert' is not supported"):
-        load_ctc_model(str(tmp_path / "text"))
+        open_hub_model(str(tmp_path / "text"))
 
 
 @pytest.mark.parametrize(

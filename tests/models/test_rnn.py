@@ -8,13 +8,22 @@ from torch import nn
 
 from asrkit.app.asr_objectives import OBJECTIVES
 from asrkit.errors import UserError
-from asrkit.inference.recognizer import DecodeOptions, Recognizer
-from asrkit.models.asr import AsrModel
-from asrkit.models.options import AsrModelOptions
-from asrkit.models.rnn_encoder import run_dense, run_packed
-from asrkit.objectives.hybrid import HybridObjective
+from asrkit.families.hybrid.objective import HybridObjective
+from asrkit.inference.recognizer import Recognizer
+from asrkit.models.encoders.rnn import run_dense, run_packed
+from asrkit.search.options import DecodeOptions
 from asrkit.search.sampling import DecoderSampler
-from tests.helpers import BINS, DEVICES, TINY, VOCABULARY, flat, read_log, run, updater_for
+from tests.helpers import (
+    BINS,
+    DEVICES,
+    TINY,
+    VOCABULARY,
+    flat,
+    new_model,
+    read_log,
+    run,
+    updater_for,
+)
 
 RNN = {"elayers": 2, "eunits": 8, "eprojs": 10, "dunits": 12, "adim": 6, "subsample": "1_2_2"}
 RNN |= {"atype": "location", "aconv_chans": 3, "aconv_filts": 4}
@@ -27,8 +36,7 @@ DECODERS = [
 
 def tiny_rnn(**changes):
     """With random biases, since zeros would hide padding."""
-    torch.manual_seed(0)
-    model = AsrModel(BINS, len(VOCABULARY), AsrModelOptions(**RNN | changes))
+    model = new_model(RNN | changes)
     for parameter in model.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     return model
@@ -94,7 +102,7 @@ def test_the_batched_search_scores_as_a_pass_over_one_sentence_does(toy, options
     batch = toy.corpus().load([0, 1, 2]).to("cpu", torch.float64)
     search = DecodeOptions(beam_size=3, nbest=3, minlenratio=0.4)
     encoded = model.encoder(batch.features, batch.feature_lengths)
-    for row, nbest in enumerate(Recognizer(model, VOCABULARY, search)(batch)):
+    for row, nbest in enumerate(Recognizer(model, search)(batch)):
         frames = encoded.frames[row, : encoded.lengths[row]]
         expected = [sentence_log_prob(model, frames, found.tokens).sum().item() for found in nbest]
         assert len(nbest) == 3 and [found.score for found in nbest] == pytest.approx(expected)
@@ -103,7 +111,7 @@ def test_the_batched_search_scores_as_a_pass_over_one_sentence_does(toy, options
 def test_the_sampler_gives_the_probabilities_of_what_it_draws():
     model = tiny_rnn(sampling_probability=1.0).double()  # which must not touch its own steps
     encoded = model.encoder(torch.randn(2, 40, BINS).double(), torch.tensor([25, 40]))
-    samples = DecoderSampler(model.train().decoder, VOCABULARY.end)(encoded, 3)
+    samples = DecoderSampler(model.train().decoder, VOCABULARY.start, VOCABULARY.end)(encoded, 3)
     assert samples.log_probs.requires_grad and len(set(map(tuple, samples.transcripts))) > 2
     for index, tokens in enumerate(samples.transcripts):
         frames = encoded.frames[index // 3, : encoded.lengths[index // 3]]
@@ -214,8 +222,6 @@ def test_it_is_the_default_model_and_learns_and_plots(toy, tmp_path, no_plots):
         ({"subsample": "1,2"}, "subsample must be"),
         ({"subsample": "1_0"}, "subsample must be"),
         ({"aconv_chans": -1}, "needs aconv-chans"),
-        ({"macaron_style": True}, "'macaron-style' is not an option of the rnn model"),
-        ({"model_module": "transformer"}, "'eprojs' is not an option of the transformer model"),
     ],
 )
 def test_conflicts_are_refused_up_front(options, message):

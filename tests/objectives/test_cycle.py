@@ -8,13 +8,14 @@ import pytest
 import torch
 
 from asrkit.bin.main import main
+from asrkit.families.description import load_asr
 from asrkit.formats.data_json import write_data_json
 from asrkit.models.tts.interface import SynthesisOptions
 from asrkit.scoring.alignment import count_errors
 from asrkit.search.ctc import best_paths
 from asrkit.training.clock import Clock
 from asrkit.weights.files import load, load_weights
-from asrkit.weights.trained import load_asr, load_lm, load_tts
+from asrkit.weights.trained import load_lm, load_tts
 from tests.helpers import (
     VOCABULARY,
     assert_identical,
@@ -56,13 +57,15 @@ def test_the_judge_charges_each_sample_as_the_tts_and_the_lm_would(toy, trained,
     heard = batch.features, batch.feature_lengths, torch.zeros(2, 24)
     first, second = batch.transcripts()
     samples = [first, [], first, second, first, [2] * 99]
-    costs = plain.judge.costs(samples, *heard).total
+    costs = plain.reward_model.costs(samples, *heard).total
     assert costs.isinf().tolist() == [[False, True, False], [False, False, True]]
     assert costs[0, 0] == costs[0, 2] and costs[1, 0] < costs[1, 1]
     end = VOCABULARY.end
     log_probs = load_lm(path, VOCABULARY)(torch.tensor([[end, *second]]))[0][0].log_softmax(dim=-1)
     surprise = -log_probs[range(len(second) + 1), [*second, end]].sum().item()
-    extra = (with_lm.judge.costs(samples, *heard).total - costs)[1, 0] * batch.feature_lengths[1]
+    extra = (with_lm.reward_model.costs(samples, *heard).total - costs)[
+        1, 0
+    ] * batch.feature_lengths[1]
     assert extra.item() == pytest.approx(2 * surprise, rel=1e-4)
 
 
@@ -120,12 +123,12 @@ def test_a_mixed_window_steps_each_optimiser_once_and_leaves_no_gradient(
     toy, synthesisers, update_tts
 ):
     objective = toy.cycle(synthesisers, update_tts=update_tts)
-    updater, before = updater_for(objective, accum_grad=2), flat(objective.judge).double()
+    updater, before = updater_for(objective, accum_grad=2), flat(objective.reward_model).double()
     kinds = [batch.stream for batch in updater.next_window()]
     assert kinds == 2 * ["main", "speech", "text", "paired"][: 3 + update_tts]
     assert updater.update()
     assert [optimizer.steps for optimizer in updater.optimizers.values()] == [1] * (1 + update_tts)
-    assert torch.equal(flat(objective.judge), before) != update_tts
+    assert torch.equal(flat(objective.reward_model), before) != update_tts
     assert all(parameter.grad is None for parameter in objective.parameters())
 
 
@@ -133,7 +136,7 @@ def test_the_recogniser_and_the_tts_skip_together(toy, synthesisers):
     objective = toy.cycle(synthesisers, update_tts=True)
     updater = updater_for(objective)
     before = flat(objective)
-    objective.judge.tts.output.bias.register_hook(lambda grad: grad / 0)
+    objective.reward_model.tts.output.bias.register_hook(lambda grad: grad / 0)
     assert not updater.update() and torch.equal(flat(objective), before)
 
 
@@ -147,7 +150,7 @@ def test_accumulation_is_exact_given_the_same_draws(toy, synthesisers, monkeypat
         options = {"unpaired_text_batch_size": sentences, "cycle_samples": 2, "update_tts": True}
         options["cycle_temperature"] = 0
         objective = toy.cycle(synthesisers, plan, tiny_model(), **options)
-        objective.judge.tts.dropout.p = 0
+        objective.reward_model.tts.dropout.p = 0
         objective.lent_voices[:] = objective.lent_voices[0].clone()
         updater = updater_for(objective, accum_grad=len(plan))
         updater.update()

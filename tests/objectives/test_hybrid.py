@@ -6,7 +6,7 @@ from torch.nn import functional as F
 
 from asrkit.errors import UserError
 from asrkit.formats.data_json import require_labels
-from asrkit.objectives.losses import smoothed_divergence
+from asrkit.models.losses import smoothed_divergence
 from tests.helpers import VOCABULARY, tiny_model, updater_for
 
 

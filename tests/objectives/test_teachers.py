@@ -12,6 +12,7 @@ from asrkit.app.asr_objectives import OBJECTIVES
 from asrkit.bin.main import main
 from asrkit.data.batch import unpad
 from asrkit.data.corpus import SpeechCorpus
+from asrkit.families.description import load_asr
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import read_entries, write_data_json
 from asrkit.models.padding import Encoded, Padding
@@ -20,7 +21,6 @@ from asrkit.search.ctc import best_paths
 from asrkit.training.clock import Clock
 from asrkit.training.teacher import AverageOptions
 from asrkit.weights.files import load, load_weights
-from asrkit.weights.trained import load_asr
 from tests.helpers import assert_identical, flat, read_log, run, tiny_model, updater_for
 
 pytestmark = pytest.mark.usefixtures("no_plots")

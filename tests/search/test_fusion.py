@@ -9,11 +9,13 @@ import torch
 from asrkit.errors import UserError
 from asrkit.formats.arpa import Arpa
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.inference.recognizer import DecodeOptions, Recognizer
+from asrkit.inference.recognizer import Recognizer
 from asrkit.models.lm import LmOptions
 from asrkit.models.padding import Encoded
+from asrkit.search.fusion import LanguageModels
 from asrkit.search.lookahead import LookAheadScorer, WordLm
 from asrkit.search.ngram import NgramScorer
+from asrkit.search.options import DecodeOptions
 from asrkit.search.scorers import Survivors
 from tests.helpers import VOCABULARY, tiny_model
 
@@ -154,12 +156,12 @@ def test_a_batched_search_adds_each_hypothesis_its_own_lm_scores(toy, arpa):
     options = {"ctc_weight": 1, "lm_weight": 0.3, "ngram_weight": 0.7, "penalty": 2.0}
     search = DecodeOptions(beam_size=6, nbest=4, **options)
     encoded = model.encoder(batch.features.double(), batch.feature_lengths)
-    found = Recognizer(model, CHARACTERS, search, lm, ngram).search(encoded)
+    found = Recognizer(model, search, LanguageModels(lm, ngram)).search(encoded)
     assert any(best.tokens.count(2) > 1 for best, *_ in found)  # several words
     for nbest, log_probs, frames in zip(
         found, model.ctc(encoded.frames), encoded.lengths, strict=True
     ):
-        for ids, score in nbest:
+        for ids, score, _ in nbest:
             tokens, lengths = CHARACTERS.decode(ids), (frames, torch.tensor(len(ids)))
             expected = -torch.nn.functional.ctc_loss(
                 log_probs, torch.tensor(ids), *lengths, 0, "sum"
@@ -177,7 +179,7 @@ def test_ctc_chooses_only_among_what_the_decoder_proposes(toy):
 
     def said(**options):
         search = DecodeOptions(beam_size=1, maxlenratio=-1, **{"ctc_weight": 0.5} | options)
-        return Recognizer(model, VOCABULARY, search)(batch)[0][0].tokens
+        return Recognizer(model, search)(batch)[0][0].tokens
 
     assert said(pre_beam_ratio=2) in ([2], [3])
     assert said(pre_beam_ratio=0) == said(pre_beam_ratio=2, ctc_weight=1) == [4]
@@ -186,7 +188,11 @@ def test_ctc_chooses_only_among_what_the_decoder_proposes(toy):
 def test_a_word_lm_makes_the_default_batch_small():
     model, options = tiny_model(CHARACTERS), DecodeOptions(beam_size=10)
     sizes = (
-        max(map(len, Recognizer(model, CHARACTERS, options, lm)._batches([*range(99)], [5] * 99)))
+        max(
+            map(
+                len, Recognizer(model, options, LanguageModels(lm))._batches([*range(99)], [5] * 99)
+            )
+        )
         for lm in (None, word_lm())
     )
     assert [*sizes] == [64, 8]

@@ -26,7 +26,12 @@ def setting(kind):
         return CtcSampler(model.ctc, 0), encoded, model.ctc.ctc_lo, exact
     decoder = model.decoder
     exact = [decoder_probabilities(decoder, encoded.frames[r, :n]) for r, n in enumerate(FRAMES)]
-    return DecoderSampler(decoder, VOCABULARY.end), encoded, decoder.output_layer, exact
+    return (
+        DecoderSampler(decoder, VOCABULARY.end, VOCABULARY.end),
+        encoded,
+        decoder.output_layer,
+        exact,
+    )
 
 
 def ctc_probabilities(head, frames):

@@ -9,10 +9,12 @@ import torch
 from torch.nn import functional as F
 
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.inference.recognizer import DecodeOptions, Recognizer
+from asrkit.inference.recognizer import Recognizer
 from asrkit.models.lm import LmOptions
 from asrkit.models.padding import Encoded, Padding
 from asrkit.search.ctc import CtcPrefixScorer, best_paths
+from asrkit.search.fusion import LanguageModels
+from asrkit.search.options import DecodeOptions
 from asrkit.search.scorers import Survivors
 from tests.helpers import DEVICES, VOCABULARY, tiny_model
 
@@ -86,7 +88,7 @@ def test_a_wide_beam_equals_exhaustive_search(toy, ctc_weight, lm_weight, penalt
     options = DecodeOptions(beam_size=200, nbest=8, maxlenratio=1, **weights)
     batch = toy.corpus().load([0, 1]).to("cpu", torch.float64)
     batch.feature_lengths[:] = torch.tensor([15, 19])  # three and four encoder frames
-    for row, found in enumerate(Recognizer(model, SMALL, options, lm)(batch)):
+    for row, found in enumerate(Recognizer(model, options, LanguageModels(lm))(batch)):
         length = batch.feature_lengths[row : row + 1]
         encoded = model.encoder(batch.features[row : row + 1, :length], length)
         sentences = (s for n in range(3 + row + 1) for s in itertools.product((1, 2, 3), repeat=n))
@@ -99,7 +101,7 @@ def test_a_wide_beam_equals_exhaustive_search(toy, ctc_weight, lm_weight, penalt
 
 
 def decode(toy, model, lm=None, **options):
-    recognizer = Recognizer(model, VOCABULARY, DecodeOptions(**{"beam_size": 4} | options), lm)
+    recognizer = Recognizer(model, DecodeOptions(**{"beam_size": 4} | options), LanguageModels(lm))
     return {utterance.id: nbest for utterance, nbest in recognizer.decode(toy.corpus("dev"))}
 
 
@@ -113,7 +115,7 @@ def test_the_batch_size_changes_nothing(toy, options, device):
     assert len({tuple(nbest[0].tokens) for nbest in alone.values()}) >= 3
     for together in batched:
         for name, nbest in alone.items():
-            assert together[name] == [(h.tokens, pytest.approx(h.score)) for h in nbest]
+            assert together[name] == [(h.tokens, pytest.approx(h.score), None) for h in nbest]
 
 
 def test_an_lm_of_weight_zero_is_no_lm(toy):
@@ -152,7 +154,7 @@ def test_greedy_decoding_merges_repeats_drops_blanks_and_ignores_padding():
     ],
 )
 def test_the_default_batch_shrinks_with_length_and_beam(options, sizes):
-    recognizer = Recognizer(tiny_model(), VOCABULARY, DecodeOptions(**options))
+    recognizer = Recognizer(tiny_model(), DecodeOptions(**options))
     batches = list(recognizer._batches(list(range(30)), [5000, 900, 800] + [100] * 27))
     assert [len(batch) for batch in batches] == sizes
     assert [index for batch in batches for index in batch] == list(range(30))

@@ -20,10 +20,9 @@ import soundfile
 from asrkit import Transcriber, asr_updater
 from asrkit.compat import chainer as chainer_updater
 from asrkit.inference import export
-from asrkit.stored import normalization, pack, scores
+from asrkit.stored import model_json, normalization, pack, scores
 from asrkit.text.normalize import Normalization
 from asrkit.training import snapshots
-from asrkit.weights import description
 from tests.helpers import read_log, run
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -130,7 +129,7 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "model": Format(description.FORMAT_VERSION, recognise_and_synthesise),
+    "model": Format(model_json.FORMAT_VERSION, recognise_and_synthesise),
     "snapshot": Format(snapshots.FORMAT_VERSION, resume_training),
     "pack": Format(pack.FORMAT_VERSION, transcribe),
     "onnx": Format(export.FORMAT_VERSION, run_exported_graph),

@@ -9,11 +9,11 @@ import pytest
 import torch
 from espnet.bin import asr_recog
 
-from asrkit.bin.in_chainer import asr_updater
+from asrkit.app.in_chainer import asr_updater
 from asrkit.bin.main import main
 from asrkit.errors import UserError
+from asrkit.families.description import load_asr
 from asrkit.weights.files import load_weights
-from asrkit.weights.trained import load_asr
 from tests.compat.in_espnet.test_their_files import assert_same_results
 from tests.helpers import EXAMPLES, TINY, assert_identical, read_log, run
 
@@ -100,7 +100,7 @@ def test_a_users_class_trains_with_its_own_options_and_is_decoded_as_espnet_deco
     argv += ["--model-module=own_model:Shrunk", "--batchsize=4"]
     run("asr-recog", *argv, f"--result-label={tmp_path}/ours")
     assert_same_results(tmp_path / "ours", tmp_path / "theirs")
-    with pytest.raises(UserError, match=r"'own_model:Shrunk' is not supported.* --model-module"):
+    with pytest.raises(UserError, match=r"needs the class 'own_model:Shrunk'.* --model-module"):
         load_asr(tmp_path / "whole" / "model.acc.best")
 
 

@@ -7,7 +7,7 @@ import torch
 from espnet.bin import asr_recog, asr_train, lm_train
 
 from asrkit.bin.main import main
-from asrkit.weights.trained import load_asr
+from asrkit.families.description import load_asr
 from tests.helpers import flags, read_log, run
 
 RNN = {"elayers": 1, "eunits": 16, "eprojs": 16, "subsample": "1_2", "dunits": 16, "adim": 8}

@@ -23,10 +23,11 @@ from asrkit.config import Settings
 from asrkit.config.plugins import load_class
 from asrkit.data.corpus import SpeechCorpus, TextCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.families.hybrid.objective import HybridObjective
+from asrkit.families.task import AsrTask
 from asrkit.formats.ark import write_ark
 from asrkit.formats.data_json import write_data_json
 from asrkit.formats.utterances import Label, Utterance
-from asrkit.objectives.hybrid import AsrTask, HybridObjective
 from asrkit.objectives.lm import LmObjective
 from asrkit.training.clock import Clock
 from asrkit.training.optimizer import OptimizerOptions
@@ -231,7 +232,7 @@ def test_a_language_model_trains_as_in_espnet(name, speech, tmp_path, record_pro
         UpdaterOptions(train_dtype="float64"),
         Settings.from_command_line(argv, []).get(LmOptimizerOptions),
     )
-    pairs = [corpus.load(rows).inputs_and_targets(VOCABULARY.end) for rows in PLAN]
+    pairs = [corpus.load(rows).inputs_and_targets(VOCABULARY.end, VOCABULARY.end) for rows in PLAN]
     batches = [list(zip(x.numpy(), t.numpy(), strict=True)) for x, t in pairs]
     optimizer = torch.optim.SGD(model.parameters(), lr=args.lr)
     optimizer.target = chainer.Link()

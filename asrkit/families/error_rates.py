@@ -34,5 +34,5 @@ class ErrorRates:
 
     def _spell(self, rows: list[list[int]], unit: str) -> list[list[str]]:
         vocabulary = self._vocabulary
-        spoken = ([i for i in row if i not in (vocabulary.blank, vocabulary.end)] for row in rows)
+        spoken = ([i for i in row if i not in vocabulary.special] for row in rows)
         return [split_units(self._join(vocabulary.decode(row)), unit) for row in spoken]

@@ -1,4 +1,4 @@
-"""The language models that a search can fuse, and their files."""
+"""The files of the language models that a search can fuse."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.lm import LanguageModel
+from asrkit.search.fusion import LanguageModels
 from asrkit.search.lookahead import WordLm
 from asrkit.search.ngram import NgramScorer
 from asrkit.weights.trained import load_any_lm, load_lm
@@ -16,22 +17,25 @@ from asrkit.weights.trained import load_any_lm, load_lm
 
 @dataclass(frozen=True)
 class LmFiles:
-    """Language models"""
+    """Language models, for shallow fusion"""
 
-    rnnlm: Path | None = option(None, "The weights of one over the recogniser's tokens.")
-    rnnlm_conf: Path | None = option(None, "Its model.json, if that is not beside it.")
-    word_rnnlm: Path | None = option(None, "Or of one over words, for characters or pieces.")
-    word_rnnlm_conf: Path | None = option(None, "Its model.json, if that is not beside it.")
-    ngram_model: Path | None = option(None, "An ARPA file over the tokens, plain or gzipped.")
+    rnnlm: Path | None = option(
+        None, "The weights of a neural language model over the recogniser's tokens."
+    )
+    rnnlm_conf: Path | None = option(None, "The model.json of rnnlm, if that is not beside it.")
+    word_rnnlm: Path | None = option(
+        None, "The weights of a word language model, for a recogniser of characters or pieces."
+    )
+    word_rnnlm_conf: Path | None = option(None, "The model.json of word-rnnlm, if not beside it.")
+    ngram_model: Path | None = option(
+        None, "An ARPA n-gram model over the recogniser's tokens, plain or gzipped."
+    )
 
     def __post_init__(self) -> None:
         if self.rnnlm and self.word_rnnlm:
             raise UserError("rnnlm and word-rnnlm cannot be used together", cure="Give one.")
 
-    def load(
-        self, vocabulary: Vocabulary, device: torch.device
-    ) -> tuple[LanguageModel | WordLm | None, NgramScorer | None]:
-        """Return a `Recognizer`'s last two arguments."""
+    def load(self, vocabulary: Vocabulary, device: torch.device) -> LanguageModels:
         lm: LanguageModel | WordLm | None = None
         if self.rnnlm:
             lm = load_lm(self.rnnlm, vocabulary, self.rnnlm_conf).to(device)
@@ -41,4 +45,5 @@ class LmFiles:
                 cause = "it is over the recogniser's own tokens"
                 raise UserError(cause, where=self.word_rnnlm, cure="Give it as --rnnlm.")
             lm = WordLm(network.to(device), description.vocabulary)
-        return lm, NgramScorer.read(self.ngram_model, vocabulary) if self.ngram_model else None
+        ngram = NgramScorer.read(self.ngram_model, vocabulary) if self.ngram_model else None
+        return LanguageModels(lm, ngram)

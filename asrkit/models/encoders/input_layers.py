@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from asrkit.models.encoders.tiled_convolutions import convolve_twice, suits_tiles
 from asrkit.models.layers import Dropout
-from asrkit.models.tiled_convolutions import convolve_twice, suits_tiles
 
 Length = TypeVar("Length", int, Tensor)
 Steps = Sequence[tuple[int, int]]  # the kernel and stride of each convolution
@@ -68,8 +68,6 @@ class ConvSubsampling(nn.Module):
 
 class LinearInput(nn.Sequential):
     """Keeps the frame rate. ESPnet1 ends it with a ReLU everywhere but in the Conformer."""
-
-    shortest_input = 1
 
     def __init__(self, features: int, width: int, dropout: float, relu: bool = True) -> None:
         super().__init__(nn.Linear(features, width), nn.LayerNorm(width), Dropout(dropout))

@@ -1,8 +1,8 @@
 import pytest
 import torch
 
-from asrkit.models import tiled_convolutions
-from asrkit.models.frontend import CONVOLUTIONS, ConvSubsampling
+from asrkit.models.encoders import tiled_convolutions
+from asrkit.models.encoders.input_layers import CONVOLUTIONS, ConvSubsampling
 
 
 def plainly(layer, features):

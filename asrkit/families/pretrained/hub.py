@@ -10,13 +10,10 @@ import torch
 from torch import nn
 
 from asrkit.errors import UserError, import_extra, some
-from asrkit.features.preprocess import Preprocess
-from asrkit.formats.vocabulary import BLANK, END, Vocabulary
-from asrkit.models.asr import AsrModel
-from asrkit.models.options import AsrModelOptions
-from asrkit.models.pretrained import Architecture, PretrainedEncoder
+from asrkit.families.hybrid.model import HybridModel
+from asrkit.families.pretrained.encoder import Architecture, FineTuningOptions, PretrainedEncoder
+from asrkit.formats.vocabulary import BLANK, Vocabulary
 from asrkit.text.tokenizers import SPACE
-from asrkit.weights.description import AsrDescription
 
 logger = logging.getLogger(__name__)
 _MOSTLY = 0.5  # a head that knows less of a vocabulary was made for another
@@ -50,12 +47,10 @@ class Pretrained:
             nn.init.zeros_(network.masked_spec_embed)
         return cls(architecture, network, loaded.lm_head if has_head else None, rows)
 
-    def recognizer(
-        self, options: AsrModelOptions, vocabulary: Vocabulary
-    ) -> tuple[AsrModel, AsrDescription]:
+    def recognizer(self, options: FineTuningOptions, vocabulary: Vocabulary) -> HybridModel:
         """Put a CTC head on it: its own, as far as that knows the vocabulary, or a new one."""
         encoder = PretrainedEncoder(self.architecture, options, self.network)
-        model = AsrModel(encoder.input_size, len(vocabulary), options, encoder)
+        model = HybridModel(encoder, vocabulary, options)
         by_any_case = {token.casefold(): row for token, row in self.rows.items()} | self.rows
         known = {
             index: row
@@ -71,20 +66,7 @@ class Pretrained:
             logger.debug("the pretrained head knows %d of %d tokens", len(known), len(vocabulary))
         else:
             logger.info("the vocabulary is new to the pretrained model, so it gets a new head")
-        description = AsrDescription(1, vocabulary, options, Preprocess(), self.architecture)
-        return model, description
-
-
-def load_ctc_model(name: str) -> tuple[AsrModel, AsrDescription]:
-    """A model that was fine-tuned for CTC, as it is."""
-    pretrained = Pretrained.fetch(name)
-    if not pretrained.rows:
-        cure = "Fine-tune it with model-module: pretrained, or choose a CTC model."
-        raise UserError("it has no CTC head and vocabulary", where=name, cure=cure)
-    vocabulary = Vocabulary([BLANK, *(token for token in pretrained.rows if token != BLANK), END])
-    options = AsrModelOptions(model_module="pretrained", pretrained_model=name, mtlalpha=1)
-    model, description = pretrained.recognizer(options, vocabulary)
-    return model.eval(), description
+        return model
 
 
 def letters_to_keep(name: str, tokens: Collection[str]) -> set[str]:

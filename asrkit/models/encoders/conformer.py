@@ -1,38 +1,26 @@
-"""The Conformer layer (Gulati et al. 2020)."""
+"""The Conformer encoder (Gulati et al. 2020)."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Literal
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from asrkit.config import option
+from asrkit.errors import UserError
 from asrkit.models.attention import Attention
-from asrkit.models.layers import ACTIVATIONS, FeedForward, LayerShape, Residual, layer_norm
+from asrkit.models.batch_norm import FrameBatchNorm
+from asrkit.models.encoders.transformer import TransformerEncoder
+from asrkit.models.layers import (
+    ACTIVATIONS,
+    Activation,
+    FeedForward,
+    LayerShape,
+    Residual,
+    along_time,
+    layer_norm,
+)
 from asrkit.models.padding import Padding
-
-
-class FrameBatchNorm(nn.BatchNorm1d):
-    """Batch normalisation of (frames, width). Freezing its weights freezes its statistics too."""
-
-    def forward(self, input: Tensor) -> Tensor:
-        if self.weight.requires_grad and len(input) > 1:
-            return super().forward(input)
-        mean, variance = self.running_mean, self.running_var
-        return F.batch_norm(input, mean, variance, self.weight, self.bias, eps=self.eps)
-
-
-@contextmanager
-def unrecorded_statistics(model: nn.Module) -> Iterator[None]:
-    """Batches are still normalised by their own statistics, but the running ones stay put."""
-    norms = [module for module in model.modules() if isinstance(module, FrameBatchNorm)]
-    for norm in norms:
-        norm.track_running_stats = False
-    try:
-        yield
-    finally:
-        for norm in norms:
-            norm.track_running_stats = True
 
 
 class ConvolutionModule(nn.Module):
@@ -46,7 +34,7 @@ class ConvolutionModule(nn.Module):
 
     def forward(self, x: Tensor, padding: Padding) -> Tensor:
         gated = F.glu(_pointwise(self.pointwise_conv1, x)) * padding.valid[..., None]
-        mixed = self._normalise(_along_time(self.depthwise_conv, gated), padding)
+        mixed = self._normalise(along_time(self.depthwise_conv, gated), padding)
         return _pointwise(self.pointwise_conv2, self.activation(mixed))
 
     def _normalise(self, x: Tensor, padding: Padding) -> Tensor:
@@ -57,17 +45,9 @@ class ConvolutionModule(nn.Module):
         return real.new_zeros(frames.shape).index_copy(0, padding.indices, real).view_as(x)
 
 
-# The weights have the shapes of ESPnet1's convolutions, but the data stays (rows, time, width).
-
-
 def _pointwise(conv: nn.Conv1d, x: Tensor) -> Tensor:
+    """The weights have the shape of ESPnet1's, but the data stays (rows, time, width)."""
     return F.linear(x, conv.weight.squeeze(2), conv.bias)
-
-
-def _along_time(conv: nn.Conv1d, x: Tensor) -> Tensor:
-    image, kernel = torch.permute(x[:, :, None], (0, 3, 1, 2)), conv.weight[..., None]
-    mixed = F.conv2d(image, kernel, conv.bias, padding=(kernel.size(2) // 2, 0), groups=conv.groups)
-    return mixed.squeeze(3).transpose(1, 2)
 
 
 class ConformerLayer(nn.Module):
@@ -107,3 +87,47 @@ class ConformerLayer(nn.Module):
             x = residual(x, self.conv_module(residual.enter(x, norm), padding), norm)
         residual, norm = self.residual_ff, self.norm_ff
         return self.norm_final(residual(x, self.feed_forward(residual.enter(x, norm)), norm))
+
+
+class ConformerEncoder(TransformerEncoder):
+    relu_after_linear_input = False
+
+    @dataclass(frozen=True)
+    class Options(TransformerEncoder.Options):
+        """The Conformer encoder"""
+
+        transformer_encoder_activation_type: Activation = option(
+            "swish", "The activation function in the Conformer's layers."
+        )
+        macaron_style: bool = option(
+            False, "Give each layer a half-step feed-forward block at either end."
+        )
+        use_cnn_module: bool = option(False, "Give each layer a convolution module.")
+        cnn_module_kernel: int = option(
+            31, "Kernel size of the convolution module, an odd number.", at_least=1
+        )
+        cnn_module_norm: Literal["batch", "layer"] = option(
+            "batch",
+            "Normalisation in the convolution module. With layer, the utterances of a batch do "
+            "not affect each other.",
+        )
+
+        def __post_init__(self) -> None:
+            super().__post_init__()
+            if self.cnn_module_kernel % 2 == 0:
+                raise UserError("cnn-module-kernel must be odd")
+
+        @property
+        def needs_self_attention(self) -> bool:
+            return not self.use_cnn_module
+
+    options: Options
+
+    def new_layer(self) -> nn.Module:
+        options, convolution = self.options, None
+        activation = options.transformer_encoder_activation_type
+        if options.use_cnn_module:
+            kernel, norm = options.cnn_module_kernel, options.cnn_module_norm
+            convolution = ConvolutionModule(self.width, kernel, norm, activation)
+        attention = options.attention if options.has_self_attention else None
+        return ConformerLayer(self.shape, attention, activation, options.macaron_style, convolution)

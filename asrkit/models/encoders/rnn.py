@@ -1,24 +1,62 @@
 """ESPnet1's recurrent encoder: LSTM or GRU layers, perhaps projected, perhaps after VGG blocks."""
 
+import re
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
-from asrkit.models.layers import Dropout
-from asrkit.models.options import AsrModelOptions
+from asrkit.config import option
+from asrkit.errors import UserError
+from asrkit.models.encoders.interface import Encoder
+from asrkit.models.layers import Dropout, DropoutOptions
 from asrkit.models.padding import Encoded, Padding
 
 
-class RnnEncoder(nn.Module):
-    """Takes `input_size` features a frame. Each row's output is what it would be alone."""
+@dataclass(frozen=True)
+class RnnEncoderOptions(DropoutOptions):
+    """The RNN encoder"""
 
-    sample_rate: int | None = None
+    etype: str = option(
+        "blstmp",
+        "The RNN encoder's type: lstm or gru, with b before it for bidirectional, vgg before that "
+        "for convolutions that subsample by 4, and p after it for a projection in each layer.",
+    )
+    elayers: int = option(4, "Layers in the RNN encoder.", at_least=1)
+    eunits: int = option(300, "Cells in each layer and direction of the RNN encoder.", at_least=1)
+    eprojs: int = option(320, "Width of the RNN encoder's projections and output.", at_least=1)
+    subsample: str = option(
+        "1",
+        "Subsampling factors at the RNN encoder's input and after each layer, as in 1_2_2_1_1. "
+        "Only for an etype with p and without vgg.",
+    )
 
-    def __init__(self, input_size: int, options: AsrModelOptions) -> None:
-        super().__init__()
-        self.input_size = input_size
-        self.width = options.eprojs
+    def __post_init__(self) -> None:
+        if not re.fullmatch("(vgg)?b?(lstm|gru)p?", self.etype):
+            known = "[vgg][b]lstm[p] or [vgg][b]gru[p]"
+            raise UserError(f"etype '{self.etype}' is not supported; it is {known}")
+        if not re.fullmatch("[1-9][0-9]?(_[1-9][0-9]?)*", self.subsample):
+            rule = "subsample must be numbers from 1 to 99 with _ between"
+            raise UserError(f"{rule}, not '{self.subsample}'")
+
+    @property
+    def can_subsample(self) -> bool:
+        return self.etype.endswith("p") and not self.etype.startswith("vgg")
+
+    @property
+    def frame_steps(self) -> list[int]:
+        """The subsampling at the input and after each layer."""
+        steps = [int(step) for step in self.subsample.split("_")] if self.can_subsample else []
+        return (steps + [1] * (self.elayers + 1))[: self.elayers + 1]
+
+
+class RnnEncoder(Encoder):
+    Options = RnnEncoderOptions
+
+    def __init__(self, input_size: int, options: RnnEncoderOptions) -> None:
+        super().__init__(input_size, options.eprojs)
         self.input_step = options.frame_steps[0]
         self._stages: list[Vgg | ProjectedLayers | PlainLayers] = []
         if options.etype.startswith("vgg"):
@@ -27,9 +65,6 @@ class RnnEncoder(nn.Module):
         layers = ProjectedLayers if options.etype.endswith("p") else PlainLayers
         self._stages.append(layers(input_size, options))
         self.enc = nn.ModuleList(self._stages)
-        self.shortest_input = 1
-        while not self.output_lengths(torch.tensor(self.shortest_input)):
-            self.shortest_input += 1
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
         lengths = _rounded_up(lengths, self.input_step)
@@ -41,7 +76,7 @@ class RnnEncoder(nn.Module):
         x, lengths = features[:, :: self.input_step], _rounded_up(lengths, self.input_step)
         for stage in self._stages:
             x, lengths = stage(x, lengths), stage.output_lengths(lengths)
-        return Encoded(x, Padding(lengths, like=x))
+        return Encoded.of(x, lengths)
 
 
 class Vgg(nn.Module):
@@ -76,7 +111,7 @@ class Vgg(nn.Module):
 class ProjectedLayers(nn.Module):
     """Each layer is followed by its subsampling and a projection."""
 
-    def __init__(self, input_size: int, options: AsrModelOptions) -> None:
+    def __init__(self, input_size: int, options: RnnEncoderOptions) -> None:
         super().__init__()
         self.steps = options.frame_steps[1:]
         self.dropout = Dropout(options.dropout_rate)
@@ -105,7 +140,7 @@ class ProjectedLayers(nn.Module):
 class PlainLayers(nn.Module):
     """A stack with one projection at its end."""
 
-    def __init__(self, input_size: int, options: AsrModelOptions) -> None:
+    def __init__(self, input_size: int, options: RnnEncoderOptions) -> None:
         super().__init__()
         self.nbrnn = _recurrent(input_size, options.elayers, options)
         self.l_last = nn.Linear(_output_size(self.nbrnn), options.eprojs)
@@ -117,7 +152,7 @@ class PlainLayers(nn.Module):
         return self.l_last(_run(self.nbrnn, x, lengths)).tanh()
 
 
-def _recurrent(input_size: int, layers: int, options: AsrModelOptions) -> nn.RNNBase:
+def _recurrent(input_size: int, layers: int, options: RnnEncoderOptions) -> nn.RNNBase:
     return (nn.LSTM if "lstm" in options.etype else nn.GRU)(
         input_size,
         options.eunits,

@@ -1,4 +1,4 @@
-"""A front end's first two convolutions on a CPU, as matrix products over cache-sized tiles.
+"""An input layer's first two convolutions on a CPU, as matrix products over cache-sized tiles.
 
 In ESPnet1's models they are over half of the arithmetic, and the image between them is the largest
 tensor of a step. Here that image is never whole: a tile of it is made, used and dropped, and made

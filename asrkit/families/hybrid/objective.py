@@ -4,8 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -13,17 +12,15 @@ from torch.nn import functional as F
 
 from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TextBatch, unpad
-from asrkit.data.corpus import SpeechCorpus, TeacherView
-from asrkit.data.plan import BatchOptions
-from asrkit.data.stream import BatchStream
+from asrkit.data.corpus import SpeechCorpus
 from asrkit.errors import UserError
-from asrkit.features.preprocess import Preprocess
-from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.asr import AsrModel
+from asrkit.families.error_rates import ErrorRates
+from asrkit.families.hybrid.model import HybridModel
+from asrkit.families.task import AsrTask
 from asrkit.models.initialization import admin_profiling
+from asrkit.models.losses import for_each_row, prior_cross_entropy, smoothed_divergence
 from asrkit.models.padding import Encoded
-from asrkit.objectives.error_rates import ErrorRates
-from asrkit.objectives.losses import for_each_row, prior_cross_entropy, smoothed_divergence
+from asrkit.models.rnn_decoder import RnnDecoder
 from asrkit.scoring.alignment import count_errors
 from asrkit.search.ctc import best_paths
 from asrkit.training.clock import Clock
@@ -33,61 +30,44 @@ from asrkit.training.teacher import AverageOptions, Teacher
 logger = logging.getLogger(__name__)
 
 
-class StreamOpener(Protocol):
-    def __call__(
-        self,
-        name: str,
-        path: Path,
-        batching: BatchOptions | None = None,
-        teacher_view: TeacherView | None = None,
-    ) -> BatchStream:
-        """Open a data.json, which needs no transcripts, with the run's augmentation."""
-
-
-@dataclass(frozen=True)
-class AsrTask:
-    """What `asr_train.py` hands to an objective."""
-
-    model: AsrModel
-    vocabulary: Vocabulary
-    stream: BatchStream
-    open_stream: StreamOpener
-    preprocess: Preprocess = Preprocess()  # with the run's augmentation
-    validation: BatchStream | None = None
-
-
 class HybridObjective(Objective):
     """mtlalpha · CTC + (1 - mtlalpha) · attention. Subclass it to add to that."""
 
-    model: AsrModel
+    model: HybridModel
 
     @dataclass(frozen=True)
     class Options(AverageOptions):
         """Loss"""
 
-        lsm_weight: float = option(0.0, "Label smoothing.", at_least=0, at_most=0.99)
+        lsm_weight: float = option(
+            0.0, "Label smoothing weight in the attention loss.", at_least=0, at_most=0.99
+        )
         lsm_type: Literal["unigram"] | None = option(
             None,
-            "rnn: smooth towards the training set's token frequencies. Without it, not at all.",
+            "The RNN model's label smoothing, towards the training set's token frequencies. "
+            "Without it, that model has none.",
         )
         transformer_length_normalized_loss: bool = option(
             True,
-            "Take the attention loss for each token; otherwise, or for rnn, for each utterance.",
+            "Average the attention loss over tokens, not utterances. The RNN model never does.",
         )
         freeze_encoder_updates: int = option(
-            0, "Train only what follows the encoder for so many updates.", at_least=0
+            0, "Keep the encoder frozen for so many updates.", at_least=0
         )
         report_cer: bool = option(False, "Also validate the character error rate, without search.")
-        report_wer: bool = option(False, "Likewise the word error rate.")
+        report_wer: bool = option(False, "Also validate the word error rate, without search.")
 
     def __init__(self, task: AsrTask, options: Options) -> None:
+        if not isinstance(task.model, HybridModel):
+            raise UserError("it needs a hybrid CTC/attention model", where=type(self).__name__)
         super().__init__(task.model, task.stream, task.model.encoder.width)
+        self._has_rnn_loss = isinstance(task.model.decoder, RnnDecoder)
         self.options = options
         self.vocabulary = task.vocabulary
         self._rates = ErrorRates(task.vocabulary, options.report_cer, options.report_wer)
         if options.decay is not None:
             self.teacher = Teacher(task.model)
-        ctc_share = task.model.options.mtlalpha
+        ctc_share = task.model.ctc_share
         if self.model.ctc:
             self.terms["loss_ctc"] = Term(ctc_share)
         if self.model.decoder:
@@ -96,7 +76,7 @@ class HybridObjective(Objective):
 
     def _add_smoothing(self, task: AsrTask) -> None:
         """A Transformer's is part of its attention loss. The RNN model's is a term of its own."""
-        options, is_rnn = self.options, self.model.options.is_rnn
+        options, is_rnn = self.options, self._has_rnn_loss
         self._even_smoothing = 0.0 if is_rnn else options.lsm_weight
         if options.lsm_type and not is_rnn:
             raise UserError("lsm-type is an option of the rnn model", cure="Give lsm-weight alone.")
@@ -129,16 +109,14 @@ class HybridObjective(Objective):
 
     def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
         weights = super().weights(counts, clock)
-        if self.model.options.is_rnn and counts.get("loss_att"):
+        if self._has_rnn_loss and counts.get("loss_att"):
             # ESPnet1 takes the mean over tokens and ends, times the mean length without the end.
             weights["loss_att"] *= 1 - counts["loss_att"] / counts["acc"]
         return weights
 
     def attention_count(self, batch: TextBatch) -> int:
         """The utterances, or their tokens with an end token for each."""
-        per_token = (
-            self.options.transformer_length_normalized_loss and not self.model.options.is_rnn
-        )
+        per_token = self.options.transformer_length_normalized_loss and not self._has_rnn_loss
         return len(batch) + (int(batch.token_lengths.sum()) if per_token else 0)
 
     def encode(self, batch: SpeechBatch) -> Encoded:
@@ -152,7 +130,7 @@ class HybridObjective(Objective):
         return self.model.encoder.parameters() if is_early else ()
 
     def before_first_update(self, batch: SpeechBatch) -> None:
-        if self.model.options.uses_admin:
+        if self.model.uses_admin:
             self._profile_for_admin(batch)
         if self.teacher:
             self.teacher.follow(decay=0)
@@ -167,7 +145,7 @@ class HybridObjective(Objective):
     def symptoms(self, validation: Mapping[str, float]) -> list[str]:
         if validation.get("ctc_empty", 0) < 1:
             return []
-        advice = "Try a lower rate or lighter augmentation, and see whether --overfit-batch learns"
+        advice = "Try a lower learning rate, lighter augmentation or --overfit-batch"
         return [f"CTC still emits only blanks on the whole validation set. {advice}."]
 
     def _profile_for_admin(self, batch: SpeechBatch) -> None:
@@ -177,7 +155,7 @@ class HybridObjective(Objective):
         ):
             encoded = self.encode(batch)
         if self.model.decoder:
-            _, targets = batch.inputs_and_targets(self.vocabulary.end)
+            _, targets = batch.inputs_and_targets(self.vocabulary.start, self.vocabulary.end)
             with admin_profiling(self.model.decoder, targets >= 0):
                 self._attention_sums(batch, encoded)
 
@@ -212,7 +190,7 @@ class HybridObjective(Objective):
     def _attention_sums(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
         if (decoder := self.model.decoder) is None:
             return {}
-        inputs, targets = batch.inputs_and_targets(self.vocabulary.end)
+        inputs, targets = batch.inputs_and_targets(self.vocabulary.start, self.vocabulary.end)
         logits = decoder.teacher_forced(inputs, batch.token_lengths + 1, encoded)
         guesses = logits.argmax(dim=-1)
         sums = {

@@ -1,18 +1,21 @@
-"""A wav2vec 2.0, HuBERT or WavLM network of transformers', as an encoder of samples."""
+"""A wav2vec 2.0, HuBERT or WavLM network of transformers', as an encoder of waveforms."""
 
 import math
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from asrkit.config import option
 from asrkit.errors import UserError, import_extra
-from asrkit.models.frontend import receptive_field, shrunk
+from asrkit.families.hybrid.model import HybridOptions
+from asrkit.models.encoders.input_layers import shrunk
+from asrkit.models.encoders.interface import Encoder
 from asrkit.models.layers import at_least_float32
 from asrkit.models.padding import Encoded, Padding
 
-_FAMILIES = ("wav2vec2", "hubert", "wavlm")
+_MODEL_TYPES = ("wav2vec2", "hubert", "wavlm")
 _MASK_FRAMES = 10  # as in their pretraining
 
 
@@ -25,9 +28,9 @@ class Architecture:
     normalizes: bool  # each utterance's samples, to mean 0 and variance 1
 
     def __post_init__(self) -> None:
-        if (family := self.config.get("model_type")) not in _FAMILIES:
+        if (kind := self.config.get("model_type")) not in _MODEL_TYPES:
             cure = "Choose a wav2vec 2.0, HuBERT or WavLM model."
-            raise UserError(f"a model of type '{family}' is not supported", cure=cure)
+            raise UserError(f"a model of type '{kind}' is not supported", cure=cure)
         for key in ("add_adapter", "adapter_attn_dim", "conv_pos_batch_norm"):
             if self.config.get(key):
                 raise UserError(f"a pretrained model with {key} is not supported")
@@ -38,32 +41,50 @@ class Architecture:
         return transformers.AutoModel.from_config(config, dtype=torch.float32)
 
 
-class Tuning(Protocol):
-    @property
-    def pretrained_frozen_layers(self) -> int: ...
-    @property
-    def pretrained_mask_share(self) -> float: ...
+@dataclass(frozen=True)
+class FineTuningOptions(HybridOptions):
+    """Fine-tuning a pretrained model"""
+
+    pretrained_model: str | None = option(
+        None, "The wav2vec 2.0, HuBERT or WavLM model to fine-tune: its name on the hub, or folder."
+    )
+    pretrained_frozen_layers: int = option(
+        0,
+        "How many of the pretrained model's lowest layers stay frozen, as its convolutions do.",
+        at_least=0,
+    )
+    pretrained_mask_share: float = option(
+        0.05,
+        "The share of a pretrained model's frames that time masking hides in training.",
+        at_least=0,
+        at_most=0.9,
+    )
+
+    def __post_init__(self) -> None:
+        if not self.pretrained_model:
+            raise UserError("model-module: pretrained and pretrained-model go together")
+        if self.mtlalpha < 1:
+            raise UserError("a pretrained model is tuned by CTC alone, with mtlalpha: 1")
 
 
-class PretrainedEncoder(nn.Module):
+class PretrainedEncoder(Encoder):
     """Takes (rows, samples, 1). Each row's output is what it would be alone.
 
     That is why the network's parts are called one by one: its own forward pass lets padding into
     the statistics of the first convolution.
     """
 
-    input_size = 1
-
-    def __init__(self, architecture: Architecture, tuning: Tuning, network: Any = None) -> None:
-        super().__init__()
-        self.network = network or architecture.build()
+    def __init__(
+        self, architecture: Architecture, tuning: FineTuningOptions, network: Any = None
+    ) -> None:
+        network = network or architecture.build()
+        super().__init__(input_size=1, width=network.config.hidden_size)
+        self.network = network
         self.normalizes = architecture.normalizes
-        self.sample_rate: int | None = architecture.sample_rate
+        self.sample_rate = architecture.sample_rate
         self.mask_share = tuning.pretrained_mask_share
         config = self.network.config
-        self.width = config.hidden_size
         self._steps = list(zip(config.conv_kernel, config.conv_stride, strict=True))
-        self.shortest_input = receptive_field(self._steps)
         self._freeze(tuning.pretrained_frozen_layers)
 
     def output_lengths(self, lengths: Tensor) -> Tensor:

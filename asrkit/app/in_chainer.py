@@ -2,32 +2,34 @@
 
 from collections.abc import Sequence
 
+from asrkit.app import asr_training
 from asrkit.app.training import ProcessOptions, Session, assemble
-from asrkit.bin import asr_train
 from asrkit.compat.chainer import ChainerUpdater
 from asrkit.config import Settings, to_dict
 from asrkit.config.settings import CommonOptions
 from asrkit.devices import prepare_device
 from asrkit.errors import UserError
+from asrkit.stored.model_json import FILE_NAME
 from asrkit.training.checkpointer import CheckpointOptions
 from asrkit.training.ranks import Ranks
 from asrkit.training.trainer import TrainerOptions
-from asrkit.weights.description import FILE_NAME
 
 
 def asr_updater(argv: Sequence[str]) -> ChainerUpdater:
     """Build what `asr_train.py ARGV` would train, and write its model.json into --outdir."""
-    classes = list(asr_train.OPTIONS)
-    classes += asr_train.plugin_options(Settings.from_command_line(argv, classes))
+    classes = list(asr_training.OPTIONS)
     settings = Settings.from_command_line(argv, classes)
-    settings.refuse_unknown([*classes, CommonOptions], asr_train.INERT)
+    classes += asr_training.plugin_options(settings)
+    known = [*classes, *asr_training.unchosen_options(settings), CommonOptions]
+    settings = Settings.from_command_line(argv, known)
+    settings.refuse_unknown(known, asr_training.INERT)
     processes, checkpoints = settings.get(ProcessOptions), settings.get(CheckpointOptions)
     if max(processes.ngpu, processes.nproc) > 1 or checkpoints.resume:
         cause = "Chainer's trainer runs one process, and resumes by chainer.serializers.load_npz"
         raise UserError(cause, cure="Leave out --nproc, --resume and any --ngpu above 1.")
 
     ranks = Ranks(device=prepare_device(0 if processes.ngpu else None))
-    experiment, updater = assemble(settings, classes, asr_train.build, Session(ranks, None))
+    experiment, updater = assemble(settings, classes, asr_training.build, Session(ranks, None))
     updater.clock.epochs = settings.get(TrainerOptions).epochs
     adapted = ChainerUpdater(updater, experiment.validation)
     stored = to_dict(*map(settings.get, classes))

@@ -1,0 +1,58 @@
+"""Forced alignment of a data.json's long recordings with their transcripts."""
+
+import logging
+from collections.abc import Collection
+from pathlib import Path
+
+from asrkit.app.trained_model import ModelOptions
+from asrkit.errors import UserError, raise_together, some
+from asrkit.files import read_text, write_text
+from asrkit.formats.tables import normalize_text
+from asrkit.inference.aligner import Aligner, AlignOptions
+
+logger = logging.getLogger(__name__)
+
+
+def align_recordings(
+    data_json: Path, utt_text: Path, output: Path, chosen: ModelOptions, options: AlignOptions
+) -> None:
+    model, description = chosen.load()
+    aligner = Aligner(model, options)
+    corpus = chosen.corpus(data_json, model, description)
+    places = {recording.id: index for index, recording in enumerate(corpus.utterances)}
+    lines, errors = [], []
+    for recording, texts in _read_texts(utt_text, places).items():
+        try:
+            cuts = aligner(corpus.load([places[recording]]).features[0], texts)
+        except UserError as error:
+            errors.append(error.at(recording))
+            continue
+        logger.info("%s: %d utterances", recording, len(cuts))
+        for name, (start, end, score) in cuts.items():
+            lines.append(f"{name} {recording} {start:.2f} {end:.2f} {score:.9f}\n")
+    if lines or not errors:
+        write_text(output, "".join(lines))
+    raise_together(errors, "recordings that could not be aligned, and are not in the output")
+
+
+def _read_texts(path: Path, recordings: Collection[str]) -> dict[str, dict[str, str]]:
+    """Give each utterance to the recording with the longest id that its own starts with."""
+    texts: dict[str, dict[str, str]] = {}
+    strays: list[str] = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        name, *words = line.split() or [""]
+        starts = (name[:length] for length in range(len(name), 0, -1))
+        recording = next((start for start in starts if start in recordings), None)
+        text = normalize_text(" ".join(words))
+        if recording is None:
+            strays += filter(None, [name])
+        elif texts.setdefault(recording, {}).setdefault(name, text) != text:
+            raise UserError(f"'{name}' already has another text", where=f"{path}:{number}")
+    if not texts:
+        cause = f"no id starts with that of a recording, such as {some(recordings, 2)}"
+        raise UserError(cause, where=path)
+    if strays:
+        logger.warning("%s: left out, as of no recording: %s", path, some(strays))
+    if unspoken := [recording for recording in recordings if recording not in texts]:
+        logger.warning("%s has no text for %s", path, some(unspoken))
+    return texts

@@ -1,0 +1,146 @@
+"""From the options of asr-train to its model, its data and its objective."""
+
+import logging
+from collections.abc import Sequence
+
+from asrkit.app.asr_data import AsrSets, DataOptions
+from asrkit.app.asr_objectives import (
+    OBJECTIVES,
+    ObjectiveChoice,
+    objective_class,
+    objective_options,
+)
+from asrkit.app.training import Experiment, ProcessOptions, Session
+from asrkit.config import Settings
+from asrkit.config.settings import CommonOptions
+from asrkit.config.unsupported import Unsupported, UnsupportedInModels
+from asrkit.data.plan import BatchOptions
+from asrkit.data.stream import StreamOptions
+from asrkit.errors import UserError
+from asrkit.families.description import AsrDescription
+from asrkit.families.ignored_options import ALL_OPTIONS, ignored_options
+from asrkit.families.interface import Family
+from asrkit.families.registry import FamilyChoice, built_in_family, named_family
+from asrkit.features.pipeline import OnTheFlyOptions
+from asrkit.formats.training_log import VALIDATION_OF
+from asrkit.objectives.cycle import Cycle
+from asrkit.objectives.pseudo_label import PseudoLabel
+from asrkit.report.examples import ExampleOptions, ExamplePlots
+from asrkit.report.plots import Throttled
+from asrkit.training.checkpointer import BestModel, CheckpointOptions
+from asrkit.training.optimizer import OptimizerOptions
+from asrkit.training.trainer import TrainerOptions
+from asrkit.training.updater import UpdaterOptions
+from asrkit.weights.transfer import TransferOptions, copy_initial_weights, freeze
+
+logger = logging.getLogger(__name__)
+
+_BEST_MODELS = [
+    BestModel(f"{part}.{measure}.best", measure, part)
+    for part in VALIDATION_OF
+    for measure in ("acc", "loss")
+]
+OPTIONS = (
+    DataOptions,
+    CheckpointOptions,
+    TrainerOptions,
+    BatchOptions,
+    StreamOptions,
+    OptimizerOptions,
+    UpdaterOptions,
+    TransferOptions,
+    ProcessOptions,
+    ExampleOptions,
+    Unsupported,
+    FamilyChoice,
+)
+_CHOICES = (OnTheFlyOptions, UnsupportedInModels, ObjectiveChoice)
+PLUGIN_OPTIONS = (
+    *ALL_OPTIONS,
+    *_CHOICES,
+    *(kind.Options for kind in OBJECTIVES.values()),
+    Cycle.Options,
+)
+INERT = (
+    *("debugmode", "debugdir", "ctc_type", "use-ddp", "threshold", "awin"),
+    # ESPnet1's search for report-cer and report-wer, which are taken without one here
+    *("beam-size", "nbest", "penalty", "maxlenratio", "minlenratio", "ctc-weight", "lm-weight"),
+)
+
+
+def plugin_options(settings: Settings) -> list[type]:
+    """Those of the chosen family and objective."""
+    settings.get(Unsupported)  # first, since other keys take lists for several encoders
+    family = _chosen_family(settings)
+    if family.is_self_contained:
+        return list(family.options)
+    settings.get(UnsupportedInModels)  # and before its own keys are found unknown
+    ignored_options(family, settings)  # which refuses some
+    return [*family.options, *_CHOICES, *objective_options(objective_class(settings, family))]
+
+
+def unchosen_options(settings: Settings) -> Sequence[type]:
+    """The other families' options, which are no mistakes of spelling."""
+    return () if _chosen_family(settings).is_self_contained else ALL_OPTIONS
+
+
+def build(settings: Settings, session: Session) -> Experiment:
+    family = _chosen_family(settings)
+    choices = Settings() if family.is_self_contained else settings
+    kind = objective_class(choices, family)
+    own_options: list[object] = [*map(settings.get, objective_options(kind))]
+    if ignored := ignored_options(family, choices):
+        logger.warning("the %s model ignores %s", family.name, ", ".join(ignored))
+
+    features = choices.get(OnTheFlyOptions).build()
+    sets = AsrSets.read(settings.get(DataOptions), family, features)
+    _require_input_for(family, sets)
+    if features and issubclass(kind, Cycle):
+        raise UserError("the cycle needs dumped features", cure="Leave out --cmvn.")
+    transfer = settings.get(TransferOptions)
+    is_trained = session.resume_from or transfer.init or transfer.enc_init or family.is_pretrained
+    if issubclass(kind, PseudoLabel | Cycle) and not is_trained:
+        cause = "pseudo-labels and the cycle need a trained model to start from"
+        raise UserError(cause, cure="Give --init.")
+
+    model, blueprint = family.start(settings, sets.input_size, sets.vocabulary)
+    if not session.resume_from:
+        copy_initial_weights(model.stored_module, transfer)
+    freeze(model.stored_module, transfer.freeze_mods)
+    description = AsrDescription(
+        settings.get(FamilyChoice).model_module,
+        family,
+        blueprint,
+        model.encoder.input_size,
+        model.vocabulary,
+        sets.preprocess,
+        features,
+    )
+    task, outdir = sets.task(settings, session, model), settings.get(CheckpointOptions).outdir
+    assert task.validation
+    plots = ExamplePlots(model, task.validation, settings.get(ExampleOptions), outdir)
+    return Experiment(
+        kind(task, *own_options),
+        task.validation,
+        _BEST_MODELS,
+        description.write,
+        observers=[Throttled(plots)],
+        file_settings={"preprocessing": sets.preprocess.to_stored()},
+    )
+
+
+def _chosen_family(settings: Settings) -> Family:
+    name = settings.get(FamilyChoice).model_module
+    return built_in_family(name) or named_family(name, [*OPTIONS, CommonOptions])
+
+
+def _require_input_for(family: Family, sets: AsrSets) -> None:
+    if not family.takes_waveforms:
+        if sets.input_size == 1:
+            cure = "Give --cmvn to compute features on the fly, or list dumped ones."
+            raise UserError("data.json lists waveforms, and this model takes features", cure=cure)
+    elif sets.feature_pipeline:
+        raise UserError(f"the {family.name} model takes waveforms", cure="Leave out --cmvn.")
+    elif sets.preprocess.transforms:
+        cure = "Leave it out. pretrained-mask-share and speed perturbation augment waveforms."
+        raise UserError("preprocess-conf transforms features, not waveforms", cure=cure)

@@ -1,0 +1,129 @@
+"""Gathering a model and all that it needs into a packed model."""
+
+import logging
+import shutil
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from asrkit.app.trained_model import ModelFiles
+from asrkit.config import Settings, option, to_dict
+from asrkit.errors import UserError
+from asrkit.families.description import AsrDescription
+from asrkit.features.pipeline import FeaturePipeline
+from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table
+from asrkit.formats.decode_dirs import split_name
+from asrkit.inference.lm_files import LmFiles
+from asrkit.inference.shipped import SegmentationOptions
+from asrkit.models.lm import LanguageModel
+from asrkit.search.lookahead import WordLm
+from asrkit.search.options import DecodeOptions
+from asrkit.stored import pack
+from asrkit.stored.model_json import FILE_NAME
+from asrkit.stored.scores import read_scores
+from asrkit.text.normalize import Normalization
+from asrkit.text.tokenizers import UnitOptions
+from asrkit.weights.description import LmDescription
+from asrkit.weights.files import save_safetensors
+
+logger = logging.getLogger(__name__)
+_HEADROOM, _SHORTEST_LIMIT = 1.5, 5.0  # over the longest utterance; seconds
+
+
+@dataclass(frozen=True)
+class PackOptions:
+    """What else goes into the pack"""
+
+    fbank_config: Path | None = option(None, "The filterbank options that made the features.")
+    cmvn: Path | None = option(None, "The CMVN statistics that normalised the features.")
+    do_delta: bool = option(False, "Whether delta features were appended.")
+    data_dir: Path | None = option(
+        None, "The training set's data directory, for how its text was normalised."
+    )
+    train_json: Path | None = option(
+        None, "The training set's data.json. Long recordings are cut to about its lengths."
+    )
+    scores: tuple[Path, ...] = option((), "Decode directories, whose scores are kept in the pack.")
+
+
+def pack_model(out_dir: Path, settings: Settings) -> None:
+    options, units = settings.get(PackOptions), settings.get(UnitOptions)
+    lm_files = settings.get(LmFiles)
+    model, description = settings.get(ModelFiles).read()
+    description = description.portable()
+    if not (description.family.takes_waveforms or description.feature_pipeline):
+        description = replace(description, feature_pipeline=_feature_pipeline(options, description))
+    # Parts that do not fit each other are named now, and not when the pack is first used.
+    units.build()
+    lms = lm_files.load(description.vocabulary, torch.device("cpu"))
+    model.search(settings.get(DecodeOptions), lms)
+    manifest = {
+        "decoding": to_dict(
+            settings.get(DecodeOptions), _segmentation_options(settings, description)
+        ),
+        "text": _text_of(settings),
+        "scores": _scores_of(options.scores),
+    }
+    with pack.packing(out_dir, manifest) as directory:
+        save_safetensors(directory / pack.WEIGHTS, model.stored_module)
+        description.write(directory / FILE_NAME, {})
+        if units.bpemodel:
+            shutil.copyfile(units.bpemodel, directory / pack.PIECES)
+        if lm_files.ngram_model:
+            shutil.copyfile(lm_files.ngram_model, directory / pack.NGRAM)
+        _add_lm(lms.neural, lm_files, directory)
+    logger.info("packed %s", out_dir)
+
+
+def _add_lm(lm: LanguageModel | WordLm | None, files: LmFiles, directory: Path) -> None:
+    for folder, weights, conf in (
+        (directory / pack.LM, files.rnnlm, files.rnnlm_conf),
+        (directory / pack.WORD_LM, files.word_rnnlm, files.word_rnnlm_conf),
+    ):
+        if lm and weights:
+            save_safetensors(folder / pack.WEIGHTS, lm.network if isinstance(lm, WordLm) else lm)
+            LmDescription.read(conf or weights.with_name(FILE_NAME)).write(folder / FILE_NAME, {})
+
+
+def _feature_pipeline(options: PackOptions, description: AsrDescription) -> FeaturePipeline:
+    if options.cmvn is None:
+        raise UserError("--cmvn is required", cure="A recipe has it as data/<train set>/cmvn.ark.")
+    feature_pipeline = FeaturePipeline.read(options.fbank_config, options.cmvn, options.do_delta)
+    if feature_pipeline.size != (wanted := description.input_size):
+        cause = f"these features have {feature_pipeline.size} dimensions, the model's {wanted}"
+        cure = "Give the --fbank-config and --do-delta that it was trained on."
+        raise UserError(cause, cure=cure)
+    return feature_pipeline
+
+
+def _segmentation_options(settings: Settings, description: AsrDescription) -> SegmentationOptions:
+    """A model that was trained from scratch does badly on much longer speech than it has heard."""
+    options, path = settings.get(SegmentationOptions), settings.get(PackOptions).train_json
+    if not path or description.family.is_pretrained or settings.first_given("longest_seconds"):
+        return options
+    seconds = read_utterance_table(path).column("frames").max() / SOUND_FRAMES_PER_SECOND
+    limit = min(max(round(_HEADROOM * seconds), _SHORTEST_LIMIT), options.longest_seconds)
+    return SegmentationOptions(longest_seconds=limit)
+
+
+def _text_of(settings: Settings) -> dict[str, Any]:
+    units, data_dir = settings.get(UnitOptions), settings.get(PackOptions).data_dir
+    return {
+        "units": units.units if settings.first_given("units") else None,
+        "symbols": units.symbols(),
+        "normalization": Normalization.of_directory(data_dir).steps if data_dir else (),
+    }
+
+
+def _scores_of(directories: tuple[Path, ...]) -> dict[str, Any]:
+    """The totals, without the speakers, whose names should not travel with a model."""
+    totals = {}
+    for directory in directories:
+        scores = read_scores(directory)
+        totals[split_name(directory)[0]] = {
+            unit: {key: value for key, value in scores[unit].items() if key != "speakers"}
+            for unit in ("word", "char")
+        }
+    return totals

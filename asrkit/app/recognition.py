@@ -1,0 +1,31 @@
+"""Recognising the utterances of a data.json, into ESPnet1's result file."""
+
+import logging
+from pathlib import Path
+
+from asrkit.app.trained_model import ModelOptions
+from asrkit.formats.data_json import require_labels, result_entry, write_entries
+from asrkit.inference.lm_files import LmFiles
+from asrkit.inference.recognizer import Recognizer
+from asrkit.search.options import DecodeOptions
+
+logger = logging.getLogger(__name__)
+
+
+def recognize(
+    data_json: Path, result: Path, chosen: ModelOptions, lm_files: LmFiles, options: DecodeOptions
+) -> None:
+    model, description = chosen.load()
+    vocabulary = description.vocabulary
+    lms = lm_files.load(vocabulary, next(model.parameters()).device)
+    corpus = chosen.corpus(data_json, model, description)
+    utterances = corpus.utterances
+    require_labels((u for u in utterances if u.transcript), vocabulary, data_json)
+
+    entries = {}
+    for utterance, nbest in Recognizer(model, options, lms).decode(corpus):
+        scored = [(hypothesis.tokens, hypothesis.score) for hypothesis in nbest]
+        entries[utterance.id] = result_entry(utterance, scored, vocabulary)
+        best = " ".join(vocabulary.decode(nbest[0].tokens))
+        logger.info("%d/%d %s: %s", len(entries), len(utterances), utterance.id, best)
+    write_entries(result, entries)

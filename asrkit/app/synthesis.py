@@ -1,0 +1,140 @@
+"""Synthesising features, plots and waveforms from text."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote
+
+import numpy as np
+import soundfile
+import torch
+
+from asrkit.config import Settings, option
+from asrkit.data.batch import pad_tokens
+from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
+from asrkit.devices import prepare_device
+from asrkit.errors import UserError, some
+from asrkit.features.pipeline import FeaturePipeline
+from asrkit.files import atomic_write
+from asrkit.formats.ark import write_ark
+from asrkit.formats.data_json import read_data_json, require_labels, write_data_json
+from asrkit.formats.tables import read_transcripts, write_table
+from asrkit.formats.utterances import Utterance
+from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
+from asrkit.models.tts.interface import Synthesis, SynthesisOptions, Tts, TtsInput
+from asrkit.report.plots import plot_synthesis
+from asrkit.text.tokenizers import UnitOptions
+from asrkit.weights.description import TtsDescription
+from asrkit.weights.trained import load_tts
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class SynthesisJob(SpeakerOptions):
+    """What to say, and where it goes"""
+
+    model: Path = option(help="Weights or a snapshot.")
+    model_conf: Path | None = option(None, "Its model.json, if that is not beside it.")
+    out: Path = option(help="The start of the output's path, such as outputs/feats.")
+    json: Path | None = option(None, "What to say, as a data.json.")
+    text: Path | None = option(None, "Or as a Kaldi text file, which --units splits.")
+    voice: Literal["drawn", "own"] = option(
+        "drawn", "One of the training voices for each sentence, or that of its speech in --json."
+    )
+    cmvn: Path | None = option(None, "The statistics that normalised the features, to make sound.")
+    fbank_config: Path | None = option(None, "And the options that made them.")
+    num_save_examples: int = option(10, "Sentences to plot and to make sound of.", at_least=0)
+    batchsize: int = option(32, "Sentences that are said together.", at_least=1)
+    seed: int = option(1, "Seeds the voices and the randomness of synthesis.", at_least=0)
+    ngpu: int = option(0, "1 synthesises on a GPU.", at_least=0, at_most=1)
+    backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
+
+    def __post_init__(self) -> None:
+        if (self.json is None) == (self.text is None):
+            raise UserError("give one of --json and --text")
+        if self.xvector_scp and self.voice != "own":
+            raise UserError("--xvector-scp is used only with --voice own")
+        if self.voice == "own" and not self.json:
+            raise UserError("--voice own needs the speech of --json")
+        if self.json and self.json.resolve() == self.out.with_name("data.json").resolve():
+            raise UserError("the output would overwrite --json", cure="Give another --out.")
+
+
+def synthesize(settings: Settings) -> None:
+    arguments, directory = settings.get(SynthesisJob), settings.get(SynthesisJob).out.parent
+    tts, description = load_tts(arguments.model, arguments.model_conf)
+    tts.to(prepare_device(0 if arguments.ngpu else None))
+    sentences = _read_sentences(settings, description.vocabulary)
+    feature_pipeline = (
+        FeaturePipeline.read(arguments.fbank_config, arguments.cmvn) if arguments.cmvn else None
+    )
+    cut_off = []
+
+    def features() -> Iterator[tuple[str, np.ndarray]]:
+        for index, (name, speech) in enumerate(_speak(tts, description, sentences, settings)):
+            matrix = speech.features.cpu().numpy()
+            if not speech.stopped:
+                cut_off.append(name)
+            if index < arguments.num_save_examples:
+                stem, alignment = quote(name, safe=""), speech.alignment.cpu().numpy()
+                plot_synthesis(matrix, alignment, directory / "probs" / f"{stem}.png")
+                if feature_pipeline:
+                    _write_sound(matrix, feature_pipeline, directory / "wav" / f"{stem}.wav")
+            yield name, matrix
+
+    locations, frames = write_ark(Path(f"{arguments.out}.ark"), features(), compress=False)
+    write_table(Path(f"{arguments.out}.scp"), locations)
+    write_data_json(
+        directory / "data.json",
+        (Utterance(name, name, locations[name], frames[name], tts.feature_size) for name in frames),
+    )
+    logger.info("%d of %d sentences stopped by themselves", len(frames) - len(cut_off), len(frames))
+    if cut_off:
+        logger.warning("cut off at maxlenratio: %s", some(cut_off))
+
+
+def _read_sentences(settings: Settings, vocabulary: Vocabulary) -> dict[str, list[int]]:
+    arguments = settings.get(SynthesisJob)
+    if arguments.json:
+        utterances = read_data_json(arguments.json)
+        require_labels(utterances, vocabulary, arguments.json)
+        split = {u.id: vocabulary.decode(u.token_ids) for u in utterances}
+    else:
+        assert arguments.text is not None
+        tokenizer, texts = settings.get(UnitOptions).build(), read_transcripts(arguments.text)
+        if not (split := {name: tokenizer.split(text) for name, text in texts.items()}):
+            raise UserError("holds no sentences", where=arguments.text)
+    if unknown := {t for row in split.values() for t in row if t == UNKNOWN or t not in vocabulary}:
+        logger.warning("the TTS has not learnt to say %s", some(sorted(unknown)))
+    return {name: vocabulary.encode(tokens) for name, tokens in split.items()}
+
+
+def _speak(
+    tts: Tts, description: TtsDescription, sentences: dict[str, list[int]], settings: Settings
+) -> Iterator[tuple[str, Synthesis]]:
+    arguments, names, own = settings.get(SynthesisJob), list(sentences), None
+    if arguments.voice == "own" and arguments.json:
+        description.require_voices(arguments.xvector_scp, arguments.model)
+        own = SpeakerEmbeddings(
+            read_data_json(arguments.json), arguments.xvector_scp, tts.voices.size(1)
+        )
+    torch.manual_seed(arguments.seed)
+    drawn = tts.voices[torch.randint(len(tts.voices), [len(names)])]
+    for start in range(0, len(names), arguments.batchsize):
+        rows = slice(start, start + arguments.batchsize)
+        tokens, lengths = pad_tokens([sentences[name] for name in names[rows]])
+        voices = own.of(names[rows]).to(drawn) if own else drawn[rows]
+        with torch.no_grad():
+            text = TtsInput(tokens.to(drawn.device), lengths, voices)
+            speeches = tts.synthesize(text, settings.get(SynthesisOptions))
+        yield from zip(names[rows], speeches, strict=True)
+
+
+def _write_sound(features: np.ndarray, feature_pipeline: FeaturePipeline, path: Path) -> None:
+    with atomic_write(path) as file:
+        soundfile.write(
+            file, feature_pipeline.sound_of(features), feature_pipeline.sample_rate, format="WAV"
+        )

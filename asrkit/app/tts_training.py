@@ -1,0 +1,96 @@
+"""From the options of tts-train to its model and its data."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from asrkit.app.training import (
+    Experiment,
+    LossTrainerOptions,
+    ProcessOptions,
+    Session,
+    train,
+)
+from asrkit.config import Settings, option
+from asrkit.data.corpus import SpeechCorpus
+from asrkit.data.plan import BatchOptions, plan_batches
+from asrkit.data.screening import alignable_utterances
+from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
+from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.formats.data_json import read_data_json, require_dimension, require_labels
+from asrkit.formats.utterances import Utterance
+from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.tts.choice import TTS_OPTIONS, TtsChoice
+from asrkit.objectives.tts import TtsObjective
+from asrkit.training.checkpointer import BestModel, CheckpointOptions
+from asrkit.training.optimizer import OptimizerName, OptimizerOptions
+from asrkit.training.updater import UpdaterOptions
+from asrkit.weights.description import TtsDescription
+
+
+@dataclass(frozen=True)
+class DataOptions(SpeakerOptions):
+    """Data"""
+
+    train_json: Path = option(help="The training set's data.json.")
+    valid_json: Path = option(help="The validation set's.")
+    dict: Path = option(help="The dictionary.")
+    max_frames: int = option(6000, "Longer utterances are named and left out.", at_least=1)
+
+
+@dataclass(frozen=True)
+class TtsOptimizerOptions(OptimizerOptions):
+    opt: OptimizerName = option("adam", "The optimiser. noam is Adam with Noam's schedule.")
+
+
+OPTIONS = (
+    DataOptions,
+    CheckpointOptions,
+    LossTrainerOptions,
+    TtsChoice,
+    BatchOptions,
+    StreamOptions,
+    TtsOptimizerOptions,
+    UpdaterOptions,
+    ProcessOptions,
+)
+PLUGIN_OPTIONS = tuple(TTS_OPTIONS.values())
+
+
+def plugin_options(settings: Settings) -> list[type]:
+    return [settings.get(TtsChoice).options_class]
+
+
+def train_tts(settings: Settings) -> int:
+    return train("tts-train", settings, [*OPTIONS, *plugin_options(settings)], _build)
+
+
+def _build(settings: Settings, session: Session) -> Experiment:
+    data = settings.get(DataOptions)
+    vocabulary = Vocabulary.read(data.dict)
+    training_set, validation_set = read_data_json(data.train_json), read_data_json(data.valid_json)
+    description = TtsDescription(
+        feature_size=max(utterance.dimension for utterance in validation_set),
+        vocabulary=vocabulary,
+        voice_size=SpeakerEmbeddings(training_set, data.xvector_scp).size,
+        has_xvectors=data.xvector_scp is not None,
+        options=settings.get(settings.get(TtsChoice).options_class),
+    )
+    model = description.build()
+
+    def open_set(utterances: list[Utterance], path: Path) -> tuple[BatchStream, SpeakerEmbeddings]:
+        require_labels(utterances, vocabulary, path)
+        require_dimension(utterances, description.feature_size, path)
+        usable = alignable_utterances(utterances, model.can_align, data.max_frames, path)
+        plan = plan_batches(usable, settings.get(BatchOptions), session.gpus)
+        options, share = settings.get(StreamOptions), session.ranks.share
+        stream = BatchStream(SpeechCorpus(usable), plan, options, share)
+        return stream, SpeakerEmbeddings(usable, data.xvector_scp, description.voice_size)
+
+    stream, voices = open_set(training_set, data.train_json)
+    validation, validation_voices = open_set(validation_set, data.valid_json)
+    return Experiment(
+        TtsObjective(model, model.width, stream, voices, validation_voices),
+        validation,
+        best_models=[BestModel("model.loss.best", "loss")],
+        write_description=description.write,
+    )

@@ -1,0 +1,123 @@
+"""A recogniser's `model.json`: what rebuilds it around its weights, in ESPnet1's layout."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from asrkit.config import to_dict
+from asrkit.config.fields import fields_of
+from asrkit.errors import UserError
+from asrkit.families.interface import AsrModel, Blueprint, Family
+from asrkit.families.registry import FamilyChoice, built_in_family, named_family
+from asrkit.features.pipeline import FeaturePipeline
+from asrkit.features.preprocess import Preprocess
+from asrkit.files import read_json, write_json
+from asrkit.formats.vocabulary import Vocabulary
+from asrkit.stored import model_json
+from asrkit.stored.versions import VERSION_KEY
+from asrkit.weights.espnet_arguments import asr_arguments, find_preprocess
+from asrkit.weights.files import load_into
+
+
+@dataclass(frozen=True)
+class AsrDescription:
+    model_module: str  # as it was given, since ESPnet1 goes by its own path for a model
+    family: Family
+    blueprint: Blueprint
+    input_size: int
+    vocabulary: Vocabulary
+    preprocess: Preprocess = Preprocess()
+    feature_pipeline: FeaturePipeline | None = None  # from waveforms, where that is known
+
+    def build(self) -> AsrModel:
+        return self.family.build(self.blueprint, self.input_size, self.vocabulary)
+
+    def portable(self) -> "AsrDescription":
+        """Without the paths of the machine that trained it."""
+        blueprint = self.family.portable(self.blueprint)
+        return replace(self, model_module=Path(self.model_module).name, blueprint=blueprint)
+
+    def write(self, path: Path, settings: dict[str, Any]) -> None:
+        """Store the description among all the `settings` of its training."""
+        own = self._own_keys()
+        stamp = model_json.stamp([*own, *self._keys_that_matter()], self.family.name)
+        arguments = settings | self.blueprint | own | stamp
+        write_json(path, [self.input_size, len(self.vocabulary), arguments])
+
+    @classmethod
+    def read(cls, path: Path, model_module: str | None = None) -> "AsrDescription":
+        """Only `model_module` can name a class: a downloaded file must not choose code to run."""
+        input_size, arguments = _read_arguments(path)
+        name = model_module or arguments.get("model_module") or FamilyChoice().model_module
+        family = named_family(name) if model_module else _built_in(name, path)
+        if VERSION_KEY in arguments:
+            preprocess = Preprocess.from_stored(arguments.get("preprocess", []), path)
+        else:
+            preprocess = find_preprocess(arguments.get("preprocess_conf"), path)
+            arguments = arguments if family.is_self_contained else asr_arguments(arguments, path)
+        features = arguments.get("front_end")
+        description = cls(
+            name,
+            family,
+            family.read_blueprint(arguments, path),
+            input_size,
+            family.vocabulary(arguments["char_list"]),
+            preprocess,
+            FeaturePipeline.from_stored(features, path) if features else None,
+        )
+        model_json.require_known(arguments, description.blueprint | description._own_keys(), path)
+        return description
+
+    def _own_keys(self) -> dict[str, Any]:
+        own = {
+            "model_module": self.model_module,
+            "char_list": self.vocabulary.tokens,
+            "preprocess": self.preprocess.to_stored(),
+        }
+        features = self.feature_pipeline
+        return own | ({"front_end": features.to_stored()} if features else {})
+
+    def _keys_that_matter(self) -> list[str]:
+        """An option at its default can be skipped, since that is what the model was without it."""
+        if self.family.is_self_contained:
+            return []
+        fields = (field for options in self.family.options for field in fields_of(options))
+        defaults = to_dict(SimpleNamespace(**{field.name: field.default for field in fields}))
+        return [
+            key for key, value in self.blueprint.items() if (key, value) not in defaults.items()
+        ]
+
+
+def load_asr(
+    path: Path,
+    description_path: Path | None = None,
+    part: str = "model",
+    model_module: str | None = None,
+) -> tuple[AsrModel, AsrDescription]:
+    description_path = description_path or path.with_name(model_json.FILE_NAME)
+    description = AsrDescription.read(description_path, model_module)
+    model = description.build()
+    load_into(model.stored_module, path, part)
+    return model.eval(), description
+
+
+def _read_arguments(path: Path) -> tuple[int, dict[str, Any]]:
+    match read_json(path):
+        case [_, _, {"has_xvectors": _}]:  # a TTS's
+            pass
+        case [int(input_size), int(), {"char_list": list()} as arguments]:
+            model_json.require_readable(arguments, path)
+            return input_size, arguments
+    raise UserError("this does not describe a recogniser", where=path)
+
+
+def _built_in(model_module: str, where: Path) -> Family:
+    if family := built_in_family(model_module):
+        return family
+    if ":" not in model_module:
+        cause = f"model-module '{model_module}' is not supported"
+        raise UserError(cause, where=where, cure="Upgrade asrkit.")
+    cause = f"it needs the class '{model_module}', and a model's code is run only if you name it"
+    cure = "If you have that code and trust it, give it as --model-module."
+    raise UserError(cause, where=where, cure=cure)

@@ -1,0 +1,67 @@
+"""The class's own argument parser, as options."""
+
+import argparse
+import importlib
+from collections.abc import Mapping
+from dataclasses import make_dataclass
+from functools import cache
+from typing import Any, NoReturn
+
+from asrkit.config import option
+from asrkit.errors import UserError
+
+
+@cache
+def _parser_of(kind: Any) -> argparse.ArgumentParser:
+    def refuse(message: str) -> NoReturn:
+        raise UserError(message, where=kind.__name__)
+
+    parser = importlib.import_module("espnet.bin.asr_train").get_parser(required=False)
+    kind.add_arguments(parser)
+    parser.error = refuse
+    return parser
+
+
+@cache
+def options_of(kind: type, taken: frozenset[str]) -> type:
+    """The arguments of the class and of ESPnet1's asr_train.py but `taken`, as an options class.
+
+    Values stay text here, for the class's own parser to read.
+    """
+    members: list[tuple[str, Any, Any]] = []
+    for action in _parser_of(kind)._actions:
+        keys = [flag[2:] for flag in action.option_strings if flag.startswith("--")]
+        names = [key.replace("-", "_") for key in keys]
+        if names and taken.isdisjoint(names) and action.dest != "help":
+            field = option(None, " ".join((action.help or "").split()), aliases=tuple(keys[1:]))
+            value = bool if action.nargs == 0 else tuple[str, ...] if _is_list(action) else str
+            members.append((names[0], value | None, field))
+    title = {"__doc__": f"{kind.__name__}, through ESPnet1's parser"}
+    return make_dataclass("Options", members, namespace=title, frozen=True)
+
+
+def namespace_for(kind: type, options: object, ours: Mapping[str, Any]) -> argparse.Namespace:
+    """What ESPnet1 would hand the class. `ours` overrides what its parser knows."""
+    parser, argv = _parser_of(kind), []
+    for action in parser._actions:
+        for flag in action.option_strings:
+            value = getattr(options, flag[2:].replace("-", "_"), None)
+            if action.nargs == 0:
+                argv += [flag] if value else []
+            elif isinstance(value, str):
+                argv.append(f"{flag}={value}")
+            elif value:
+                argv += [flag, *value] if action.nargs else [f"{flag}={item}" for item in value]
+    parsed = vars(parser.parse_args(argv))
+    known = {name: value for name, value in ours.items() if name in parsed}
+    return argparse.Namespace(**parsed | known | {"backend": "pytorch"})
+
+
+def completed(kind: type, stored: Mapping[str, Any]) -> argparse.Namespace:
+    """The arguments of a model.json, and the defaults of those that came after it."""
+    defaults = {action.dest: action.default for action in _parser_of(kind)._actions}
+    return argparse.Namespace(**defaults | dict(stored))
+
+
+def _is_list(action: argparse.Action) -> bool:
+    return action.nargs not in (None, "?") or isinstance(action, argparse._AppendAction)

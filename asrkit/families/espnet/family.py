@@ -1,0 +1,74 @@
+"""The family that one such class makes."""
+
+import importlib
+import json
+import logging
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from torch import nn
+
+from asrkit.config import Settings, to_dict
+from asrkit.config.fields import names_in
+from asrkit.config.plugins import load_class
+from asrkit.errors import UserError
+from asrkit.families.espnet.arguments import completed, namespace_for, options_of
+from asrkit.families.espnet.model import InterfaceEncoder, InterfaceModel
+from asrkit.families.espnet.objective import InterfaceObjective
+from asrkit.families.interface import AsrModel, Blueprint, Family
+from asrkit.formats.vocabulary import Vocabulary
+
+
+class EspnetFamily(Family):
+    """Its blueprint is ESPnet1's own arguments, so that ESPnet1 can decode the weights too."""
+
+    objective = InterfaceObjective
+    is_self_contained = True
+
+    def __init__(self, name: str, shared_options: Sequence[type]) -> None:
+        """`shared_options` are asr-train's, which the class's parser does not get to read."""
+        self.name = name
+        self._kind = _class_of(name)
+        self._shared_options = shared_options
+        self.options = [options_of(self._kind, frozenset(names_in(shared_options)))]
+
+    def build(self, blueprint: Blueprint, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+        return self._new_model(completed(self._kind, blueprint), input_size, vocabulary)
+
+    def start(
+        self, settings: Settings, input_size: int, vocabulary: Vocabulary
+    ) -> tuple[AsrModel, Blueprint]:
+        ours = to_dict(*map(settings.get, self._shared_options))
+        given = {name: value for name, value in ours.items() if settings.first_given(name)}
+        arguments = namespace_for(self._kind, settings.get(self.options[0]), given)
+        model = self._new_model(arguments, input_size, vocabulary)
+        return model, json.loads(json.dumps(vars(arguments), default=str))
+
+    def read_blueprint(self, arguments: Mapping[str, Any], where: object) -> Blueprint:
+        return dict(arguments)
+
+    def _new_model(self, arguments: Namespace, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+        arguments.char_list = vocabulary.tokens
+        try:
+            network = self._kind(input_size, len(vocabulary), arguments)
+        except ImportError as error:  # ESPnet1 leaves packages such as a transducer's loss to users
+            raise UserError(f"cannot be built ({error})", where=self.name) from None
+        noam_width = getattr(arguments, "noam_adim", 0) or getattr(arguments, "adim", 1)
+        return InterfaceModel(InterfaceEncoder(network, input_size, noam_width), vocabulary)
+
+
+def _class_of(name: str) -> type:
+    try:
+        interface = importlib.import_module("espnet.nets.asr_interface").ASRInterface
+    except ImportError as error:
+        raise UserError(
+            f"model-module '{name}' is not supported without ESPnet1 ({error})",
+            cure="Choose one of our models, subclass asrkit.Encoder, or see docs/migration.md.",
+        ) from None
+    kind = load_class(name, interface)
+    # ESPnet1's first message gives the root logger a handler, which would repeat all of ours.
+    logging.getLogger("asrkit").propagate = False
+    if not issubclass(kind, nn.Module):
+        raise UserError("is not a torch module, and Chainer's are not supported", where=name)
+    return kind

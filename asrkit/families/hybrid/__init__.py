@@ -1,0 +1,1 @@
+"""Hybrid CTC/attention recognisers, over any encoder."""

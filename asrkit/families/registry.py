@@ -1,0 +1,85 @@
+"""Every family, and which of them a `model-module` names."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from asrkit.config import option
+from asrkit.config.plugins import load_class
+from asrkit.errors import UserError
+from asrkit.families.espnet.family import EspnetFamily
+from asrkit.families.hybrid.family import HybridFamily, RnnFamily
+from asrkit.families.interface import Family, HubModel
+from asrkit.families.pretrained.family import PretrainedFamily
+from asrkit.families.pretrained.hub import letters_to_keep
+from asrkit.models.encoders.conformer import ConformerEncoder
+from asrkit.models.encoders.interface import Encoder
+from asrkit.models.encoders.transformer import TransformerEncoder
+
+FAMILIES = {
+    family.name: family
+    for family in (
+        RnnFamily(),
+        HybridFamily("transformer", TransformerEncoder),
+        HybridFamily("conformer", ConformerEncoder),
+        PretrainedFamily(),
+    )
+}
+_ESPNET_PATHS = {
+    "espnet.nets.pytorch_backend.e2e_asr:E2E": "rnn",
+    "espnet.nets.pytorch_backend.e2e_asr_transformer:E2E": "transformer",
+    "espnet.nets.pytorch_backend.e2e_asr_conformer:E2E": "conformer",
+}
+
+
+@dataclass(frozen=True)
+class FamilyChoice:
+    """Model"""
+
+    model_module: str = option(
+        "rnn",
+        f"The model family: {', '.join(FAMILIES)}, or ESPnet1's path for one of these. Or your own "
+        "class, as file.py:Class or package.module:Class: an asrkit.Encoder or, where ESPnet is "
+        "installed, a model with its ASRInterface.",
+    )
+
+
+@dataclass(frozen=True)
+class OwnClass:
+    """A class of your own"""
+
+    model_module: str | None = option(
+        None,
+        "The class that the model was trained with, as file.py:Class, if that is your own. Its "
+        "code is run only if you name it here.",
+    )
+
+
+def built_in_family(model_module: str) -> Family | None:
+    """This runs no one's code, so the name may come from a file."""
+    return FAMILIES.get(_ESPNET_PATHS.get(model_module, model_module))
+
+
+def named_family(model_module: str, shared_options: Sequence[type] = ()) -> Family:
+    """This imports a class, so the name must come from the user, and never from a model."""
+    if model_module in FAMILIES:
+        return FAMILIES[model_module]
+    if ":" not in model_module:
+        cure = f"Choose from {', '.join(FAMILIES)}, or give file.py:Class."
+        raise UserError(f"model-module '{model_module}' is not supported", cure=cure)
+    if not model_module.startswith("espnet."):
+        kind = load_class(model_module, object)
+        if issubclass(kind, Encoder):
+            return HybridFamily(model_module, kind)
+        if issubclass(kind, Family):
+            return kind()
+    return EspnetFamily(model_module, shared_options)
+
+
+def open_hub_model(name: str) -> HubModel:
+    """`name` is a model on the hub, or a folder in transformers' format."""
+    return PretrainedFamily().open(name)
+
+
+def hub_letters(name: str, tokens: Collection[str]) -> set[str]:
+    """What a dictionary should hold beside these tokens, for fine-tuning that model."""
+    return letters_to_keep(name, tokens)

@@ -1,0 +1,16 @@
+"""The CTC head."""
+
+from torch import Tensor, nn
+
+from asrkit.models.layers import Dropout, at_least_float32
+
+
+class CtcHead(nn.Module):
+    def __init__(self, width: int, vocabulary_size: int, dropout: float) -> None:
+        super().__init__()
+        self.dropout = Dropout(dropout)
+        self.ctc_lo = nn.Linear(width, vocabulary_size)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """Return log-probabilities, never in half precision."""
+        return at_least_float32(self.ctc_lo(self.dropout(frames))).log_softmax(dim=-1)

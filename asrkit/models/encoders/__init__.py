@@ -1,0 +1,1 @@
+"""Encoders: from padded features or waveforms to the frames that a search reads."""

@@ -1,0 +1,52 @@
+"""What training, searching and exporting ask of an encoder."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import count
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from asrkit.models.padding import Encoded
+
+_LONG_INPUT = 10**8  # so long that what is lost at the edges rounds away
+
+
+@dataclass(frozen=True)
+class NoOptions:
+    """No options"""
+
+
+class Encoder(nn.Module, ABC):
+    """A subclass is built as `Subclass(input_size, options)`, from its own `Options`.
+
+    Each row's output must be what it would be alone, whatever its padding holds.
+    """
+
+    Options: ClassVar[type] = NoOptions
+    sample_rate: int | None = None  # set by an encoder of waveforms, whose input size is 1
+
+    def __init__(self, input_size: int, width: int) -> None:
+        super().__init__()
+        self.input_size = input_size
+        self.width = width
+
+    @abstractmethod
+    def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
+        """Encode (rows, frames, input size) as (rows, frames, width). Lengths stay on the CPU."""
+
+    def output_lengths(self, lengths: Tensor) -> Tensor:
+        """The frames that inputs of these lengths give. Override it if the encoder subsamples."""
+        return lengths
+
+    @cached_property
+    def frame_shift(self) -> int:
+        """Input frames, or samples, from one output frame to the next."""
+        return round(_LONG_INPUT / int(self.output_lengths(torch.tensor(_LONG_INPUT))))
+
+    @cached_property
+    def shortest_input(self) -> int:
+        """The fewest input frames, or samples, that give an output frame."""
+        return next(n for n in count(1) if self.output_lengths(torch.tensor(n)) > 0)

@@ -1,0 +1,39 @@
+"""The options of decoding, which every family's search reads."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from asrkit.config import option
+from asrkit.search.beam import BeamOptions
+
+
+@dataclass(frozen=True)
+class JointOptions(BeamOptions):
+    """Scores. A step's is (1 - ctc-weight) x attention + ctc-weight x CTC + lm-weight x LM"""
+
+    ctc_weight: float = option(
+        0.0, "CTC's share of the score in joint CTC/attention decoding.", at_least=0, at_most=1
+    )
+    lm_weight: float = option(
+        0.1, "Weight of the neural language model in shallow fusion.", at_least=0
+    )
+    ngram_weight: float = option(
+        0.1, "Weight of the n-gram language model, on its logarithms to base 10.", at_least=0
+    )
+    ngram_scorer: Literal["part", "full"] = option(
+        "part", "Whether the n-gram model scores only the pre-beam's tokens, or helps choose them."
+    )
+
+
+@dataclass(frozen=True)
+class DecodeOptions(JointOptions):
+    """Decoding"""
+
+    search: Literal["beam", "greedy"] = option(
+        "beam", "The search. greedy takes CTC's best path, with no language model."
+    )
+    batchsize: int = option(
+        0,
+        "Utterances decoded together; 0 chooses by length and beam. It changes no result.",
+        at_least=0,
+    )
