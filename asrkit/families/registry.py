@@ -12,6 +12,7 @@ from asrkit.families.interface import Family, HubModel
 from asrkit.families.pretrained.family import PretrainedFamily
 from asrkit.families.pretrained.hub import letters_to_keep
 from asrkit.models.encoders.conformer import ConformerEncoder
+from asrkit.models.encoders.e_branchformer import EBranchformerEncoder
 from asrkit.models.encoders.interface import Encoder
 from asrkit.models.encoders.transformer import TransformerEncoder
 
@@ -21,6 +22,7 @@ FAMILIES = {
         RnnFamily(),
         HybridFamily("transformer", TransformerEncoder),
         HybridFamily("conformer", ConformerEncoder),
+        HybridFamily("e_branchformer", EBranchformerEncoder),
         PretrainedFamily(),
     )
 }
