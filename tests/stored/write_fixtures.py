@@ -29,6 +29,12 @@ CONFIGS = {
         model-module: seq_rnn, type: gru, layer: 1, unit: 8, embed-unit: 4, dropout-rate: 0""",
     "tts": f"{SPEECH}, model-module: monotonic, state-dim: 8, context-layers: 0, n-ceps: 6",
 }
+E_BRANCHFORMER = {
+    "model_module": "e_branchformer",
+    "use_cnn_module": False,
+    "cgmlp_linear_units": 8,
+}
+E_BRANCHFORMER |= {"cgmlp_conv_kernel": 3, "merge_conv_kernel": 3}
 CTC_ALONE = {"mtlalpha": 1, "cnn_module_norm": "layer", "lr": 0.005}
 
 
@@ -67,7 +73,7 @@ def train(name, **changes):
 
 
 def write_model():
-    train("asr", epochs=60)
+    train("asr", epochs=60, **E_BRANCHFORMER)
     train("lm")
     train("tts")
     return "*/model.json", "*/model.loss.best", "lm/rnnlm.model.best"
@@ -81,7 +87,8 @@ def write_snapshot():
 
 
 def write_pack():
-    write_model()
+    train("asr", epochs=60)
+    train("lm")
     models = ["--model", "asr/model.loss.best", "--rnnlm", "lm/rnnlm.model.best"]
     models += ["--config", "inputs/decode.yaml"]
     run("decode", "inputs/data.json", "decode_dev", "--", *models)
