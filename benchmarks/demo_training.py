@@ -9,7 +9,7 @@ BENCHMARKS = Path(__file__).resolve().parent
 DEMO = BENCHMARKS.parent / "egs" / "demo" / "asr1"
 
 
-def command(config: str, outdir: Path, *flags: str) -> list[str]:
+def command(config: str | Path, outdir: Path, *flags: str) -> list[str]:
     train, dev = (
         DEMO / "dump" / name / "deltafalse" / "data_word.json" for name in ("train", "dev")
     )

@@ -21,8 +21,8 @@ from asrkit.launch import requeue
 from asrkit.launch.ranks import run_ranks
 from asrkit.launch.submit import ASRKIT
 from asrkit.report.plots import Throttled, plot_curves
-from asrkit.runtime import usable_cores
 from asrkit.stored.model_json import FILE_NAME
+from asrkit.threads import training_threads, yielding_when_busy
 from asrkit.training import snapshots
 from asrkit.training.checkpointer import BestModel, Checkpointer, CheckpointOptions
 from asrkit.training.generators import seed_generators
@@ -35,7 +35,6 @@ from asrkit.training.updater import CustomUpdater, UpdaterOptions
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
-_MOST_DEFAULT_THREADS = 16  # beyond that, small matrix products only slow each other
 
 
 @dataclass(frozen=True)
@@ -44,19 +43,33 @@ class ProcessOptions:
 
     ngpu: int = option(0, "GPUs on this machine, with a process for each.", at_least=0)
     nproc: int = option(1, "Data-parallel processes when there is no GPU.", at_least=1)
-    threads: int = option(0, "For each process; 0 shares out the cores, up to 16.", at_least=0)
-    dist_url: str = option("env://", "Where the ranks meet. torchrun provides env://.")
-    dist_timeout: float = option(600.0, "Seconds to wait for a silent rank.", at_least=1)
+    threads: int = option(
+        0,
+        "CPU threads for each process. 0 is OMP_NUM_THREADS, or else its share of the cores.",
+        at_least=0,
+    )
+    dist_url: str = option(
+        "env://", "Rendezvous address of the processes. torchrun provides env://."
+    )
+    dist_timeout: float = option(
+        600.0, "Seconds to wait for a process that has gone silent.", at_least=1
+    )
     backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
-    tensorboard_dir: Path | None = option(None, "Mirror the log here, if tensorboard is installed.")
+    tensorboard_dir: Path | None = option(
+        None, "Also write the log here, if TensorBoard is installed."
+    )
     updater: str | None = option(None, "Your subclass of CustomUpdater, as file.py:Class.")
 
 
 @dataclass(frozen=True)
 class LossTrainerOptions(TrainerOptions):
     epochs: int = option(20, "Passes over the training data.", aliases=("epoch",), at_least=1)
-    early_stop_criterion: str = option(f"{VALIDATION}loss", "The key in the log that it watches.")
-    criterion: Literal["acc", "loss"] = option("loss", "What adadelta's eps-decay watches.")
+    early_stop_criterion: str = option(
+        f"{VALIDATION}loss", "The key in the log that early stopping watches."
+    )
+    criterion: Literal["acc", "loss"] = option(
+        "loss", "The measure that Adadelta's eps-decay watches."
+    )
 
 
 @dataclass(frozen=True)
@@ -141,10 +154,9 @@ def _session(processes: ProcessOptions, checkpoints: CheckpointOptions) -> Itera
     if processes.ngpu > neighbours:
         raise UserError(f"--ngpu {processes.ngpu} needs torchrun --nproc-per-node {processes.ngpu}")
     device = prepare_device(int(os.environ.get("LOCAL_RANK", "0")) if processes.ngpu else None)
-    # OMP_NUM_THREADS is not consulted: path.sh sets it to 1 for the sake of sharded jobs.
-    own_cores = min(max(usable_cores() // neighbours, 1), _MOST_DEFAULT_THREADS)
-    torch.set_num_threads(processes.threads or own_cores)
+    torch.set_num_threads(processes.threads or training_threads(neighbours))
     with (
+        yielding_when_busy(),
         Ranks.join(device, processes.dist_url, processes.dist_timeout) as ranks,
         snapshots.claimed(checkpoints.outdir) if ranks.is_first else nullcontext(),
     ):

@@ -49,7 +49,8 @@ ended=$(date +%s)
 # Never pass the status on: to Grid Engine, 99 and 100 are orders.
 [ $status -eq 0 ] && touch "$stem.done.$task" || exit 1
 """
-_SUBSTITUTION = """\
+_FOR_ARRAYS = """\
+export OMP_NUM_THREADS=${{OMP_NUM_THREADS:-{threads}}} # or each task would take every core
 numbers=({numbers})
 log=${{log//{name}/${{numbers[task]:-$task}}}}
 command=${{command//{name}/${{numbers[task]:-$task}}}}
@@ -112,7 +113,7 @@ class JobScript:
     def text(self, task_variable: str, threads: str, requeue: bool) -> str:
         request = self.request
         renumbered = " ".join(f"[{task}]={n}" for task, n in self.numbers.items() if task != n)
-        substitution = _SUBSTITUTION.format(name=request.name, numbers=renumbered)
+        substitution = _FOR_ARRAYS.format(name=request.name, numbers=renumbered, threads=threads)
         return _SCRIPT.format(
             directory=shlex.quote(str(Path.cwd())),
             own_output=shlex.quote(str(self.own_output)),

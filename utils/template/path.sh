@@ -10,5 +10,4 @@ own_utils=$(dirname "${BASH_SOURCE[0]}")/utils
 # First the Python that has asrkit. The scripts come last, so that a real Kaldi keeps its names.
 PATH=$(dirname "$(command -v asrkit)"):$PATH:$installed_utils
 
-# One thread suits sharded jobs. Training takes the cores that it is given.
-export LC_ALL=C OMP_NUM_THREADS=1 PYTHONIOENCODING=UTF-8
+export LC_ALL=C PYTHONIOENCODING=UTF-8

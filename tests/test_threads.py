@@ -1,0 +1,60 @@
+"""How fast training is beside other work is for benchmarks/busy_machine.py to say."""
+
+import itertools
+import os
+import sys
+
+import pytest
+import torch
+
+from asrkit import threads
+from tests.helpers import run, wait_for
+
+RELEASED_PATH_SH = (
+    "# shellcheck shell=bash\nexport LC_ALL=C OMP_NUM_THREADS=1 PYTHONIOENCODING=UTF-8\n"
+)
+
+
+@pytest.fixture(autouse=True)
+def _back_to_one_thread():
+    yield
+    torch.set_num_threads(1)
+
+
+@pytest.mark.parametrize(
+    ("variable", "path_sh", "flag", "expected"),
+    [
+        ("", "", None, 4),
+        ("many", "", None, 4),
+        ("1", "export OMP_NUM_THREADS=1", None, 1),
+        ("2,1", "", None, 2),
+        ("1", "", 3, 3),
+        ("1", RELEASED_PATH_SH, None, 4),
+    ],
+)
+def test_the_users_number_of_threads_is_obeyed(
+    toy, tmp_path, monkeypatch, no_plots, variable, path_sh, flag, expected
+):
+    monkeypatch.setattr(threads, "usable_cores", lambda: 4)
+    monkeypatch.setenv("OMP_NUM_THREADS", variable)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "path.sh").write_text(path_sh)
+    run(*toy.lm_train(tmp_path, threads=flag, max_updates=1))
+    assert torch.get_num_threads() == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says how long threads waited")
+def test_threads_outnumber_the_cores_only_while_the_machine_is_busy(monkeypatch):
+    def count_threads():
+        return len(os.listdir("/proc/self/task"))
+
+    torch.set_num_threads(2)
+    matrix = torch.randn(300, 300)
+    alone, before = (matrix @ matrix).sum(), count_threads()
+    monkeypatch.setattr(threads, "_LOOK_SECONDS", 0.01)
+    monkeypatch.setattr(threads, "seconds_without_a_core", itertools.count(1).__next__)
+    with threads.yielding_when_busy():
+        wait_for(lambda: count_threads() >= before + 2 + len(os.sched_getaffinity(0)), 20)
+        assert (matrix @ matrix).sum() == alone
+        monkeypatch.setattr(threads, "seconds_without_a_core", lambda: 1)
+        wait_for(lambda: count_threads() <= before + 1, 20)
