@@ -6,10 +6,10 @@ from pathlib import Path
 
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.features.speed import entry_at_speed
 from asrkit.formats.datadir import FEATURE_TABLES, DataDir, Table
 from asrkit.formats.inspection import read_data_tables
-from asrkit.formats.segments import Segment, format_seconds
+from asrkit.formats.segments import format_seconds
+from asrkit.formats.speed import entry_at_speed
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def _at_speed(data: DataDir, speed: float, where: Path) -> DataDir:
         changes[name] = {n: format_seconds(float(s) / speed) for n, s in data.tables[name].items()}
     if "segments" in data.tables:
         changes["segments"] = {
-            name: str(Segment(each.recording, each.start / speed, each.end and each.end / speed))
+            name: str(replace(each, start=each.start / speed, end=each.end and each.end / speed))
             for name, each in data.segments.items()
         }
     return replace(data.with_tables(changes), frame_shift="")

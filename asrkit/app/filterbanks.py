@@ -14,6 +14,7 @@ from asrkit.errors import UserError
 from asrkit.features import audio
 from asrkit.features.extract import extract, name_at_speed
 from asrkit.features.fbank import Fbank
+from asrkit.features.waveforms import ChannelOptions
 from asrkit.formats.datadir import DataDir, write_labels
 from asrkit.formats.tables import read_table
 
@@ -21,7 +22,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class ExtractionOptions:
+class ExtractionOptions(ChannelOptions):
     """Utterances"""
 
     speeds: tuple[float, ...] = option(
@@ -49,7 +50,9 @@ def write_filterbanks(
         data = _sample_of(data, options.sample)
     utterances_of = data.utterances_by_recording()
     work = Work(
-        lambda chosen: extract(data, {r: utterances_of[r] for r in chosen}, fbank, options.speeds),
+        lambda chosen: extract(
+            data, {r: utterances_of[r] for r in chosen}, fbank, options.speeds, options.chosen
+        ),
         durations=lambda: _seconds_of_recordings(data, source / "utt2dur"),
         command=["fbank", *to_flags(options, fbank.options), "--", str(source), str(output)],
         inputs=[source / "wav.scp", source / "segments"],

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from asrkit.errors import some
-from asrkit.features.excerpts import as_files
+from asrkit.features.excerpts import keep_as_files
 from asrkit.features.extract import name_at_speed
 from asrkit.features.survey import survey
 from asrkit.formats.ark import read_matrix
@@ -17,6 +17,7 @@ from asrkit.formats.vocabulary import Vocabulary
 from asrkit.text.tokenizers import Tokenizer
 
 logger = logging.getLogger(__name__)
+_LONGEST_SEQUENTIAL = 30  # seconds
 
 
 def list_features(
@@ -34,15 +35,26 @@ def list_audio(
     directory: Path,
     audio_dir: Path,
     speeds: Sequence[float],
+    channel: int | None,
     tokenizer: Tokenizer,
     vocabulary: Vocabulary,
 ) -> Iterator[Utterance]:
-    """`audio_dir` gets the output of any commands in wav.scp."""
+    """`audio_dir` gets what could not be read an utterance at a time: the output of commands, which
+    a data.json never runs, and long recordings that can only be decoded from their start.
+    """
     data = DataDir.read(directory)
-    data = data.with_tables({"wav.scp": as_files(data.recordings, audio_dir)})
     transcripts = _tokenize(data.transcripts or {}, tokenizer, vocabulary, directory / "text")
-    found = survey(data)
+    utterances_of = data.utterances_by_recording()
+    commands = [name for name in utterances_of if data.recordings[name].endswith("|")]
+    data = keep_as_files(data, commands, audio_dir)
+    found = survey(data, channel=channel)
     found.raise_problems()
+    sequential = [
+        name
+        for name, info in found.recordings.items()
+        if not info.can_seek and info.seconds > _LONGEST_SEQUENTIAL and len(utterances_of[name]) > 1
+    ]
+    data = keep_as_files(data, sequential, audio_dir)
     for name, seconds in found.seconds.items():
         segment = data.segments[name]
         for speed in speeds:
@@ -53,7 +65,7 @@ def list_audio(
                 frames=int(seconds / speed * SOUND_FRAMES_PER_SECOND),
                 dimension=1,
                 transcript=transcripts.get(name),
-                excerpt=Excerpt(segment.start, segment.end, speed),
+                excerpt=Excerpt(segment.start, segment.end, speed, found.channels[name]),
             )
 
 

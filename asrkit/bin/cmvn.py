@@ -22,5 +22,5 @@ OPTIONS = (Arguments,)
 
 def run(settings: Settings) -> None:
     arguments = settings.get(Arguments)
-    matrices = map(read_matrix, read_table(arguments.feats_scp).values())
+    matrices = ((name, read_matrix(at)) for name, at in read_table(arguments.feats_scp).items())
     write_matrix(arguments.cmvn_ark, accumulate(matrices))

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.listing import list_audio, list_features
-from asrkit.config import Settings, option, positional
+from asrkit.config import Settings, option, positional, sources
 from asrkit.errors import UserError
+from asrkit.features.waveforms import ChannelOptions
 from asrkit.formats.data_json import write_data_json
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.text.tokenizers import UnitOptions
@@ -32,13 +33,16 @@ class Arguments:
         at_least=0.5,
         at_most=2,
     )
+    fbank_conf: Path | None = option(
+        None, "With --sound: Kaldi's filterbank options, of which --channel is taken."
+    )
 
     def __post_init__(self) -> None:
         if self.feat if self.sound else self.speeds != (1,):
             raise UserError("--speeds goes with --sound, and --feat without it")
 
 
-OPTIONS = (Arguments, UnitOptions)
+OPTIONS = (Arguments, ChannelOptions, UnitOptions)
 
 
 def run(settings: Settings) -> None:
@@ -48,8 +52,14 @@ def run(settings: Settings) -> None:
         raise UserError("there is no such directory", where=directory)
     vocabulary = Vocabulary.read(arguments.dict)
     if arguments.sound:
+        conf = sources.from_file(arguments.fbank_conf) if arguments.fbank_conf else ()
+        channel = (Settings(conf) | settings).get(ChannelOptions).chosen
         audio_dir = arguments.data_json.parent / "audio"
-        utterances = list_audio(directory, audio_dir, arguments.speeds, tokenizer, vocabulary)
+        utterances = list_audio(
+            directory, audio_dir, arguments.speeds, channel, tokenizer, vocabulary
+        )
+    elif settings.first_given("channel"):
+        raise UserError("--channel goes with --sound", cure="For features, give it to fbank.")
     else:
         feats_scp = arguments.feat or directory / "feats.scp"
         utterances = list_features(directory, feats_scp, tokenizer, vocabulary)

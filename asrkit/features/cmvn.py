@@ -6,25 +6,34 @@ from pathlib import Path
 
 import numpy as np
 
-from asrkit.errors import UserError
+from asrkit.errors import UserError, some
 from asrkit.formats.ark import read_matrix
 
 _VARIANCE_FLOOR = 1e-10
 
 
-def accumulate(matrices: Iterable[np.ndarray]) -> np.ndarray:
+def accumulate(matrices: Iterable[tuple[str, np.ndarray]]) -> np.ndarray:
     """Return (2, dimension + 1): the sums and the frame count, above the sums of squares."""
-    stats = None
-    for matrix in filter(len, matrices):
+    stats, spoilt = None, []
+    for name, matrix in matrices:
+        if not len(matrix):
+            continue
         if stats is None:
             stats = np.zeros((2, matrix.shape[1] + 1))
         if matrix.shape[1] != stats.shape[1] - 1:
             raise UserError(
                 f"features of {stats.shape[1] - 1} and {matrix.shape[1]} dimensions are mixed"
             )
+        squares = np.square(matrix, dtype=np.float64).sum(axis=0)
+        if not np.isfinite(squares).all():
+            spoilt.append(name)
+            continue
         stats[0, :-1] += matrix.sum(axis=0, dtype=np.float64)
-        stats[1, :-1] += np.square(matrix, dtype=np.float64).sum(axis=0)
+        stats[1, :-1] += squares
         stats[0, -1] += len(matrix)
+    if spoilt:
+        cure = "Make their features again, or leave them out."
+        raise UserError(f"the features of {some(spoilt)} are not all finite numbers", cure=cure)
     if stats is None:
         raise UserError("there are no frames to take statistics from")
     return stats
@@ -40,6 +49,9 @@ class Cmvn:
         stats = read_matrix(path)
         if stats.ndim != 2 or len(stats) != 2 or stats[0, -1] <= 0:
             raise UserError("these are not global CMVN statistics", where=path)
+        if not np.isfinite(stats).all():
+            cure = "Compute them again with `asrkit cmvn`, which names the utterances at fault."
+            raise UserError("these statistics are not all finite numbers", where=path, cure=cure)
         mean, square = stats[:, :-1] / stats[0, -1]
         return cls(mean, np.sqrt(np.maximum(square - mean**2, _VARIANCE_FLOOR)))
 

@@ -1,98 +1,238 @@
-"""What audio files promise about their length. libsndfile reads a cut file without a word."""
+"""Where the audio in a file really ends, whatever its header says.
+
+Decoders take a header at its word. They read a file that is cut short without complaint, and stop
+early in one whose recorder never finished its header, or which is several files end to end.
+"""
 
 import io
 import re
 import struct
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, BinaryIO
 
 from asrkit.errors import UserError
+from asrkit.features.flac import last_sample_count
 
-_STREAMED_LENGTH = 0x7FFF0000  # writers to a pipe put this much or more in the WAV header
+_STREAMED_LENGTH = 0x7FFF0000  # writers to a pipe put this much or more in a 32-bit length
+_MOST_PADDING = 4096  # bytes after the samples that may be neither a chunk nor more samples
 _LONGEST_OGG_PAGE = 65_307
+_SCAN_BYTES = 2**20
+_TAGS = (b"ID3", b"id3", b"TAG", b"APETAGEX", b"LIST")
 
 
-def checked(file: BinaryIO, where: object) -> Any:
-    """Refuse a file that is empty or cut short, and return it ready for libsndfile."""
-    size = file.seek(0, io.SEEK_END)
-    if not size:
-        raise UserError("is empty", where=where)
-    start = _read_at(file, 0, 1024)
-    source: Any = file
-    promised = 0
-    if start.startswith(b"RIFF") and (chunk := _wav_data_chunk(file, size)):
-        offset, length = chunk
-        if 0 < length < _STREAMED_LENGTH:
-            promised = offset + length
-        elif length < size - offset:  # libsndfile would take a length of 0 at its word
-            source = _Patched(file, offset - 4, struct.pack("<I", min(size - offset, 2**32 - 1)))
-    elif start.startswith(b"NIST_1A"):
-        promised = _sphere_size(start)
-    elif start.startswith(b"OggS") and not _ends_with_a_whole_page(file, size):
-        raise UserError("is cut short: its last Ogg page is not whole", where=where)
-    elif start.startswith((b"ID3", b"\xff")):
-        promised = _mp3_size(file, start)
-    if size < promised:
-        raise UserError(f"is cut short: {size} of {promised} bytes", where=where)
-    file.seek(0)
-    return source
+@dataclass(frozen=True)
+class _Extent:
+    """How many bytes a stream takes, and at which offset its header needs which others."""
+
+    size: int
+    patch: tuple[int, bytes] = (0, b"")
 
 
-def _read_at(file: BinaryIO, offset: int, count: int) -> bytes:
-    file.seek(offset)
-    return file.read(count)
+class Part(io.RawIOBase):
+    """Some of a file's bytes as a file of their own, perhaps with a corrected header."""
 
+    def __init__(self, file: BinaryIO, start: int, extent: _Extent) -> None:
+        self._file, self._start, self._position = file, start, 0
+        self.size, self._patch = extent.size, extent.patch
 
-def _wav_data_chunk(file: BinaryIO, size: int) -> tuple[int, int] | None:
-    """Where the samples start, and how many bytes the header gives them."""
-    position = 12
-    while position + 8 <= size:
-        name, length = struct.unpack("<4sI", _read_at(file, position, 8))
-        if name == b"data":
-            return position + 8, length
-        position += 8 + length + length % 2
-    return None
+    def at(self, offset: int, count: int) -> bytes:
+        self._file.seek(self._start + min(offset, self.size))
+        return self._file.read(max(min(count, self.size - offset), 0))
 
+    def find(self, pattern: bytes, start: int) -> int:
+        """The next offset of these bytes, or else the end."""
+        for offset in range(start, self.size, _SCAN_BYTES):
+            if (found := self.at(offset, _SCAN_BYTES + len(pattern)).find(pattern)) >= 0:
+                return offset + found
+        return self.size
 
-def _sphere_size(header: bytes) -> int:
-    if b"embedded" in header:  # compressed, which libsndfile refuses by itself
-        return 0
-    size = 1
-    for field in (b"sample_count", b"sample_n_bytes", b"channel_count"):
-        found = re.search(field + rb" -i (\d+)", header)
-        size *= int(found[1]) if found else 0
-    return 1024 + size
-
-
-def _ends_with_a_whole_page(file: BinaryIO, size: int) -> bool:
-    tail = _read_at(file, max(size - 2 * _LONGEST_OGG_PAGE, 0), 2 * _LONGEST_OGG_PAGE)
-    page = tail[tail.rfind(b"OggS\0") :]
-    return len(page) >= 27 and len(page) >= 27 + page[26] + sum(page[27 : 27 + page[26]])
-
-
-def _mp3_size(file: BinaryIO, start: bytes) -> int:
-    """By the Xing header in the first frame. Without one, an MP3 file has no stated length."""
-    first_frame = 0
-    if start.startswith(b"ID3"):
-        first_frame = 10 + sum(byte << 7 * n for n, byte in enumerate(reversed(start[6:10])))
-    xing = re.search(
-        rb"(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})",
-        _read_at(file, first_frame, 64),
-        re.DOTALL,
-    )
-    return int(0.99 * int.from_bytes(xing[1], "big")) if xing else 0  # writers count tags or not
-
-
-class _Patched:
-    """A file that reads as if a few of its bytes were others."""
-
-    def __init__(self, file: BinaryIO, offset: int, patch: bytes) -> None:
-        self._file, self._offset, self._patch = file, offset, patch
-        self.seek, self.tell = file.seek, file.tell
-
-    def read(self, count: int) -> bytes:
-        start = self._file.tell()
-        content = bytearray(self._file.read(count))
-        for index, byte in enumerate(self._patch, self._offset - start):
+    def readinto(self, buffer: Any) -> int:
+        content, (offset, patch) = bytearray(self.at(self._position, len(buffer))), self._patch
+        for index, byte in enumerate(patch, offset - self._position):
             if 0 <= index < len(content):
                 content[index] = byte
-        return bytes(content)
+        buffer[: len(content)] = content
+        self._position += len(content)
+        return len(content)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max((0, self._position, self.size)[whence] + offset, 0)
+        return self._position
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+
+def streams_in(file: BinaryIO) -> Iterator[BinaryIO | Part]:
+    """The file itself if its header is right. One that is empty or cut short is refused."""
+    start, size = 0, file.seek(0, io.SEEK_END)
+    if not size:
+        raise UserError("is empty")
+    while start < size:
+        rest = Part(file, start, _Extent(size - start))
+        header = rest.at(0, 16)
+        find_extent = next((each for magic, each in _FORMATS if magic.match(header)), None)
+        extent = find_extent(rest) if find_extent else _Extent(rest.size)
+        if extent.size > rest.size:
+            raise UserError(f"is cut short: {size} of {start + extent.size} bytes")
+        yield file if extent == _Extent(size) else Part(file, start, extent)
+        start += extent.size
+
+
+def _chunked(part: Part, layout: str, samples_name: bytes, first: int, alignment: int) -> _Extent:
+    """WAV, AIFF and CAF are chunks, each with a name and a length. One holds the samples."""
+    header, magic = struct.Struct(layout), part.at(0, 4)
+
+    def chunks(position: int) -> Iterator[tuple[bytes, int, int]]:
+        while position + header.size <= part.size:
+            name, length = header.unpack(part.at(position, header.size))
+            yield name, position + header.size, length
+            position += header.size + length + -length % alignment
+
+    found = next((chunk for chunk in chunks(first) if chunk[0] == samples_name), None)
+    if found is None:
+        return _Extent(part.size)
+    (_, start, length), width = found, header.size - 4
+    is_known = 0 < length < (_STREAMED_LENGTH if width == 4 else 2**63)
+    if is_known or start + length <= part.size:
+        end = start + length
+        if end >= part.size:
+            return _Extent(end)
+        for following in {end, end + -length % alignment}:  # not all writers align their chunks
+            for name, content, size in chunks(following):
+                if name == magic:
+                    return _Extent(content - header.size)
+                if not re.fullmatch(rb"[\w ]{4}", name) or content + size > part.size:
+                    break
+                is_known, end = True, part.size
+        if is_known and (part.size - end < _MOST_PADDING or part.at(end, 8).startswith(_TAGS)):
+            return _Extent(part.size)
+    rest = min(part.size - start, 2 ** (8 * width) - 1)
+    return _Extent(part.size, (start - header.size, header.pack(samples_name, rest)))
+
+
+def _sized(part: Part, offset: int, layout: str, uncounted: int) -> _Extent:
+    """The header has the size of the whole file, unless that was written to a pipe."""
+    field = part.at(offset, 8).ljust(8, b"\0")
+    size = struct.unpack_from(layout, field)[0] + uncounted
+    return _Extent(
+        part.size if size >= 2 ** (8 * struct.calcsize(layout) - 2) else max(size, part.size)
+    )
+
+
+def _au(part: Part) -> _Extent:
+    offset, length = struct.unpack(">II", part.at(4, 8))
+    if length >= _STREAMED_LENGTH:
+        return _Extent(part.size)
+    if (end := offset + length) >= part.size or (end and part.at(end, 4) == b".snd"):
+        return _Extent(end)
+    return _Extent(part.size, (8, b"\xff" * 4))
+
+
+def _sphere(part: Part) -> _Extent:
+    header, size = part.at(0, 1024), 1
+    for field in (b"sample_count", b"sample_n_bytes", b"channel_count"):
+        found = re.search(field + rb" -i (\d+)", header)
+        size *= int(found[1]) if found and b"embedded" not in header else 0
+    is_joined = part.at(1024 + size, 7) == b"NIST_1A"
+    return _Extent(1024 + size if is_joined else max(1024 + size, part.size))
+
+
+def _flac(part: Part) -> _Extent:
+    end = part.find(b"fLaC", 4)
+    while end < part.size and part.at(end + 5, 3) != b"\0\0\x22":  # STREAMINFO's length
+        end = part.find(b"fLaC", end + 4)
+    info = part.at(8, 18).ljust(18, b"\0")
+    stated = int.from_bytes(info[13:], "big") % 2**36
+    tail = min(2 * int.from_bytes(info[7:10], "big") or 2**17, end)  # two of its largest frames
+    counted = last_sample_count(part.at(end - tail, tail), int.from_bytes(info[2:4], "big"))
+    if 0 < stated < counted:
+        return _Extent(end, (21, bytes([info[13] & 0xF0, 0, 0, 0, 0])))  # 0 stands for unknown
+    return _Extent(end)
+
+
+def _ogg(part: Part) -> _Extent:
+    """A link of a chain starts with the first pages of all its streams."""
+    first_page, position = b"OggS\0\x02" + bytes(8), 0
+    while part.at(position, len(first_page)) == first_page:
+        position += _ogg_page_size(part.at(position, 282))
+    end = part.find(first_page, position)
+    tail = part.at(start := max(end - 2 * _LONGEST_OGG_PAGE, 0), end - start)
+    page = tail[tail.rfind(b"OggS\0") :]
+    if len(page) < _ogg_page_size(page):
+        raise UserError("is cut short: its last Ogg page is not whole")
+    return _Extent(end)
+
+
+def _ogg_page_size(page: bytes) -> int:
+    segments = sum(page[26:27])
+    return 27 + segments + sum(page[27 : 27 + segments])
+
+
+def _mp3(part: Part) -> _Extent:
+    """Each file of several has its own encoder delay, which only its own first frame tells."""
+    first_frame, length = _xing_header(part, 0)
+    for end in (first_frame + length, length):  # writers count the tag in front, or do not
+        end += 128 * (part.at(end, 3) == b"TAG")
+        if length and _xing_header(part, end)[1]:
+            return _Extent(end)
+    return _Extent(max(int(0.99 * length), part.size))
+
+
+def _xing_header(part: Part, start: int) -> tuple[int, int]:
+    """Where the first frame is, and how many bytes it says that there are, or 0."""
+    if (tag := part.at(start, 10)).startswith(b"ID3"):
+        start += 10 + sum(byte << 7 * n for n, byte in enumerate(reversed(tag[6:])))
+    pattern = rb"\xff.{3,40}(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})"
+    xing = re.match(pattern, part.at(start, 64), re.DOTALL)
+    return start, int.from_bytes(xing[1], "big") if xing else 0
+
+
+def _mp4(part: Part) -> _Extent:
+    position = 0
+    while len(box := part.at(position, 16)) >= 8:
+        size, name = struct.unpack_from(">I4s", box)
+        if size == 1:
+            size = int.from_bytes(box[8:], "big")
+        if position and name == b"ftyp":
+            return _Extent(position)
+        if size < 8 or (position + size > part.size and name not in (b"mdat", b"moov", b"moof")):
+            break  # the box runs to the end, or this is what a phone has appended
+        position += size
+    return _Extent(max(position, part.size))
+
+
+def _matroska(part: Part) -> _Extent:
+    """A header and a segment. A browser, which writes as it records, gives the segment no size."""
+    position = 0
+    for _ in ("header", "segment"):
+        field = part.at(position + 4, 8)
+        width = 9 - sum(field[:1]).bit_length()
+        size = int.from_bytes(field[:width], "big") % 2 ** (7 * width)
+        position += 4 + width + (0 if size == 2 ** (7 * width) - 1 else size)
+    if position > part.size:
+        return _Extent(position)
+    return _Extent(part.find(part.at(0, 8), position))
+
+
+_EXTENTS: dict[bytes, Callable[[Part], _Extent]] = {
+    rb"RIFF....WAVE": partial(_chunked, layout="<4sI", samples_name=b"data", first=12, alignment=2),
+    rb"fLaC": _flac,
+    rb"OggS": _ogg,
+    rb"ID3|\xff": _mp3,
+    rb"NIST_1A": _sphere,
+    rb"....ftyp": _mp4,
+    rb"\x1a\x45\xdf\xa3": _matroska,
+    rb"FORM....AIF": partial(_chunked, layout=">4sI", samples_name=b"SSND", first=12, alignment=2),
+    rb"caff": partial(_chunked, layout=">4sQ", samples_name=b"data", first=8, alignment=1),
+    rb"\.snd.{8}": _au,
+    rb"RIFF....AVI ": partial(_sized, offset=4, layout="<I", uncounted=8),
+    rb"RF64": partial(_sized, offset=20, layout="<Q", uncounted=8),
+    rb"riff": partial(_sized, offset=16, layout="<Q", uncounted=0),
+}
+_FORMATS = [(re.compile(magic, re.DOTALL), extent) for magic, extent in _EXTENTS.items()]

@@ -1,7 +1,7 @@
 """Reading one utterance's samples at a time, for sets whose features are not dumped."""
 
-from collections.abc import Mapping
-from functools import lru_cache
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -10,52 +10,63 @@ import soundfile
 
 from asrkit.errors import UserError, raise_together
 from asrkit.features import audio
+from asrkit.features.decoders import Decoder
+from asrkit.features.waveforms import Downmix, join, resample_blocks
 from asrkit.files import atomic_write
+from asrkit.formats.datadir import DataDir
 from asrkit.formats.segments import Segment
+from asrkit.formats.speed import without_speed
 from asrkit.formats.utterances import Excerpt
 
+_MOST_FLAC_CHANNELS, _HIGHEST_FLAC_RATE = 8, 192_000
 
-def as_files(recordings: Mapping[str, str], directory: Path) -> dict[str, str]:
-    """Run each command of a `wav.scp` once, and keep its sound: a data.json lists only files."""
-    files, errors = dict(recordings), []
-    for name in (name for name, entry in recordings.items() if entry.endswith("|")):
+
+def keep_as_files(data: DataDir, recordings: Iterable[str], directory: Path) -> DataDir:
+    """Decode these recordings once, into files that wav.scp then names in their place."""
+    files, errors = dict(data.recordings), []
+    for name in recordings:
         try:
-            samples, rate = audio.read_wav_scp_entry(recordings[name])
+            files[name] = str(_keep(files[name], directory.absolute(), quote(name, safe="")))
         except UserError as error:
             errors.append(error.at(name))
-            continue
-        with atomic_write(path := directory.absolute() / f"{quote(name, safe='')}.flac") as file:
-            soundfile.write(file, samples, rate, format="FLAC", subtype="PCM_24")
-        files[name] = str(path)
     raise_together(errors, "audio that cannot be used")
-    return files
+    return data.with_tables({"wav.scp": files})
+
+
+def _keep(entry: str, directory: Path, stem: str) -> Path:
+    entry, speed = without_speed(entry)
+    with audio.open_entry(entry) as decoder:
+        rate, channels = decoder.rate, decoder.channels
+        kind = "flac" if channels <= _MOST_FLAC_CHANNELS and rate <= _HIGHEST_FLAC_RATE else "w64"
+        with (
+            atomic_write(path := directory / f"{stem}.{kind}") as file,
+            soundfile.SoundFile(file, "w", rate, channels, "PCM_24", format=kind) as sound,
+        ):
+            for block in resample_blocks(decoder.blocks(), rate * speed, rate, channels):
+                sound.write(block)
+    return path
 
 
 def read_excerpt(path: Path, excerpt: Excerpt, rate: float) -> np.ndarray:
-    """Return that part of a file, at this rate."""
-    if excerpt.start == 0 and excerpt.end is None:
-        samples, own_rate = audio.read_audio(path)
-    else:
-        samples, own_rate = _seek(path, excerpt) or _cut(path, excerpt)
-    return audio.resample(samples, own_rate * excerpt.speed, rate)
+    """Return that part of a file, at this sample rate. Only what is needed is decoded."""
+    if excerpt.end is not None:
+        # A long file is searched for its real end only if the excerpt may lie past the stated one.
+        with suppress(UserError), audio.open_file(path, checked=False) as decoder:
+            samples, start = _read(decoder, excerpt)
+            if start + len(samples) == round(excerpt.end * decoder.rate):
+                return audio.resample(samples, decoder.rate * excerpt.speed, rate)
+    with audio.open_file(path) as decoder:
+        samples, start = _read(decoder, excerpt)
+    frames = start + len(samples)
+    if start and not len(samples):
+        with audio.open_file(path) as decoder:
+            frames = decoder.count()
+    audio.require_within(Segment(path.name, excerpt.start, excerpt.end), frames / decoder.rate)
+    return audio.resample(samples, decoder.rate * excerpt.speed, rate)
 
 
-def _seek(path: Path, excerpt: Excerpt) -> tuple[np.ndarray, int] | None:
-    """Decode only what is needed, where the file allows it."""
-    try:
-        with soundfile.SoundFile(path) as file:
-            rate = file.samplerate
-            file.seek(start := round(excerpt.start * rate))
-            count = -1 if excerpt.end is None else round(excerpt.end * rate) - start
-            samples = file.read(count, dtype="float32", always_2d=True).mean(axis=1)
-    except soundfile.LibsndfileError:
-        return None
-    return (samples, rate) if len(samples) else None
-
-
-_read_whole = lru_cache(maxsize=1)(audio.read_audio)
-
-
-def _cut(path: Path, excerpt: Excerpt) -> tuple[np.ndarray, int]:
-    samples, rate = _read_whole(path)
-    return audio.cut(samples, rate, Segment(path.name, excerpt.start, excerpt.end)), rate
+def _read(decoder: Decoder, excerpt: Excerpt) -> tuple[np.ndarray, int]:
+    """The samples, and the position of the first."""
+    start = round(excerpt.start * decoder.rate)
+    stop = None if excerpt.end is None else round(excerpt.end * decoder.rate)
+    return join(map(Downmix(excerpt.channel, decoder.channels), decoder.blocks(start, stop))), start

@@ -2,7 +2,8 @@
 
 import logging
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from asrkit.errors import UserError, raise_together, some
 from asrkit.features import audio
 from asrkit.features.fbank import Fbank
 from asrkit.formats.datadir import DataDir
+from asrkit.formats.segments import Segment
 
 logger = logging.getLogger(__name__)
 
@@ -20,25 +22,33 @@ def name_at_speed(name: str, speed: float) -> str:
 
 
 def extract(
-    data: DataDir, utterances_of: Mapping[str, list[str]], fbank: Fbank, speeds: Sequence[float]
+    data: DataDir,
+    utterances_of: Mapping[str, list[str]],
+    fbank: Fbank,
+    speeds: Sequence[float],
+    channel: int | None = None,
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Yield the features of these recordings' utterances, decoding each recording once.
 
-    Unreadable audio is reported at the end, all of it together.
+    `channel` is for those that name none themselves. Unreadable audio is reported at the end,
+    all of it together.
     """
     errors, upsampled = [], []
     target_rate = fbank.options.sample_frequency
     for recording, utterances in utterances_of.items():
+        segments = {utterance: data.segments[utterance] for utterance in utterances}
         try:
-            samples, rate = audio.read_wav_scp_entry(data.recordings[recording])
+            choose = partial(_channels_of, segments.values(), channel)
+            waveforms, info = audio.read_channels(data.recordings[recording], choose)
         except UserError as error:
             errors.append(error.at(recording))
             continue
-        if rate < target_rate:
+        if (rate := info.rate) < target_rate:
             upsampled.append(recording)
-        for utterance in utterances:
+        for utterance, segment in segments.items():
+            samples = waveforms[segment.channel_among(info.channels, channel)]
             try:
-                speech = audio.cut(samples, rate, data.segments[utterance])
+                speech = audio.cut(samples, rate, segment)
             except UserError as error:
                 errors.append(error.at(utterance))
                 continue
@@ -53,3 +63,7 @@ def extract(
             some(upsampled),
         )
     raise_together(errors, "audio that cannot be used")
+
+
+def _channels_of(segments: Iterable[Segment], default: int | None, count: int) -> set[int | None]:
+    return {segment.channel_among(count, default) for segment in segments}

@@ -14,6 +14,7 @@ from asrkit.features.cmvn import Cmvn
 from asrkit.features.deltas import with_deltas
 from asrkit.features.fbank import Fbank, FbankOptions
 from asrkit.features.griffin_lim import griffin_lim
+from asrkit.features.waveforms import ChannelOptions
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class FeaturePipeline:
         cls, fbank_conf: Path | None, cmvn_ark: Path, deltas: bool = False
     ) -> "FeaturePipeline":
         settings = Settings(sources.from_file(fbank_conf) if fbank_conf else ())
-        settings.refuse_unknown([FbankOptions])
+        settings.refuse_unknown([FbankOptions, ChannelOptions])  # a channel is in data.json
         options, cmvn = settings.get(FbankOptions), Cmvn.read(cmvn_ark)
         size = Fbank(options)(np.zeros(round(options.sample_frequency))).shape[1]
         if size != len(cmvn.mean):

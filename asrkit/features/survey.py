@@ -6,24 +6,41 @@ from dataclasses import dataclass, field
 
 from asrkit.errors import UserError, raise_together
 from asrkit.features.audio import AudioInfo, measure, require_within
+from asrkit.features.waveforms import require_channel
 from asrkit.formats.datadir import DataDir
 from asrkit.runtime import usable_cores
 
 
 @dataclass
 class Survey:
-    """The length of each usable utterance, and each problem with the utterances that it spoils."""
+    """What is known of each usable utterance, and each problem with the utterances that it spoils.
+
+    An utterance's channel is None if it is the average of several, or if its audio has only one.
+    """
 
     seconds: dict[str, float] = field(default_factory=dict)
-    rates: set[int] = field(default_factory=set)
+    channels: dict[str, int | None] = field(default_factory=dict)
+    recordings: dict[str, AudioInfo] = field(default_factory=dict)
     problems: list[tuple[UserError, list[str]]] = field(default_factory=list)
+
+    @property
+    def rates(self) -> set[int]:
+        return {info.rate for info in self.recordings.values()}
 
     def raise_problems(self) -> None:
         raise_together([problem for problem, _ in self.problems], "audio that cannot be used")
 
 
-def survey(data: DataDir, decode: bool = False, origins: Mapping[str, str] | None = None) -> Survey:
-    """Measure each recording once. Problems are placed by `origins`, or else by their ids."""
+def survey(
+    data: DataDir,
+    decode: bool = False,
+    origins: Mapping[str, str] | None = None,
+    channel: int | None = None,
+) -> Survey:
+    """Measure each recording once. Problems are placed by `origins`, or else by their ids.
+
+    `channel` is for the utterances that name none themselves.
+    """
     entries, segments, origins = data.recordings, data.segments, origins or {}
     utterances_of = data.utterances_by_recording()
 
@@ -40,10 +57,13 @@ def survey(data: DataDir, decode: bool = False, origins: Mapping[str, str] | Non
         if isinstance(info, UserError):
             found.problems.append((info.at(origins.get(names[0], recording)), names))
             continue
-        found.rates.add(info.rate)
+        found.recordings[recording] = info
         for name in names:
             try:
                 require_within(segments[name], info.seconds)
+                chosen = segments[name].channel_among(info.channels, channel)
+                require_channel(chosen, info.channels)
+                found.channels[name] = chosen if info.channels > 1 else None
                 found.seconds[name] = segments[name].seconds(info.seconds)
             except UserError as error:
                 found.problems.append((error.at(origins.get(name, name)), [name]))

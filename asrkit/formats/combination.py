@@ -1,11 +1,12 @@
 """Joining data directories."""
 
 import logging
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 
 from asrkit.errors import UserError, some
-from asrkit.formats.datadir import DataDir, Table
+from asrkit.formats.datadir import SIDES, DataDir, Table
 
 logger = logging.getLogger(__name__)
 
@@ -13,6 +14,8 @@ logger = logging.getLogger(__name__)
 def combine(parts: Mapping[Path, DataDir]) -> DataDir:
     """Join directories. An id may be in several, if it is the same thing in each."""
     _require_alike(parts)
+    if any(SIDES not in part.tables for part in parts.values()):
+        parts = {path: _with_sides_as_channels(part) for path, part in parts.items()}
     if any("segments" in part.tables for part in parts.values()):
         parts = {path: _with_segments(part) for path, part in parts.items()}
     tables = {}
@@ -43,6 +46,15 @@ def _require_alike(parts: Mapping[Path, DataDir]) -> None:
     shifts = {part.frame_shift: path for path, part in parts.items() if part.frame_shift}
     if len(set(map(float, shifts))) > 1:
         raise UserError(f"the features of {some(shifts.values())} have different frame shifts")
+
+
+def _with_sides_as_channels(part: DataDir) -> DataDir:
+    """Recordings that are the two sides of one file stay apart without the table that says so."""
+    sided = {n: s for n, s in part.segments.items() if s.side is not None and s.channel is None}
+    entries = {name: part.recordings.get(each.recording) for name, each in sided.items()}
+    sides = Counter(entry for entry, _ in {(entries[n], each.side) for n, each in sided.items()})
+    shared = (name for name, entry in entries.items() if entry and sides[entry] > 1)
+    return part.with_channels({name: sided[name].side for name in shared})
 
 
 def _with_segments(part: DataDir) -> DataDir:

@@ -109,7 +109,7 @@ def _parse(name: str, entry: dict[str, Any]) -> Fields:
     source, excerpt = inputs[0], None
     if (filetype := source.get("filetype", "mat")) == "sound" and "excerpt" in source:
         part = Excerpt(**source["excerpt"])
-        excerpt = (part.start, part.end, part.speed)
+        excerpt = (part.start, part.end, part.speed, part.channel)
     elif filetype != "mat":
         cure = "Dump the features as Kaldi matrices, or list sound with `asrkit data2json --sound`."
         raise UserError(f"the filetype '{filetype}' is not supported", cure=cure)
@@ -135,8 +135,10 @@ def require_dimension(utterances: Iterable[Utterance], dimension: int, path: Pat
     table = UtteranceTable.of(utterances)
     for utterance in table[(table.column("frames") > 0) & (table.column("dimension") != dimension)]:
         if 1 in (dimension, utterance.dimension):
-            cause = "a pretrained model takes sound, as does one trained with --cmvn; others do not"
-            cure = "Make data.json again: `asrkit data2json --sound true` lists sound."
+            cause = (
+                "a pretrained model takes waveforms, as does one trained with --cmvn; no other does"
+            )
+            cure = "Make data.json again: `asrkit data2json --sound true` lists audio files."
             raise UserError(cause, where=path, cure=cure)
         raise UserError(
             f"its features have {utterance.dimension} dimensions, the model's {dimension}",

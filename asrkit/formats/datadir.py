@@ -12,7 +12,7 @@ from typing import Literal
 
 from asrkit.errors import UserError
 from asrkit.files import read_text, write_together
-from asrkit.formats.segments import Segment, parse_segment
+from asrkit.formats.segments import Segment, parse_segment, sides_of
 from asrkit.formats.tables import (
     format_table,
     read_table,
@@ -27,6 +27,7 @@ Table = dict[str, str]
 Kind = Literal["utterance", "recording", "speaker"]
 
 FRAME_SHIFT = "frame_shift"
+SIDES = "reco2file_and_channel"
 FEATURE_TABLES = ("feats.scp", "vad.scp", "cmvn.scp", "utt2num_frames")
 _NAMES: dict[Kind, str] = {
     "utterance": r"segments|text|feats\.scp|vad\.scp|utt2num_frames|utt2[a-z]+",
@@ -55,6 +56,8 @@ class DataDir:
                 parse_segment(line, tables["wav.scp"], f"{listing}: {name}")
         if not tables[listing.name]:
             raise UserError("lists no utterances", where=listing)
+        if (directory / SIDES).exists():
+            tables[SIDES] = read_table(directory / SIDES)
         speakers, transcripts = read_labels(directory, listing, tables[listing.name])
         return cls(tables).with_tables({"utt2spk": speakers, "text": transcripts})
 
@@ -76,11 +79,28 @@ class DataDir:
     @cached_property
     def segments(self) -> dict[str, Segment]:
         """Of every utterance. Without such a table, each is the whole of its own recording."""
-        if "segments" not in self.tables:
-            return {name: Segment(name) for name in self.speakers}
-        lines = self.tables["segments"]
-        recordings = {line.split()[0] for line in lines.values()}
-        return {name: parse_segment(line, recordings, name) for name, line in lines.items()}
+        if (lines := self.tables.get("segments")) is None:
+            segments = {name: Segment(name) for name in self.speakers}
+        else:
+            recordings = {line.split()[0] for line in lines.values()}
+            segments = {name: parse_segment(line, recordings, name) for name, line in lines.items()}
+        if sides := sides_of(self.tables.get(SIDES, {})):
+            return {
+                n: replace(each, side=sides.get(each.recording)) for n, each in segments.items()
+            }
+        return segments
+
+    def with_channels(self, channels: Mapping[str, int | None]) -> "DataDir":
+        """Put these utterances' channels in `segments`, which is made if it is needed."""
+        changed = {
+            name: str(replace(self.segments[name], channel=channel))
+            for name, channel in channels.items()
+            if channel != self.segments[name].channel
+        }
+        if not changed:
+            return self
+        lines = self.tables.get("segments") or {n: str(each) for n, each in self.segments.items()}
+        return self.with_tables({"segments": lines | changed})
 
     def utterances_by_recording(self) -> dict[str, list[str]]:
         return group_by(self.segments, {n: each.recording for n, each in self.segments.items()})

@@ -3,7 +3,7 @@
 import marshal
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, astuple, dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple, overload
 
@@ -42,6 +42,12 @@ class Excerpt:
     start: float = 0.0
     end: float | None = None
     speed: float = 1.0
+    channel: int | None = None  # from 0; None is the average of all
+
+    def to_json(self) -> dict[str, Any]:
+        """A release that knows no channels refuses the key, so it is there only if it matters."""
+        channel = {} if self.channel is None else {"channel": self.channel}
+        return {"start": self.start, "end": self.end, "speed": self.speed, **channel}
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +69,7 @@ class Utterance:
         shape = [self.frames, self.dimension]
         source: dict[str, Any] = {"feat": self.features, "name": "input1", "shape": shape}
         if self.excerpt:
-            source |= {"filetype": "sound", "excerpt": asdict(self.excerpt)}
+            source |= {"filetype": "sound", "excerpt": self.excerpt.to_json()}
         return {
             "input": [source],
             "output": [self.transcript.to_json()] if self.transcript else [],

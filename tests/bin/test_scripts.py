@@ -12,9 +12,9 @@ import pytest
 import soundfile
 
 from asrkit.features.audio import measure, read_wav_scp_entry
-from asrkit.features.speed import entry_at_speed, without_speed
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import write_entries
+from asrkit.formats.speed import entry_at_speed, without_speed
 from asrkit.formats.tables import read_table, write_table
 from tests.helpers import ROOT
 

@@ -35,11 +35,12 @@ def saved(request, tmp_path, speech):
 
 
 def test_every_form_gives_the_samples_whatever_its_name(saved, speech, monkeypatch):
-    monkeypatch.setattr("asrkit.features.audio._BLOCK_FRAMES", 10_000)
+    monkeypatch.setattr("asrkit.features.waveforms._BLOCK_FRAMES", 10_000)
     samples, rate = read_audio(saved)
     assert (rate, measure(str(saved)).seconds) == (16000, len(speech) / 16000)
     assert np.std(samples - speech) < 0.2 * np.std(speech)
-    np.testing.assert_allclose(samples, soundfile.read(saved)[0], atol=1e-6)  # no seams
+    error = 2e-6 if soundfile.info(saved).format == "MP3" else 0  # which has another decoder
+    np.testing.assert_allclose(samples, soundfile.read(saved, dtype="float32")[0], atol=error)
 
 
 @pytest.mark.parametrize("rate", [16000, 11025])
@@ -71,7 +72,7 @@ def test_flac_that_was_written_to_a_pipe_is_whole(tmp_path, speech):
     flac = (tmp_path / "a.flac").read_bytes()
     (tmp_path / "b.flac").write_bytes(flac[:22] + bytes(20) + flac[42:])  # no length, no checksum
     np.testing.assert_equal(read_audio(tmp_path / "b.flac"), read_audio(tmp_path / "a.flac"))
-    assert measure(str(tmp_path / "b.flac")) == measure(str(tmp_path / "a.flac"))
+    assert measure(str(tmp_path / "b.flac")).seconds == len(speech) / 16000
 
 
 def test_a_stream_holds_little_of_a_long_file(tmp_path):

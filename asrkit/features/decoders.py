@@ -1,0 +1,162 @@
+"""Decoders of audio files: libsndfile where it is exact, and FFmpeg for everything else."""
+
+import io
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from typing import Any, BinaryIO, Protocol
+
+import numpy as np
+import soundfile
+
+from asrkit.errors import UserError
+from asrkit.features import waveforms
+from asrkit.features.containers import streams_in
+
+_UNKNOWN_FRAMES = 2**62  # libsndfile gives more than this for FLAC that was written to a pipe
+
+
+class Decoder(Protocol):
+    """Reads its file once: by `blocks`, or by `count`."""
+
+    rate: int
+    channels: int
+    can_seek: bool  # whether `blocks` gets to its start without decoding what is before
+
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
+        """These frames, or those of them that exist, in float32 blocks of (frames, channels)."""
+
+    def count(self) -> int:
+        """How many frames there are, without decoding them if that can be known."""
+
+    def close(self) -> None: ...
+
+
+def open_decoder(file: BinaryIO, checked: bool = True) -> Decoder:
+    """FLAC and Ogg are searched for their real end. Unless `checked`, they may end too early."""
+    file.seek(0)
+    if (
+        not checked
+        and file.read(4) in (b"fLaC", b"OggS")
+        and (decoder := _Libsndfile.attempt(file))
+    ):
+        return decoder
+    streams = list(streams_in(file))
+    return _open_stream(streams[0]) if len(streams) == 1 else _Joined(streams)
+
+
+def _open_stream(stream: Any) -> Decoder:
+    if decoder := _Libsndfile.attempt(stream):
+        decoder.require_last_sample()
+        return decoder
+    from asrkit.features.ffmpeg import Ffmpeg  # slow to import, and most corpora never need it
+
+    return Ffmpeg(stream)
+
+
+class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
+    def seekable(self) -> bool:
+        return False  # or soundfile would seek after each block
+
+
+class _Libsndfile:
+    def __init__(self, sound: _Sequential) -> None:
+        self._sound = sound
+        self.rate: int = sound.samplerate
+        self.channels: int = sound.channels
+        # The telephone codecs cannot seek, nor can FLAC of unknown length be relied on to.
+        self.can_seek: bool = soundfile.SoundFile.seekable(sound) and sound.frames < _UNKNOWN_FRAMES
+
+    @classmethod
+    def attempt(cls, stream: Any) -> "_Libsndfile | None":
+        """Not for MP3, whose length libsndfile estimates, and then stops at."""
+        stream.seek(0)
+        if stream.read(3).startswith((b"ID3", b"\xff")):
+            return None
+        try:
+            sound = _Sequential(_fastest_source(stream))
+        except soundfile.LibsndfileError:
+            return None
+        if sound.subtype.startswith("MPEG"):
+            sound.close()
+            return None
+        waveforms.require_usable(sound.samplerate, sound.channels)
+        return cls(sound)
+
+    def require_last_sample(self) -> None:
+        """Only decoding tells whether FLAC is whole."""
+        if self._sound.format == "FLAC" and 0 < self._sound.frames < _UNKNOWN_FRAMES:
+            try:
+                self._sound.seek(self._sound.frames - 1)
+                self._sound.seek(0)
+            except soundfile.LibsndfileError:
+                raise UserError("is cut short: its end is missing") from None
+
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
+        sound = self._sound
+        stop = sound.frames if stop is None else min(stop, sound.frames)
+        if start >= stop:
+            return iter(())
+        if start and not self.can_seek:
+            return waveforms.between(self._read(0, stop), start, stop)
+        return self._read(start, stop)
+
+    def _read(self, position: int, stop: int) -> Iterator[np.ndarray]:
+        # NumPy makes floats of 16-bit samples several times faster than libsndfile does.
+        dtype = "int16" if self._sound.subtype == "PCM_16" else "float32"
+        try:
+            if position:
+                self._sound.seek(position)
+            while count := min(waveforms.block_frames(self.channels), stop - position):
+                if not len(block := self._sound.read(count, dtype=dtype, always_2d=True)):
+                    return
+                position += len(block)
+                if dtype == "float32":
+                    waveforms.require_sane(block)
+                yield block * np.float32(2**-15) if dtype == "int16" else block
+        except soundfile.LibsndfileError as error:
+            cause = f"is damaged ({error.error_string.rstrip('.')})"
+            raise UserError(cause, cure="Copy it again, or leave it out.") from None
+
+    def count(self) -> int:
+        """Floats are always read, since they alone can hold what is no sample."""
+        if self._sound.frames > _UNKNOWN_FRAMES or self._sound.subtype in ("FLOAT", "DOUBLE"):
+            return sum(map(len, self.blocks()))
+        return self._sound.frames
+
+    def close(self) -> None:
+        self._sound.close()
+
+
+def _fastest_source(file: Any) -> Any:
+    """Given a descriptor, libsndfile reads by itself, and not through calls back into Python."""
+    file.seek(0)
+    if not isinstance(file, io.FileIO):
+        return file
+    return os.dup(file.fileno())  # its own, since version 1.2.0 closes one that it cannot read
+
+
+class _Joined:
+    """Files that were put end to end, at the sample rate and with the channels of the first."""
+
+    can_seek = False
+
+    def __init__(self, streams: Sequence[Any]) -> None:
+        self._streams = streams
+        with closing(_open_stream(streams[0])) as first:
+            self.rate, self.channels = first.rate, first.channels
+
+    def _decoders(self) -> Iterator[Decoder]:
+        for stream in self._streams:
+            with closing(_open_stream(stream)) as decoder:
+                yield decoder
+
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
+        blocks = ((block, each.rate) for each in self._decoders() for block in each.blocks())
+        return waveforms.between(waveforms.conformed(blocks, self.rate, self.channels), start, stop)
+
+    def count(self) -> int:
+        return round(sum(each.count() * self.rate / each.rate for each in self._decoders()))
+
+    def close(self) -> None:
+        pass
