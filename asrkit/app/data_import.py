@@ -1,7 +1,11 @@
 """From what a user has to a data directory whose audio is known to be usable."""
 
 import logging
+import os
+import shutil
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
@@ -9,20 +13,20 @@ from typing import Literal
 from asrkit.config import option
 from asrkit.errors import UserError, raise_together, some
 from asrkit.features.survey import survey
-from asrkit.formats.datadir import FEATURE_TABLES, DataDir, group_by, require_another_directory
-from asrkit.formats.inspection import Inspection
+from asrkit.features.waveforms import ChannelOptions
+from asrkit.formats.datadir import SIDES, DataDir, group_by, require_another_directory
 from asrkit.formats.segments import format_seconds
-from asrkit.importing.audio_folders import read_audio_folder
-from asrkit.importing.clips import Imported, as_entry
-from asrkit.importing.manifests import ManifestOptions, find_audio, read_manifest
+from asrkit.importing.annotations import AnnotationOptions
+from asrkit.importing.clips import Imported
+from asrkit.importing.manifests import ManifestOptions
+from asrkit.importing.sources import SourceReader
 from asrkit.text.normalize import Normalization
 
 logger = logging.getLogger(__name__)
-_FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl", "validated.tsv")
 
 
 @dataclass(frozen=True)
-class ImportOptions:
+class ImportOptions(ChannelOptions):
     """Importing"""
 
     no_text: bool = option(False, "Ignore any transcripts, and import untranscribed speech.")
@@ -36,23 +40,53 @@ def import_data(
     source: Path,
     output: Path,
     options: ImportOptions,
-    columns: ManifestOptions,
+    manifests: ManifestOptions,
+    annotations: AnnotationOptions,
     normalize: Normalization,
 ) -> None:
     if (source / "wav.scp").exists():
         require_another_directory(output, source)
-    imported = _read_source(source, columns, with_text=not options.no_text)
+    if options.no_text:
+        manifests = replace(manifests, text_column="none")
+    reader = SourceReader(manifests, annotations, options.chosen, audio_dir=output / "audio")
+    with _removed_on_failure(reader.audio_dir):
+        _usable(reader.read(source), options, normalize, source).write(output)
+
+
+@contextmanager
+def _removed_on_failure(folder: Path) -> Iterator[None]:
+    """Audio is taken out of its source before it can be checked. Only a new folder is removed."""
+    is_new, is_parent_new = not os.path.lexists(folder), not folder.parent.exists()
+    try:
+        yield
+    except UserError:
+        if is_new:
+            shutil.rmtree(folder, ignore_errors=True)
+        if is_parent_new:
+            with suppress(OSError):
+                folder.parent.rmdir()
+        raise
+
+
+def _usable(
+    imported: Imported, options: ImportOptions, normalize: Normalization, source: Path
+) -> DataDir:
     data = _with_final_text(imported.data, normalize, options, source)
-    audio = survey(data, origins=imported.origins)
+    audio = survey(data, origins=imported.origins, channel=options.chosen)
     problems = imported.problems + [problem for problem, _ in audio.problems]
     if not (options.skip_bad and audio.seconds):
         cure = ". Put them right, or give --skip-bad true" if audio.seconds else ""
         raise_together(problems, f"{source} has problems{cure}")
+    if not audio.seconds:
+        raise UserError("lists no utterances", where=source)
     for problem in problems:
         logger.warning("left out: %s", problem)
     _warn_of_lookalikes(data)
     durations = {name: format_seconds(seconds) for name, seconds in audio.seconds.items()}
-    data.keep(durations).with_tables({"utt2dur": durations}).write(output)
+    data = data.keep(durations).with_channels(audio.channels).with_tables({"utt2dur": durations})
+    if data.tables.get(SIDES, {}).keys() < data.recordings.keys():
+        data = data.with_tables({SIDES: None})  # what it said of some recordings is in segments now
+    return data
 
 
 def _warn_of_lookalikes(data: DataDir) -> None:
@@ -61,33 +95,6 @@ def _warn_of_lookalikes(data: DataDir) -> None:
     plain = {who: unicodedata.normalize("NFKC", who).casefold().rstrip(".") for who in speakers}
     if alike := [" and ".join(group) for group in group_by(speakers, plain).values() if group[1:]]:
         logger.warning("these count as different speakers: %s", some(alike))
-
-
-def _read_source(source: Path, options: ManifestOptions, with_text: bool) -> Imported:
-    if not with_text:
-        options = replace(options, text_column="none")
-    if not source.is_dir():
-        return read_manifest(source, options)
-    if (source / "wav.scp").exists():
-        return _read_data_directory(source, options.audio_dir, with_text)
-    for manifest in (source / name for name in _FOLDER_MANIFESTS):
-        if manifest.exists():
-            return read_manifest(manifest, options)
-    return read_audio_folder(source, with_text, options.speaker_column != "none")
-
-
-def _read_data_directory(source: Path, audio_dir: Path | None, with_text: bool) -> Imported:
-    """Kaldi's relative paths start at the recipe, which is usually two levels up."""
-    ignored = [*FEATURE_TABLES, "utt2dur", *([] if with_text else ["text"])]
-    inspection = Inspection(source, ignored)
-    raise_together(inspection.unreadable, f"{source} cannot be read")
-    data = replace(inspection.usable(), frame_shift="")
-    folders = [audio_dir] if audio_dir else [Path(), source, *source.resolve().parents[:2]]
-    entries = {
-        name: entry if entry.endswith("|") else as_entry(find_audio(entry, folders), name)
-        for name, entry in data.tables["wav.scp"].items()
-    }
-    return Imported(data.with_tables({"wav.scp": entries}), {}, inspection.problems)
 
 
 def _with_final_text(

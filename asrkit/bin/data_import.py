@@ -1,9 +1,10 @@
 """Make a data directory from a spreadsheet, a manifest, a folder of audio or a data directory.
 
-SOURCE is CSV or TSV with a header (Common Voice's too), JSON Lines as NeMo writes it, a folder of
-audio with or without a .txt file beside each recording, or a Kaldi data directory. DATA_DIR gets
-wav.scp with absolute paths, utt2spk, spk2utt, utt2dur and, where the source has them, text and
-segments.
+SOURCE is CSV or TSV with a header (Common Voice's too), JSON Lines as NeMo writes it, Lhotse's
+manifests, a Hugging Face data set in Parquet, a Kaldi data directory, or a folder of recordings.
+Beside each recording may be a .txt file, subtitles (SRT, WebVTT, ASS), a TextGrid, an ELAN file or
+STM. DATA_DIR gets wav.scp with absolute paths, utt2spk, spk2utt, utt2dur and, where the source has
+them, text and segments.
 """
 
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from asrkit.app.data_import import ImportOptions, import_data
 from asrkit.config import Settings, positional
+from asrkit.importing.annotations import AnnotationOptions
 from asrkit.importing.manifests import ManifestOptions
 from asrkit.text.normalize import NormalizationOptions
 
@@ -23,10 +25,11 @@ class Arguments:
     data_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
 
 
-OPTIONS = (Arguments, ImportOptions, ManifestOptions, NormalizationOptions)
+OPTIONS = (Arguments, ImportOptions, ManifestOptions, AnnotationOptions, NormalizationOptions)
 
 
 def run(settings: Settings) -> None:
     arguments, normalize = settings.get(Arguments), settings.get(NormalizationOptions).build()
-    options, columns = settings.get(ImportOptions), settings.get(ManifestOptions)
-    import_data(arguments.source, arguments.data_dir, options, columns, normalize)
+    manifests, annotations = settings.get(ManifestOptions), settings.get(AnnotationOptions)
+    options = settings.get(ImportOptions)
+    import_data(arguments.source, arguments.data_dir, options, manifests, annotations, normalize)

@@ -30,6 +30,7 @@ COMMANDS = {
     "export": "write a model's encoder and CTC head as ONNX",
     "download": "fetch and unpack a corpus",
     "data import": "make a data directory from a spreadsheet, a manifest or a folder",
+    "data export": "write a data directory as Lhotse's manifests",
     "data validate": "report every problem of a data directory",
     "data fix": "keep what is consistent in a data directory, and a backup",
     "data subset": "take some of its utterances",

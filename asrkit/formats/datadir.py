@@ -91,7 +91,7 @@ class DataDir:
         return segments
 
     def with_channels(self, channels: Mapping[str, int | None]) -> "DataDir":
-        """Put these utterances' channels in `segments`, which is made if it is needed."""
+        """Put these utterances' channels in `segments`, which exists only while it is needed."""
         changed = {
             name: str(replace(self.segments[name], channel=channel))
             for name, channel in channels.items()
@@ -100,7 +100,9 @@ class DataDir:
         if not changed:
             return self
         lines = self.tables.get("segments") or {n: str(each) for n, each in self.segments.items()}
-        return self.with_tables({"segments": lines | changed})
+        lines = lines | changed
+        is_needed = any(line != str(Segment(name)) for name, line in lines.items())
+        return self.with_tables({"segments": lines if is_needed else None})
 
     def utterances_by_recording(self) -> dict[str, list[str]]:
         return group_by(self.segments, {n: each.recording for n, each in self.segments.items()})

@@ -2,55 +2,192 @@
 
 import logging
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asrkit.errors import UserError, some
 from asrkit.files import read_text
 from asrkit.formats.tables import read_table
-from asrkit.importing.clips import Clip, Imported, absolute, tabulate
+from asrkit.importing import annotations
+from asrkit.importing.annotations import FORMATS, AnnotationOptions, format_of
+from asrkit.importing.clips import Clip, Imported, absolute, require_forward, tabulate
+from asrkit.importing.cues import Cue
+from asrkit.importing.folder_contents import RecordingsByName, is_transcript, recordings_among
 
 logger = logging.getLogger(__name__)
-
-# Some of these cannot be read. They are listed so that they are named, and not passed over.
-_AUDIO = ".wav .flac .mp3 .ogg .oga .opus .sph .aif .aiff .au .caf .w64 .m4a .aac .wma .amr .webm"
 _MANIFESTS = (".csv", ".tsv", ".jsonl")
 
 
-def read_audio_folder(folder: Path, with_text: bool, with_speakers: bool) -> Imported:
-    """The folders in which the files first part ways are their speakers."""
-    files = list(_visible_files(folder, set()))
-    recordings = [path for path in files if path.suffix.lower() in _AUDIO.split()]
-    if not recordings:
-        raise UserError("holds no audio files, and no wav.scp", where=folder)
-    speakers = _speakers(recordings) if with_speakers else {}
-    sidecars = _sidecars(files) if with_text else {}
-    listed = _librispeech_transcripts(files) if with_text else {}
-    clips, problems = [], []
-    for path in recordings:
-        sidecar = sidecars.get(path.with_suffix("")) or sidecars.get(path)
+@dataclass(frozen=True)
+class _Transcript:
+    """One of a recording's transcripts. Its label is the `en` of talk.en.srt."""
+
+    path: Path
+    label: str = ""
+    text: str | None = None  # if it is a line of that file
+    cues: Sequence[Cue] | None = None  # if they are some of that file's
+
+    @property
+    def ending(self) -> str:
+        return f"{self.label}.{self.path.name.rpartition('.')[2]}".lstrip(".").casefold()
+
+
+def read_audio_folder(
+    files: Sequence[Path], options: AnnotationOptions, with_text: bool, with_speakers: bool
+) -> Imported:
+    """Without other word of them, the speakers are the folders in which the files part ways."""
+    recordings, twins = recordings_among(files)
+    if twins:
+        logger.warning("passed over for the audio files of the same names: %s", some(twins))
+    folders = _speakers(recordings) if with_speakers and recordings else {}
+    problems: list[UserError] = []
+    found = _find_transcripts(files, recordings, problems) if with_text else {}
+    chosen = _choose(found, options, problems)
+    clips, tiers = [], set()
+    for path in (path for path in recordings if path not in found or path in chosen):
+        origin = repr(path.name) if not path.name.isprintable() else path.name
+        whole = Clip(origin, absolute(path), speaker=folders.get(path, ""))
         try:
-            text = read_text(sidecar) if sidecar else listed.get(path.with_suffix(""), "")
-            origin = repr(path.name) if not path.name.isprintable() else path.name
-            clips.append(Clip(origin, absolute(path), text, speakers.get(path, "")))
+            own = [*_clips_of(whole, chosen.get(path), options, with_speakers, problems)]
         except UserError as error:
             problems.append(error)
+            continue
+        clips += own
+        tiers |= {clip.tier for clip in own}
+    for pattern in options.tier_patterns if clips and with_text else ():
+        if not any(annotations.is_named(tier, pattern) for tier in tiers):
+            problems.append(UserError(f"no file has words in a tier '{pattern}'", where="--tier"))
     manifests = [path for path in files if path.suffix.lower() in _MANIFESTS]
-    if with_text and manifests and not any(clip.text for clip in clips):
+    if with_text and manifests and not found:
         logger.warning("if the transcripts are in %s, import that file instead", some(manifests))
     return tabulate(clips, problems)
 
 
-def _visible_files(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Follows links, each folder once. macOS leaves a hidden `._x.wav` beside each `x.wav`."""
-    seen.add(folder.resolve())
-    for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
+def annotated_by(annotation: Path, files: Sequence[Path]) -> list[Path]:
+    """One file of subtitles or tiers, and the recordings among these files that it is about."""
+    others = [path for path in files if not is_transcript(path)]
+    recordings = recordings_among([annotation, *others])[0]
+    return [annotation, *_find_transcripts([annotation], recordings, [], quietly=True)]
+
+
+def _find_transcripts(
+    files: Sequence[Path],
+    recordings: Sequence[Path],
+    problems: list[UserError],
+    quietly: bool = False,
+) -> dict[Path, list[_Transcript]]:
+    by_name, found, orphans = RecordingsByName(recordings), defaultdict(list), []
+    for path in filter(is_transcript, files):
+        beside, label = by_name.of_transcript(path)
+        try:
+            if format_of(path) == "stm":
+                owned = _of_stm(path, beside, by_name, problems)
+            elif path.name.endswith(".trans.txt") and not beside:
+                owned = _of_librispeech(path, by_name)
+            else:
+                owned = [(recording, _Transcript(path)) for recording in beside]
+        except UserError as error:
+            problems.append(error)
             continue
-        if not path.is_dir():
-            yield path
-        elif path.resolve() not in seen:
-            yield from _visible_files(path, seen)
+        for recording, transcript in owned:
+            found[recording].append(replace(transcript, label=label))
+        orphans += [] if owned else [path]
+    if orphans and not quietly:
+        logger.warning("%d transcripts have no recording: %s", len(orphans), some(orphans))
+    return dict(found)
+
+
+def _of_librispeech(path: Path, by_name: RecordingsByName) -> list[tuple[Path, _Transcript]]:
+    return [
+        (recording, _Transcript(path, text=text))
+        for name, text in read_table(path).items()
+        for recording in by_name.named(name, path.parent)
+        if recording.parent == path.parent
+    ]
+
+
+def _of_stm(
+    path: Path, beside: Sequence[Path], by_name: RecordingsByName, problems: list[UserError]
+) -> list[tuple[Path, _Transcript]]:
+    """Its lines name their recordings. If they name only one, that may have been renamed."""
+    cues_of, owned = defaultdict(list), []
+    for cue in annotations.read_cues(path, problems):
+        cues_of[cue.recording].append(cue)
+    for name, cues in cues_of.items():
+        found = beside if beside and len(cues_of) == 1 else by_name.named(name, path.parent)
+        if len(found) == 1:
+            owned.append((found[0], _Transcript(path, cues=cues)))
+        else:
+            cause = f"'{name}' may be {some(found)}" if found else f"no recording is named '{name}'"
+            problems.append(UserError(cause, where=cues[0].origin))
+    return owned
+
+
+def _choose(
+    found: Mapping[Path, list[_Transcript]], options: AnnotationOptions, problems: list[UserError]
+) -> dict[Path, _Transcript]:
+    """Unless told otherwise, plain text wins: an aligner leaves its TextGrids beside that."""
+    order = [*FORMATS, None] if options.tier else [None, *FORMATS]
+    ending, chosen, passed_over = (options.annotations or "").strip("*.").casefold(), {}, []
+
+    def rank(each: _Transcript) -> tuple[int, bool, bool]:
+        return order.index(format_of(each.path)), each.text is not None, each.ending != "txt"
+
+    for recording, own in found.items():
+        fitting = [each for each in own if each.ending == ending] or [
+            each for each in own if not ending or f".{ending}." in f".{each.ending}."
+        ]
+        fitting.sort(key=rank)
+        labels = {each.label for each in fitting if format_of(each.path)}
+        names = some(each.path.name for each in own)
+        cure = "Say how the names of the right ones end, as in --annotations en.srt."
+        if not fitting:
+            cause = f"none of its transcripts ends in '{ending}': {names}"
+            problems.append(UserError(cause, where=recording, cure=cure))
+        elif format_of(fitting[0].path) and len(labels) > 1:
+            problems.append(
+                UserError(f"has several transcripts: {names}", where=recording, cure=cure)
+            )
+        else:
+            chosen[recording] = fitting[0]
+            passed_over += [each.path.name for each in fitting[1:]]
+    if passed_over:
+        logger.warning(
+            "passed over for other transcripts (see --annotations): %s", some(passed_over)
+        )
+    return chosen
+
+
+def _clips_of(
+    whole: Clip,
+    transcript: _Transcript | None,
+    options: AnnotationOptions,
+    with_speakers: bool,
+    problems: list[UserError],
+) -> Iterator[Clip]:
+    if transcript is None:
+        yield whole
+        return
+    if not format_of(path := transcript.path):
+        yield replace(whole, text=read_text(path) if transcript.text is None else transcript.text)
+        return
+    cues = transcript.cues or annotations.read_cues(path, problems)
+    if not cues:
+        yield whole
+    is_one_side = len({cue.channel for cue in cues}) == 1
+    for cue in annotations.choose_tiers(cues, path, options.tier_patterns):
+        # The utterances of one recording stay in one set when the data is split.
+        speaker = (cue.speaker or whole.speaker or whole.audio.stem) if with_speakers else ""
+        try:
+            require_forward(cue.start, cue.end, cue.origin)
+        except UserError as error:
+            problems.append(error)
+            continue
+        clip = Clip(cue.origin, whole.audio, cue.text, speaker, start=cue.start, end=cue.end)
+        clip = replace(clip, tier=cue.tier, voice=cue.speaker or speaker)
+        yield replace(clip, side=cue.channel) if is_one_side else replace(clip, channel=cue.channel)
 
 
 def _speakers(recordings: Sequence[Path]) -> Mapping[Path, str]:
@@ -59,12 +196,3 @@ def _speakers(recordings: Sequence[Path]) -> Mapping[Path, str]:
     if speakers:
         logger.info("the speakers are the folders: %s", some(sorted(set(speakers.values()))))
     return speakers
-
-
-def _sidecars(files: Sequence[Path]) -> dict[Path, Path]:
-    return {path.with_suffix(""): path for path in files if path.suffix.lower() in (".txt", ".lab")}
-
-
-def _librispeech_transcripts(files: Sequence[Path]) -> dict[Path, str]:
-    tables = (path for path in files if path.name.endswith(".trans.txt"))
-    return {path.parent / key: text for path in tables for key, text in read_table(path).items()}

@@ -1,5 +1,6 @@
 """Clips as manifests and folders describe them, and the tables that they become."""
 
+import math
 import os
 import re
 import unicodedata
@@ -9,14 +10,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asrkit.errors import UserError
-from asrkit.formats.datadir import DataDir
+from asrkit.formats.datadir import SIDES, DataDir
 from asrkit.formats.segments import Segment
 from asrkit.formats.tables import normalize_text
 
 
 @dataclass(frozen=True)
 class Clip:
-    """An utterance: all or part of the file at an absolute path. `origin` is where it is listed."""
+    """An utterance: all or part of the file at an absolute path. `origin` is where it is listed.
+
+    Given an `entry` for wav.scp, `audio` only names it. Clips of another `tier` or `voice` may have
+    the same times, since people speak at once.
+    """
 
     origin: str
     audio: Path
@@ -25,6 +30,15 @@ class Clip:
     id: str = ""
     start: float = 0.0
     end: float | None = None
+    channel: int | None = None
+    side: int | None = None  # the channel, unless the file is that channel alone
+    entry: str = ""
+    tier: str = ""
+    voice: str = ""
+
+    @property
+    def recording(self) -> tuple[Path, str]:
+        return self.audio, self.entry or str(self.audio)
 
 
 @dataclass(frozen=True)
@@ -51,29 +65,39 @@ def as_entry(path: Path, where: object) -> str:
     return entry
 
 
+def require_forward(start: float, end: float, where: object) -> None:
+    if not 0 <= round(start, 6) < round(end, 6) < math.inf:
+        raise UserError(f"it runs from {start:g} to {end:g} s", where=where, cure="End it later.")
+
+
 def tabulate(clips: Iterable[Clip], problems: Iterable[UserError] = ()) -> Imported:
     """Give clips their ids. One that is listed twice counts once."""
     problems = list(problems)
     clips = _each_once(clips, problems)
-    recordings = _name_recordings([clip.audio for clip in clips])
+    recordings = _name_recordings([clip.recording for clip in clips])
     segmented = any(clip.start or clip.end for clip in clips)
-    taken = {clip.id for clip in clips}
-    named = {
-        clip.id or _unused(_name_clip(clip, recordings[clip.audio], segmented), taken): clip
-        for clip in clips
-    }
+    channels = Counter(recording for recording, _ in {(c.recording, c.channel) for c in clips})
+    taken, named = {clip.id for clip in clips}, {}
+    for clip in clips:
+        recording = recordings[clip.recording]
+        if channels[clip.recording] > 1 and clip.channel is not None:
+            recording += f"-c{clip.channel}"
+        named[clip.id or _unused(_name_clip(clip, recording, segmented), taken)] = clip
     tables = {
         "utt2spk": {name: clip.speaker or name for name, clip in named.items()},
         "text": {name: clip.text for name, clip in named.items()},
-        "wav.scp": {name: str(clip.audio) for name, clip in named.items()},
+        "wav.scp": {name: clip.recording[1] for name, clip in named.items()},
     }
     if segmented:
-        tables["wav.scp"] = {name: str(path) for path, name in recordings.items()}
+        tables["wav.scp"] = {name: entry for (_, entry), name in recordings.items()}
         tables["segments"] = {
-            name: str(Segment(recordings[clip.audio], clip.start, clip.end))
+            name: str(Segment(recordings[clip.recording], clip.start, clip.end))
             for name, clip in named.items()
         }
-    return Imported(DataDir(tables), {n: clip.origin for n, clip in named.items()}, problems)
+    if sided := {recordings[c.recording]: c.side for c in clips if c.side is not None}:
+        tables[SIDES] = {name: f"{name} {side + 1}" for name, side in sided.items()}
+    data = DataDir(tables).with_channels({name: clip.channel for name, clip in named.items()})
+    return Imported(data, {name: clip.origin for name, clip in named.items()}, problems)
 
 
 def _each_once(clips: Iterable[Clip], problems: list[UserError]) -> list[Clip]:
@@ -88,7 +112,7 @@ def _each_once(clips: Iterable[Clip], problems: list[UserError]) -> list[Clip]:
             continue
         text = normalize_text(clip.text, nfc=False)
         clip = replace(clip, text=text, speaker=_as_id(clip.speaker), id=_as_id(clip.id))
-        key = clip.id or (clip.audio, clip.start, clip.end)
+        key = clip.id or (clip.recording, clip.start, clip.end, clip.channel, clip.tier, clip.voice)
         earlier = first.setdefault(key, clip)
         if replace(earlier, origin=clip.origin) != clip:
             disputed.add(key)
@@ -104,23 +128,23 @@ def _as_id(text: str) -> str:
     return "".join(c if c.isprintable() else "_" for c in "_".join(words))
 
 
-def _name_recordings(paths: Sequence[Path]) -> dict[Path, str]:
+def _name_recordings(recordings: Sequence[tuple[Path, str]]) -> dict[tuple[Path, str], str]:
     """By their files' names and, where those repeat, by their folders too."""
-    paths = sorted(set(paths))
-    stems = Counter(path.stem for path in paths)
-    root = os.path.commonpath([path.parent for path in paths] or [Path()])
+    recordings = sorted(set(recordings))
+    stems = Counter(path.stem for path, _ in recordings)
+    root = os.path.commonpath([path.parent for path, _ in recordings] or [Path()])
     taken: set[str] = set()
     names = {}
-    for path in paths:
+    for path, entry in recordings:
         folders = path.relative_to(root).parts[:-1] if stems[path.stem] > 1 else ()
-        names[path] = _unused(_as_id("-".join([*folders, path.stem])) or "audio", taken)
+        names[path, entry] = _unused(_as_id("-".join([*folders, path.stem])) or "audio", taken)
     return names
 
 
 def _name_clip(clip: Clip, recording: str, segmented: bool) -> str:
     """The speaker comes first, so that the tables sort as Kaldi wants them to."""
     has_speaker = not clip.speaker or re.match(re.escape(clip.speaker) + "[-_]", recording)
-    name = recording if has_speaker else f"{clip.speaker}-{recording}"
+    name = recording if has_speaker or clip.voice == recording else f"{clip.speaker}-{recording}"
     return f"{name}-{round(100 * clip.start):07}" if segmented else name
 
 

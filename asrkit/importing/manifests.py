@@ -4,15 +4,15 @@ import logging
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from asrkit.config import option
 from asrkit.errors import UserError, raise_together, some
-from asrkit.importing.clips import Clip, Imported, absolute, tabulate
-from asrkit.importing.records import column_key, read_records
+from asrkit.importing.clips import Clip, Imported, absolute, require_forward, tabulate
+from asrkit.importing.records import Records, column_key, read_records
 
 logger = logging.getLogger(__name__)
 
@@ -26,10 +26,13 @@ _USUAL_COLUMNS = {
     "start": "start start_time offset begin",
     "end": "end end_time stop",
     "duration": "duration",
+    "channel": "channel channel_selector channel_id",
 }
 _AUDIO_FOLDERS = ("", "clips", "wavs", "wav", "audio")
 _OMITTED_EXTENSIONS = ("", ".wav", ".flac", ".mp3")
 _TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d+\.?\d*(?:[eE][-+]?\d+)?|\.\d+)")
+_CHANNELS = {"a": 0, "b": 1, "l": 0, "r": 1, "left": 0, "right": 1}
+_ALL_CHANNELS = ("", "-1", "none", "average", "mono", "stereo", "both", "mix")
 _CLIENT_ID = re.compile(r"[0-9a-f]{128}")
 
 
@@ -50,8 +53,13 @@ class ManifestOptions:
     )
     start_column: str | None = option(None, "The column of start times within the audio files.")
     end_column: str | None = option(None, "The column of end times within the audio files.")
+    channel_column: str | None = option(None, "The column of audio channels, counted from 0.")
     audio_dir: Path | None = option(
         None, "The folder at which relative paths of audio files start."
+    )
+    split: str | None = option(None, "The split to take from a folder of Parquet, such as train.")
+    allow_commands: bool = option(
+        False, "Accept Lhotse's recordings that are shell commands, and run those."
     )
 
     def given(self, role: str) -> str | None:
@@ -61,30 +69,44 @@ class ManifestOptions:
         given = self.given(role)
         return [column_key(name) for name in ([given] if given else _USUAL_COLUMNS[role].split())]
 
+    def audio_among(self, columns: Iterable[str]) -> bool:
+        """Lhotse's cuts have a `recording` too, which is no path."""
+        return bool({*self.names("audio")} & {*map(column_key, columns)} - {"recording"})
 
-def read_manifest(path: Path, options: ManifestOptions) -> Imported:
+
+def read_rows(path: Path, options: ManifestOptions) -> Records:
     audio_names = options.names("audio")
     numbered = (options.audio_column or "").isdigit()
     records = read_records(path, None if numbered else lambda n: column_key(n) in audio_names)
     if not records.rows:
         raise_together(records.problems, "rows that cannot be read")
         raise UserError("lists no utterances", where=path)
-    columns = _choose_columns(records.columns, options, path)
-    folders = [options.audio_dir] if options.audio_dir else _folders_beside(path)
-    clips, problems = [], records.problems
+    return records
+
+
+def read_manifest(path: Path, records: Records, options: ManifestOptions) -> Imported:
+    columns = choose_columns(records.columns, options, path)
+    if (name := columns.get("channel")) and not options.channel_column:
+        cells = [row[name] for _, row in records.rows if row.get(name)]
+        if cells and not any(map(_is_channel, cells)):
+            logger.warning("%s: '%s' is ignored, since it names no channels of audio", path, name)
+            del columns["channel"]
+    folders, clips, problems = folders_beside(path, options), [], records.problems
     for where, row in records.rows:
         try:
-            cells = {role: _as_text(row.get(name), name, where) for role, name in columns.items()}
-            clips.append(_clip(cells, folders, where))
+            clips.append(clip_of({role: row.get(n) for role, n in columns.items()}, folders, where))
         except UserError as error:
             problems.append(error)
     return tabulate(clips, problems)
 
 
-def _choose_columns(present: Sequence[str], options: ManifestOptions, path: Path) -> dict[str, str]:
+def choose_columns(
+    present: Sequence[str], options: ManifestOptions, path: Path, without: Collection[str] = ()
+) -> dict[str, str]:
+    """The column for each role that has one."""
     keys, chosen = [column_key(name) for name in present], {}
     listing = f"It has {some(present, 20)}."
-    for role in _USUAL_COLUMNS:
+    for role in (role for role in _USUAL_COLUMNS if role not in without):
         given = options.given(role)
         key = next((key for key in options.names(role) if key in keys), None)
         if key is None:
@@ -103,19 +125,26 @@ def _choose_columns(present: Sequence[str], options: ManifestOptions, path: Path
     return chosen
 
 
-def _folders_beside(manifest: Path) -> list[Path]:
+def folders_beside(manifest: Path, options: ManifestOptions) -> list[Path]:
+    if options.audio_dir:
+        return [options.audio_dir]
     return [*(manifest.parent / name for name in _AUDIO_FOLDERS), Path()]
 
 
-def _as_text(cell: Any, column: str, where: str) -> str:
+def as_text(cell: Any, role: str, where: str | None) -> str:
+    if type(cell) in (int, float):
+        return str(cell)
     if cell is not None and not isinstance(cell, str):
-        raise UserError(f"'{column}' must be text or a number", where=where)
+        raise UserError(f"'{role}' must be text or a number", where=where)
     if cell and re.search(r"[\x00\ud800-\udfff]", cell):
-        raise UserError(f"'{column}' holds an escape that is no character", where=where)
+        raise UserError(f"'{role}' holds an escape that is no character", where=where)
     return (cell or "").strip()
 
 
-def _clip(cells: Mapping[str, str], folders: Sequence[Path], where: str) -> Clip:
+def clip_of(row: Mapping[str, Any], folders: Sequence[Path], where: str) -> Clip:
+    """From a row's cells by role."""
+    channel = _channel(row.get("channel"), where)
+    cells = {role: as_text(cell, role, where) for role, cell in row.items() if role != "channel"}
     if not cells["audio"]:
         raise UserError("no audio file is given", where=where)
     start, end, duration = (_seconds(cells.get(n, ""), where) for n in ("start", "end", "duration"))
@@ -124,13 +153,34 @@ def _clip(cells: Mapping[str, str], folders: Sequence[Path], where: str) -> Clip
     start = start or 0.0
     if end is None and duration is not None:
         end = start + duration
-    if end is not None and round(end, 6) <= round(start, 6):
-        raise UserError(f"it runs from {start:g} to {end:g} s", where=where, cure="End it later.")
+    if end is not None:
+        require_forward(start, end, where)
     speaker = cells.get("speaker", "")
     if _CLIENT_ID.fullmatch(speaker):
         speaker = speaker[:16]  # Common Voice's hash would fill every line of every table
     audio = find_audio(cells["audio"], folders)
-    return Clip(where, audio, cells.get("text", ""), speaker, cells.get("id", ""), start, end)
+    text, name = cells.get("text", ""), cells.get("id", "")
+    return Clip(where, audio, text, speaker, name, start, end, channel)
+
+
+def _channel(cell: Any, where: str | None) -> int | None:
+    if isinstance(cell, list) and len(cell) == 1:
+        cell = cell[0]
+    word = "" if cell is None else str(cell).strip().lower()
+    if number := re.fullmatch(r"(\d{1,3})(\.0+)?", word):
+        return int(number[1])
+    if word not in (*_CHANNELS, *_ALL_CHANNELS):
+        cause = f"'{cell}' is not one channel, such as 0, 1, A, B, left or right"
+        raise UserError(cause, where=where, cure="With --channel-column none, all are averaged.")
+    return _CHANNELS.get(word)
+
+
+def _is_channel(cell: Any) -> bool:
+    try:
+        _channel(cell, None)
+    except UserError:
+        return isinstance(cell, list)
+    return True
 
 
 def _seconds(cell: str, where: str) -> float | None:

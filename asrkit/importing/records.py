@@ -1,22 +1,25 @@
 """Rows of named cells, from CSV, TSV, JSON Lines or a JSON list, as people save them."""
 
 import csv
+import gzip
 import io
 import json
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from asrkit.errors import UserError
-from asrkit.files import read_text
+from asrkit.files import decode_blocks, read_text
 
 Row = tuple[int, list[str]]
 _DELIMITERS = "\t,;|"
 _TITLE_ROWS = 30
 _WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
-_NAMES_AUDIO = re.compile(r"\.(wav|flac|mp3|ogg|opus|sph|m4a)\b", re.IGNORECASE)
+_NAMES_AUDIO = re.compile(r"\.(wav|flac|mp3|ogg|opus|sph|m4a|mp4|webm)\b", re.IGNORECASE)
+_BETWEEN_OBJECTS = re.compile(r"[\s,\[\]]*")
 _QUOTED_FOR_ITS_QUOTES = re.compile(r'"(?=.*""(?!$))((?:[^"]|"")*)"')
 
 
@@ -38,7 +41,7 @@ def read_records(path: Path, is_key_column: Callable[[str], bool] | None) -> Rec
     """The header is the first row that names a key column. With None, columns go by number."""
     if path.suffix.lower() in _WORKBOOKS:
         raise UserError("a workbook is not read", where=path, cure="Save it as CSV in UTF-8.")
-    text = read_text(path)
+    text = _unpacked(path) if path.suffix.lower() == ".gz" else read_text(path)
     if path.suffix.lower() in (".json", ".jsonl") or re.match(r'\s*(\[\s*)?\{\s*"', text):
         return _read_json(text, path)
     if not text.strip():
@@ -52,6 +55,15 @@ def read_records(path: Path, is_key_column: Callable[[str], bool] | None) -> Rec
     else:
         delimiter, header, start = _find_header(lines, is_key_column, path)
     return _name_cells(header, _split_rows(lines, start, delimiter, path), path)
+
+
+def _unpacked(path: Path) -> str:
+    try:
+        with gzip.open(path) as file:
+            return "".join(decode_blocks(file, path))
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise UserError(f"cannot be read ({cause})", where=path) from None
 
 
 def _find_header(
@@ -139,21 +151,31 @@ def _name_cells(header: list[str], rows: list[Row], path: Path) -> Records:
 def _read_json(text: str, path: Path) -> Records:
     """Objects in a list or one after another. Numbers stay as they were written."""
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
-    between = re.compile(r"[\s,\[\]]*")
     records, position, line = Records([]), 0, 1
-    while (gap := between.match(text, position)) and gap.end() < len(text):
+    part, offset = text, 0  # an error costs as much as all the text that the decoder has before it
+    while (gap := _BETWEEN_OBJECTS.match(text, position)) and (start := gap.end()) < len(text):
         line += gap[0].count("\n")
-        where, row = f"{path}:{line}", None
+        if start >= offset + len(part):
+            part, offset = text[start : _end_of_object(text, start)], start
         try:
-            row, position = decoder.raw_decode(text, gap.end())
-            cause = "expected a JSON object"
-        except json.JSONDecodeError as error:
-            position = text.find("\n", gap.end()) % (len(text) + 1)
-            cause = f"invalid JSON ({error.msg})"
+            row, end = decoder.raw_decode(part, start - offset)
+            position, cause = offset + end, "expected a JSON object"
+        except (json.JSONDecodeError, RecursionError) as error:
+            row, position, part = None, _end_of_object(text, start), ""
+            cause = f"invalid JSON ({getattr(error, 'msg', 'nested too deeply')})"
         if isinstance(row, dict):
-            records.rows.append((where, row))
+            records.rows.append((f"{path}:{line}", row))
         else:
-            records.problems.append(UserError(cause, where=where))
-        line += text.count("\n", gap.end(), position)
+            records.problems.append(UserError(cause, where=f"{path}:{line}"))
+        line += text.count("\n", start, position)
     records.columns = list(dict.fromkeys(key for _, row in records.rows for key in row))
     return records
+
+
+def _end_of_object(text: str, start: int) -> int:
+    """By the layout alone: at the end of its line, or of the lines within and closing it."""
+    margin = text[text.rfind("\n", 0, start) + 1 : start]
+    indent = len(margin) - len(margin.lstrip()) if margin.strip() else len(margin)
+    within = rf"\n(?=[ \t]{{{indent + 1}}}|[ \t]*[\"}}\]])" if text[start] == "{" else "(?!)"
+    lines = re.compile(rf"[^\n]*(?:{within}[^\n]*)*").match(text, start)
+    return lines.end() if lines else len(text)

@@ -1,5 +1,7 @@
 """Every way of choosing a channel gives that channel, in dumped features and on the fly."""
 
+import json
+
 import numpy as np
 import pytest
 import soundfile
@@ -105,3 +107,39 @@ def test_channels_that_would_cancel_give_the_speech_of_one(tmp_path, gains):
 def test_other_channels_are_averaged(tmp_path, gains):
     soundfile.write(path := tmp_path / "a.wav", np.outer(speech(1), gains), RATE, "FLOAT")
     np.testing.assert_allclose(read_audio(path)[0], speech(1) * np.mean(gains), atol=1e-6)
+
+
+def test_a_manifest_and_the_import_choose_channels(call, channels_heard):
+    def imported(rows, *flags):
+        lines = (json.dumps({"audio_filepath": call.name} | row) for row in rows)
+        (manifest := call.with_name("list.jsonl")).write_text("\n".join(lines))
+        run("data", "import", manifest, call.parent / "data", *flags)
+        return channels_heard(call.parent / "data")
+
+    assert imported([{"channel": 0}, {"channel": 1}]) == {"call-c0": 0, "call-c1": 1}
+    assert imported([{"Channel": "left"}, {"Channel": "B"}]) == {"call-c0": 0, "call-c1": 1}
+    assert imported([{"channel_selector": [1], "offset": 0, "duration": 1}]) == {"call-0000000": 1}
+    assert imported([{"side": "1"}], "--channel-column=side") == {"call": 1}
+    assert imported([{"channel": 1}], "--channel-column=none") == {"call": None}
+    assert imported([{"channel": "BBC News"}]) == {"call": None}
+    assert imported([{"id": "a", "channel": 0}, {"id": "b"}], "--channel=1") == {"a": 0, "b": 1}
+
+
+def test_channel_0_of_mono_files_needs_no_segments(tmp_path):
+    soundfile.write(tmp_path / "a.wav", speech(1), RATE)
+    (tmp_path / "list.csv").write_text("audio,channel\na.wav,0\n")
+    run("data", "import", tmp_path / "list.csv", tmp_path / "data")
+    assert [*read_table(tmp_path / "data" / "wav.scp")] == ["a"]
+    assert not (tmp_path / "data" / "segments").exists()
+
+
+def test_stm_and_lhotse_carry_channels(call, channels_heard):
+    call.with_suffix(".stm").write_text("call A ann 0 1 a\ncall B bob 0 1 b\n")
+    run("data", "import", call.parent, data := call.parent / ".data")
+    assert channels_heard(data) == (
+        expected := {"ann-call-c0-0000000": 0, "bob-call-c1-0000000": 1}
+    )
+    run("data", "export", data, manifests := call.parent / "lhotse")
+    for name in ("cuts", "supervisions"):
+        run("data", "import", manifests / f"{name}.jsonl.gz", call.parent / name)
+        assert channels_heard(call.parent / name) == expected

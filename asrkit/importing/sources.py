@@ -1,0 +1,98 @@
+"""Telling what kind of source a path is, and reading it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from asrkit.errors import UserError, raise_together, some
+from asrkit.formats.datadir import FEATURE_TABLES, SIDES
+from asrkit.formats.inspection import Inspection
+from asrkit.importing.annotations import AnnotationOptions, format_of
+from asrkit.importing.audio_folders import annotated_by, read_audio_folder
+from asrkit.importing.clips import Imported, as_entry
+from asrkit.importing.folder_contents import recordings_among, visible_files
+from asrkit.importing.lhotse import MANIFEST_NAME, kind_of_manifest, read_lhotse
+from asrkit.importing.manifests import ManifestOptions, find_audio, read_manifest, read_rows
+from asrkit.importing.parquet import read_parquet, shards_of_split
+
+_FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl", "metadata.parquet", "validated.tsv")
+
+
+@dataclass(frozen=True)
+class SourceReader:
+    """`audio_dir` gets the audio of a source that holds it inside."""
+
+    manifests: ManifestOptions
+    annotations: AnnotationOptions
+    channel: int | None
+    audio_dir: Path
+
+    @property
+    def with_text(self) -> bool:
+        return self.manifests.text_column != "none"
+
+    def read(self, source: Path) -> Imported:
+        if not source.is_dir():
+            return self._read_file(source)
+        if (source / "wav.scp").exists():
+            return self._read_data_directory(source)
+        for manifest in (source / name for name in _FOLDER_MANIFESTS):
+            if manifest.exists():
+                return self._read_file(manifest)
+        return self._read_folder(source)
+
+    def _read_file(self, path: Path) -> Imported:
+        if path.suffix.lower() == ".parquet":
+            return read_parquet([path], self.manifests, self.audio_dir)
+        if format_of(path) and path.is_file():
+            files = annotated_by(path, [*visible_files(self.manifests.audio_dir or path.parent)])
+            if len(files) == 1:
+                cure = "Give them one name, or the folder of the audio as --audio-dir."
+                raise UserError("its recording is not beside it", where=path, cure=cure)
+            return self._read_recordings(files)
+        records = read_rows(path, self.manifests)
+        if kind_of_manifest(records) and not self.manifests.audio_among(records.columns):
+            return read_lhotse(path, records, self.manifests, self.channel)
+        return read_manifest(path, records, self.manifests)
+
+    def _read_folder(self, folder: Path) -> Imported:
+        """Its recordings, unless the transcripts are only in Parquet or in Lhotse's manifests."""
+        files = list(visible_files(folder))
+        shards = [path for path in files if path.suffix.lower() == ".parquet"]
+        manifests = [path for path in files if MANIFEST_NAME.fullmatch(path.name)]
+        if recordings_among(files)[0]:
+            imported = self._read_recordings(files)
+            has_text = imported.problems or any((imported.data.transcripts or {}).values())
+            if has_text or not self.with_text or not (shards or manifests):
+                return imported
+        if shards:
+            shards = shards_of_split(shards, folder, self.manifests.split)
+            return read_parquet(shards, self.manifests, self.audio_dir)
+        manifests = [path for path in manifests if "cuts" in path.name] or manifests
+        if len(manifests) > 1:
+            cause = f"holds several of Lhotse's manifests: {some(p.name for p in manifests)}"
+            raise UserError(cause, where=folder, cure="Import each by its own name.")
+        if not manifests:
+            raise UserError("holds no audio files, and no wav.scp", where=folder)
+        return self._read_file(manifests[0])
+
+    def _read_recordings(self, files: Sequence[Path]) -> Imported:
+        with_speakers = self.manifests.speaker_column != "none"
+        imported = read_audio_folder(files, self.annotations, self.with_text, with_speakers)
+        if self.manifests.channel_column != "none":
+            return imported
+        data = imported.data.with_tables({SIDES: None})
+        return replace(imported, data=data.with_channels(dict.fromkeys(data.speakers)))
+
+    def _read_data_directory(self, source: Path) -> Imported:
+        """Kaldi's relative paths start at the recipe, which is usually two levels up."""
+        ignored = [*FEATURE_TABLES, "utt2dur", *([] if self.with_text else ["text"])]
+        inspection = Inspection(source, ignored)
+        raise_together(inspection.unreadable, f"{source} cannot be read")
+        data, given = replace(inspection.usable(), frame_shift=""), self.manifests.audio_dir
+        folders = [given] if given else [Path(), source, *source.resolve().parents[:2]]
+        entries = {
+            name: entry if entry.endswith("|") else as_entry(find_audio(entry, folders), name)
+            for name, entry in data.recordings.items()
+        }
+        return Imported(data.with_tables({"wav.scp": entries}), {}, inspection.problems)

@@ -1,0 +1,125 @@
+"""Linguists' annotations: Praat's TextGrids, and ELAN's files."""
+
+import io
+import re
+import struct
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pympi
+
+from asrkit.errors import UserError
+from asrkit.files import read_text
+from asrkit.importing.cues import Cue, at_time
+
+_TIME_LINE = re.compile(
+    r"^([ \t]*(?:(?:xmin|xmax|number|time) *= *)?)(-?\d+\.?\d*(?:[eE][-+]?\d+)?)[ \t]*$",
+    re.MULTILINE,
+)
+# Praat's quotes first, since a line of a transcript may be a number or be empty.
+_QUOTED = re.compile(r'("[^"]*")')
+
+
+def read_textgrid(path: Path, problems: list[UserError]) -> list[Cue]:
+    """In the long, the short or the binary form. Tiers of points have no stretches of speech."""
+    grid = pympi.TextGrid(xmax=0)
+    content = path.read_bytes()
+    if not content.startswith(b"ooBinaryFile"):
+        content = _as_pympi_reads_it(read_text(path)).encode()
+    try:
+        grid.from_file(io.BytesIO(content), "utf-8")
+    except (AttributeError, StopIteration, TypeError, ValueError, struct.error):
+        cure = "Open it in Praat, and save it again as a text file."
+        raise UserError("is not a whole TextGrid", where=path, cure=cure) from None
+    return [
+        Cue(at_time(path, start), start, end, text, tier=tier.name.strip())
+        for tier in grid.tiers
+        if tier.tier_type == "IntervalTier"
+        for start, end, text in tier.intervals
+    ]
+
+
+def _as_pympi_reads_it(text: str) -> str:
+    """It counts lines, empty ones too, and would take -0.1 for 0.1 and 1e-05 for 5."""
+
+    def plainly(number: re.Match[str]) -> str:
+        return number[0] if number[2].isdigit() else f"{number[1]}{max(float(number[2]), 0):.9f}"
+
+    parts = _QUOTED.split(text)
+    parts[::2] = (_TIME_LINE.sub(plainly, part) for part in parts[::2])
+    lines = [line for line in "".join(parts).split("\n") if line.strip()]
+    return "\n".join([*lines[:2], "", *lines[2:]])
+
+
+def read_elan(path: Path, problems: list[UserError]) -> list[Cue]:
+    """A tier that depends on another has its times and, if it names none, its participant."""
+    try:
+        document = pympi.Eaf(str(path), suppress_version_warning=True)
+        # The time of the medium at which the annotations' clock starts
+        origins = {int(each.get("TIME_ORIGIN", 0)) for each in document.media_descriptors}
+        if len(origins) > 1:
+            origins = _origins_of_audio(document, path) or origins
+        tiers = {name: [*_stretches(document, name)] for name in document.tiers}
+        speakers = {name: _participant(document, name) for name in document.tiers}
+    except Exception as error:  # pympi raises nothing narrower
+        cause = f"is not a whole ELAN file ({error})"
+        raise UserError(cause, where=path, cure="Open it in ELAN, and save it again.") from None
+    if len(origins) > 1:
+        cure = "In ELAN, link only the recording that is beside it."
+        raise UserError("its media start at different times", where=path, cure=cure)
+    origin = sum(origins)
+    return [
+        Cue(
+            at_time(path, a / 1000),
+            (origin + a) / 1000,
+            (origin + b) / 1000,
+            text,
+            speakers[name],
+            name,
+        )
+        for name, stretches in tiers.items()
+        for a, b, text in stretches
+    ]
+
+
+def _origins_of_audio(document: Any, path: Path) -> set[int]:
+    """Of the media that are beside the file, those of audio, as importing prefers it to video."""
+    beside = [
+        each
+        for each in document.media_descriptors
+        if path.with_name(each["MEDIA_URL"].rpartition("/")[2]).exists()
+    ]
+    audio = [each for each in beside if each.get("MIME_TYPE", "").startswith("audio")]
+    return {int(each.get("TIME_ORIGIN", 0)) for each in audio or beside}
+
+
+def _participant(document: Any, tier: str) -> str:
+    attributes = document.get_parameters_for_tier(tier)
+    own, parent = attributes.get("PARTICIPANT", "").strip(), attributes.get("PARENT_REF")
+    return own or (_participant(document, parent) if parent else "")
+
+
+def _stretches(document: Any, tier: str) -> Iterator[tuple[int, int, str]]:
+    """In milliseconds. Annotations with no time between them, such as words, are one stretch."""
+    aligned, referring = document.tiers[tier][:2]
+    texts = defaultdict(list)
+    for name, annotation in aligned.items():
+        texts[_slots(document, name)].append(annotation[2])
+    for name, annotation in referring.items():
+        texts[_slots(document, name)].append(annotation[1])
+    following = {first: (last, words) for (first, last), words in texts.items()}
+    for (first, last), words in texts.items():
+        if (start := document.timeslots[first]) is not None:
+            while document.timeslots[last] is None:
+                last, more = following.pop(last)
+                words = [*words, *more]
+            yield start, document.timeslots[last], " ".join(words)
+
+
+def _slots(document: Any, annotation: str) -> tuple[str, str]:
+    aligned, referring = document.tiers[document.annotations[annotation]][:2]
+    if annotation in aligned:
+        return aligned[annotation][:2]
+    return _slots(document, referring[annotation][0])
