@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -18,6 +19,18 @@ class UserError(Exception):
     def at(self, where: object) -> "UserError":
         """The same, with a place that whoever raised it did not know."""
         return UserError(str(self), where=where)
+
+
+class OutOfMemory(UserError):
+    """The command that meets it adds the cure, since only it knows which flags it has."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """torch reports that as a RuntimeError, in other words on each device."""
+    said = isinstance(error, RuntimeError) and re.search(
+        "allocate|alloc$|out of memory", str(error)
+    )
+    return isinstance(error, MemoryError | OutOfMemory) or bool(said)
 
 
 def some(names: Iterable[object], limit: int = 5) -> str:

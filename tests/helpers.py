@@ -208,18 +208,21 @@ def read_log(outdir):
     return json.loads((outdir / "log").read_text())
 
 
-def start_process(argv, stderr, environment=(), file_size_limit=None):
-    """Start `asrkit argv` as a real process, forked from one that has imported torch."""
+def start_process(argv, stderr, environment=(), file_size_limit=None, capped=False):
+    """Start `asrkit argv` as a real process, forked from one that has imported torch.
+
+    If `capped`, it gets 10 seconds of CPU and 1.5 GB more than it starts with.
+    """
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["tests.helpers", "asrkit.bin.asr_train", "torch._dynamo"])
     process = context.Process(
-        target=_be_asrkit, args=(argv, stderr, dict(environment), file_size_limit)
+        target=_be_asrkit, args=(argv, stderr, dict(environment), file_size_limit, capped)
     )
     process.start()
     return process
 
 
-def _be_asrkit(argv, stderr, environment, file_size_limit):
+def _be_asrkit(argv, stderr, environment, file_size_limit, capped):
     os.setpgrp()  # so that a test can signal it together with its workers
     os.environ.update(environment)
     os.dup2(os.open(stderr, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
@@ -227,6 +230,10 @@ def _be_asrkit(argv, stderr, environment, file_size_limit):
     asrkit.app.training.plot_curves = lambda records, directory: None
     if file_size_limit:
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_size_limit, file_size_limit))
+    if capped:
+        memory = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (memory + 1_500_000_000,) * 2)
+        resource.setrlimit(resource.RLIMIT_CPU, (10, 10))
     sys.exit(main(argv))
 
 

@@ -20,6 +20,7 @@ from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.lm import LmOptions
+from asrkit.models.size import build_within_limits
 from asrkit.objectives.lm import LmObjective, perplexity
 from asrkit.training.checkpointer import BestModel, CheckpointOptions
 from asrkit.training.clock import Clock
@@ -111,7 +112,8 @@ def _build(settings: Settings, session: Session) -> Experiment:
         )
         return BatchStream(corpus, plan, settings.get(StreamOptions), session.ranks.share)
 
-    model, per_sentence = options.build(len(vocabulary)), options.has_loss_per_sentence
+    model = build_within_limits(lambda: options.build(len(vocabulary)))
+    per_sentence = options.has_loss_per_sentence
     return Experiment(
         LmObjective(model, vocabulary, stream_of(data.train_label), per_sentence),
         stream_of(data.valid_label),

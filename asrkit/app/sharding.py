@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from asrkit.config import option
+from asrkit.config.limits import MOST_JOBS
 from asrkit.formats.ark import write_ark
 from asrkit.formats.tables import read_table, write_table
 from asrkit.launch.submit import ASRKIT, balanced_shards, run_array
@@ -18,7 +19,9 @@ from asrkit.runtime import keep_freed_memory
 class JobOptions:
     """Jobs"""
 
-    nj: int = option(1, "How many parallel jobs to split the work into.", at_least=1)
+    nj: int = option(
+        1, "How many parallel jobs to split the work into.", at_least=1, at_most=MOST_JOBS
+    )
     cmd: str | None = option(None, "The job launcher with its options, such as run.pl in cmd.sh.")
 
 

@@ -12,6 +12,7 @@ from typing import Any, Literal, TypeVar
 import torch
 
 from asrkit.config import Settings, option, to_dict
+from asrkit.config.limits import MOST_PROCESSES
 from asrkit.config.plugins import load_class
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.devices import prepare_device, require_gpus
@@ -41,18 +42,23 @@ logger = logging.getLogger(__name__)
 class ProcessOptions:
     """Processes"""
 
-    ngpu: int = option(0, "GPUs on this machine, with a process for each.", at_least=0)
-    nproc: int = option(1, "Data-parallel processes when there is no GPU.", at_least=1)
+    ngpu: int = option(
+        0, "GPUs on this machine, with a process for each.", at_least=0, at_most=MOST_PROCESSES
+    )
+    nproc: int = option(
+        1, "Data-parallel processes when there is no GPU.", at_least=1, at_most=MOST_PROCESSES
+    )
     threads: int = option(
         0,
         "CPU threads for each process. 0 is OMP_NUM_THREADS, or else its share of the cores.",
         at_least=0,
+        at_most=MOST_PROCESSES,
     )
     dist_url: str = option(
         "env://", "Rendezvous address of the processes. torchrun provides env://."
     )
     dist_timeout: float = option(
-        600.0, "Seconds to wait for a process that has gone silent.", at_least=1
+        600.0, "Seconds to wait for a process that has gone silent.", at_least=1, at_most=1_000_000
     )
     backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
     tensorboard_dir: Path | None = option(

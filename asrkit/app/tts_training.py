@@ -19,6 +19,7 @@ from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.formats.data_json import read_data_json, require_dimension, require_labels
 from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.size import build_within_limits
 from asrkit.models.tts.choice import TTS_OPTIONS, TtsChoice
 from asrkit.objectives.tts import TtsObjective
 from asrkit.training.checkpointer import BestModel, CheckpointOptions
@@ -75,7 +76,7 @@ def _build(settings: Settings, session: Session) -> Experiment:
         has_xvectors=data.xvector_scp is not None,
         options=settings.get(settings.get(TtsChoice).options_class),
     )
-    model = description.build()
+    model = build_within_limits(description.build)
 
     def open_set(utterances: list[Utterance], path: Path) -> tuple[BatchStream, SpeakerEmbeddings]:
         require_labels(utterances, vocabulary, path)

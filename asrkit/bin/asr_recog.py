@@ -25,6 +25,7 @@ class Arguments:
 
 OPTIONS = (Arguments, ModelOptions, LmFiles, DecodeOptions, UnsupportedInDecoding)
 INERT = ("debugmode", "seed", "word-dict")
+TO_SAVE_MEMORY = "Lower --batchsize or --beam-size, or cut long recordings into segments."
 
 
 def run(settings: Settings) -> None:

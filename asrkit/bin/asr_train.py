@@ -6,6 +6,10 @@ from asrkit.config import Settings
 
 OPTIONS, PLUGIN_OPTIONS = asr_training.OPTIONS, asr_training.PLUGIN_OPTIONS
 INERT = asr_training.INERT
+TO_SAVE_MEMORY = (
+    "Lower --batch-size, --batch-bins or --batch-frames-in and raise --accum-grad, "
+    "or lower --max-frames."
+)
 plugin_options, unchosen_options = asr_training.plugin_options, asr_training.unchosen_options
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from asrkit.app.launching import launch
 from asrkit.config import Settings, option, positional
+from asrkit.config.limits import MOST_JOBS, MOST_PROCESSES
 
 
 @dataclass(frozen=True)
@@ -19,8 +20,15 @@ class Arguments:
     log: Path = positional("The job's log.")
     command: tuple[str, ...] = positional("After --: the program and its arguments.")
     cmd: str | None = option(None, "The launcher with its options, as in cmd.sh.")
-    num_nodes: int = option(1, "How many machines to run the command on.", at_least=1)
-    ngpu: int = option(0, "With --num-nodes: the GPUs, and so the processes, of each.", at_least=0)
+    num_nodes: int = option(
+        1, "How many machines to run the command on.", at_least=1, at_most=MOST_JOBS
+    )
+    ngpu: int = option(
+        0,
+        "With --num-nodes: the GPUs, and so the processes, of each.",
+        at_least=0,
+        at_most=MOST_PROCESSES,
+    )
 
 
 OPTIONS = (Arguments,)

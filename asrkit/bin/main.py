@@ -1,7 +1,8 @@
 """The `asrkit` command, and ESPnet1's names for its subcommands.
 
 A subcommand is a module of this package. Its docstring is its help, `OPTIONS` lists its option
-classes, and `run(settings)` does the work. It is imported only when it is called.
+classes, and `run(settings)` does the work. `TO_SAVE_MEMORY` may say which of its flags help when
+memory runs out. It is imported only when it is called.
 """
 
 import importlib
@@ -18,7 +19,7 @@ import asrkit
 from asrkit.config import Settings
 from asrkit.config.help import as_text
 from asrkit.config.settings import CommonOptions
-from asrkit.errors import UserError, did_you_mean
+from asrkit.errors import OutOfMemory, UserError, did_you_mean, is_out_of_memory
 from asrkit.recipes.stages import utils_directory
 from asrkit.runtime import lasting_objects, load_numpy_with_one_thread
 
@@ -117,7 +118,14 @@ def _run(name: str, arguments: list[str]) -> int | None:
     settings.refuse_unknown(known, inert=getattr(command, "INERT", ()))
     for options in classes:
         settings.get(options)  # so that every mistake shows before any work
-    status: int | None = command.run(settings)
+    try:
+        status: int | None = command.run(settings)
+    except (MemoryError, OutOfMemory, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        cause = str(error) if isinstance(error, OutOfMemory) else "there is not enough memory"
+        cure = getattr(command, "TO_SAVE_MEMORY", "Give it less at once, or a larger machine.")
+        raise UserError(cause, cure=cure) from None
     return status
 
 

@@ -99,9 +99,11 @@ class Field:
         if not math.isfinite(number) or (kind is int and not number.is_integer()):
             raise ValueError(f"must be a {'whole ' if kind is int else ''}number, not '{word}'")
         if self.at_least is not None and number < self.at_least:
-            raise ValueError(f"must be at least {self.at_least:g}, not {word}")
+            raise ValueError(f"must be at least {self.at_least:,.15g}, not {word}")
         if self.at_most is not None and number > self.at_most:
-            raise ValueError(f"must be at most {self.at_most:g}, not {word}")
+            raise ValueError(f"must be at most {self.at_most:,.15g}, not {word}")
+        if kind is int and abs(number) >= 2**63:
+            raise ValueError(f"must fit in 64 bits, which {word} does not")
         return int(number) if kind is int else number
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from asrkit.config.fields import REQUIRED, Field, fields_of
 
+_SMALLEST_LIMIT = 10  # a smaller one, such as a probability's 1, goes without saying
+
 
 def as_text(program: str, description: str, classes: Iterable[type]) -> str:
     classes = list(classes)
@@ -73,4 +75,7 @@ def _default(field: Field) -> str:
 
 
 def _meaning(field: Field) -> str:
-    return field.help + (f" One of: {', '.join(field.choices)}." if field.choices else "")
+    if field.choices:
+        return f"{field.help} One of: {', '.join(field.choices)}."
+    is_limit = field.at_most is not None and field.at_most >= _SMALLEST_LIMIT
+    return field.help + (f" At most {field.at_most:,.15g}." if is_limit else "")

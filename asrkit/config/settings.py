@@ -1,7 +1,7 @@
 """Gathering what was given into typed, frozen option objects."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -50,7 +50,7 @@ class Settings:
         arity = {
             f.name: "list" if f.is_list else "switch" for f in fields if f.is_list or f.kind is bool
         }
-        flags, words = sources.from_flags(argv, arity)
+        flags, words = sources.from_flags(argv, arity, [f for f in fields if f.positional])
         for field in fields:
             if field.positional and words:
                 taken = len(words) if field.is_list else 1
@@ -61,7 +61,7 @@ class Settings:
         return cls(from_files + flags, argv, stray_words=words)
 
     @classmethod
-    def from_stored(cls, values: Mapping[str, Any], where: object) -> "Settings":
+    def from_stored(cls, values: object, where: object) -> "Settings":
         return cls(sources.from_stored(values, str(where)))
 
     def __or__(self, other: "Settings") -> "Settings":

@@ -6,12 +6,13 @@ a string and `1_2_2_1_1` as a number.
 
 import re
 import reprlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
 
+from asrkit.config.fields import Field
 from asrkit.errors import UserError
 from asrkit.files import read_text
 
@@ -121,33 +122,49 @@ def _as_word(value: object) -> str:
     return reprlib.repr(value) if isinstance(value, dict | list) else str(value)
 
 
-def from_flags(argv: Iterable[str], arity: Mapping[str, str]) -> tuple[list[Setting], list[str]]:
+def from_flags(
+    argv: Iterable[str], arity: Mapping[str, str], arguments: Sequence[Field] = ()
+) -> tuple[list[Setting], list[str]]:
     """Split a command line into flags and positional words.
 
-    A flag takes the next word if there is one. `arity` names the exceptions: a "list" takes all
-    the words up to the next flag, and a "switch" takes only true or false.
+    A flag takes the next word if there is one. `arity` names the exceptions: a "switch" takes only
+    true or false, and a "list" takes the words up to the next flag that `arguments` do not need.
     """
     given: list[Setting] = []
-    positionals: list[str] = []
+    loose: list[tuple[str, Setting | None]] = []  # with the list that the word may continue
     taker = None
     words = iter(argv)
     for word in words:
+        kind = arity.get(taker.name) if taker else None
         if word == "--":
-            positionals += words
+            loose += ((rest, None) for rest in words)
         elif word.startswith("--"):
             key, equals, value = word[2:].partition("=")
             given.append(Setting(key, [value] if equals else [], f"--{key}"))
             taker = None if equals else given[-1]
-        elif taker and (arity.get(taker.name) != "switch" or word.lower() in _SWITCH_WORDS):
+        elif taker and not taker.words and (kind != "switch" or word.lower() in _SWITCH_WORDS):
             taker.words.append(word)
-            taker = taker if arity.get(taker.name) == "list" else None
         else:
-            positionals.append(word)
-            taker = None
+            taker = taker if kind == "list" else None
+            loose.append((word, taker))
     for flag in given:
         if arity.get(flag.name) == "switch" and not flag.words:
             flag.words.append("true")
-    return given, positionals
+    return given, _share_out(loose, arguments)
+
+
+def _share_out(loose: list[tuple[str, Setting | None]], arguments: Sequence[Field]) -> list[str]:
+    """Return the positional words, and add the others to their lists.
+
+    Arguments that lack words take the last ones; if they end in a list themselves, they take all.
+    """
+    disputed = [place for place, (_, flag) in enumerate(loose) if flag]
+    lacking = max(len(arguments) - (len(loose) - len(disputed)), 0)
+    taken = set(disputed if lacking and arguments[-1].is_list else disputed[::-1][:lacking])
+    positionals: list[str] = []
+    for place, (word, flag) in enumerate(loose):
+        (flag.words if flag and place not in taken else positionals).append(word)
+    return positionals
 
 
 def _each_once(given: list[Setting]) -> list[Setting]:

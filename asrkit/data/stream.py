@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from asrkit.config import option
+from asrkit.config.limits import MOST_PROCESSES
 from asrkit.data.batch import Batch
 from asrkit.data.corpus import Corpus
 from asrkit.data.plan import Plan
@@ -25,7 +26,9 @@ class StreamOptions:
 
     seed: int = option(1, "Seeds the weights, the order, augmentation and noise.", at_least=0)
     sortagrad: int = option(0, "Epochs that go from short to long; -1 for all.", at_least=-1)
-    n_iter_processes: int = option(0, "Worker processes that load batches.", at_least=0)
+    n_iter_processes: int = option(
+        0, "Worker processes that load batches.", at_least=0, at_most=MOST_PROCESSES
+    )
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from asrkit.config import to_dict
+from asrkit.config import Settings, to_dict
 from asrkit.config.fields import fields_of
 from asrkit.errors import UserError
 from asrkit.families.interface import AsrModel, Blueprint, Family
@@ -14,6 +14,7 @@ from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
 from asrkit.files import read_json, write_json
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.size import build_within_limits
 from asrkit.stored import model_json
 from asrkit.stored.versions import VERSION_KEY
 from asrkit.weights.espnet_arguments import asr_arguments, find_preprocess
@@ -49,10 +50,13 @@ class AsrDescription:
     def read(cls, path: Path, model_module: str | None = None) -> "AsrDescription":
         """Only `model_module` can name a class: a downloaded file must not choose code to run."""
         input_size, arguments = _read_arguments(path)
-        name = model_module or arguments.get("model_module") or FamilyChoice().model_module
+        stored = Settings.from_stored(arguments, path).get(FamilyChoice).model_module
+        name = model_module or stored or FamilyChoice().model_module
         family = named_family(name) if model_module else _built_in(name, path)
         if VERSION_KEY in arguments:
-            preprocess = Preprocess.from_stored(arguments.get("preprocess", []), path)
+            if not isinstance(steps := arguments.get("preprocess", []), list):
+                raise UserError("its 'preprocess' is not a list of transforms", where=path)
+            preprocess = Preprocess.from_stored(steps, path)
         else:
             preprocess = find_preprocess(arguments.get("preprocess_conf"), path)
             arguments = arguments if family.is_self_contained else asr_arguments(arguments, path)
@@ -62,10 +66,12 @@ class AsrDescription:
             family,
             family.read_blueprint(arguments, path),
             input_size,
-            family.vocabulary(arguments["char_list"]),
+            family.vocabulary(model_json.tokens_in(arguments["char_list"], "char_list", path)),
             preprocess,
             FeaturePipeline.from_stored(features, path) if features else None,
         )
+        if description.feature_pipeline and description.feature_pipeline.size != input_size:
+            raise UserError("its front_end does not make what the network takes", where=path)
         model_json.require_known(arguments, description.blueprint | description._own_keys(), path)
         return description
 
@@ -97,7 +103,7 @@ def load_asr(
 ) -> tuple[AsrModel, AsrDescription]:
     description_path = description_path or path.with_name(model_json.FILE_NAME)
     description = AsrDescription.read(description_path, model_module)
-    model = description.build()
+    model = build_within_limits(description.build, path)
     load_into(model.stored_module, path, part)
     return model.eval(), description
 
@@ -108,7 +114,7 @@ def _read_arguments(path: Path) -> tuple[int, dict[str, Any]]:
             pass
         case [int(input_size), int(), {"char_list": list()} as arguments]:
             model_json.require_readable(arguments, path)
-            return input_size, arguments
+            return model_json.size_in(input_size, "input size", path), arguments
     raise UserError("this does not describe a recogniser", where=path)
 
 

@@ -11,6 +11,7 @@ from asrkit.data.batch import SpeechBatch
 from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.encoders.interface import Encoder
+from asrkit.models.size import build_within_limits
 from asrkit.search.ctc import CtcLogProbs
 from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Search
@@ -92,7 +93,7 @@ class Family(ABC):
     ) -> tuple[AsrModel, Blueprint]:
         """The model that training starts from, and what will build it again."""
         blueprint = to_dict(*map(settings.get, self.options))
-        return self.build(blueprint, input_size, vocabulary), blueprint
+        return build_within_limits(lambda: self.build(blueprint, input_size, vocabulary)), blueprint
 
     def read_blueprint(self, arguments: Mapping[str, Any], where: object) -> Blueprint:
         """Take and check its own part of a model.json."""

@@ -1,6 +1,5 @@
 """From samples to a model's input in one step: what `fbank` and `dump` do through files."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -30,8 +29,7 @@ class FeaturePipeline:
         settings = Settings(sources.from_file(fbank_conf) if fbank_conf else ())
         settings.refuse_unknown([FbankOptions, ChannelOptions])  # a channel is in data.json
         options, cmvn = settings.get(FbankOptions), Cmvn.read(cmvn_ark)
-        size = Fbank(options)(np.zeros(round(options.sample_frequency))).shape[1]
-        if size != len(cmvn.mean):
+        if (size := _size(options)) != len(cmvn.mean):
             raise UserError(
                 f"these statistics have {len(cmvn.mean)} dimensions, the filterbanks {size}",
                 where=cmvn_ark,
@@ -40,10 +38,16 @@ class FeaturePipeline:
         return cls(options, cmvn, deltas)
 
     @classmethod
-    def from_stored(cls, stored: Mapping[str, Any], where: object) -> "FeaturePipeline":
-        options = Settings.from_stored(stored["fbank"], where).get(FbankOptions)
-        cmvn = Cmvn(np.array(stored["mean"]), np.array(stored["deviation"]))
-        return cls(options, cmvn, stored["deltas"])
+    def from_stored(cls, stored: object, where: object) -> "FeaturePipeline":
+        match stored:
+            case {"fbank": fbank, "mean": [*mean], "deviation": [*spread], "deltas": bool(deltas)}:
+                options = Settings.from_stored(fbank, where).get(FbankOptions)
+                are_numbers = all(
+                    isinstance(x, int | float) and abs(x) < 1e30 for x in mean + spread
+                )
+                if are_numbers and len(mean) == len(spread) == _size(options) and min(spread) > 0:
+                    return cls(options, Cmvn(np.array(mean), np.array(spread)), deltas)
+        raise UserError("its front_end is incomplete or malformed", where=where)
 
     def to_stored(self) -> dict[str, Any]:
         statistics = {"mean": self.cmvn.mean.tolist(), "deviation": self.cmvn.deviation.tolist()}
@@ -69,6 +73,10 @@ class FeaturePipeline:
     @cached_property
     def fbank(self) -> Fbank:
         return Fbank(self.options)
+
+
+def _size(options: FbankOptions) -> int:
+    return int(Fbank(options)(np.zeros(round(options.sample_frequency))).shape[1])
 
 
 @dataclass(frozen=True)

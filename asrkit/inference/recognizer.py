@@ -60,6 +60,9 @@ class Recognizer:
         utterances = corpus.utterances
         lengths = self.model.encoder.output_lengths(corpus.input_lengths())
         order = lengths.argsort(descending=True, stable=True)
+        if self.options.search == "beam":  # before the encoder spends minutes on it
+            for longest in order[:1].tolist():
+                self.options.require_searchable(int(lengths[longest]), utterances[longest].id)
         for indices in self._batches(order[lengths[order] > 0].tolist(), lengths.tolist()):
             found = self(corpus.load(indices))
             yield from zip((utterances[index] for index in indices), found, strict=True)

@@ -18,7 +18,7 @@ from asrkit.search.options import DecodeOptions
 from asrkit.stored.pack import LM, MANIFEST, NGRAM, WEIGHTS, WORD_LM, Pack
 from asrkit.text.tokenizers import SPACE, WORD_START, Joiner, joiner_for
 
-_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@\w[\w./-]*)?", re.ASCII)
 _PIECES = [f"{WORD_START}a", "b", f"{WORD_START}c"]
 _SPELLINGS = {
     "char": ["a", "b", SPACE, "c"],
@@ -86,6 +86,9 @@ def _open_pack(
     pack: Pack, device: torch.device, given: Settings, model_module: str | None
 ) -> ShippedModel:
     network, description = load_asr(pack.directory / WEIGHTS, model_module=model_module)
+    if bool(description.feature_pipeline) == bool(network.encoder.sample_rate):
+        cause = "its front_end is missing, or does not suit its network"
+        raise UserError(cause, where=pack.directory, cure="Pack the model again.")
     vocabulary = description.vocabulary
     settings = pack.settings("decoding") | given
     lms = LmFiles(
@@ -93,11 +96,11 @@ def _open_pack(
         word_rnnlm=pack.file(f"{WORD_LM}/{WEIGHTS}"),
         ngram_model=pack.file(NGRAM),
     ).load(vocabulary, device)
-    spelling = _SPELLINGS.get(pack.manifest["text"]["units"])
+    spelling = _SPELLINGS.get(pack.units or "")
     return ShippedModel(
         Recognizer(network.to(device), settings.get(DecodeOptions), lms, timed=True),
         description,
-        joiner_for(vocabulary.tokens, [(spelling, "ab c")] if spelling else []),
+        joiner_for(vocabulary.tokens, [(spelling, "ab c")] if spelling else [], pack.nfc),
         settings.get(SegmentationOptions).longest_seconds,
     )
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
+from asrkit.config.limits import MOST_HEADS, MOST_LAYERS, MOST_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.encoders.input_layers import LinearInput
 from asrkit.models.layers import Cache, Dropout, LayerShape, Stack, layer_norm, with_positions
@@ -32,12 +33,17 @@ class LmOptions:
         "RNN; default starts from smaller weights, and takes its loss for each sentence.",
     )
     type: Literal["lstm", "gru"] = option("lstm", "The recurrent cell.")
-    layer: int | None = option(None, "Layers: 2, or 4 for the Transformer.", at_least=1)
+    layer: int | None = option(
+        None, "Layers: 2, or 4 for the Transformer.", at_least=1, at_most=MOST_LAYERS
+    )
     unit: int | None = option(
-        None, "The RNN's width (650), or the Transformer's feed-forward width (1024).", at_least=1
+        None,
+        "The RNN's width (650), or the Transformer's feed-forward width (1024).",
+        at_least=1,
+        at_most=MOST_WIDTH,
     )
     embed_unit: int | None = option(
-        None, "Embedding width: unit, or 128 for the Transformer.", at_least=1
+        None, "Embedding width: unit, or 128 for the Transformer.", at_least=1, at_most=MOST_WIDTH
     )
     dropout_rate: float = option(0.5, "Dropout.", at_least=0, at_most=0.99)
     emb_dropout_rate: float = option(0.0, "More of it on the embedding.", at_least=0, at_most=0.99)
@@ -45,8 +51,8 @@ class LmOptions:
     att_dropout_rate: float = option(
         0.0, "Transformer: dropout of attention weights.", at_least=0, at_most=0.99
     )
-    att_unit: int = option(256, "Transformer: its width.", at_least=2)
-    head: int = option(2, "Transformer: attention heads.", at_least=1)
+    att_unit: int = option(256, "Transformer: its width.", at_least=2, at_most=MOST_WIDTH)
+    head: int = option(2, "Transformer: attention heads.", at_least=1, at_most=MOST_HEADS)
     pos_enc: Literal["sinusoidal", "none"] = option("sinusoidal", "Transformer: positions.")
 
     def __post_init__(self) -> None:

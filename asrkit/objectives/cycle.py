@@ -71,7 +71,7 @@ class Cycle(HybridObjective):
             "The branch that samples transcripts for REINFORCE. auto is CTC, if there is one.",
         )
         cycle_samples: int = option(
-            5, "Transcripts that REINFORCE samples for each utterance.", at_least=2
+            5, "Transcripts that REINFORCE samples for each utterance.", at_least=2, at_most=1000
         )
         cycle_scale_advantages: bool = option(
             True,

@@ -8,6 +8,7 @@ still written as version 1, which more releases open.
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
+from asrkit.config.limits import MOST_WIDTH
 from asrkit.errors import UserError, some
 from asrkit.stored import versions
 from asrkit.stored.versions import VERSION_KEY
@@ -42,7 +43,25 @@ def require_readable(arguments: Mapping[str, Any], where: object) -> None:
 
 
 def require_known(arguments: Mapping[str, Any], known: Collection[str], where: object) -> None:
-    required = arguments.get("requires", ()) if VERSION_KEY in arguments else ()
-    if unknown := [key for key in required if key not in known]:
+    required = arguments.get("requires", []) if VERSION_KEY in arguments else []
+    if unknown := [key for key in words_in(required, "requires", where) if key not in known]:
         cure = "Upgrade asrkit, or name the class that it was trained with."
         raise UserError(f"it needs {some(unknown)}, which is unknown here", where=where, cure=cure)
+
+
+def words_in(value: object, key: str, where: object) -> list[str]:
+    if not (isinstance(value, list) and all(isinstance(word, str) for word in value)):
+        raise UserError(f"its '{key}' is not a list of strings", where=where)
+    return value
+
+
+def tokens_in(value: object, key: str, where: object) -> list[str]:
+    if len(tokens := words_in(value, key, where)) < 2:
+        raise UserError(f"its '{key}' lists no tokens", where=where)
+    return tokens
+
+
+def size_in(value: object, name: str, where: object, at_least: int = 1) -> int:
+    if not (type(value) is int and at_least <= value <= MOST_WIDTH):
+        raise UserError(f"its {name} must be from {at_least} to {MOST_WIDTH:,}", where=where)
+    return value

@@ -1,8 +1,8 @@
-"""A packed model: one directory with all that turns sound into text, and nothing that runs."""
+"""A packed model: one directory with all that turns a waveform into text, and nothing that runs."""
 
-import hashlib
+import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,39 +10,95 @@ from typing import Any
 
 from asrkit.config import Settings
 from asrkit.errors import UserError
-from asrkit.files import PARTIAL_SUFFIX, read_json, write_json
+from asrkit.files import PARTIAL_SUFFIX, digest_of, read_json, write_json
+from asrkit.stored.normalization import NO_NFC
 from asrkit.stored.versions import VERSION_KEY, require_readable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST, WEIGHTS, PIECES = "pack.json", "model.safetensors", "pieces.model"
 LM, WORD_LM = "lm", "word_lm"  # folders, each with weights and a description of its own
-NGRAM = "ngram.arpa"  # gzipped if it came so
+NGRAM = "ngram.arpa"  # compressed if it came so
+_NETWORK = (WEIGHTS, "model.json")
+_OPTIONAL_PARTS = [(PIECES,), (NGRAM,), *([f"{lm}/{n}" for n in _NETWORK] for lm in (LM, WORD_LM))]
+_COPY_AGAIN = "Copy the whole directory again, or pack the model again."
 
 
 @dataclass(frozen=True)
 class Pack:
+    """It may come from a stranger, so nothing in it can lead to a file outside it."""
+
     directory: Path
     manifest: dict[str, Any]
 
     @classmethod
     def open(cls, directory: Path) -> "Pack":
         """Check that every file is there and as it was packed."""
-        match manifest := read_json(path := directory / MANIFEST):
-            case {"asrkit_format": int()}:
-                require_readable(manifest, FORMAT_VERSION, path)
-        if not (isinstance(manifest, dict) and isinstance(manifest.get("sha256"), dict)):
-            raise UserError("this does not describe a packed model", where=path)
-        for name, checksum in manifest["sha256"].items():
-            if not (directory / name).is_file() or _sha256(directory / name) != checksum:
-                cure = "Copy the whole directory again."
-                raise UserError("is missing or damaged", where=directory / name, cure=cure)
+        checksums = (manifest := _read_manifest(_file_inside(directory, MANIFEST)))["sha256"]
+        _require_every_checksum(directory, checksums)
+        for name, checksum in checksums.items():
+            if digest_of(_file_inside(directory, name)) != checksum:
+                raise UserError("is missing or damaged", where=directory / name, cure=_COPY_AGAIN)
+        _require_own_transforms(directory / "model.json")
         return cls(directory, manifest)
+
+    @property
+    def units(self) -> str | None:
+        return self.manifest["text"]["units"]
+
+    @property
+    def nfc(self) -> bool:
+        return NO_NFC not in self.manifest["text"]["normalization"]
 
     def settings(self, section: str) -> Settings:
         return Settings.from_stored(self.manifest.get(section, {}), self.directory / MANIFEST)
 
     def file(self, name: str) -> Path | None:
         return self.directory / name if name in self.manifest["sha256"] else None
+
+
+def _read_manifest(path: Path) -> dict[str, Any]:
+    if not isinstance(manifest := read_json(path), dict):
+        raise UserError("this does not describe a packed model", where=path)
+    require_readable(manifest, FORMAT_VERSION, path)
+    for key, kind in {VERSION_KEY: int, "sha256": dict, "decoding": dict, "text": dict}.items():
+        if not isinstance(manifest.get(key), kind):
+            raise UserError(f"its '{key}' is missing or malformed", where=path, cure=_COPY_AGAIN)
+    match manifest["text"]:
+        case {"units": str() | None, "normalization": list()}:
+            return manifest
+    raise UserError("its 'text' lacks the units or normalization", where=path, cure=_COPY_AGAIN)
+
+
+def _require_every_checksum(directory: Path, checksums: Mapping[str, object]) -> None:
+    present = (
+        part
+        for part in _OPTIONAL_PARTS
+        if any(name in checksums or os.path.lexists(directory / name) for name in part)
+    )
+    for name in (name for part in (_NETWORK, *present) for name in part):
+        if name not in checksums:
+            cause = f"it has no checksum for {name}"
+            raise UserError(cause, where=directory / MANIFEST, cure=_COPY_AGAIN)
+
+
+def _file_inside(directory: Path, name: str) -> Path:
+    path = directory / name
+    if not name.isprintable() or Path(name).is_absolute() or ".." in Path(name).parts:
+        raise UserError(f"the name {name!r} leads outside the pack", where=directory / MANIFEST)
+    if not Path(os.path.realpath(path)).is_relative_to(directory.resolve()):
+        cure = "If you trust it, copy the pack with `cp -rL`, which puts files in place of links."
+        raise UserError("is a link that leads outside the pack", where=path, cure=cure)
+    if not os.path.isfile(path):
+        raise UserError("is missing or damaged", where=path, cure=_COPY_AGAIN)
+    return path
+
+
+def _require_own_transforms(description: Path) -> None:
+    """ESPnet1's `model.json` names a file of them, which is then looked for all around it."""
+    match read_json(description):
+        case [_, _, {"preprocess_conf": name}] if name:
+            cause = "its preprocess_conf may lead outside the pack, which must hold its transforms"
+            raise UserError(cause, where=description, cure="Pack the model again.")
 
 
 @contextmanager
@@ -54,8 +110,9 @@ def packing(directory: Path, manifest: dict[str, Any]) -> Iterator[Path]:
     shutil.rmtree(new, ignore_errors=True)
     try:
         yield new
-        checksums = {name: _sha256(new / name) for name in _files_in(new)}
-        write_json(new / MANIFEST, {VERSION_KEY: FORMAT_VERSION, "sha256": checksums} | manifest)
+        checksums = {name: digest_of(new / name) for name in _files_in(new)}
+        version = 2 if NO_NFC in manifest["text"]["normalization"] else 1  # the first that fits
+        write_json(new / MANIFEST, {VERSION_KEY: version, "sha256": checksums} | manifest)
         if directory.exists():
             shutil.rmtree(old, ignore_errors=True)
             directory.rename(old)
@@ -68,7 +125,11 @@ def packing(directory: Path, manifest: dict[str, Any]) -> Iterator[Path]:
 def _require_replaceable(directory: Path) -> None:
     if directory.is_file():
         raise UserError("is a file", where=directory, cure="Name a directory.")
-    packed = read_json(path).get("sha256", ()) if (path := directory / MANIFEST).exists() else ()
+    match read_json(path) if (path := directory / MANIFEST).exists() else None:
+        case {"sha256": dict(checksums)}:
+            packed = [*checksums]
+        case _:
+            packed = []
     if others := sorted({*_files_in(directory)} - {MANIFEST, *packed}):
         cure = "Move that away, or choose another directory."
         raise UserError(
@@ -80,11 +141,3 @@ def _files_in(directory: Path) -> list[str]:
     return [
         p.relative_to(directory).as_posix() for p in sorted(directory.rglob("*")) if p.is_file()
     ]
-
-
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()

@@ -3,9 +3,7 @@
 import math
 from collections import Counter, defaultdict
 
-import torch
-
-from asrkit.errors import UserError, some
+from asrkit.errors import OutOfMemory, is_out_of_memory, some
 from asrkit.training.generators import Generators
 from asrkit.training.updater import CustomUpdater
 
@@ -63,14 +61,10 @@ def try_largest_batch(updater: CustomUpdater) -> None:
         updater.objective.train()
         updater.backward(window, updater.count(window))
     except (MemoryError, RuntimeError) as error:
-        if not (
-            isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate" in str(error)
-        ):
+        if not is_out_of_memory(error):
             raise
-        raise UserError(
-            f"the largest batch does not fit in memory ({some(i for b in window for i in b.ids)})",
-            cure="Make the batches smaller and raise accum-grad, or lower max-frames.",
-        ) from None
+        names = some(name for batch in window for name in batch.ids)
+        raise OutOfMemory(f"the largest batch does not fit in memory ({names})") from None
     updater.clear_gradients()
     updater.restore_buffers(buffers)
     generators.load_state_dict(random_state)

@@ -29,7 +29,7 @@ _CLIP_EPSILON = 1e-6  # that of torch's clip_grad_norm_, which ESPnet1 calls
 class UpdaterOptions(NoiseOptions, PrecisionOptions):
     """Updater"""
 
-    accum_grad: int = option(1, "Batches in the window of one update.", at_least=1)
+    accum_grad: int = option(1, "Batches in the window of one update.", at_least=1, at_most=100_000)
     grad_clip: float = option(
         5.0, "Each optimiser's largest gradient norm; 0 is off.", aliases=("gradclip",), at_least=0
     )

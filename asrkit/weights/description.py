@@ -34,7 +34,8 @@ class LmDescription:
                 model_json.require_known(arguments, (), path)
                 require_pytorch(arguments, path)
                 options = Settings.from_stored(arguments, path).get(LmOptions)
-                return cls(Vocabulary(sorted(ids, key=ids.__getitem__)), options)
+                if all(isinstance(number, int) for number in ids.values()):
+                    return cls(Vocabulary(sorted(ids, key=ids.__getitem__)), options)
         raise UserError("this does not describe a language model", where=path)
 
 
@@ -83,6 +84,10 @@ class TtsDescription:
                 model_json.require_known(arguments, (), path)
                 settings = Settings.from_stored(arguments, path)
                 options = settings.get(settings.get(TtsChoice).options_class)
-                vocabulary, voices = Vocabulary(arguments["char_list"]), arguments["spk_embed_dim"]
-                return cls(feature_size, vocabulary, voices, has_xvectors, options)
+                tokens = model_json.tokens_in(arguments.get("char_list"), "char_list", path)
+                voices = model_json.size_in(
+                    arguments.get("spk_embed_dim"), "spk_embed_dim", path, 0
+                )
+                size = model_json.size_in(feature_size, "feature size", path)
+                return cls(size, Vocabulary(tokens), voices, has_xvectors, options)
         raise UserError("this does not describe a TTS of asrkit's", where=path)

@@ -29,15 +29,17 @@ def asr_arguments(arguments: Mapping[str, Any], where: Path) -> dict[str, Any]:
     except UserError as error:
         raise error.at(where) from None
     for name in ("pos_enc_layer_type", "selfattn_layer_type"):
-        if (key := f"transformer_encoder_{name}") in own and own[key].startswith("legacy_"):
+        if (key := f"transformer_encoder_{name}") in own and str(own[key]).startswith("legacy_"):
             own |= {key: own[key].removeprefix("legacy_"), "rel_pos_type": "legacy"}
     return own
 
 
-def find_preprocess(name: str | None, description: Path) -> Preprocess:
+def find_preprocess(name: object, description: Path) -> Preprocess:
     """ESPnet1 stores only the file's name, as seen from the recipe's directory."""
     if not name:
         return Preprocess()
+    if not (isinstance(name, str) and name.isprintable() and Path(name).name):
+        raise UserError("its preprocess_conf is not a file's name", where=description)
     from_above = (directory / name for directory in description.absolute().parents)
     for path in (description.with_name(Path(name).name), *from_above, Path(name)):
         if path.is_file():

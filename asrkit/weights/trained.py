@@ -5,6 +5,7 @@ from pathlib import Path
 from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.lm import LanguageModel
+from asrkit.models.size import build_within_limits
 from asrkit.models.tts.interface import Tts
 from asrkit.stored.model_json import FILE_NAME
 from asrkit.weights.description import LmDescription, TtsDescription
@@ -25,7 +26,7 @@ def load_any_lm(
     path: Path, description_path: Path | None = None
 ) -> tuple[LanguageModel, LmDescription]:
     description = LmDescription.read(description_path or path.with_name(FILE_NAME))
-    lm = description.options.build(len(description.vocabulary))
+    lm = build_within_limits(lambda: description.options.build(len(description.vocabulary)), path)
     load_into(lm, path)
     return lm.eval(), description
 
@@ -33,6 +34,6 @@ def load_any_lm(
 def load_tts(path: Path, description_path: Path | None = None) -> tuple[Tts, TtsDescription]:
     """The weights may also be a snapshot of the cycle, which holds a TTS beside its recogniser."""
     description = TtsDescription.read(description_path or path.with_name(FILE_NAME))
-    tts, content = description.build(), load(path)
+    tts, content = build_within_limits(description.build, path), load(path)
     set_weights(tts, content.get("tts") or content.get("model") or content, path)
     return tts.eval(), description

@@ -4,7 +4,7 @@ from typing import Literal
 
 import pytest
 
-from asrkit.config import Settings, option, to_dict, to_flags
+from asrkit.config import Settings, option, positional, to_dict, to_flags
 from asrkit.config.settings import ConfigFiles
 from asrkit.errors import UserError
 
@@ -80,6 +80,7 @@ def test_options_survive_being_passed_on_and_stored():
         ("accum-grad: 0", "a.yaml:1: accum-grad: must be at least 1"),
         ("accum-grad: 1.5", "must be a whole number"),
         ("lr: 0,5", "must be a number, not '0,5'"),
+        ("epochs: 1e30", "must fit in 64 bits"),
         ("lr: nan", "must be a number"),
         ("grad-noise: maybe", "true or false"),
         ("level: O7", "'O7' is not supported; choose from O1, no"),
@@ -124,3 +125,34 @@ def test_yaml_that_no_config_needs_is_named(saved, text, message):
 
 def test_an_alias_is_an_ordinary_value(saved):
     assert parse("--config", saved("epochs: &n 3\naccum-grad: *n")).accum_grad == 3
+
+
+@dataclass(frozen=True)
+class Copy(Example):
+    source: str = positional("")
+    target: str = positional("")
+
+
+@dataclass(frozen=True)
+class Join(Example):
+    sources: tuple[str, ...] = positional("")
+
+
+@pytest.mark.parametrize(
+    ("options", "line", "expected"),
+    [
+        (Copy, "--mods a S T", (("a",), "S", "T")),
+        (Copy, "--mods a b S T", (("a", "b"), "S", "T")),
+        (Copy, "S --mods a,b T --lr 1", (("a", "b"), "S", "T")),
+        (Copy, "--mods a S --grad-noise T", (("a",), "S", "T")),
+        (Copy, "--mods a S -- T", (("a",), "S", "T")),
+        (Copy, "S T --mods a b", (("a", "b"), "S", "T")),
+        (Copy, "--mods a b --lr 1 S T", (("a", "b"), "S", "T")),
+        (Join, "--mods a,b S T", (("a", "b"), ("S", "T"))),
+        (Join, "S T --mods a b", (("a", "b"), ("S", "T"))),
+    ],
+)
+def test_a_list_leaves_the_arguments_their_words(options, line, expected):
+    parsed = Settings.from_command_line(line.split(), [options]).get(options)
+    arguments = (parsed.source, parsed.target) if options is Copy else (parsed.sources,)
+    assert (parsed.mods, *arguments) == expected

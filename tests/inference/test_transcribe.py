@@ -104,7 +104,7 @@ def test_formats_and_options(tones, model, tmp_path, capsys):
     [
         (lambda model: (model / "lm" / "model.safetensors").unlink(), "missing or damaged"),
         (lambda model: os.truncate(model / "model.safetensors", 9999), "missing or damaged"),
-        (lambda model: (model / "pack.json").write_text('{"asrkit_format": 2}'), "Upgrade asrkit"),
+        (lambda model: (model / "pack.json").write_text('{"asrkit_format": 99}'), "Upgrade asrkit"),
         (lambda model: (model / "pack.json").unlink(), "not a packed model"),
         (shutil.rmtree, "no such directory"),
     ],

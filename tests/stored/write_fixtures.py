@@ -93,7 +93,9 @@ def write_pack():
     models += ["--config", "inputs/decode.yaml"]
     run("decode", "inputs/data.json", "decode_dev", "--", *models)
     features = ["--fbank-config", "inputs/fbank.conf", "--cmvn", "inputs/cmvn.ark"]
-    run("pack", "model", *UNITS, *models, *features, "--scores", "decode_dev")
+    Path("list.csv").write_text("audio,text\ninputs/speech.flac,B D C A\n")
+    run("data", "import", "list.csv", "data", "--normalize", "no-nfc")
+    run("pack", "model", *UNITS, *models, *features, "--scores", "decode_dev", "--data-dir", "data")
     return ("model/**/*.*",)
 
 

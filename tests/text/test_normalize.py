@@ -41,7 +41,7 @@ def test_an_unknown_step_is_named():
 
 def test_plain_text_is_tokenised_whole(tmp_path):
     (tmp_path / "text").write_bytes("Yes, sir.\r\n\r\n...\r\nYes\r\n".encode("utf-16"))
-    flags = "--plain", "true", "--normalize", "lower,punctuation", "--units", "word"
+    flags = "--plain", "true", "--units", "word", "--normalize", "lower,punctuation"
     run("tokenize", *flags, tmp_path / "text", tmp_path / "out")
     assert (tmp_path / "out").read_text() == "yes sir\nyes\n"
 

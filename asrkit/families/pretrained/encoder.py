@@ -8,37 +8,15 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
-from asrkit.errors import UserError, import_extra
+from asrkit.errors import UserError
 from asrkit.families.hybrid.model import HybridOptions
+from asrkit.families.pretrained.architecture import Architecture
 from asrkit.models.encoders.input_layers import shrunk
 from asrkit.models.encoders.interface import Encoder
 from asrkit.models.layers import at_least_float32
 from asrkit.models.padding import Encoded, Padding
 
-_MODEL_TYPES = ("wav2vec2", "hubert", "wavlm")
 _MASK_FRAMES = 10  # as in their pretraining
-
-
-@dataclass(frozen=True)
-class Architecture:
-    """All that rebuilds a pretrained network without its source."""
-
-    config: dict[str, Any]  # transformers'
-    sample_rate: int
-    normalizes: bool  # each utterance's samples, to mean 0 and variance 1
-
-    def __post_init__(self) -> None:
-        if (kind := self.config.get("model_type")) not in _MODEL_TYPES:
-            cure = "Choose a wav2vec 2.0, HuBERT or WavLM model."
-            raise UserError(f"a model of type '{kind}' is not supported", cure=cure)
-        for key in ("add_adapter", "adapter_attn_dim", "conv_pos_batch_norm"):
-            if self.config.get(key):
-                raise UserError(f"a pretrained model with {key} is not supported")
-
-    def build(self) -> Any:
-        transformers = import_extra("transformers")
-        config = transformers.AutoConfig.for_model(**self.config)
-        return transformers.AutoModel.from_config(config, dtype=torch.float32)
 
 
 @dataclass(frozen=True)
@@ -46,7 +24,9 @@ class FineTuningOptions(HybridOptions):
     """Fine-tuning a pretrained model"""
 
     pretrained_model: str | None = option(
-        None, "The wav2vec 2.0, HuBERT or WavLM model to fine-tune: its name on the hub, or folder."
+        None,
+        "The wav2vec 2.0, HuBERT or WavLM model to fine-tune: a folder, or NAME or "
+        "NAME@REVISION on the hub.",
     )
     pretrained_frozen_layers: int = option(
         0,

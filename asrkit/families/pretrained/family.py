@@ -10,7 +10,8 @@ from asrkit.errors import UserError
 from asrkit.families.hybrid.model import HybridModel
 from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.interface import AsrModel, Blueprint, Family, HubModel
-from asrkit.families.pretrained.encoder import Architecture, FineTuningOptions, PretrainedEncoder
+from asrkit.families.pretrained.architecture import Architecture
+from asrkit.families.pretrained.encoder import FineTuningOptions, PretrainedEncoder
 from asrkit.families.pretrained.hub import Pretrained
 from asrkit.formats.vocabulary import BLANK, END, Vocabulary
 from asrkit.models.encoders.conformer import ConformerEncoder
@@ -40,7 +41,8 @@ class PretrainedFamily(Family):
         return _with_head(Pretrained.fetch(options.pretrained_model), options, vocabulary)
 
     def read_blueprint(self, arguments: Mapping[str, Any], where: object) -> Blueprint:
-        return super().read_blueprint(arguments, where) | {_ARCHITECTURE: arguments[_ARCHITECTURE]}
+        architecture = Architecture.read(arguments.get(_ARCHITECTURE), where)
+        return super().read_blueprint(arguments, where) | {_ARCHITECTURE: vars(architecture)}
 
     def portable(self, blueprint: Blueprint) -> Blueprint:
         source = Path(blueprint["pretrained_model"])

@@ -9,15 +9,19 @@ from typing import Any
 import torch
 from torch import nn
 
-from asrkit.errors import UserError, import_extra, some
+from asrkit.errors import UserError, import_extra, is_out_of_memory, some
 from asrkit.families.hybrid.model import HybridModel
-from asrkit.families.pretrained.encoder import Architecture, FineTuningOptions, PretrainedEncoder
+from asrkit.families.pretrained.architecture import Architecture, known_config
+from asrkit.families.pretrained.encoder import FineTuningOptions, PretrainedEncoder
+from asrkit.families.pretrained.source import ModelSource
 from asrkit.formats.vocabulary import BLANK, Vocabulary
+from asrkit.models.size import require_within_limits
 from asrkit.text.tokenizers import SPACE
 
 logger = logging.getLogger(__name__)
 _MOSTLY = 0.5  # a head that knows less of a vocabulary was made for another
 _NEVER = -1e4  # the logit of a token that a head cannot emit
+_NO_CODE_OR_NETWORK = {"trust_remote_code": False, "local_files_only": True}
 
 
 @dataclass(frozen=True)
@@ -30,16 +34,22 @@ class Pretrained:
     @classmethod
     def fetch(cls, name: str) -> "Pretrained":
         transformers = import_extra("transformers")
+        source = ModelSource(name)
+        config = known_config(source.config, name)
+        has_head = "ForCTC" in str(source.config.get("architectures"))
         with _naming_failures(name, transformers):
-            config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-            shape = {key: value for key, value in config.to_dict().items() if key[0] != "_"}
-            architecture = Architecture(shape, *_input_of(name, transformers))
-            has_head = any(kind.endswith("ForCTC") for kind in config.architectures or ())
+            architecture = Architecture.read({"config": config, **_input_of(source)}, name)
+            rows = _rows_of(source, config) if has_head else {}
+            stored = sum(path.stat().st_size for path in source.weights())
+            require_within_limits(architecture.build, stored)
             loader = transformers.AutoModelForCTC if has_head else transformers.AutoModel
             loaded, found = loader.from_pretrained(
-                name, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+                source.folder,
+                config=transformers.AutoConfig.for_model(**config),
+                dtype=torch.float32,
+                output_loading_info=True,
+                **_NO_CODE_OR_NETWORK,
             )
-            rows = _rows_of(name, config, transformers) if has_head else {}
         network = loaded.base_model.train()
         for key in found["missing_keys"]:
             if not key.endswith("masked_spec_embed"):  # which fine-tuned models often drop
@@ -75,9 +85,9 @@ def letters_to_keep(name: str, tokens: Collection[str]) -> set[str]:
     A little text lacks some letters, and the tuned model should still be able to write them.
     """
     transformers = import_extra("transformers")
+    source = ModelSource(name)
     with _naming_failures(name, transformers):
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        rows = _rows_of(name, config, transformers)
+        rows = _rows_of(source, known_config(source.config, name))
     known = {token.casefold() for token in rows}
     if sum(token.casefold() in known for token in tokens) <= _MOSTLY * len(tokens):
         return set()
@@ -85,20 +95,24 @@ def letters_to_keep(name: str, tokens: Collection[str]) -> set[str]:
     return {in_case(token) for token in rows if len(in_case(token)) == 1 and token.isalpha()}
 
 
-def _input_of(name: str, transformers: Any) -> tuple[int, bool]:
-    try:
-        extractor = transformers.AutoFeatureExtractor.from_pretrained(name, trust_remote_code=False)
-    except OSError:
-        logger.warning("%s does not describe its input, which is taken as normalised 16 kHz", name)
-        return 16000, True
-    return extractor.sampling_rate, getattr(extractor, "do_normalize", True)
+def _input_of(source: ModelSource) -> dict[str, Any]:
+    if not source.has_feature_extractor():
+        said = "%s does not describe its input, which is taken as normalised 16 kHz"
+        logger.warning(said, source.name)
+        return {"sample_rate": 16000, "normalizes": True}
+    loader = import_extra("transformers").AutoFeatureExtractor
+    extractor = loader.from_pretrained(source.folder, **_NO_CODE_OR_NETWORK)
+    normalizes = getattr(extractor, "do_normalize", True)
+    return {"sample_rate": extractor.sampling_rate, "normalizes": normalizes}
 
 
-def _rows_of(name: str, config: Any, transformers: Any) -> dict[str, int]:
-    try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-    except (OSError, TypeError, ValueError):  # how its versions say that there is none
+def _rows_of(source: ModelSource, known: dict[str, Any]) -> dict[str, int]:
+    if not source.has_tokenizer():
         return {}
+    transformers = import_extra("transformers")
+    config = transformers.AutoConfig.for_model(**known)
+    loader = transformers.AutoTokenizer
+    tokenizer = loader.from_pretrained(source.folder, config=config, **_NO_CODE_OR_NETWORK)
     lowers = getattr(tokenizer, "do_lower_case", False)
     tokens = {row: t.lower() if lowers else t for t, row in tokenizer.get_vocab().items()}
     between_words = (getattr(tokenizer, "word_delimiter_token", None), " ")
@@ -113,9 +127,11 @@ def _naming_failures(name: str, transformers: Any) -> Iterator[None]:
     transformers.logging.disable_progress_bar()
     try:
         yield
-    except UserError as error:
-        raise error.at(name) from None
-    except Exception as error:  # the hub, JSON and two formats of weights each have their own
+    except UserError:
+        raise
+    except Exception as error:  # JSON, tokenisers and two formats of weights each have their own
+        if is_out_of_memory(error):
+            raise
         said = str(error).strip().split("\n")[0][:300].rstrip(".")
-        cure = "Give a folder with its config.json and weights, or a name that the hub has."
+        cure = "Copy or download its files again."
         raise UserError(f"cannot be loaded ({said})", where=name, cure=cure) from None

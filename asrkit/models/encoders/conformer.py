@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from asrkit.config import option
+from asrkit.config.limits import MOST_KERNEL
 from asrkit.errors import UserError
 from asrkit.models.attention import Attention
 from asrkit.models.batch_norm import FrameBatchNorm
@@ -104,7 +105,10 @@ class ConformerEncoder(TransformerEncoder):
         )
         use_cnn_module: bool = option(False, "Give each layer a convolution module.")
         cnn_module_kernel: int = option(
-            31, "Kernel size of the convolution module, an odd number.", at_least=1
+            31,
+            "Kernel size of the convolution module, an odd number.",
+            at_least=1,
+            at_most=MOST_KERNEL,
         )
         cnn_module_norm: Literal["batch", "layer"] = option(
             "batch",

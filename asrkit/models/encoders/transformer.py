@@ -7,6 +7,7 @@ from typing import Literal
 from torch import Tensor, nn
 
 from asrkit.config import option
+from asrkit.config.limits import MOST_LAYERS, MOST_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.attention import (
     Attention,
@@ -30,9 +31,13 @@ class TransformerEncoder(Encoder):
     class Options(LayerOptions):
         """The Transformer encoder, and those built on it"""
 
-        adim: int = option(320, "Width of the encoder and the decoder.", at_least=2)
-        elayers: int = option(4, "Layers in the encoder.", at_least=1)
-        eunits: int = option(300, "Width of the encoder's feed-forward blocks.", at_least=1)
+        adim: int = option(
+            320, "Width of the encoder and the decoder.", at_least=2, at_most=MOST_WIDTH
+        )
+        elayers: int = option(4, "Layers in the encoder.", at_least=1, at_most=MOST_LAYERS)
+        eunits: int = option(
+            300, "Width of the encoder's feed-forward blocks.", at_least=1, at_most=MOST_WIDTH
+        )
         transformer_input_layer: Literal["conv2d", "conv2d6", "conv2d8", "linear"] = option(
             "conv2d", "The encoder's input layer, which subsamples by 4, 6, 8 or not at all."
         )
@@ -40,6 +45,7 @@ class TransformerEncoder(Encoder):
             None,
             "Channels of the convolutional input layer; adim if not given. Fewer are far cheaper.",
             at_least=1,
+            at_most=MOST_WIDTH,
         )
         transformer_encoder_pos_enc_layer_type: Literal["abs_pos", "rel_pos", "rotary"] = option(
             "abs_pos",

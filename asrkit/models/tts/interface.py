@@ -31,7 +31,10 @@ class SynthesisOptions:
     """Synthesis"""
 
     maxlenratio: float = option(
-        100.0, "Most frames for each token, the start and the end included.", at_least=1
+        100.0,
+        "Most frames for each token, the start and the end included.",
+        at_least=1,
+        at_most=1000,
     )
     threshold: float = option(
         0.5, "tacotron2: it stops at this probability.", at_least=0, at_most=1

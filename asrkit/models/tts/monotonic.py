@@ -15,6 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from asrkit.config import option
+from asrkit.config.limits import MOST_LAYERS, MOST_WIDTH
 from asrkit.features.transforms import cosine_basis
 from asrkit.models.layers import Dropout, at_least_float32
 from asrkit.models.padding import Padding
@@ -29,13 +30,15 @@ class MonotonicOptions:
     """The monotonic TTS"""
 
     states_per_token: int = option(
-        3, "About one for each 50 ms: 2 for characters, 8 for words.", at_least=1
+        3, "About one for each 50 ms: 2 for characters, 8 for words.", at_least=1, at_most=100
     )
     pause_after_token: bool = option(False, "Follow each token by a pause, as suits word units.")
-    context_layers: int = option(2, "Convolutions by which tokens colour each other.", at_least=0)
+    context_layers: int = option(
+        2, "Convolutions by which tokens colour each other.", at_least=0, at_most=MOST_LAYERS
+    )
     n_ceps: int = option(14, "The cepstra that are modelled.", at_least=1)
-    state_dim: int = option(128, "The network's width.", at_least=1)
-    reduction_factor: int = option(2, "Frames in a step.", at_least=1)
+    state_dim: int = option(128, "The network's width.", at_least=1, at_most=MOST_WIDTH)
+    reduction_factor: int = option(2, "Frames in a step.", at_least=1, at_most=100)
     dropout_rate: float = option(0.1, "Dropout.", at_least=0, at_most=0.99)
 
 

@@ -14,6 +14,7 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from asrkit.config import option
+from asrkit.config.limits import MOST_KERNEL, MOST_LAYERS, MOST_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.layers import Dropout, at_least_float32
 from asrkit.models.padding import Padding
@@ -24,25 +25,29 @@ from asrkit.models.tts.interface import Synthesis, SynthesisOptions, Tts, TtsInp
 class Tacotron2Options:
     """Tacotron 2"""
 
-    embed_dim: int = option(512, "Width of the tokens' embedding.", at_least=1)
-    econv_layers: int = option(3, "The encoder's convolutions.", at_least=0)
-    econv_chans: int = option(512, "Their channels.", at_least=1)
-    econv_filts: int = option(5, "Their kernel size.", at_least=1)
-    eunits: int = option(512, "The encoder's BLSTM, both directions together.", at_least=2)
-    dlayers: int = option(2, "The decoder's LSTM layers.", at_least=1)
-    dunits: int = option(1024, "Their width.", at_least=1)
-    prenet_layers: int = option(2, "The pre-net's layers.", at_least=1)
-    prenet_units: int = option(256, "Their width.", at_least=1)
+    embed_dim: int = option(512, "Width of the tokens' embedding.", at_least=1, at_most=MOST_WIDTH)
+    econv_layers: int = option(3, "The encoder's convolutions.", at_least=0, at_most=MOST_LAYERS)
+    econv_chans: int = option(512, "Their channels.", at_least=1, at_most=MOST_WIDTH)
+    econv_filts: int = option(5, "Their kernel size.", at_least=1, at_most=MOST_KERNEL)
+    eunits: int = option(
+        512, "The encoder's BLSTM, both directions together.", at_least=2, at_most=MOST_WIDTH
+    )
+    dlayers: int = option(2, "The decoder's LSTM layers.", at_least=1, at_most=MOST_LAYERS)
+    dunits: int = option(1024, "Their width.", at_least=1, at_most=MOST_WIDTH)
+    prenet_layers: int = option(2, "The pre-net's layers.", at_least=1, at_most=MOST_LAYERS)
+    prenet_units: int = option(256, "Their width.", at_least=1, at_most=MOST_WIDTH)
     prenet_dropout_rate: float = option(
         0.5, "Their dropout, which stays on in synthesis.", at_least=0, at_most=0.99
     )
-    postnet_layers: int = option(5, "The post-net's convolutions.", at_least=1)
-    postnet_chans: int = option(512, "Their channels.", at_least=1)
-    postnet_filts: int = option(5, "Their kernel size.", at_least=1)
-    adim: int = option(128, "Width of the attention.", at_least=1)
-    aconv_chans: int = option(32, "Its filters over where it has been.", at_least=1)
-    aconv_filts: int = option(15, "Their reach to either side.", at_least=0)
-    reduction_factor: int = option(1, "Frames in a step.", at_least=1)
+    postnet_layers: int = option(5, "The post-net's convolutions.", at_least=1, at_most=MOST_LAYERS)
+    postnet_chans: int = option(512, "Their channels.", at_least=1, at_most=MOST_WIDTH)
+    postnet_filts: int = option(5, "Their kernel size.", at_least=1, at_most=MOST_KERNEL)
+    adim: int = option(128, "Width of the attention.", at_least=1, at_most=MOST_WIDTH)
+    aconv_chans: int = option(
+        32, "Its filters over where it has been.", at_least=1, at_most=MOST_WIDTH
+    )
+    aconv_filts: int = option(15, "Their reach to either side.", at_least=0, at_most=MOST_KERNEL)
+    reduction_factor: int = option(1, "Frames in a step.", at_least=1, at_most=100)
     dropout_rate: float = option(0.5, "Dropout.", at_least=0, at_most=0.99)
     bce_pos_weight: float = option(20.0, "The weight of the one step that stops.", at_least=0)
     guided_attn_loss_lambda: float = option(

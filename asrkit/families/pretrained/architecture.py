@@ -1,0 +1,129 @@
+"""The shape of a pretrained network, as far as asrkit passes it on to transformers.
+
+A config can also name code to fetch, such as an attention kernel on the hub, and it may come from
+a stranger. So only the keys below are kept, each with a value of its type and within its limits.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+
+from asrkit.config import Settings, option, to_dict
+from asrkit.config.limits import MOST_HEADS, MOST_KERNEL, MOST_LAYERS, MOST_SAMPLE_RATE, MOST_WIDTH
+from asrkit.errors import UserError, import_extra, is_out_of_memory
+
+_MODEL_TYPES = ("wav2vec2", "hubert", "wavlm")
+_MOST_FRAMES_PER_SECOND = 1000
+_Activation = Literal[
+    "gelu", "gelu_new", "gelu_fast", "gelu_python", "gelu_pytorch_tanh", "quick_gelu",
+    "relu", "leaky_relu", "silu", "swish", "mish", "tanh",
+]  # fmt: skip
+
+
+def _size(at_most: int, default: Any = None) -> Any:
+    return option(default, at_least=1, at_most=at_most)
+
+
+def _share() -> Any:
+    return option(None, at_least=0, at_most=1)
+
+
+@dataclass(frozen=True)
+class _Config:
+    """Under transformers' names. What is not given keeps its default there."""
+
+    model_type: str = option()
+    hidden_size: int | None = _size(MOST_WIDTH)
+    intermediate_size: int | None = _size(MOST_WIDTH)
+    num_hidden_layers: int | None = _size(MOST_LAYERS)
+    num_attention_heads: int | None = _size(MOST_HEADS)
+    hidden_act: _Activation | None = option(None)
+    do_stable_layer_norm: bool | None = option(None)
+    layer_norm_eps: float | None = _share()
+    initializer_range: float | None = _share()
+
+    conv_dim: tuple[int, ...] = _size(MOST_WIDTH, ())
+    conv_kernel: tuple[int, ...] = _size(MOST_KERNEL, ())
+    conv_stride: tuple[int, ...] = _size(MOST_KERNEL, ())
+    conv_bias: bool | None = option(None)
+    feat_extract_norm: Literal["group", "layer"] | None = option(None)
+    feat_extract_activation: _Activation | None = option(None)
+    feat_proj_layer_norm: bool | None = option(None)
+
+    num_conv_pos_embeddings: int | None = _size(MOST_KERNEL)
+    num_conv_pos_embedding_groups: int | None = _size(MOST_WIDTH)
+    num_buckets: int | None = _size(MOST_WIDTH)
+    max_bucket_distance: int | None = _size(MOST_WIDTH)
+
+    hidden_dropout: float | None = _share()
+    activation_dropout: float | None = _share()
+    attention_dropout: float | None = _share()
+    feat_proj_dropout: float | None = _share()
+    layerdrop: float | None = _share()
+    mask_time_prob: float | None = _share()
+    mask_feature_prob: float | None = _share()
+    gradient_checkpointing: bool | None = option(None)
+
+    vocab_size: int | None = _size(2**24)
+    pad_token_id: int | None = option(None, at_least=0)
+
+
+@dataclass(frozen=True)
+class _Input:
+    sample_rate: int = option(at_least=1000, at_most=MOST_SAMPLE_RATE)
+    normalizes: bool = option()
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """All that rebuilds a pretrained network without its source."""
+
+    config: dict[str, Any]  # transformers'
+    sample_rate: int
+    normalizes: bool  # each utterance's samples, to mean 0 and variance 1
+
+    @classmethod
+    def read(cls, stored: object, where: object) -> "Architecture":
+        match stored:
+            case {"config": dict(config), "sample_rate": _, "normalizes": _}:
+                heard = Settings.from_stored(stored, where).get(_Input)
+                known = known_config(config, where)
+                _require_sane_convolutions(known, heard.sample_rate, where)
+                return cls(known, heard.sample_rate, heard.normalizes)
+        raise UserError("its pretrained architecture is missing or malformed", where=where)
+
+    def build(self) -> Any:
+        transformers = import_extra("transformers")
+        try:
+            config = transformers.AutoConfig.for_model(**self.config)
+            return transformers.AutoModel.from_config(config, dtype=torch.float32)
+        except Exception as error:  # its versions differ in how they refuse sizes that disagree
+            if is_out_of_memory(error):
+                raise
+            said = " ".join(str(error).split())[:300]
+            raise UserError(f"the pretrained architecture cannot be built ({said})") from None
+
+
+def known_config(config: Mapping[str, Any], where: object) -> dict[str, Any]:
+    if (model_type := config.get("model_type")) not in _MODEL_TYPES:
+        cause = f"a model of type '{model_type!s:.50}' is not supported"
+        raise UserError(cause, where=where, cure="Choose a wav2vec 2.0, HuBERT or WavLM model.")
+    for key in ("add_adapter", "adapter_attn_dim", "conv_pos_batch_norm"):
+        if config.get(key):
+            raise UserError(f"a pretrained model with {key} is not supported", where=where)
+    known = to_dict(Settings.from_stored(config, where).get(_Config))
+    return {key: value for key, value in known.items() if value not in (None, [])}
+
+
+def _require_sane_convolutions(config: Mapping[str, Any], sample_rate: int, where: object) -> None:
+    if not (strides := config.get("conv_stride")):
+        return
+    if (
+        len(strides) > MOST_LAYERS
+        or not 1 <= sample_rate / math.prod(strides) <= _MOST_FRAMES_PER_SECOND
+    ):
+        cause = f"its conv_stride must leave from 1 to {_MOST_FRAMES_PER_SECOND} frames a second"
+        raise UserError(cause, where=where)

@@ -1,0 +1,85 @@
+"""The files of a model in transformers' format: a folder's, or those of `NAME[@REVISION]`.
+
+They are fetched one by one, so that a file that the model lacks is told from one that the network
+did not deliver. transformers, which takes both for the first, then sees only a folder.
+"""
+
+from pathlib import Path
+from typing import Any
+
+from asrkit.errors import UserError, import_extra
+from asrkit.files import read_json
+
+_ABSENT = (403, 404)  # some mirrors of the hub answer 403 for a file that they lack
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+
+
+class ModelSource:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._repository, self._revision = None, ""
+        if Path(name).is_dir():
+            self.folder = Path(name)
+        else:
+            self._repository, _, self._revision = name.partition("@")
+            self.folder = self._download("config.json").parent
+            self._revision = self.folder.name  # the commit, so that all files are of one
+        self.config: Any = read_json(self.folder / "config.json")
+        if not isinstance(self.config, dict):
+            raise UserError("this is not a model's config", where=self.folder / "config.json")
+
+    def has_feature_extractor(self) -> bool:
+        return self._has("preprocessor_config.json") or self._has("processor_config.json")
+
+    def has_tokenizer(self) -> bool:
+        if not (self._has("vocab.json") or self._has("tokenizer.json")):
+            return False
+        self._has("tokenizer_config.json")
+        for name in ("special_tokens_map.json", "added_tokens.json"):
+            self._has(name, is_minor=True)
+        return True
+
+    def weights(self) -> list[Path]:
+        for name in _WEIGHTS:
+            if self._has(name):
+                return [self.folder / name]
+            if self._has(index := f"{name}.index.json"):
+                shards = sorted(set(read_json(self.folder / index)["weight_map"].values()))
+                if all(Path(shard).name == shard and self._has(shard) for shard in shards):
+                    return [self.folder / shard for shard in shards]
+                raise UserError(f"a file in its {index} is missing", where=self.name)
+        raise UserError(f"it has no {' or '.join(_WEIGHTS)}", where=self.name)
+
+    def _has(self, file: str, is_minor: bool = False) -> bool:
+        """Fetch it, if there is one. Offline, a minor file counts as absent unless it is cached."""
+        if self._repository:
+            hub = import_extra("huggingface_hub", "transformers")
+            if hub.try_to_load_from_cache(self._repository, file, revision=self._revision) is None:
+                try:
+                    self._download(file)
+                except _NotFetched as error:
+                    if not (error.is_absent or (is_minor and hub.constants.HF_HUB_OFFLINE)):
+                        raise
+        return (self.folder / file).is_file()
+
+    def _download(self, file: str) -> Path:
+        hub = import_extra("huggingface_hub", "transformers")
+        hub.utils.disable_progress_bars()
+        try:
+            return Path(
+                hub.hf_hub_download(self._repository, file, revision=self._revision or None)
+            )
+        except Exception as error:  # each HTTP library that it has used has its own
+            is_wrapped = isinstance(error, hub.errors.LocalEntryNotFoundError)
+            raise _NotFetched(self.name, file, (is_wrapped and error.__cause__) or error) from None
+
+
+class _NotFetched(UserError):
+    def __init__(self, name: str, file: str, error: BaseException) -> None:
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        self.is_absent = status in _ABSENT
+        cure = "Check the network and any proxy, or give a folder with the model's files."
+        if status in (401, *_ABSENT) or isinstance(error, ValueError):
+            cure = "Give a folder, or a name and revision that the hub has and that you may read."
+        said = f"{type(error).__name__}: {' '.join(str(error).split())[:300].rstrip('.')}"
+        super().__init__(f"its {file} cannot be fetched ({said})", where=name, cure=cure)

@@ -1,0 +1,103 @@
+"""Models by name, from a hub of our own on loopback."""
+
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from asrkit import Transcriber, UserError
+from tests.sound import save_pretrained
+
+constants = pytest.importorskip("huggingface_hub.constants")
+COMMITS = {"main": "a" * 40, "v1": "b" * 40}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        *_, revision, name = self.path.split("/")
+        commit = COMMITS.get(revision, revision)
+        path, fault = self.server.root / commit / name, self.server.faults.get(name)
+        if fault == "hang up":
+            return
+        content = path.read_bytes() if path.is_file() and not fault else b""
+        self.send_response(fault or (200 if content else 404))
+        if not (content or fault):
+            missing = "EntryNotFound" if path.parent.is_dir() else "RevisionNotFound"
+            self.send_header("X-Error-Code", missing)
+        self.send_header("X-Repo-Commit", commit)
+        self.send_header("ETag", hashlib.sha256(content).hexdigest())
+        self.send_header("Content-Length", str(len(content)))
+        self.end_headers()
+        self.wfile.write(content * (self.command == "GET"))
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    save_pretrained(tmp_path / COMMITS["main"])
+    save_pretrained(tmp_path / COMMITS["v1"], hidden_size=8)
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.root, server.faults = tmp_path, {}
+        address = f"http://127.0.0.1:{server.server_port}"
+        template = address + "/{repo_id}/resolve/{revision}/{filename}"
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setattr(constants, "ENDPOINT", address)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        monkeypatch.setattr("time.sleep", lambda _: None)  # between the client's tries
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def width_of(name):
+    return Transcriber.load(name).model.recognizer.model.encoder.width
+
+
+def test_a_revision_is_a_branch_a_tag_or_a_commit(hub):
+    names = ["our/tones", "our/tones@v1", f"our/tones@{COMMITS['v1']}"]
+    assert [*map(width_of, names)] == [16, 8, 8]
+    with pytest.raises(UserError, match=r"our/tones@v2: .*Revision Not Found"):
+        width_of("our/tones@v2")
+
+
+@pytest.mark.parametrize(
+    "file",
+    ["config.json", "vocab.json", "tokenizer_config.json", "preprocessor_config.json"],
+)
+@pytest.mark.parametrize(("fault", "cause"), [(503, "503"), ("hang up", "disconnected|closed")])
+def test_a_network_error_is_not_taken_for_a_missing_file(hub, file, fault, cause):
+    hub.faults[file] = fault
+    with pytest.raises(UserError, match=f"its {file} cannot be fetched .*({cause}).*the network"):
+        width_of("our/tones")
+
+
+def test_a_model_that_was_fetched_opens_without_the_hub(hub):
+    assert width_of("our/tones") == 16
+    hub.root, hub.faults = hub.root / "gone", {"config.json": "hang up"}
+    assert width_of("our/tones") == 16
+
+
+def test_a_model_without_a_tokeniser_is_named_as_that(hub):
+    (hub.root / COMMITS["main"] / "vocab.json").unlink()
+    with pytest.raises(UserError, match="it has no CTC head and vocabulary"):
+        width_of("our/tones")
+
+
+def test_weights_may_be_in_shards_and_the_config_cannot_ask_for_code(hub, tmp_path):
+    folder = tmp_path / COMMITS["main"]
+    model = save_pretrained(folder)
+    (folder / "model.safetensors").unlink()
+    model.save_pretrained(folder, max_shard_size=9000)
+    assert len([*folder.glob("*.safetensors")]) > 1
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"attn_implementation": "our/kernel"}))
+    assert width_of("our/tones") == 16
