@@ -1,8 +1,9 @@
-"""Transcribe an hour-long recording, and the utterances that it is made of one by one.
+"""Transcribe long recordings whole, and the utterances that they are made of one by one.
 
     python benchmarks/long_recording.py MODEL DATA_DIR
 
-The set's utterances are joined as they are, again and again in new orders, until they last an hour.
+A set with `segments` has its own recordings. Any other's utterances are joined as they are, again
+and again in new orders, until they last an hour.
 """
 
 import resource
@@ -15,8 +16,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from asrkit.features.audio import read_audio
-from asrkit.formats.tables import read_table, read_transcripts
+from asrkit.features.audio import cut, read_audio
+from asrkit.formats.datadir import DataDir
 from asrkit.launch.submit import ASRKIT
 from asrkit.scoring.score import align_all, totals
 
@@ -28,7 +29,7 @@ def transcribe(model: str, paths: list[str]) -> list[str]:
     return [line.split("\t")[1] for line in output.splitlines()]
 
 
-def write_recording(path: Path, files: dict[str, str]) -> list[str]:
+def write_hour(path: Path, files: dict[str, str]) -> list[str]:
     """Return the utterances in the order that it has them."""
     rng, order = np.random.default_rng(0), []
     with soundfile.SoundFile(path, "w", RATE, 1) as recording:
@@ -41,23 +42,40 @@ def write_recording(path: Path, files: dict[str, str]) -> list[str]:
     return order
 
 
-def main(model: str, data: Path) -> None:
-    files, references = read_table(data / "wav.scp"), read_transcripts(data / "text")
-    with tempfile.TemporaryDirectory() as directory:
-        order = write_recording(path := Path(directory, "hour.flac"), files)
-        minutes, started = soundfile.info(path).duration / 60, time.monotonic()
-        (whole,) = transcribe(model, [str(path)])
+def write_segments(directory: Path, data: DataDir) -> dict[str, str]:
+    files: dict[str, str] = {}
+    for recording, names in data.utterances_by_recording().items():
+        samples, rate = read_audio(Path(data.recordings[recording]))
+        for name in names:
+            files[name] = str(directory / f"{len(files)}.wav")
+            soundfile.write(files[name], cut(samples, rate, data.segments[name]), rate, "FLOAT")
+    return files
+
+
+def main(model: str, data: DataDir, scratch: Path) -> None:
+    references = data.transcripts
+    assert references
+    if "segments" in data.tables:
+        files = write_segments(scratch, data)
+        contents = {
+            data.recordings[recording]: sorted(names, key=lambda name: data.segments[name].start)
+            for recording, names in data.utterances_by_recording().items()
+        }
+    else:
+        files = dict(data.recordings)
+        contents = {str(scratch / "hour.flac"): write_hour(scratch / "hour.flac", files)}
+    minutes = sum(soundfile.info(path).duration for path in contents) / 60
+    started = time.monotonic()
+    whole = dict(zip(contents, transcribe(model, list(contents)), strict=True))
     seconds = time.monotonic() - started
     gigabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6
-    alone = dict(zip(files, transcribe(model, list(files.values())), strict=True))
-    said = " ".join(references[name] for name in order)
-    rates = [
-        totals(aligned.values())["error_rate"]
-        for aligned in (align_all({"": said}, {"": whole}), align_all(references, alone))
-    ]
     print(f"{minutes:.0f} minutes in {seconds:.0f} s and {gigabytes:.2f} GB")
-    print("WER {:.2f} % as one recording, {:.2f} % one by one".format(*rates))
+    said = {path: " ".join(references[name] for name in names) for path, names in contents.items()}
+    print(f"WER {totals(align_all(said, whole).values())['error_rate']:.2f} % whole", flush=True)
+    alone = dict(zip(files, transcribe(model, list(files.values())), strict=True))
+    print(f"WER {totals(align_all(references, alone).values())['error_rate']:.2f} % one by one")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]))
+    with tempfile.TemporaryDirectory() as directory:
+        main(sys.argv[1], DataDir.read(Path(sys.argv[2])), Path(directory))

@@ -33,7 +33,10 @@ class SegmentationOptions:
     """Long recordings"""
 
     longest_seconds: float = option(
-        40.0, "A longer recording is cut at pauses, into pieces no longer.", at_least=2, at_most=120
+        40.0,
+        "A recording of more seconds is cut at pauses, by voice activity detection.",
+        at_least=2,
+        at_most=120,
     )
 
 

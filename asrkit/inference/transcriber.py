@@ -11,7 +11,7 @@ import torch
 from asrkit.data.batch import pad_matrices
 from asrkit.errors import UserError
 from asrkit.features.audio import resample, stream_audio
-from asrkit.features.pauses import AudioSegment, cut_at_pauses
+from asrkit.features.segmentation import AudioSegment, cut_recording
 from asrkit.formats.transcripts import Passage, Transcript, Word
 from asrkit.inference.shipped import ShippedModel, open_model
 from asrkit.inference.words import timed_words
@@ -42,7 +42,7 @@ class Transcriber:
     ) -> Transcript:
         """Take a file, or mono samples between -1 and 1 together with their rate."""
         blocks = self._blocks(audio, sample_rate)
-        pieces = cut_at_pauses(blocks, self.model.sample_rate, self.model.longest_seconds)
+        pieces = cut_recording(blocks, self.model.sample_rate, self.model.longest_seconds)
         passages: list[Passage] = []
         for batch in self._batches(pieces):
             passages += self._recognize(batch)

@@ -61,18 +61,24 @@ def test_a_long_stereo_recording_gets_its_words_at_their_times(model, tmp_path):
 
 
 @pytest.mark.parametrize(("batchsize", "sizes"), [(0, [5]), (2, [2, 2, 1])])
-def test_pieces_are_heard_together(model, monkeypatch, batchsize, sizes):
+def test_pieces_are_heard_together(model, batchsize, sizes):
     transcriber, heard = asrkit.Transcriber.load(model), []
     own = transcriber.model.recognizer
-    batched = Recognizer(own.model, DecodeOptions(batchsize=batchsize))
+    batched = Recognizer(own.model, DecodeOptions(ctc_weight=0.8, beam_size=3, batchsize=batchsize))
     transcriber = replace(transcriber, model=replace(transcriber.model, recognizer=batched))
-    monkeypatch.setattr(
-        asrkit.Transcriber, "_recognize", lambda _, some: heard.append(len(some)) or []
-    )
+    own.model.encoder.register_forward_pre_hook(lambda _, given: heard.append(len(given[0])))
     rng = np.random.default_rng(1)
     parts = [part for _ in range(5) for part in (say("A B", rng), rng.normal(0, 0.003, RATE // 5))]
-    transcriber.transcribe(np.concatenate(parts), RATE)
-    assert heard == sizes
+    transcript = transcriber.transcribe(np.concatenate(parts), RATE)
+    assert heard == sizes and [passage.text for passage in transcript.passages] == ["A B"] * 5
+
+
+@pytest.mark.parametrize("seconds", [3, 60])
+def test_hiss_and_hum_give_no_words_whatever_the_model(model, seconds):
+    transcriber, time = asrkit.Transcriber.load(model), np.arange(seconds * RATE) / RATE
+    hum = sum(0.3 / n * np.sin(2 * np.pi * 100 * n * time) for n in (1, 5))
+    for samples in np.random.default_rng(0).normal(0, 0.1, len(time)), hum:
+        assert transcriber.transcribe(samples, RATE).passages == ()
 
 
 def test_bad_files_are_named_and_the_others_done(tones, model, tmp_path, capsys):
