@@ -7,7 +7,7 @@ from asrkit.bin.main import COMMANDS, command_module
 from asrkit.config.fields import fields_of
 from asrkit.config.help import as_markdown, markdown_table, usage
 from asrkit.config.settings import CommonOptions
-from asrkit.features.transforms import TRANSFORMS
+from asrkit.features.preprocess import STEPS
 
 INTRODUCTION = """\
 # Option reference
@@ -32,7 +32,7 @@ def reference() -> str:
             flags = ", ".join(f"`--{key}`" for key in inert)
             parts.append(f"Accepted for ESPnet1's sake, with no effect: {flags}.\n")
     parts.append("## Transforms\n\nThe entries of `--preprocess-conf`, by their `type`.\n")
-    for name, transform in TRANSFORMS.items():
+    for name, transform in STEPS.items():
         table = markdown_table(fields_of(transform), prefix="")
         parts += [f"### {name}\n", f"{inspect.getdoc(transform)}\n", table]
     return "\n".join(parts)

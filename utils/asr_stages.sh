@@ -138,7 +138,7 @@ train_language_model() {
 # train_recogniser DIRECTORY [OPTION...]
 train_recogniser() {
     made_by 2 "$dict" "$(json_of "$train_set")" "$(json_of "$train_dev")"
-    if $on_the_fly; then
+    if $train_with_cmvn; then # on the fly, or to add noise to dumped features
         made_by 1 "data/$train_set/cmvn.ark"
         set -- "$@" --cmvn "data/$train_set/cmvn.ark" --fbank-conf "$fbank_config" --do-delta "$do_delta"
     fi

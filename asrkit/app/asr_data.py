@@ -15,7 +15,7 @@ from asrkit.families.task import AsrTask
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import read_utterance_table, require_labels
-from asrkit.formats.utterances import Utterance
+from asrkit.formats.utterances import Utterance, UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.training.objective import MAIN
 
@@ -66,8 +66,13 @@ class AsrSets:
             return self.feature_pipeline.size
         return max(utterance.dimension for utterance in self.validation)
 
+    @property
+    def lists_audio(self) -> bool:
+        return bool(UtteranceTable.of(self.training).column("is_sound").any())
+
     def task(self, settings: Settings, session: Session, model: AsrModel) -> AsrTask:
-        data, preprocess = self.options, self.preprocess
+        data = self.options
+        preprocess = self.preprocess.for_input(self.feature_pipeline, model.encoder.sample_rate)
         streams = _Streams(
             settings, session, model, preprocess, data.max_frames, self.feature_pipeline
         )

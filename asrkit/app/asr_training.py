@@ -21,6 +21,7 @@ from asrkit.families.description import AsrDescription
 from asrkit.families.ignored_options import ALL_OPTIONS, ignored_options
 from asrkit.families.interface import Family
 from asrkit.families.registry import FamilyChoice, built_in_family, named_family
+from asrkit.features.acoustics import ACOUSTIC_STEPS
 from asrkit.features.pipeline import OnTheFlyOptions
 from asrkit.formats.training_log import VALIDATION_OF
 from asrkit.objectives.cycle import Cycle
@@ -95,8 +96,8 @@ def build(settings: Settings, session: Session) -> Experiment:
     features = choices.get(OnTheFlyOptions).build()
     sets = AsrSets.read(settings.get(DataOptions), family, features)
     _require_input_for(family, sets)
-    if features and issubclass(kind, Cycle):
-        raise UserError("the cycle needs dumped features", cure="Leave out --cmvn.")
+    if features and sets.lists_audio and issubclass(kind, Cycle):
+        raise UserError("the cycle needs dumped features", cure="Give a data.json that lists them.")
     transfer = settings.get(TransferOptions)
     is_trained = session.resume_from or transfer.init or transfer.enc_init or family.is_pretrained
     if issubclass(kind, PseudoLabel | Cycle) and not is_trained:
@@ -125,7 +126,7 @@ def build(settings: Settings, session: Session) -> Experiment:
         _BEST_MODELS,
         description.write,
         observers=[Throttled(plots)],
-        file_settings={"preprocessing": sets.preprocess.to_stored()},
+        file_settings={"preprocessing": sets.preprocess.to_settings()},
     )
 
 
@@ -142,5 +143,5 @@ def _require_input_for(family: Family, sets: AsrSets) -> None:
     elif sets.feature_pipeline:
         raise UserError(f"the {family.name} model takes waveforms", cure="Leave out --cmvn.")
     elif sets.preprocess.transforms:
-        cure = "Leave it out. pretrained-mask-share and speed perturbation augment waveforms."
+        cure = f"For waveforms it takes only {', '.join(ACOUSTIC_STEPS)}."
         raise UserError("preprocess-conf transforms features, not waveforms", cure=cure)

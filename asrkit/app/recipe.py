@@ -1,8 +1,12 @@
 """What a recipe's stages ask of Python. Each action returns what the shell reads."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from asrkit.errors import UserError
+from asrkit.features.preprocess import Preprocess
 from asrkit.formats.training_log import read_log
 from asrkit.recipes import shell
 from asrkit.recipes.paths import locate
@@ -12,7 +16,16 @@ _SUGGESTED = ("fbank", "train", "lm", "decode", "continue")
 
 
 def names(*assignments: str) -> str:
-    return shell.definitions(Variables.settle(_values(assignments)))
+    values = _values(assignments)
+    variables, config = Variables.settle(values), locate(values["preprocess_config"])
+    preprocess = Preprocess()
+    with suppress(UserError):  # training names a config's faults
+        preprocess = Preprocess.read(Path(config) if config else None)
+    if variables.pretrained and preprocess.acoustics and not preprocess.transforms:
+        variables = replace(variables, preprocess_config=config)
+    augments_features = bool(preprocess.acoustics) and not variables.pretrained
+    needs_front_end = variables.on_the_fly or augments_features
+    return shell.definitions(variables) + shell.assignment("train_with_cmvn", needs_front_end)
 
 
 def configs(suggestions: str, *assignments: str) -> str:

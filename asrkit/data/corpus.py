@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -49,6 +49,11 @@ class Corpus(Protocol):
         """A checksum, by which a resumed run notices other data."""
 
 
+class _Example(NamedTuple):
+    views: list[np.ndarray]  # the student's features and, if there is a teacher, the teacher's
+    token_ids: Sequence[int]
+
+
 @dataclass(frozen=True)
 class SpeechCorpus:
     utterances: Sequence[Utterance]
@@ -62,18 +67,17 @@ class SpeechCorpus:
 
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> SpeechBatch:
         chosen = [self.utterances[index] for index in indices]
-        views = zip(
-            *(self._views(*each, seed) for each in zip(indices, chosen, strict=True)), strict=True
-        )
+        examples = [self._example(*each, seed) for each in zip(indices, chosen, strict=True)]
+        views = zip(*(example.views for example in examples), strict=True)
         (features, feature_lengths), *teachers = map(pad_matrices, views)
-        tokens, token_lengths = pad_tokens([utterance.token_ids for utterance in chosen])
+        tokens, token_lengths = pad_tokens([example.token_ids for example in examples])
         batch = SpeechBatch(
             ids=[utterance.id for utterance in chosen],
             features=features,
             feature_lengths=feature_lengths,
             tokens=tokens,
             token_lengths=token_lengths,
-            path_lengths=torch.tensor([path_length(utterance.token_ids) for utterance in chosen]),
+            path_lengths=torch.tensor([path_length(example.token_ids) for example in examples]),
         )
         for features, lengths in teachers:
             batch = TwoViewBatch(**vars(batch), teacher_features=features, teacher_lengths=lengths)
@@ -109,10 +113,13 @@ class SpeechCorpus:
     def fingerprint(self) -> int:
         return self.table.checksum()
 
-    def _views(self, index: int, utterance: Utterance, seed: Sequence[int]) -> list[np.ndarray]:
-        """The student's features and, if there is a teacher, the teacher's."""
+    def _example(self, index: int, utterance: Utterance, seed: Sequence[int]) -> _Example:
         matrix, rng = self._matrix(index, utterance), np.random.default_rng([*seed, index])
         preprocess = self.preprocess
+        if not self.teacher_view:  # a teacher would still hear the speech, and label it
+            noise = preprocess.instead_of_speech(matrix, rng)
+            if noise is not None:
+                return _Example([noise], ())
         if self.teacher_view == "aligned":
             timing, preprocess = preprocess.split_off_timing()
             matrix = timing(matrix, rng)
@@ -121,7 +128,7 @@ class SpeechCorpus:
             views.append(matrix)
         elif self.teacher_view:
             views.append(preprocess.without_augmentation()(matrix, rng))
-        return views
+        return _Example(views, utterance.token_ids)
 
     def _matrix(self, index: int, utterance: Utterance) -> np.ndarray:
         if utterance.excerpt and self.sample_rate:

@@ -10,7 +10,7 @@ from asrkit.errors import UserError
 from asrkit.features.pitch import Pitch, PitchOptions
 
 PCM_SCALE = 32768  # Kaldi works on 16-bit sample values
-_FLOOR = np.finfo(np.float32).eps
+POWER_FLOOR = np.finfo(np.float32).eps
 _BLOCK_FRAMES = 512  # bounds memory on long recordings, and stays in the cache
 _BAND_FILTERS = 16
 
@@ -19,14 +19,20 @@ _BAND_FILTERS = 16
 class FbankOptions(PitchOptions):
     """Filterbanks, with the names of Kaldi's compute-fbank-feats"""
 
-    sample_frequency: float = option(16000.0, "Audio is resampled to this rate.", at_least=1000)
-    num_mel_bins: int = option(80, "Number of triangular filters.", at_least=3)
-    frame_length: float = option(25.0, "In milliseconds.", at_least=2)
-    frame_shift: float = option(10.0, "In milliseconds.", at_least=1)
+    sample_frequency: float = option(
+        16000.0, "Sample rate that audio is resampled to, in Hz.", at_least=1000
+    )
+    num_mel_bins: int = option(80, "Number of mel filters.", at_least=3)
+    frame_length: float = option(25.0, "Length of a frame, in milliseconds.", at_least=2)
+    frame_shift: float = option(10.0, "Step between frames, in milliseconds.", at_least=1)
     low_freq: float = option(20.0, "Lower edge of the filters, in Hz.", at_least=0)
-    high_freq: float = option(0.0, "Upper edge in Hz; if 0 or less, an offset from Nyquist.")
-    dither: float = option(0.0, "Deviation of added noise, in 16-bit steps.", at_least=0)
-    preemphasis_coefficient: float = option(0.97, "0 is off.", at_least=0, at_most=1)
+    high_freq: float = option(
+        0.0, "Upper edge of the filters, in Hz; if 0 or less, an offset from Nyquist."
+    )
+    dither: float = option(0.0, "Standard deviation of the dither, in 16-bit steps.", at_least=0)
+    preemphasis_coefficient: float = option(
+        0.97, "Pre-emphasis coefficient; 0 is none.", at_least=0, at_most=1
+    )
     remove_dc_offset: bool = option(True, "Subtract each frame's mean.")
     window_type: Literal["povey", "hamming", "hanning", "blackman", "rectangular"] = option(
         "povey", "The analysis window."
@@ -90,7 +96,7 @@ class Fbank:
         energies = np.concatenate([power[:, reach] @ filters for reach, filters in self._bands], 1)
         if energy is not None:
             energies = np.column_stack([energy, energies])
-        features: np.ndarray = np.log(np.maximum(energies, _FLOOR), dtype=np.float32)
+        features: np.ndarray = np.log(np.maximum(energies, POWER_FLOOR), dtype=np.float32)
         return features
 
 

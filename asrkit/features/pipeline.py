@@ -81,13 +81,15 @@ def _size(options: FbankOptions) -> int:
 
 @dataclass(frozen=True)
 class OnTheFlyOptions:
-    """Features on the fly"""
+    """The front end"""
 
     cmvn: Path | None = option(
-        None, "Global statistics. With them, filterbanks are computed as sound is loaded."
+        None,
+        "Global CMVN statistics. They are needed to compute filterbanks on the fly from audio, "
+        "and to add noise, reverberation or padding to dumped ones.",
     )
-    fbank_conf: Path | None = option(None, "With --cmvn: Kaldi's filterbank options.")
-    do_delta: bool = option(False, "With --cmvn: append first and second differences.")
+    fbank_conf: Path | None = option(None, "The filterbank options that go with --cmvn.")
+    do_delta: bool = option(False, "With --cmvn, the features have deltas appended.")
 
     def __post_init__(self) -> None:
         if not self.cmvn and (self.fbank_conf or self.do_delta):

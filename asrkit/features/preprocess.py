@@ -1,7 +1,7 @@
 """ESPnet1's `preprocess-conf`: a list of transforms applied as utterances are loaded."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,13 @@ import yaml
 
 from asrkit.config import Settings, option, sources, to_dict
 from asrkit.errors import UserError
+from asrkit.features.acoustics import ACOUSTIC_STEPS, AcousticStep, NoSpeech, apply_steps
+from asrkit.features.domains import Domain, MelPowers, Waveforms
+from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.transforms import TRANSFORMS, Transform
+
+STEPS: dict[str, type[Transform] | type[AcousticStep]] = {**ACOUSTIC_STEPS, **TRANSFORMS}
+_NAMES = {kind: name for name, kind in STEPS.items()}
 
 
 @dataclass(frozen=True)
@@ -20,7 +26,11 @@ class _Step:
 
 @dataclass(frozen=True)
 class Preprocess:
+    """The acoustic steps come first, and are no part of a trained model."""
+
     transforms: tuple[Transform, ...] = ()
+    acoustics: tuple[AcousticStep, ...] = ()
+    domain: Domain | None = None  # in which the acoustic steps work; see `for_input`
 
     @classmethod
     def read(cls, path: Path | None) -> "Preprocess":
@@ -34,41 +44,104 @@ class Preprocess:
             raise UserError(
                 "expected 'process:' with a list of transforms, and no more", where=path
             )
-        transforms = (
-            _build(Settings(sources.from_yaml_mapping(step, path)), sources.place_of(step, path))
+        return cls._of(
+            (Settings(sources.from_yaml_mapping(step, path)), sources.place_of(step, path))
             for step in steps.value
         )
-        return cls(tuple(transforms))
 
     @classmethod
     def from_stored(cls, steps: Iterable[Mapping[str, Any]], where: object) -> "Preprocess":
-        return cls(tuple(_build(Settings.from_stored(step, where), where) for step in steps))
+        return cls._of((Settings.from_stored(step, where), where) for step in steps)
+
+    @classmethod
+    def _of(cls, steps: Iterable[tuple[Settings, object]]) -> "Preprocess":
+        transforms: list[Transform] = []
+        acoustics: list[AcousticStep] = []
+        for settings, where in steps:
+            if isinstance(step := _build(settings, where), Transform):
+                transforms.append(step)
+            elif transforms:
+                cause = f"'{_NAMES[type(step)]}' acts on sound, so it comes before the transforms"
+                cure = f"Move it above '{_NAMES[type(transforms[0])]}'."
+                raise UserError(cause, where=where, cure=cure)
+            else:
+                acoustics.append(step)
+        return cls(tuple(transforms), tuple(acoustics))
 
     def to_stored(self) -> list[dict[str, Any]]:
-        names = {kind: name for name, kind in TRANSFORMS.items()}
-        return [{"type": names[type(step)], **to_dict(step)} for step in self.transforms]
+        """What a model keeps."""
+        return [_stored(step) for step in self.transforms]
+
+    def to_settings(self) -> list[dict[str, Any]]:
+        """What a resumed training is compared by."""
+        return [*map(_stored, self.acoustics), *self.to_stored()]
+
+    def for_input(self, pipeline: FeaturePipeline | None, sample_rate: int | None) -> "Preprocess":
+        """Ready to train a model that takes waveforms at this rate, or else these features."""
+        if not self.acoustics:
+            return self
+        for step in self.acoustics:
+            len(step.clips)  # names unusable files now, and lists them once for all workers
+        if sample_rate:
+            return replace(self, domain=Waveforms(sample_rate))
+        if pipeline:
+            return replace(self, domain=MelPowers(pipeline))
+        raise UserError(
+            f"'{_NAMES[type(self.acoustics[0])]}' needs to know how the features were made",
+            cure="Give --cmvn, and the --fbank-conf and --do-delta that they were dumped with.",
+        )
 
     def without_augmentation(self) -> "Preprocess":
         return Preprocess(tuple(step for step in self.transforms if not step.training_only))
 
     def split_off_timing(self) -> tuple["Preprocess", "Preprocess"]:
-        """The transforms that move frames, and the others."""
-        timing = tuple(step for step in self.transforms if not step.keeps_time)
-        return Preprocess(timing), Preprocess(tuple(s for s in self.transforms if s.keeps_time))
+        """The steps that move frames, and the others."""
+
+        def those(keep_time: bool) -> Preprocess:
+            transforms = tuple(step for step in self.transforms if step.keeps_time == keep_time)
+            acoustics = tuple(step for step in self.acoustics if step.keeps_time == keep_time)
+            return Preprocess(transforms, acoustics, self.domain)
+
+        return those(keep_time=False), those(keep_time=True)
+
+    def instead_of_speech(self, matrix: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
+        """Now and then, an example of no speech to take this utterance's place.
+
+        It is apart from the other steps because the caller must then drop the transcript.
+        """
+        steps = [step for step in self.acoustics if isinstance(step, NoSpeech)]
+        replaced = self._with_some_of(steps, matrix, rng)
+        return None if replaced is matrix else Preprocess(self.transforms)(replaced, rng)
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        steps = [step for step in self.acoustics if not isinstance(step, NoSpeech)]
+        features = self._with_some_of(steps, features, rng)
         for transform in self.transforms if len(features) else ():
             features = transform(features, rng)
         return features
 
+    def _with_some_of(
+        self, steps: Sequence[AcousticStep], matrix: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        drawn = [step for step in steps if rng.random() < step.probability]
+        if not drawn or not len(matrix):
+            return matrix
+        assert self.domain, "for_input comes first"
+        return apply_steps(drawn, self.domain, matrix, rng)
 
-def _build(settings: Settings, where: object) -> Transform:
+
+def _stored(step: Transform | AcousticStep) -> dict[str, Any]:
+    options = {field.name for field in fields(step)}
+    return {"type": _NAMES[type(step)]} | {k: v for k, v in to_dict(step).items() if k in options}
+
+
+def _build(settings: Settings, where: object) -> Transform | AcousticStep:
     try:
         name = settings.get(_Step).type
     except UserError:
         raise UserError("this transform needs a 'type'", where=where) from None
-    if name not in TRANSFORMS:
-        cure = f"Choose from {', '.join(TRANSFORMS)}."
+    if name not in STEPS:
+        cure = f"Choose from {', '.join(STEPS)}."
         raise UserError(f"the transform '{name}' is not supported", where=where, cure=cure)
-    settings.refuse_unknown([_Step, TRANSFORMS[name]], inert=["inplace", "mode"])
-    return settings.get(TRANSFORMS[name])
+    settings.refuse_unknown([_Step, STEPS[name]], inert=["inplace", "mode"])
+    return settings.get(STEPS[name])

@@ -27,7 +27,7 @@ class UtteranceCmvn(Transform):
 
     training_only: ClassVar[bool] = False
     norm_means: bool = option(True, "Subtract the utterance's mean.")
-    norm_vars: bool = option(False, "Divide by its standard deviation.")
+    norm_vars: bool = option(False, "Divide by the utterance's standard deviation.")
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if self.norm_means:
@@ -45,11 +45,32 @@ class UtteranceLevel(Transform):
     """
 
     training_only: ClassVar[bool] = False
-    level: float = option(1.0, "That level, in deviations of the normalised features.")
+    level: float = option(
+        1.0, "Level of the loudest third, in standard deviations of the features."
+    )
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         loudest = np.sort(features.mean(axis=1))[-max(1, len(features) // 3) :]
         return np.asarray(features + (self.level - float(loudest.mean())))
+
+
+@dataclass(frozen=True)
+class PeakLevel(Transform):
+    """Bring each utterance's loudest frames to one level and raise the quietest, in decoding too.
+
+    Unlike utterance_level it does not change with the amount of silence around the speech.
+    """
+
+    training_only: ClassVar[bool] = False
+    frames: int = option(30, "How many of the loudest frames are averaged.", at_least=1)
+    level: float = option(
+        1.25, "Level of the loudest frames, in standard deviations of the features."
+    )
+    floor: float = option(-2.0, "Lower values, as in digital silence, are raised to this.")
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        loudest = np.sort(features.mean(axis=1))[-self.frames :]
+        return np.asarray(np.maximum(features + (self.level - float(loudest.mean())), self.floor))
 
 
 @dataclass(frozen=True)
@@ -87,7 +108,9 @@ class TimeStretch(Transform):
     """Change the tempo by a random factor."""
 
     keeps_time: ClassVar[bool] = False
-    max_change: float = option(0.15, "The largest relative change.", at_least=0, at_most=0.5)
+    max_change: float = option(
+        0.15, "The largest relative change of tempo.", at_least=0, at_most=0.5
+    )
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         frames = round(len(features) * (1 + rng.uniform(-self.max_change, self.max_change)))
@@ -99,8 +122,10 @@ class TimeJitter(Transform):
     """Give each short stretch a tempo of its own, keeping the utterance's length."""
 
     keeps_time: ClassVar[bool] = False
-    span: int = option(25, "A stretch's length, in frames.", at_least=1)
-    max_change: float = option(0.35, "The largest change of its logarithm.", at_least=0, at_most=1)
+    span: int = option(25, "Length of a stretch with one tempo, in frames.", at_least=1)
+    max_change: float = option(
+        0.35, "The largest change of a tempo's logarithm.", at_least=0, at_most=1
+    )
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         frames, stretches = len(features), max(2, len(features) // self.span)
@@ -114,7 +139,9 @@ class TimeJitter(Transform):
 class FreqStretch(Transform):
     """Scale the frequency axis by a random factor, as another vocal tract would."""
 
-    max_change: float = option(0.08, "The largest relative change.", at_least=0, at_most=0.5)
+    max_change: float = option(
+        0.08, "The largest relative change of scale.", at_least=0, at_most=0.5
+    )
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         factor = 1 + rng.uniform(-self.max_change, self.max_change)
@@ -188,7 +215,9 @@ class TimeMask(_Mask):
     """Hide stretches of time."""
 
     T: int = option(40, "A mask is shorter than this many frames.", at_least=0)
-    max_share: float = option(1.0, "And than this share of the utterance.", at_least=0, at_most=1)
+    max_share: float = option(
+        1.0, "A mask is shorter than this share of the utterance.", at_least=0, at_most=1
+    )
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self._mask_rows(features, min(self.T, int(self.max_share * len(features))), rng)
@@ -219,6 +248,7 @@ def cosine_basis(bins: int) -> np.ndarray:
 TRANSFORMS: dict[str, type[Transform]] = {
     "utterance_cmvn": UtteranceCmvn,
     "utterance_level": UtteranceLevel,
+    "peak_level": PeakLevel,
     "cepstral_smoothing": CepstralSmoothing,
     "time_warp": TimeWarp,
     "time_stretch": TimeStretch,
