@@ -37,18 +37,28 @@ def lines_of(blocks: Iterable[str]) -> Iterator[str]:
     return (line for block in blocks if block for line in block.removesuffix("\n").split("\n"))
 
 
-def decode_blocks(file: io.BufferedIOBase, name: object) -> Iterator[str]:
+def decode_chunks(file: io.BufferedIOBase) -> Iterator[str]:
+    """The one place where bytes become text, by the rule of the WHATWG Encoding standard."""
+    chunks = iter(lambda: file.read1(_BLOCK_BYTES), b"")
+    yield from webencodings.iter_decode(chunks, "utf-8", errors="strict")[0]
+
+
+def decode_blocks(
+    file: io.BufferedIOBase, name: object, longest_line: int = sys.maxsize
+) -> Iterator[str]:
     """The text of an open file, in blocks of whole lines that end in line feeds."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     line, unfinished = 1, ""
     try:
-        chunks = iter(lambda: file.read1(_BLOCK_BYTES), b"")
-        for text in webencodings.iter_decode(chunks, "utf-8", errors="strict")[0]:
+        for text in decode_chunks(file):
             whole, line_feed, rest = newlines.decode(text).rpartition("\n")
             if line_feed:
                 yield _require_text(unfinished + whole + line_feed, name, line)
                 line, unfinished = line + whole.count("\n") + 1, ""
             unfinished += rest
+            if len(unfinished) > longest_line:
+                cause = f"this line has over {longest_line:,} characters"
+                raise UserError(cause, where=f"{name}:{line}")
     except UnicodeDecodeError as error:
         raise _not_utf8(name, line + error.object.count(b"\n", 0, error.start)) from None
     yield _require_text(unfinished + newlines.decode("", final=True), name, line)

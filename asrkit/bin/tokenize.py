@@ -30,8 +30,7 @@ def run(settings: Settings) -> None:
     arguments, tokenizer = settings.get(Arguments), settings.get(UnitOptions).build()
     path, like = arguments.text, arguments.normalize_like
     earlier = Normalization.of_directory(like or path.parent)
-    normalize = (earlier if like else earlier.conventions) + settings.get(
-        NormalizationOptions
-    ).build()
+    own = settings.get(NormalizationOptions).build()
+    normalize = (earlier if like else earlier.conventions) + own
     lines = stream_lines(path) if arguments.plain else read_table(path).values()
     write_lm_text(arguments.output, lines, normalize, tokenizer)

@@ -18,6 +18,8 @@ from asrkit.files import decode_blocks, lines_of
 
 START, END, UNKNOWN = "<s>", "</s>", "<unk>"
 MOST_NGRAMS = 30_000_000  # each takes about 200 bytes here
+MOST_ORDER = 100
+_LONGEST_LINE = 1_000_000  # a small compressed file can hold a line of gigabytes
 Context = tuple[str, ...]
 _COMPRESSED: dict[bytes, Callable[[BinaryIO], io.BufferedIOBase]] = {
     b"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
@@ -74,7 +76,7 @@ def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
             raise UserError("KenLM's binary format is not supported", where=path, cure=cure)
         opener = next((each for magic, each in _COMPRESSED.items() if head.startswith(magic)), None)
         try:
-            lines = lines_of(decode_blocks(opener(file) if opener else file, path))
+            lines = lines_of(decode_blocks(opener(file) if opener else file, path, _LONGEST_LINE))
             for number, line in enumerate(lines, 1):
                 # As in KenLM, other white space, such as a no-break space, belongs to a word.
                 if line := line.replace("\t", " ").strip(" "):
@@ -93,6 +95,8 @@ def _read_header(lines: Iterator[tuple[int, str]], path: Path) -> dict[int, int]
             if (total := sum(promised.values())) > MOST_NGRAMS:
                 cause = f"it has {total:,} n-grams, and at most {MOST_NGRAMS:,} can be read"
                 raise UserError(cause, where=path, cure="Prune it.")
+            if max(promised) > MOST_ORDER:
+                raise UserError(f"its order is above {MOST_ORDER}", where=path)
             return promised
     raise UserError("this is not an ARPA file: it has no counts and 1-grams", where=path)
 

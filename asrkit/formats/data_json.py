@@ -1,22 +1,23 @@
 """ESPnet1's `data.json`: the utterances of a set, and the results of decoding them."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from asrkit.errors import UserError
-from asrkit.files import atomic_write, read_json
+from asrkit.files import atomic_write, decode_chunks, read_json
 from asrkit.formats.utterances import Excerpt, Fields, Label, Utterance, UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
 
 SOUND_FRAMES_PER_SECOND = 100  # sound is measured as features are, so batch limits mean the same
 _MOST_BYTES_READ_WHOLE = 2**24
 _MOST_SPELLINGS_CHECKED = 20_000
+_MOST_OPEN_BRACKETS = 5000
 _PLAIN_IDS = re.compile(r"([0-9][0-9 ]*)?")
 _LARGEST_SHAPE = 2**31 - 1
 
@@ -80,26 +81,42 @@ def read_utterance_table(path: Path) -> UtteranceTable:
 def _each_entry(path: Path) -> Iterable[tuple[str, Any]]:
     """A small file is read whole, since that reader can name the line of a fault."""
     if path.is_file() and path.stat().st_size > _MOST_BYTES_READ_WHOLE:
-        with path.open("rb") as file:
-            start = file.read(4)
-        if b"\0" not in start:  # which would be UTF-16
-            return _stream_entries(path, offset=3 * start.startswith(codecs.BOM_UTF8))
+        return _stream_entries(path)
     return read_entries(path).items()
 
 
-def _stream_entries(path: Path, offset: int) -> Iterator[tuple[str, Any]]:
+def _stream_entries(path: Path) -> Iterator[tuple[str, Any]]:
     import ijson  # most commands never need it
 
     name = None
     with path.open("rb") as file:
-        file.seek(offset)
+        source = _JsonSource(decode_chunks(file), path)
         try:
-            for name, entry in ijson.kvitems(file, "utts", use_float=True):
+            for name, entry in ijson.kvitems(source, "utts", use_float=True):
+                source.open_brackets = 0
                 yield name, entry
         except (ijson.JSONError, UnicodeDecodeError) as error:
             place = f"after the entry of {name}" if name else "before the first entry"
             cause = f"invalid JSON {place} ({str(error).splitlines()[0]})"
             raise UserError(cause, where=path, cure="Make data.json again.") from None
+
+
+@dataclass
+class _JsonSource:
+    """Text as the UTF-8 that ijson reads. Its memory grows with the square of the nesting."""
+
+    chunks: Iterator[str]
+    path: Path
+    open_brackets: int = 0  # since the last entry; those in strings are too few to matter
+
+    def read(self, size: int) -> bytes:
+        chunk = next(self.chunks, "").encode() if size else b""
+        for start in range(0, len(chunk), _MOST_OPEN_BRACKETS):
+            count = chunk[start : start + _MOST_OPEN_BRACKETS].count
+            self.open_brackets += count(b"[") + count(b"{") - count(b"]") - count(b"}")
+            if self.open_brackets > _MOST_OPEN_BRACKETS:
+                raise UserError("this JSON is nested too deeply", where=self.path)
+        return chunk
 
 
 def _parse(name: str, entry: dict[str, Any]) -> Fields:

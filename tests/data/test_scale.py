@@ -204,3 +204,9 @@ def test_a_model_trained_on_the_fly_decodes_sound_by_itself(toy, tones, undumped
         found[n]["output"][0]["rec_token"] == f"{t} <eos>" for n, t in tones.transcripts.items()
     ]
     assert np.mean(right) > 0.8
+
+
+def test_deep_nesting_in_a_large_file_is_named(tmp_path, as_if_large):
+    (tmp_path / "data.json").write_text('{"utts": {"a": ' + "[" * 12_000 + "]" * 12_000 + "}}")
+    with pytest.raises(UserError, match="nested too deeply"):
+        data_json.read_data_json(tmp_path / "data.json")

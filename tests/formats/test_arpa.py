@@ -49,3 +49,17 @@ def test_a_header_cannot_hide_a_larger_model(tmp_path):
     (tmp_path / "lm").write_text(ARPA.format(word="B").replace("1=4", "1=2"))
     with pytest.raises(UserError, match="lm:8: it holds more 1-grams than the 2"):
         Arpa.read(tmp_path / "lm", "AB")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("A" * 2_000_000, "lm:1: this line has over 1,000,000"),
+        (ARPA.replace("2=2", "2=2\nngram 5000=0"), "its order is above 100"),
+    ],
+    ids=["line", "order"],
+)
+def test_what_no_language_model_needs_is_refused(tmp_path, text, message):
+    (tmp_path / "lm").write_bytes(gzip.compress(text.encode()))
+    with pytest.raises(UserError, match=message):
+        Arpa.read(tmp_path / "lm", "AB")
