@@ -92,6 +92,7 @@ make_dictionary_and_json() {
 # make_json DATA_DIR SET [OPTION...]
 make_json() {
     local input=(--sound true)
+    if [ -f "$fbank_config" ]; then input+=(--fbank-conf "$fbank_config"); fi
     if [ "$input_kind" != sound ]; then
         made_by 1 "$(dump_of "$2")/feats.scp"
         input=(--feat "$(dump_of "$2")/feats.scp")

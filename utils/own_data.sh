@@ -1,14 +1,24 @@
 # shellcheck shell=bash disable=SC2154
 # Stage 0 of the recipe that `asrkit new` writes.
 
+tier=                # the tiers of TextGrid or ELAN files that hold the transcripts, such as Ann,Bob
+annotations=         # which of several transcripts beside a recording to take, such as en.srt
+channel=-1           # the audio channel to take, from 0, where the data names none; -1 averages all
+channel_column=      # the column of audio channels, if it is not found by itself; none ignores it
+id_column=           # the column of utterance ids; none makes them from the files' names
+split=               # the split of --data to take, if that is a folder of Parquet
+dev_split=           # the split of --dev-data to take, if that is a folder of Parquet
+test_split=          # the split of --test-data to take, if that is a folder of Parquet
+allow_commands=false # run the shell commands that Lhotse's manifests give for audio
+
 import_and_split() {
     local source
     [ -n "$data" ] || fail "say where your recordings are, with --data SOURCE. See --help."
     for source in "$data" "$dev_data" "$test_data" "$unlabeled"; do require_apart "$source"; done
-    import "$data" all
+    import "$data" all --split="$split"
     asrkit data split data/all data ${dev_data:+--dev 0} ${test_data:+--test 0}
-    if [ -n "$dev_data" ]; then import_held_out "$dev_data" dev; fi
-    if [ -n "$test_data" ]; then import_held_out "$test_data" test; fi
+    if [ -n "$dev_data" ]; then import_held_out "$dev_data" dev "$dev_split"; fi
+    if [ -n "$test_data" ]; then import_held_out "$test_data" test "$test_split"; fi
 }
 
 # Unlike a config, a user's own data is first looked for from where run.sh was called.
@@ -28,23 +38,25 @@ require_apart() {
 import() {
     asrkit data import "$(from_caller "$1")" "data/$2" --normalize="$normalize" \
         --audio-column="$audio_column" --text-column="$text_column" \
-        --speaker-column="$speaker_column" --skip-bad="$skip_bad" "${@:3}"
+        --speaker-column="$speaker_column" --skip-bad="$skip_bad" --id-column="$id_column" \
+        --channel-column="$channel_column" --channel="$channel" --tier="$tier" \
+        --annotations="$annotations" --allow-commands="$allow_commands" "${@:3}"
 }
 
-# import_held_out SOURCE SET
+# import_held_out SOURCE SET [SPLIT]
 import_held_out() {
     local shared
-    import "$1" "$2"
+    import "$1" "$2" --split="${3:-}"
     shared=$(comm -12 <(clips_of train) <(clips_of "$2") | wc -l)
     ((shared == 0)) || fail "$((shared)) clips of '$1' are also in --data. Keep each in one of them."
 }
 
-# Each utterance's file, and any times in it.
+# Each utterance's file, and any times and channel. Audio out of Parquet is named by its content.
 clips_of() {
     if [ -e "data/$1/segments" ]; then
-        awk 'NR == FNR { id = $1; $1 = ""; file[id] = $0; next } { print file[$2], $3, $4 }' \
+        awk 'NR == FNR { id = $1; $1 = ""; file[id] = $0; next } { print file[$2], $3, $4, $5 }' \
             "data/$1"/{wav.scp,segments}
     else
         cut -d' ' -f2- "data/$1/wav.scp"
-    fi | sort
+    fi | sed -E 's|.*/audio/../([0-9a-f]{24})|\1|' | sort
 }

@@ -22,6 +22,7 @@ from asrkit.families.ignored_options import ALL_OPTIONS, ignored_options
 from asrkit.families.interface import Family
 from asrkit.families.registry import FamilyChoice, built_in_family, named_family
 from asrkit.features.acoustics import ACOUSTIC_STEPS
+from asrkit.features.excerpts import require_channels_listed
 from asrkit.features.pipeline import OnTheFlyOptions
 from asrkit.formats.training_log import VALIDATION_OF
 from asrkit.objectives.cycle import Cycle
@@ -96,6 +97,8 @@ def build(settings: Settings, session: Session) -> Experiment:
     features = choices.get(OnTheFlyOptions).build()
     sets = AsrSets.read(settings.get(DataOptions), family, features)
     _require_input_for(family, sets)
+    for listed in (sets.training, sets.validation):
+        require_channels_listed(listed, choices.get(OnTheFlyOptions).fbank_conf)
     if features and sets.lists_audio and issubclass(kind, Cycle):
         raise UserError("the cycle needs dumped features", cure="Give a data.json that lists them.")
     transfer = settings.get(TransferOptions)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.listing import list_audio, list_features
-from asrkit.config import Settings, option, positional, sources
+from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
 from asrkit.features.waveforms import ChannelOptions
 from asrkit.formats.data_json import write_data_json
@@ -51,14 +51,15 @@ def run(settings: Settings) -> None:
     if not directory.is_dir():
         raise UserError("there is no such directory", where=directory)
     vocabulary = Vocabulary.read(arguments.dict)
+    has_channel = settings.first_given("channel")
     if arguments.sound:
-        conf = sources.from_file(arguments.fbank_conf) if arguments.fbank_conf else ()
-        channel = (Settings(conf) | settings).get(ChannelOptions).chosen
+        configured = ChannelOptions.in_config(arguments.fbank_conf)
+        channel = (settings.get(ChannelOptions) if has_channel else configured).chosen
         audio_dir = arguments.data_json.parent / "audio"
         utterances = list_audio(
             directory, audio_dir, arguments.speeds, channel, tokenizer, vocabulary
         )
-    elif settings.first_given("channel"):
+    elif has_channel:
         raise UserError("--channel goes with --sound", cure="For features, give it to fbank.")
     else:
         feats_scp = arguments.feat or directory / "feats.scp"

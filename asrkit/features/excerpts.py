@@ -1,6 +1,6 @@
 """Reading one utterance's samples at a time, for sets whose features are not dumped."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
@@ -11,14 +11,15 @@ import soundfile
 from asrkit.errors import UserError, raise_together
 from asrkit.features import audio
 from asrkit.features.decoders import Decoder
-from asrkit.features.waveforms import Downmix, join, resample_blocks
+from asrkit.features.waveforms import ChannelOptions, Downmix, join, resample_blocks
 from asrkit.files import atomic_write
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.segments import Segment
 from asrkit.formats.speed import without_speed
-from asrkit.formats.utterances import Excerpt
+from asrkit.formats.utterances import Excerpt, Utterance
 
 _MOST_FLAC_CHANNELS, _HIGHEST_FLAC_RATE = 8, 192_000
+_MOST_FILES_CHECKED = 100
 
 
 def keep_as_files(data: DataDir, recordings: Iterable[str], directory: Path) -> DataDir:
@@ -45,6 +46,20 @@ def _keep(entry: str, directory: Path, stem: str) -> Path:
             for block in resample_blocks(decoder.blocks(), rate * speed, rate, channels):
                 sound.write(block)
     return path
+
+
+def require_channels_listed(utterances: Sequence[Utterance], fbank_conf: Path | None) -> None:
+    """A data.json holds its channels, so that decoding gets the same ones as training."""
+    if (channel := ChannelOptions.in_config(fbank_conf).chosen) is None:
+        return
+    for each in utterances[:: len(utterances) // _MOST_FILES_CHECKED + 1]:
+        if each.excerpt and each.excerpt.channel is None:
+            with audio.open_file(Path(each.features)) as decoder:
+                channels = decoder.channels
+            if channels > 1:
+                cause = f"asks for channel {channel}, and data.json has none for {each.id}"
+                cure = "Make every data.json again, with `asrkit data2json --sound --fbank-conf`."
+                raise UserError(cause, where=fbank_conf, cure=cure)
 
 
 def read_excerpt(path: Path, excerpt: Excerpt, rate: float) -> np.ndarray:

@@ -3,11 +3,12 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 
 import numpy as np
 import soxr
 
-from asrkit.config import option
+from asrkit.config import Settings, option, sources
 from asrkit.errors import UserError
 
 LOWEST_RATE, HIGHEST_RATE, MOST_CHANNELS = 1000, 768_000, 256
@@ -32,6 +33,11 @@ class ChannelOptions:
     @property
     def chosen(self) -> int | None:
         return None if self.channel < 0 else self.channel
+
+    @classmethod
+    def in_config(cls, path: Path | None) -> "ChannelOptions":
+        """Kaldi's conf/fbank.conf may choose a channel, among its other options."""
+        return Settings(sources.from_file(path) if path else ()).get(cls)
 
 
 def block_frames(channels: int) -> int:

@@ -64,8 +64,13 @@ def read_cues(path: Path, problems: list[UserError]) -> list[Cue]:
         raise UserError(f"cannot be read ({error.strerror})", where=path) from None
 
 
-def choose_tiers(cues: Sequence[Cue], path: Path, patterns: Sequence[str]) -> list[Cue]:
-    """Tiers may be speakers, but also words, phones or translations, so they are never guessed."""
+def choose_tiers(
+    cues: Sequence[Cue], path: Path, patterns: Sequence[str], speaker: str
+) -> list[Cue]:
+    """Tiers may be speakers, but also words, phones or translations, so they are never guessed.
+
+    `speaker` is what else is known of the whole recording, and wins over a lone tier's name.
+    """
     speakers = {cue.tier: cue.speaker for cue in cues if cue.tier}
     if not speakers:
         return list(cues)
@@ -84,7 +89,7 @@ def choose_tiers(cues: Sequence[Cue], path: Path, patterns: Sequence[str]) -> li
         elif len(taken) > 1 and not are_people:
             raise UserError(f"has several tiers: {some(speakers, 20)}", where=path, cure=cure)
     chosen = [cue for cue in cues if cue.tier in taken]
-    if is_subtitles:
+    if is_subtitles or (speaker and len(taken) == 1):
         return chosen
     return [replace(cue, speaker=cue.speaker or _speaker_in(cue.tier, taken)) for cue in chosen]
 

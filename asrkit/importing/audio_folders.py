@@ -177,7 +177,7 @@ def _clips_of(
     if not cues:
         yield whole
     is_one_side = len({cue.channel for cue in cues}) == 1
-    for cue in annotations.choose_tiers(cues, path, options.tier_patterns):
+    for cue in annotations.choose_tiers(cues, path, options.tier_patterns, whole.speaker):
         # The utterances of one recording stay in one set when the data is split.
         speaker = (cue.speaker or whole.speaker or whole.audio.stem) if with_speakers else ""
         try:

@@ -78,7 +78,7 @@ class _Reader:
                 problems.append(error.at(where))
             except KeyError as error:
                 problems.append(UserError(f"it lacks {error}", where=where))
-            except (AttributeError, IndexError, TypeError, ValueError) as error:
+            except (AttributeError, IndexError, OverflowError, TypeError, ValueError) as error:
                 problems.append(UserError(f"it is not as Lhotse writes it ({error})", where=where))
         return tabulate(clips, problems)
 
@@ -122,7 +122,7 @@ class _Reader:
         return as_text(((supervision.get("custom") or {}) | supervision).get(name), name, None)
 
     def _audio(self, where: str, recording: Row, channels: Sequence[Any]) -> Clip:
-        source, channel = self._source(recording, [int(each) for each in channels])
+        source, channel = self._source(recording, _numbers(channels))
         written = as_text(source["source"], "source", None)
         if source["type"] == "file":
             audio = find_audio(written, self.folders)
@@ -149,13 +149,17 @@ class _Reader:
         if len(wanted) > 1 and self.channel in wanted:
             wanted = [self.channel]
         for source in recording["sources"]:
-            own = [int(each) for each in source["channels"]]
+            own = _numbers(source["channels"])
             if len(wanted) == 1 and wanted[0] in own:
                 return source, own.index(wanted[0])
             if sorted(own) == sorted(wanted):
                 return source, None
         cure = "Choose one with --channel." if len(wanted) > 1 else ""
         raise UserError(f"no one file of its recording has just the channels {wanted}", cure=cure)
+
+
+def _numbers(channels: Sequence[Any]) -> list[int]:
+    return [int(float(each)) for each in channels]
 
 
 def _unmixed(tracks: Sequence[Row]) -> list[Row]:

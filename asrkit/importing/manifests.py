@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,7 @@ _AUDIO_FOLDERS = ("", "clips", "wavs", "wav", "audio")
 _OMITTED_EXTENSIONS = ("", ".wav", ".flac", ".mp3")
 _TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d+\.?\d*(?:[eE][-+]?\d+)?|\.\d+)")
 _CHANNELS = {"a": 0, "b": 1, "l": 0, "r": 1, "left": 0, "right": 1}
-_ALL_CHANNELS = ("", "-1", "none", "average", "mono", "stereo", "both", "mix")
+_ALL_CHANNELS = ("", "none", "average", "mono", "stereo", "both", "mix")
 _CLIENT_ID = re.compile(r"[0-9a-f]{128}")
 
 
@@ -167,8 +168,9 @@ def _channel(cell: Any, where: str | None) -> int | None:
     if isinstance(cell, list) and len(cell) == 1:
         cell = cell[0]
     word = "" if cell is None else str(cell).strip().lower()
-    if number := re.fullmatch(r"(\d{1,3})(\.0+)?", word):
-        return int(number[1])
+    with suppress(ValueError):
+        if (number := float(word)) >= -1 and number.is_integer():
+            return None if number == -1 else int(number)
     if word not in (*_CHANNELS, *_ALL_CHANNELS):
         cause = f"'{cell}' is not one channel, such as 0, 1, A, B, left or right"
         raise UserError(cause, where=where, cure="With --channel-column none, all are averaged.")

@@ -56,7 +56,10 @@ def clips_of(directory: Path, utterances: Iterable[str]) -> dict[str, str]:
 
 
 def _samples_of(entry: str, segment: Segment) -> np.ndarray:
+    channel = segment.channel
+    if segment.side is not None:
+        channel = segment.channel_among(audio.measure(entry).channels)
     if not entry.endswith("|"):
-        return read_excerpt(Path(entry), Excerpt(segment.start, segment.end), _RATE)
-    samples, rate = audio.read_wav_scp_entry(entry)
+        return read_excerpt(Path(entry), Excerpt(segment.start, segment.end, 1, channel), _RATE)
+    samples, rate = audio.read_wav_scp_entry(entry, channel)
     return audio.resample(audio.cut(samples, rate, segment), rate, _RATE)

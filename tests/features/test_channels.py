@@ -16,7 +16,7 @@ from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import read_data_json
 from asrkit.formats.tables import read_table, write_table
 from asrkit.formats.utterances import Excerpt
-from tests.helpers import ROOT, run
+from tests.helpers import ROOT, TINY, flags, run
 from tests.media import RATE, encode, error_of, speech
 
 
@@ -53,8 +53,8 @@ def test_kaldis_segments_and_fbank_conf_choose_channels(call, channels_heard, en
     write_table(data / "segments", {"a": "r 0 1 0", "b": "r 0 -1 1", "c": "r 0 1"})
     assert channels_heard(data) == {"a": 0, "b": 1, "c": None}
     (conf := data / "fbank.conf").write_text("--channel=1\n--num-mel-bins=80\n")
-    flags = ["--config", conf, f"--cmd={ROOT}/utils/run.pl"], ["--fbank-conf", conf]
-    assert channels_heard(data, *flags) == {"a": 0, "b": 1, "c": 1}
+    both = ["--config", conf, f"--cmd={ROOT}/utils/run.pl"], ["--fbank-conf", conf]
+    assert channels_heard(data, *both) == {"a": 0, "b": 1, "c": 1}
     run("data", "copy", "--speed=2", "--prefix=x", data, data / "copy")
     assert read_table(data / "copy" / "segments")["xb"] == "xr 0 -1 1"
 
@@ -143,3 +143,28 @@ def test_stm_and_lhotse_carry_channels(call, channels_heard):
     for name in ("cuts", "supervisions"):
         run("data", "import", manifests / f"{name}.jsonl.gz", call.parent / name)
         assert channels_heard(call.parent / name) == expected
+
+
+@pytest.mark.slow
+def test_training_on_the_fly_needs_fbank_confs_channel_in_data_json(call, tones, capsys, no_plots):
+    write_table((data := call.parent) / "wav.scp", {"r": call})
+    write_table(data / "text", {"r": "A"})
+    (conf := data / "fbank.conf").write_text("--channel=1\n")
+    run("fbank", "--config", conf, data, data / "fbank")
+    run("cmvn", data / "fbank" / "feats.scp", data / "cmvn.ark")
+    listing = ["data2json", "--sound", data, tones / "dict.txt", data / "json"]
+    options = {"train_json": data / "json", "valid_json": data / "json", "outdir": data / "exp"}
+    options |= {"dict": tones / "dict.txt", "cmvn": data / "cmvn.ark", "fbank_conf": conf}
+    options |= {
+        "batch_size": 1,
+        "epochs": 1,
+        "threads": 1,
+        "num_save_attention": 0,
+        "num_save_ctc": 0,
+    }
+    run(*listing)
+    training = ["asr-train", *map(str, flags(TINY | options))]
+    assert main(training) == 1
+    assert "asks for channel 1, and data.json has none for r" in capsys.readouterr().err
+    run(*listing, "--fbank-conf", conf)
+    run(*training)

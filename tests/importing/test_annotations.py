@@ -208,6 +208,14 @@ def test_tiers_are_chosen_and_never_guessed(folder, imported, refusal, write, na
     assert "no file has words in a tier 'Bbo'" in refusal(folder, "--tier=phones,Bbo")
 
 
+def test_folders_of_speakers_win_over_the_name_of_a_lone_tier(folder, imported):
+    for name in ("ann", "bob"):
+        (folder / name).mkdir()
+        shutil.copy(folder / "talk.flac", folder / name)
+        textgrid(folder / name / "talk.TextGrid", {"Äußerung": [(0, 1, name)]})
+    assert voices(imported(folder)) == {"ann": "ann", "bob": "bob"}
+
+
 def test_elans_participants_dependent_tiers_and_offset(folder, imported):
     tiers = {"one": [(1, 2, "hej du")], "two": [(1.5, 3, "ja")]}
     document = elan(path := folder / "talk.eaf", tiers, {"one": "Åsa", "two": "Bo"})

@@ -9,7 +9,7 @@ cd "$(dirname "$0")" || exit 1
 . utils/suggested.sh
 . utils/own_data.sh
 
-data=           # a CSV, TSV or JSON Lines file, a folder of audio, or a Kaldi data directory
+data=           # a manifest, a folder of recordings, or anything else that asrkit data import takes
 dev_data=       # the same for choosing among models; else speakers are held out of --data
 test_data=      # and for the final score
 text=           # plain text for the language model, a sentence a line
@@ -20,7 +20,7 @@ speaker_column= # likewise
 skip_bad=false  # leave out rows that cannot be used, instead of stopping
 
 help_message="usage: $0 --data SOURCE [--name value]...
-$(describe_variables run.sh utils/suggested.sh utils/asr_defaults.sh)"
+$(describe_variables run.sh utils/own_data.sh utils/suggested.sh utils/asr_defaults.sh)"
 . utils/parse_options.sh
 start_recipe "$@"
 
