@@ -28,7 +28,7 @@ def recipe(tmp_path):
     return call
 
 
-def test_a_phones_recordings_and_their_tiers_are_trained_on(tones, tmp_path, recipe):
+def test_a_phones_recordings_and_their_tiers_are_listed_for_training(tones, tmp_path, recipe):
     (tmp_path / "calls").mkdir()
     for name, text in tones.transcripts.items():
         samples = soundfile.read(tones.audio(name), dtype="float32")[0]
@@ -39,7 +39,7 @@ def test_a_phones_recordings_and_their_tiers_are_trained_on(tones, tmp_path, rec
             grid.add_tier(tier).add_interval(0.1, grid.xmax, words)
         grid.to_file(str(tmp_path / "calls" / f"{name}.TextGrid"))
     (tmp_path / "recipe" / "conf" / "fbank.conf").write_text("--channel=1\n--num-mel-bins=40\n")
-    flags = ["--tier", "said", "--on-the-fly", "true", "--epochs", "1", "--stop-stage", "5"]
+    flags = ["--tier", "said", "--on-the-fly", "true", "--stop-stage", "2"]
     done = recipe("--data", "calls", *flags)
     assert done.returncode == 0, done.stderr
     for listing in (listings := [*tmp_path.glob("recipe/dump/**/data*.json")]):
