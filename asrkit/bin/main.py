@@ -104,20 +104,13 @@ def _run(name: str, arguments: list[str]) -> int | None:
     with lasting_objects():
         command = command_module(name)
     own_words = arguments[: arguments.index("--")] if "--" in arguments else arguments
-    classes = [*command.OPTIONS, CommonOptions]
-    if hasattr(command, "plugin_options"):
-        classes += command.plugin_options(Settings.from_command_line(arguments, classes))
-    known = list(classes)
-    if hasattr(command, "unchosen_options"):
-        known += command.unchosen_options(Settings.from_command_line(arguments, classes))
+    classes, known = _option_classes(command, arguments)
     if _HELP & set(own_words):
         print(as_text(f"asrkit {name}", command.__doc__ or "", known))
         return 0
     settings = Settings.from_command_line(arguments, known)
     _start_logging(settings.get(CommonOptions).verbose)
-    settings.refuse_unknown(known, inert=getattr(command, "INERT", ()))
-    for options in classes:
-        settings.get(options)  # so that every mistake shows before any work
+    _check(command, settings, classes, known)  # so that every mistake shows before any work
     try:
         status: int | None = command.run(settings)
     except (MemoryError, OutOfMemory, RuntimeError) as error:
@@ -127,6 +120,30 @@ def _run(name: str, arguments: list[str]) -> int | None:
         cure = getattr(command, "TO_SAVE_MEMORY", "Give it less at once, or a larger machine.")
         raise UserError(cause, cure=cure) from None
     return status
+
+
+def check_arguments(name: str, arguments: Sequence[str]) -> None:
+    """Refuse what this command would refuse of its options, and run nothing."""
+    command = command_module(name)
+    classes, known = _option_classes(command, arguments)
+    _check(command, Settings.from_command_line(arguments, known), classes, known)
+
+
+def _option_classes(command: ModuleType, arguments: Sequence[str]) -> tuple[list[type], list[type]]:
+    """Those that these arguments choose, and all whose options may be given."""
+    classes = [*command.OPTIONS, CommonOptions]
+    if hasattr(command, "plugin_options"):
+        classes += command.plugin_options(Settings.from_command_line(arguments, classes))
+    known = list(classes)
+    if hasattr(command, "unchosen_options"):
+        known += command.unchosen_options(Settings.from_command_line(arguments, classes))
+    return classes, known
+
+
+def _check(command: ModuleType, settings: Settings, classes: list[type], known: list[type]) -> None:
+    settings.refuse_unknown(known, inert=getattr(command, "INERT", ()))
+    for options in classes:
+        settings.get(options)
 
 
 class _Formatter(logging.Formatter):

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from asrkit.config import sources
 from asrkit.config.fields import REQUIRED, Field, fields_of, option
+from asrkit.config.missing_features import refuse_missing_feature
 from asrkit.config.sources import Setting
 from asrkit.errors import UserError, did_you_mean
 
@@ -99,6 +100,7 @@ class Settings:
             if item.name in inert:
                 logger.debug("%s: '%s' has no effect", item.where, item.key)
             elif item.name not in known:
+                refuse_missing_feature(item.key, item.where)
                 hint = did_you_mean(item.key, (name.replace("_", "-") for name in known))
                 cause = f"'{item.key}' is unknown or not supported"
                 raise UserError(cause, where=item.where, cure=hint or "See --help.")

@@ -13,6 +13,7 @@ from pathlib import Path
 import yaml
 
 from asrkit.config.fields import Field
+from asrkit.config.missing_features import refuse_missing_feature
 from asrkit.errors import UserError
 from asrkit.files import read_text
 
@@ -101,6 +102,7 @@ def from_yaml_mapping(node: yaml.Node | None, path: Path) -> list[Setting]:
         where = place_of(key, path)
         items = value.value if isinstance(value, yaml.SequenceNode) else [value]
         if not all(isinstance(item, yaml.ScalarNode) for item in items):
+            refuse_missing_feature(key.value, where)
             raise UserError("nested settings are not read", where=where, cure="Keep the file flat.")
         words = [item.value for item in items if not item.tag.endswith(":null")]
         given.append(Setting(key.value, words, where))

@@ -22,6 +22,11 @@ class Transform:
 
 
 @dataclass(frozen=True)
+class Identity(Transform):
+    """Change nothing: for a recipe that must name some preprocess-conf."""
+
+
+@dataclass(frozen=True)
 class UtteranceCmvn(Transform):
     """Normalise each utterance by its own statistics, in decoding too."""
 
@@ -246,6 +251,7 @@ def cosine_basis(bins: int) -> np.ndarray:
 
 
 TRANSFORMS: dict[str, type[Transform]] = {
+    "identity": Identity,
     "utterance_cmvn": UtteranceCmvn,
     "utterance_level": UtteranceLevel,
     "peak_level": PeakLevel,

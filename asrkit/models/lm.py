@@ -45,7 +45,9 @@ class LmOptions:
     embed_unit: int | None = option(
         None, "Embedding width: unit, or 128 for the Transformer.", at_least=1, at_most=MOST_WIDTH
     )
-    dropout_rate: float = option(0.5, "Dropout.", at_least=0, at_most=0.99)
+    dropout_rate: float = option(
+        0.5, "The dropout rate of every layer.", aliases=("dropout",), at_least=0, at_most=0.99
+    )
     emb_dropout_rate: float = option(0.0, "More of it on the embedding.", at_least=0, at_most=0.99)
     tie_weights: bool = option(False, "The output layer shares the embedding's weights.")
     att_dropout_rate: float = option(

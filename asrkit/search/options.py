@@ -35,5 +35,6 @@ class DecodeOptions(JointOptions):
     batchsize: int = option(
         0,
         "Utterances decoded together; 0 chooses by length and beam. It changes no result.",
+        aliases=("batch",),
         at_least=0,
     )
