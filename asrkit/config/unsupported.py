@@ -10,8 +10,8 @@ from asrkit.errors import UserError
 class Unsupported:
     """ESPnet1's features that are not supported. Any value but the default is refused"""
 
-    num_encs: int = option(1, "Several encoders.")
-    num_spkrs: int = option(1, "Mixtures of speakers.")
+    num_encs: int = option(1, "The number of encoders. Only 1 is supported.")
+    num_spkrs: int = option(1, "The number of speakers in a mixture. Only 1 is supported.")
 
     def __post_init__(self) -> None:
         for field in fields(self):
@@ -22,22 +22,23 @@ class Unsupported:
 
 @dataclass(frozen=True)
 class UnsupportedInModels(Unsupported):
-    use_frontend: bool = option(False, "Dereverberation and beamforming.")
-    intermediate_ctc_layer: str = option("", "CTC on inner layers.")
-    intermediate_ctc_weight: float = option(0.0, "Its weight.")
-    self_conditioning: bool = option(False, "Feeding its posteriors to the next layer.")
-    stochastic_depth_rate: float = option(0.0, "Skipping layers in training.")
-    zero_triu: bool = option(False, "Relative attention without the positions ahead.")
-    transformer_decoder_selfattn_layer_type: str = option(
-        "selfattn", "Lightweight and dynamic convolutions."
+    use_frontend: bool = option(False, "Dereverberation and beamforming are not supported.")
+    zero_triu: bool = option(
+        False, "Relative attention without the positions ahead is not supported."
     )
-    sym_space: str = option("<space>", "Another name for the space.")
-    sym_blank: str = option("<blank>", "Another name for the blank.")
+    transformer_decoder_selfattn_layer_type: str = option(
+        "selfattn",
+        "The decoder's self-attention. Lightweight and dynamic convolutions are not supported.",
+    )
+    sym_space: str = option("<space>", "The token of a space. No other name is supported.")
+    sym_blank: str = option("<blank>", "The token of CTC's blank. No other name is supported.")
 
 
 @dataclass(frozen=True)
 class UnsupportedInDecoding(Unsupported):
-    streaming_mode: str = option("", "Decoding in windows or segments.")
-    ctc_window_margin: int = option(0, "Scoring CTC only near the attention.")
-    quantize_asr_model: bool = option(False, "Quantising the recogniser.")
-    quantize_lm_model: bool = option(False, "Quantising the language model.")
+    streaming_mode: str = option("", "ESPnet1's decoding in windows or segments is not supported.")
+    ctc_window_margin: int = option(
+        0, "Scoring CTC only near the attention's peak is not supported."
+    )
+    quantize_asr_model: bool = option(False, "Quantising the recogniser is not supported.")
+    quantize_lm_model: bool = option(False, "Quantising the language model is not supported.")

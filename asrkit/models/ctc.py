@@ -14,3 +14,9 @@ class CtcHead(nn.Module):
     def forward(self, frames: Tensor) -> Tensor:
         """Return log-probabilities, never in half precision."""
         return at_least_float32(self.ctc_lo(self.dropout(frames))).log_softmax(dim=-1)
+
+    def posteriors(self, frames: Tensor) -> Tensor:
+        """Without dropout."""
+        return at_least_float32(self.ctc_lo(frames)).softmax(dim=-1)
+
+    log_softmax = forward  # ESPnet1's name, which forks of its updater call

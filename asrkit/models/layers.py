@@ -123,6 +123,7 @@ class Residual(nn.Module):
         super().__init__()
         self.pre_norm = shape.pre_norm
         self.scale = scale
+        self.training_gain = 1.0  # makes up for the times that stochastic depth skips the layer
         self.dropout = Dropout(shape.dropout)
         self.omega = nn.Parameter(torch.ones(shape.width)) if shape.admin else None
 
@@ -131,5 +132,6 @@ class Residual(nn.Module):
 
     def forward(self, x: Tensor, branch: Tensor, norm: nn.Module) -> Tensor:
         shortcut = x if self.omega is None else x * self.omega
-        total = shortcut.add(self.dropout(branch), alpha=self.scale)
+        scale = self.scale * self.training_gain if self.training else self.scale
+        total = shortcut.add(self.dropout(branch), alpha=scale)
         return total if self.pre_norm else norm(total)

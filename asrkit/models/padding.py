@@ -1,5 +1,6 @@
 """Which frames of a padded batch are real."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -31,9 +32,15 @@ class Padding:
         return self._valid.flatten().nonzero()[:, 0].to(self.device, non_blocking=True)
 
 
-class Encoded(NamedTuple):
+class _FramesAndPadding(NamedTuple):
     frames: Tensor  # (rows, time, width)
     padding: Padding
+
+
+class Encoded(_FramesAndPadding):
+    """An encoder's output. It unpacks as its frames and their padding."""
+
+    inner: Sequence[Tensor] = ()  # the frames of the layers that the encoder was asked to tap
 
     @classmethod
     def of(cls, frames: Tensor, lengths: Tensor) -> "Encoded":

@@ -24,7 +24,9 @@ from asrkit.training.teacher import Frozen
 from asrkit.weights.trained import load_lm
 
 _USUAL_DECAY = 0.999
-_PSEUDO_TERMS = {"loss_ctc": "loss_ctc_pseudo", "loss_att": "loss_att_pseudo"}
+_PSEUDO_TERMS = {
+    name: f"{name}_pseudo" for name in ("loss_ctc", "loss_att", "loss_ctc_intermediate")
+}
 
 
 class PseudoLabel(TeacherObjective):

@@ -22,10 +22,8 @@ def asr_arguments(arguments: Mapping[str, Any], where: Path) -> dict[str, Any]:
     """The arguments of ESPnet1's asr_train.py, as ours would have stored them."""
     require_pytorch(arguments, where)
     own = {name: value for name, value in arguments.items() if value is not None}
-    training_only = {"intermediate_ctc_weight", "intermediate_ctc_layer", "stochastic_depth_rate"}
-    lasting = {name: value for name, value in own.items() if name not in training_only}
     try:
-        Settings.from_stored(lasting, where).get(UnsupportedInModels)
+        Settings.from_stored(own, where).get(UnsupportedInModels)
     except UserError as error:
         raise error.at(where) from None
     for name in ("pos_enc_layer_type", "selfattn_layer_type"):

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 
 from asrkit.config import Settings
-from asrkit.families.hybrid.model import HybridModel, HybridOptions
+from asrkit.families.hybrid.model import HybridModel, HybridOptions, IntermediateCtcOptions
 from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.interface import AsrModel, Blueprint, Family
 from asrkit.formats.vocabulary import Vocabulary
@@ -28,7 +28,12 @@ class HybridFamily(Family):
 
     def __init__(self, name: str, encoder: type[Encoder]) -> None:
         self.name = name
-        self.options = (HybridOptions, encoder.Options, TransformerDecoder.Options)
+        self.options = (
+            HybridOptions,
+            encoder.Options,
+            TransformerDecoder.Options,
+            IntermediateCtcOptions,
+        )
         self.takes_waveforms = encoder.sample_rate is not None
         self._encoder_options = encoder.Options
         self._new_encoder: Callable[..., Encoder] = encoder
@@ -43,6 +48,7 @@ class HybridFamily(Family):
             settings.get(HybridOptions),
             lambda: TransformerDecoder(len(vocabulary), encoder.width, layers),
         )
+        model.add_intermediate_ctc(settings.get(IntermediateCtcOptions))
         initialize(model, layers.transformer_init)
         model.uses_admin = layers.uses_admin
         return model

@@ -1,5 +1,6 @@
 """The hybrid recogniser: an encoder with a CTC head, an attention decoder, or both."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from asrkit.errors import UserError
 from asrkit.families.interface import Alignments, AsrModel, SamplerName
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.ctc import CtcHead
-from asrkit.models.encoders.interface import Encoder
+from asrkit.models.encoders.interface import Encoder, Posteriors
 from asrkit.models.layers import DropoutOptions
 from asrkit.search.ctc import CtcLogProbs
 from asrkit.search.fusion import LanguageModels
@@ -35,7 +36,30 @@ class HybridOptions(DropoutOptions):
     )
 
 
+@dataclass(frozen=True)
+class IntermediateCtcOptions:
+    """Intermediate CTC (Lee and Watanabe 2021)"""
+
+    intermediate_ctc_layer: str = option(
+        "", "The encoder layers, counted from 1, that the CTC head also reads, as in 6,12."
+    )
+    self_conditioning: bool = option(
+        False, "Self-conditioned CTC: feed those layers' CTC posteriors to the layers after them."
+    )
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"(\d{1,4}( *, *\d{1,4})*)?", given := self.intermediate_ctc_layer):
+            raise UserError(f"intermediate-ctc-layer takes numbers such as 6,12, not '{given}'")
+        if self.self_conditioning and not self.layers:
+            raise UserError("self-conditioning needs intermediate-ctc-layer")
+
+    @property
+    def layers(self) -> set[int]:
+        return set(map(int, re.findall(r"\d+", self.intermediate_ctc_layer)))
+
+
 class HybridModel(AsrModel):
+    has_intermediate_ctc = False
     uses_admin = False  # its residual weights are then set by a pass over the first batch
 
     def __init__(
@@ -51,6 +75,14 @@ class HybridModel(AsrModel):
         size = len(vocabulary)
         self.ctc = CtcHead(encoder.width, size, options.dropout_rate) if self.has_ctc else None
         self.decoder = new_decoder() if new_decoder and self.ctc_share < 1 else None
+
+    def add_intermediate_ctc(self, options: IntermediateCtcOptions) -> None:
+        if self.ctc and options.layers:
+            posteriors = Posteriors(self.ctc.posteriors, len(self.vocabulary))
+            self.encoder.tap(options.layers, posteriors if options.self_conditioning else None)
+            self.has_intermediate_ctc = True
+        elif options.self_conditioning:
+            raise UserError("self-conditioning needs CTC", cure="Raise mtlalpha above 0.")
 
     def search(
         self,

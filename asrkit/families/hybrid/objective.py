@@ -51,6 +51,13 @@ class HybridObjective(Objective):
             True,
             "Average the attention loss over tokens, not utterances. The RNN model never does.",
         )
+        intermediate_ctc_weight: float = option(
+            0.0,
+            "Weight of the CTC loss at intermediate-ctc-layer. It is taken from the attention "
+            "loss's share or, without a decoder, from the last layer's CTC.",
+            at_least=0,
+            at_most=1,
+        )
         freeze_encoder_updates: int = option(
             0, "Keep the encoder frozen for so many updates.", at_least=0
         )
@@ -73,6 +80,17 @@ class HybridObjective(Objective):
         if self.model.decoder:
             self.terms["loss_att"] = Term(1 - ctc_share)
             self._add_smoothing(task)
+        if options.intermediate_ctc_weight:
+            self._add_intermediate_ctc(options.intermediate_ctc_weight)
+
+    def _add_intermediate_ctc(self, weight: float) -> None:
+        if not self.model.has_intermediate_ctc:
+            cause = "intermediate-ctc-weight needs intermediate-ctc-layer, and mtlalpha above 0"
+            raise UserError(cause)
+        giver = "loss_att" if self.model.decoder else "loss_ctc"
+        if (left := self.terms[giver].weight - weight) < -1e-9:
+            raise UserError("mtlalpha and intermediate-ctc-weight add up to more than 1")
+        self.terms |= {giver: Term(left), "loss_ctc_intermediate": Term(weight)}
 
     def _add_smoothing(self, task: AsrTask) -> None:
         """A Transformer's is part of its attention loss. The RNN model's is a term of its own."""
@@ -97,6 +115,8 @@ class HybridObjective(Objective):
                 counts |= {"cer_ctc": tokens, "ctc_empty": utterances, "acc": tokens}
         if self.model.decoder:
             counts |= {"acc": tokens + utterances, "loss_att": self.attention_count(batch)}
+        if "loss_ctc_intermediate" in self.terms:
+            counts["loss_ctc_intermediate"] = counts["loss_ctc"]
         if "loss_unigram" in self.terms:
             counts["loss_unigram"] = utterances
         return counts | ({"ema_decay": utterances} if self.teacher and self.training else {})
@@ -170,15 +190,11 @@ class HybridObjective(Objective):
         log_probs, fits = self.model.ctc(encoded.frames), self._fits_ctc(batch)
         sums = {"ctc_too_short": (~fits).sum()}
         if fits.any():
-            rows = slice(None) if fits.all() else fits
-            sums["loss_ctc"] = F.ctc_loss(
-                log_probs[rows].transpose(0, 1),
-                batch.tokens[rows],
-                encoded.lengths[rows],
-                batch.token_lengths[rows],
-                blank=self.vocabulary.blank,
-                reduction="sum",
-            )
+            sums["loss_ctc"] = self._ctc_loss(log_probs, batch, encoded.lengths, fits)
+        if fits.any() and "loss_ctc_intermediate" in self.terms:
+            inner = map(self.model.ctc, encoded.inner)
+            losses = [self._ctc_loss(each, batch, encoded.lengths, fits) for each in inner]
+            sums["loss_ctc_intermediate"] = torch.stack(losses).mean()
         if not self.training:
             paths = best_paths(log_probs, encoded.lengths, self.vocabulary.blank)
             errors = torch.tensor(sum(map(count_errors, batch.transcripts(), paths)))
@@ -186,6 +202,19 @@ class HybridObjective(Objective):
             if self.model.decoder is None:
                 sums |= {"acc": batch.token_lengths.sum() - errors} | self._rates.sums(batch, paths)
         return sums
+
+    def _ctc_loss(
+        self, log_probs: Tensor, batch: SpeechBatch, lengths: Tensor, fits: Tensor
+    ) -> Tensor:
+        rows = slice(None) if fits.all() else fits
+        return F.ctc_loss(
+            log_probs[rows].transpose(0, 1),
+            batch.tokens[rows],
+            lengths[rows],
+            batch.token_lengths[rows],
+            blank=self.vocabulary.blank,
+            reduction="sum",
+        )
 
     def _attention_sums(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
         if (decoder := self.model.decoder) is None:

@@ -1,14 +1,16 @@
 """What training, searching and exporting ask of an encoder."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from asrkit.errors import UserError
 from asrkit.models.padding import Encoded
 
 _LONG_INPUT = 10**8  # so long that what is lost at the edges rounds away
@@ -17,6 +19,13 @@ _LONG_INPUT = 10**8  # so long that what is lost at the edges rounds away
 @dataclass(frozen=True)
 class NoOptions:
     """No options"""
+
+
+class Posteriors(NamedTuple):
+    """A head that is used here but owned elsewhere, so that its weights are stored once."""
+
+    of: Callable[[Tensor], Tensor]
+    size: int
 
 
 class Encoder(nn.Module, ABC):
@@ -40,6 +49,13 @@ class Encoder(nn.Module, ABC):
     def output_lengths(self, lengths: Tensor) -> Tensor:
         """The frames that inputs of these lengths give. Override it if the encoder subsamples."""
         return lengths
+
+    def tap(self, layers: Collection[int], condition_on: Posteriors | None = None) -> None:
+        """From now on also give these layers' frames, counted from 1, as `Encoded.inner`.
+
+        With `condition_on`, its posteriors of those frames are fed to the next layer.
+        """
+        raise UserError("this encoder has no inner layers to tap", where=type(self).__name__)
 
     @cached_property
     def frame_shift(self) -> int:

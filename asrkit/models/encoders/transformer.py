@@ -1,9 +1,11 @@
 """The Transformer encoder, and the frame of every stack of attention layers."""
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
+import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
@@ -16,8 +18,8 @@ from asrkit.models.attention import (
     RotaryAttention,
 )
 from asrkit.models.encoders.input_layers import ConvSubsampling, LinearInput
-from asrkit.models.encoders.interface import Encoder
-from asrkit.models.layers import Dropout, layer_norm, with_positions
+from asrkit.models.encoders.interface import Encoder, Posteriors
+from asrkit.models.layers import Dropout, Residual, layer_norm, with_positions
 from asrkit.models.padding import Encoded, Padding
 from asrkit.models.transformer import LayerOptions, TransformerLayer
 
@@ -61,6 +63,13 @@ class TransformerEncoder(Encoder):
         rel_pos_type: Literal["legacy", "latest"] = option(
             "legacy", "Which of ESPnet's two versions of the rel_pos positional encoding."
         )
+        stochastic_depth_rate: float = option(
+            0.0,
+            "Stochastic depth: the probability that training skips the last layer. Lower layers "
+            "are skipped less often, in proportion.",
+            at_least=0,
+            at_most=0.99,
+        )
 
         def __post_init__(self) -> None:
             super().__post_init__()
@@ -101,6 +110,22 @@ class TransformerEncoder(Encoder):
         self.dropout = Dropout(options.dropout_rate)
         self.encoders = nn.ModuleList(self.new_layer() for _ in range(options.elayers))
         self.after_norm = layer_norm(self.width) if self.shape.pre_norm else nn.Identity()
+        self._skip_chances = [
+            options.stochastic_depth_rate * number / options.elayers
+            for number in range(1, options.elayers + 1)
+        ]
+        for layer, chance in zip(self.encoders, self._skip_chances, strict=True):
+            for residual in (module for module in layer.modules() if isinstance(module, Residual)):
+                residual.training_gain = 1 / (1 - chance)
+        self._tapped: Collection[int] = ()
+        self._posteriors: Posteriors | None = None
+
+    def tap(self, layers: Collection[int], condition_on: Posteriors | None = None) -> None:
+        if beyond := [number for number in layers if not 1 <= number <= len(self.encoders)]:
+            raise UserError(f"the encoder has no layer {beyond[0]}, of {len(self.encoders)}")
+        self._tapped, self._posteriors = layers, condition_on
+        if condition_on:
+            self.conditioning_layer = nn.Linear(condition_on.size, self.width)
 
     def new_layer(self) -> nn.Module:
         """A module that maps (rows, time, width) and its `Padding` to the same shape."""
@@ -115,9 +140,19 @@ class TransformerEncoder(Encoder):
             with_positions(x) if self.absolute_positions else x * math.sqrt(self.width)
         )
         padding = Padding(self.output_lengths(lengths), like=x)
-        for layer in self.encoders:
-            x = layer(x, padding)
-        return Encoded(self.after_norm(x), padding)
+        inner = []
+        for index, (layer, chance) in enumerate(
+            zip(self.encoders, self._skip_chances, strict=True)
+        ):
+            if not (self.training and chance and float(torch.rand(())) < chance):
+                x = layer(x, padding)
+            if index + 1 in self._tapped:
+                inner.append(self.after_norm(x))
+                if self._posteriors:
+                    x = x + self.conditioning_layer(self._posteriors.of(inner[-1]).to(x.dtype))
+        encoded = Encoded(self.after_norm(x), padding)
+        encoded.inner = inner
+        return encoded
 
     def _new_input_layer(self) -> ConvSubsampling | LinearInput:
         options, width = self.options, self.width
