@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import partial
 
 from asrkit.app.asr_data import AsrSets, DataOptions
 from asrkit.app.asr_objectives import (
@@ -10,8 +11,10 @@ from asrkit.app.asr_objectives import (
     objective_class,
     objective_options,
 )
+from asrkit.app.forks import ForkOptions, chosen_fork, equip, fork_options
 from asrkit.app.training import Experiment, ProcessOptions, Session
-from asrkit.config import Settings
+from asrkit.compat.forks.runner import ForkRunner
+from asrkit.config import Settings, to_dict
 from asrkit.config.settings import CommonOptions
 from asrkit.config.unsupported import Unsupported, UnsupportedInModels
 from asrkit.data.plan import BatchOptions
@@ -62,6 +65,7 @@ PLUGIN_OPTIONS = (
     *_CHOICES,
     *(kind.Options for kind in OBJECTIVES.values()),
     Cycle.Options,
+    ForkOptions,
 )
 INERT = (
     *("debugmode", "debugdir", "ctc_type", "use-ddp", "threshold", "awin"),
@@ -71,14 +75,16 @@ INERT = (
 
 
 def plugin_options(settings: Settings) -> list[type]:
-    """Those of the chosen family and objective."""
+    """Those of the chosen family, objective and updater."""
     settings.get(Unsupported)  # first, since other keys take lists for several encoders
     family = _chosen_family(settings)
+    updater_options = fork_options(fork) if (fork := chosen_fork(settings)) else []
     if family.is_self_contained:
-        return list(family.options)
+        return [*family.options, *updater_options]
     settings.get(UnsupportedInModels)  # and before its own keys are found unknown
     ignored_options(family, settings)  # which refuses some
-    return [*family.options, *_CHOICES, *objective_options(objective_class(settings, family))]
+    objective = objective_class(_objective_choice(settings, family), family)
+    return [*family.options, *_CHOICES, *objective_options(objective), *updater_options]
 
 
 def unchosen_options(settings: Settings) -> Sequence[type]:
@@ -89,7 +95,7 @@ def unchosen_options(settings: Settings) -> Sequence[type]:
 def build(settings: Settings, session: Session) -> Experiment:
     family = _chosen_family(settings)
     choices = Settings() if family.is_self_contained else settings
-    kind = objective_class(choices, family)
+    kind = objective_class(_objective_choice(settings, family), family)
     own_options: list[object] = [*map(settings.get, objective_options(kind))]
     if ignored := ignored_options(family, choices):
         logger.warning("the %s model ignores %s", family.name, ", ".join(ignored))
@@ -123,19 +129,31 @@ def build(settings: Settings, session: Session) -> Experiment:
     task, outdir = sets.task(settings, session, model), settings.get(CheckpointOptions).outdir
     assert task.validation
     plots = ExamplePlots(model, task.validation, settings.get(ExampleOptions), outdir)
+    objective, new_updater = kind(task, *own_options), None
+    if fork := chosen_fork(settings):
+        equip(objective, task, settings.get(ForkOptions))
+        arguments = to_dict(*map(settings.get, [*OPTIONS, *plugin_options(settings)]))
+        new_updater = partial(ForkRunner, fork, arguments | blueprint)
     return Experiment(
-        kind(task, *own_options),
+        objective,
         task.validation,
         _BEST_MODELS,
         description.write,
         observers=[Throttled(plots)],
         file_settings={"preprocessing": sets.preprocess.to_settings()},
+        new_updater=new_updater,
     )
 
 
 def _chosen_family(settings: Settings) -> Family:
     name = settings.get(FamilyChoice).model_module
     return built_in_family(name) or named_family(name, [*OPTIONS, CommonOptions])
+
+
+def _objective_choice(settings: Settings, family: Family) -> Settings:
+    if family.is_self_contained:
+        return Settings()
+    return settings.without("unlabeled_json") if chosen_fork(settings) else settings
 
 
 def _require_input_for(family: Family, sets: AsrSets) -> None:

@@ -64,7 +64,11 @@ class ProcessOptions:
     tensorboard_dir: Path | None = option(
         None, "Also write the log here, if TensorBoard is installed."
     )
-    updater: str | None = option(None, "Your subclass of CustomUpdater, as file.py:Class.")
+    updater: str | None = option(
+        None,
+        "Your own updater, as file.py:Class: a subclass of asrkit.CustomUpdater or, for asr-train, "
+        "a fork of ESPnet1's.",
+    )
 
 
 @dataclass(frozen=True)
@@ -100,6 +104,7 @@ class Experiment:
     write_description: Callable[[Path, dict[str, Any]], None]
     observers: Sequence[Observer] = field(default_factory=list)
     file_settings: Mapping[str, Any] = field(default_factory=dict)  # in files that options name
+    new_updater: Callable[..., CustomUpdater] | None = None  # in place of the class of --updater
 
 
 Builder = Callable[[Settings, Session], Experiment]
@@ -140,9 +145,9 @@ def assemble(
 ) -> tuple[Experiment, CustomUpdater]:
     """Build an experiment and its updater, from the seed alone."""
     name, seed = settings.get(ProcessOptions).updater, settings.get(StreamOptions).seed
-    kind = load_class(name, CustomUpdater) if name else CustomUpdater
     seed_generators(seed)  # the same weights on every rank
     experiment = build(settings, session)
+    kind = experiment.new_updater or (load_class(name, CustomUpdater) if name else CustomUpdater)
     _prepare(experiment.objective, session)
     seed_generators(seed, session.ranks.share.rank)  # but each its own dropout
     options = settings.get(UpdaterOptions), settings.get(_listed(OptimizerOptions, classes))

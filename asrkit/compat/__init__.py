@@ -1,1 +1,1 @@
-"""Adapters to an installed Chainer. Nothing else in asrkit needs it."""
+"""For code that was written for ESPnet1, apex or Chainer. `espnet1` and `amp` are public."""

@@ -37,7 +37,7 @@ class OptimizerView:
 
     @property
     def lr(self) -> float:
-        """The rate of the latest update. Setting it sets the base rate of the schedule."""
+        """The learning rate of the latest update. Setting it sets the base of the schedule."""
         own = self._optimizer
         return own.options.rate(max(own.steps, 1), own.clock, own.width)
 

@@ -69,6 +69,9 @@ class Settings:
         """Both together, the other winning."""
         return Settings([*self._given, *other._given])
 
+    def without(self, name: str) -> "Settings":
+        return Settings(item for item in self._given if item.name != name)
+
     def get(self, options: type[T]) -> T:
         fields = (f for f in fields_of(options) if self._last(f) or f.default is REQUIRED)
         return options(**{field.name: self.value(field) for field in fields})

@@ -64,6 +64,27 @@ class SpeechBatch(TextBatch):
     feature_lengths: Tensor
     path_lengths: Tensor  # the fewest frames in which CTC can spell each transcript
 
+    def as_espnet_tensors(self, subsampling: int = 1) -> tuple[Tensor, Tensor, Tensor]:
+        """ESPnet1's (xs_pad, ilens, ys_pad): the longest first, and the tokens padded with -1."""
+        order = self.feature_lengths.argsort(descending=True, stable=True)
+        step, device = int(subsampling), self.features.device
+        padded = torch.arange(self.tokens.size(1)) >= self.token_lengths[:, None]
+        tokens, lengths = self.tokens.masked_fill(padded.to(device), -1), self.feature_lengths
+        return self.features[order, ::step], -(-lengths[order] // step).to(device), tokens[order]
+
+    @staticmethod
+    def of_espnet_tensors(xs_pad: Tensor, ilens: Tensor, ys_pad: Tensor) -> "SpeechBatch":
+        transcripts = [[token for token in row if token >= 0] for row in ys_pad.tolist()]
+        tokens, token_lengths = pad_tokens(transcripts)
+        return SpeechBatch(
+            ids=[f"row {row}" for row in range(len(xs_pad))],
+            features=xs_pad,
+            feature_lengths=torch.as_tensor(ilens).cpu(),
+            tokens=tokens.to(xs_pad.device),
+            token_lengths=token_lengths,
+            path_lengths=torch.tensor([path_length(row) for row in transcripts]),
+        )
+
     def relabelled(self, rows: list[int], transcripts: list[list[int]]) -> "SpeechBatch":
         """Some of the rows, with these transcripts."""
         tokens, token_lengths = pad_tokens(transcripts)

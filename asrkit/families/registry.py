@@ -40,8 +40,8 @@ class FamilyChoice:
     model_module: str = option(
         "rnn",
         f"The model family: {', '.join(FAMILIES)}, or ESPnet1's path for one of these. Or your own "
-        "class, as file.py:Class or package.module:Class: an asrkit.Encoder or, where ESPnet is "
-        "installed, a model with its ASRInterface.",
+        "class, as file.py:Class or package.module:Class: an asrkit.Encoder, or a model with "
+        "ESPnet1's ASRInterface.",
     )
 
 

@@ -31,9 +31,15 @@ class TrainerOptions:
 
     epochs: int = option(30, "Passes over the training data.", aliases=("epoch",), at_least=1)
     max_updates: int = option(0, "Stop after so many updates; 0 is no limit.", at_least=0)
-    patience: int = option(3, "Stop after so many epochs without a best; 0 is off.", at_least=0)
-    early_stop_criterion: str = option("validation/main/acc", "The key in the log that it watches.")
-    criterion: Literal["acc", "loss"] = option("acc", "What adadelta's eps-decay watches.")
+    patience: int = option(
+        3, "Early stopping: stop after so many epochs without a new best; 0 is off.", at_least=0
+    )
+    early_stop_criterion: str = option(
+        "validation/main/acc", "The key in the log that early stopping watches."
+    )
+    criterion: Literal["acc", "loss"] = option(
+        "acc", "The measure that Adadelta's eps-decay watches."
+    )
     report_interval_iters: int = option(100, "Updates between records in the log.", at_least=1)
     save_interval_iters: int = option(
         0, "Also validate and save after every so many updates.", at_least=0
@@ -77,7 +83,7 @@ class Trainer:
     def run(self, stop: StopRequest) -> bool:
         """Train, and return whether training is complete rather than interrupted."""
         try:
-            if not self._reason_to_end():
+            if self.updater.can_try_a_batch and not self._reason_to_end():
                 try_largest_batch(self.updater)
             if (
                 self.history.epochs
@@ -123,6 +129,7 @@ class Trainer:
 
     def _update(self) -> bool:
         updater, self._gradient_report = self.updater, ""
+        skipped = updater.skipped
         try:
             updated = updater.update()
         except UserError:
@@ -130,7 +137,8 @@ class Trainer:
             raise
         if updated:
             self._log_gradient_report()
-        elif not updater.precision.is_dynamic:  # a dynamic scale finds its level by overflowing
+        # A dynamic scale finds its level by overflowing.
+        elif updater.skipped > skipped and not updater.precision.is_dynamic:
             ids = ", ".join(updater.skipped_in_a_row[-1][:20])
             logger.warning("skipped a window whose gradients are not finite: %s", ids)
         return updated

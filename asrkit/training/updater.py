@@ -29,15 +29,27 @@ _CLIP_EPSILON = 1e-6  # that of torch's clip_grad_norm_, which ESPnet1 calls
 class UpdaterOptions(NoiseOptions, PrecisionOptions):
     """Updater"""
 
-    accum_grad: int = option(1, "Batches in the window of one update.", at_least=1, at_most=100_000)
-    grad_clip: float = option(
-        5.0, "Each optimiser's largest gradient norm; 0 is off.", aliases=("gradclip",), at_least=0
+    accum_grad: int = option(
+        1,
+        "Gradient accumulation: the batches in the window of one update.",
+        at_least=1,
+        at_most=100_000,
     )
-    max_skips: int = option(30, "Stop after so many non-finite windows in a row.", at_least=1)
+    grad_clip: float = option(
+        5.0,
+        "Gradient clipping: each optimiser's largest gradient norm; 0 is off.",
+        aliases=("gradclip",),
+        at_least=0,
+    )
+    max_skips: int = option(
+        30, "Stop after so many updates in a row were skipped for non-finite gradients.", at_least=1
+    )
 
 
 class CustomUpdater:
     """Makes one update from a window of batches, exactly as one large batch would."""
+
+    can_try_a_batch = True
 
     def __init__(
         self,
@@ -202,6 +214,9 @@ class CustomUpdater:
         """Drop the window: only the loss scale and the count of skips move."""
         self.clear_gradients()
         self.precision.after_overflow()
+        self.count_skip(window)
+
+    def count_skip(self, window: list[Batch]) -> None:
         self.skipped += 1
         ids = self.ranks.gather([name for batch in window for name in batch.ids])
         self.skipped_in_a_row.append([name for rank_ids in ids for name in rank_ids])
@@ -210,7 +225,7 @@ class CustomUpdater:
             raise UserError(
                 f"the gradients of {len(self.skipped_in_a_row)} windows in a row were not finite "
                 f"(latest first: {some(latest, 30)})",
-                cure="Check these utterances' features, lower the rate, or train in float32.",
+                cure="Check these utterances' features, lower the learning rate, or use float32.",
             )
 
     def clear_gradients(self) -> None:

@@ -21,10 +21,16 @@ class TransferOptions:
 
     init: Path | None = option(None, "Weights or a snapshot to take the whole model from.")
     enc_init: Path | None = option(None, "Weights or a snapshot to take enc-init-mods from.")
-    enc_init_mods: tuple[str, ...] = option(("encoder.",), "Modules, with commas between.")
+    enc_init_mods: tuple[str, ...] = option(
+        ("encoder.",), "The modules to take from enc-init, with commas between."
+    )
     dec_init: Path | None = option(None, "Weights or a snapshot to take dec-init-mods from.")
-    dec_init_mods: tuple[str, ...] = option(("decoder.",), "Modules, with commas between.")
-    freeze_mods: tuple[str, ...] = option((), "Modules that are not trained.")
+    dec_init_mods: tuple[str, ...] = option(
+        ("decoder.",), "The modules to take from dec-init, with commas between."
+    )
+    freeze_mods: tuple[str, ...] = option(
+        (), "Modules that stay frozen in training, with commas between."
+    )
 
 
 def copy_initial_weights(model: nn.Module, options: TransferOptions) -> None:
@@ -34,7 +40,7 @@ def copy_initial_weights(model: nn.Module, options: TransferOptions) -> None:
     for path, modules in sources:
         if path is not None:
             own = model.state_dict()
-            wanted = {name: own[name] for name in _names_under(modules, own)}
+            wanted = {name: own[name] for name in names_under(modules, own)}
             stored = renamed(load_weights(path), own)
             given = {name: value for name, value in stored.items() if name in wanted}
             require_fit(given, wanted, path)
@@ -44,11 +50,11 @@ def copy_initial_weights(model: nn.Module, options: TransferOptions) -> None:
 
 def freeze(model: nn.Module, modules: Sequence[str]) -> None:
     parameters = dict(model.named_parameters())
-    for name in _names_under(modules, parameters):
+    for name in names_under(modules, parameters):
         parameters[name].requires_grad_(False)
 
 
-def _names_under(modules: Sequence[str], names: Iterable[str]) -> list[str]:
+def names_under(modules: Sequence[str], names: Iterable[str]) -> list[str]:
     names, starts = list(names), []
     for module in modules:
         found = [ours for ours in our_names(module) if any(n.startswith(ours) for n in names)]

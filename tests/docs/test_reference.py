@@ -1,12 +1,13 @@
 """The reference pages say what the code does."""
 
+import importlib
 import re
 import runpy
 
 import pytest
 
 import asrkit
-from tests.docs.pages import PAGES, name_of, prose_of, table_of
+from tests.docs.pages import PAGES, name_of, prose_of, spans_of, table_of
 from tests.docs.public_names import assert_has_members
 from tests.helpers import ROOT
 from tests.stored.formats import FORMATS
@@ -23,6 +24,11 @@ def test_the_option_reference_is_current():
 def test_every_public_name_is_listed():
     assert sorted(API) == sorted(asrkit.__all__)
     assert all(getattr(asrkit, name).__name__ == name for name in API)
+
+
+@pytest.mark.parametrize(("module", "names"), table_of(ROOT / "docs/api.md", "module"))
+def test_every_name_for_forks_is_listed(module, names):
+    assert spans_of(names) == importlib.import_module(module.strip("`")).__all__
 
 
 @pytest.mark.parametrize("name", API)

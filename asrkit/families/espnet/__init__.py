@@ -1,1 +1,1 @@
-"""A user's class with ESPnet1's `ASRInterface`. Only this family needs ESPnet installed."""
+"""A user's model with ESPnet1's `ASRInterface`, whether or not it imports ESPnet."""

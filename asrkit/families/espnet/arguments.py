@@ -11,13 +11,20 @@ from asrkit.config import option
 from asrkit.errors import UserError
 
 
+def is_espnets(kind: type) -> bool:
+    return any(base.__module__.startswith("espnet.") for base in kind.__mro__)
+
+
 @cache
 def _parser_of(kind: Any) -> argparse.ArgumentParser:
     def refuse(message: str) -> NoReturn:
         raise UserError(message, where=kind.__name__)
 
-    parser = importlib.import_module("espnet.bin.asr_train").get_parser(required=False)
-    kind.add_arguments(parser)
+    parser: Any = argparse.ArgumentParser()
+    if is_espnets(kind):
+        parser = importlib.import_module("espnet.bin.asr_train").get_parser(required=False)
+    if hasattr(kind, "add_arguments"):
+        kind.add_arguments(parser)
     parser.error = refuse
     return parser
 

@@ -1,10 +1,10 @@
 """The family that one such class makes."""
 
-import importlib
 import json
 import logging
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
 from typing import Any
 
 from torch import nn
@@ -13,7 +13,7 @@ from asrkit.config import Settings, to_dict
 from asrkit.config.fields import names_in
 from asrkit.config.plugins import load_class
 from asrkit.errors import UserError
-from asrkit.families.espnet.arguments import completed, namespace_for, options_of
+from asrkit.families.espnet.arguments import completed, is_espnets, namespace_for, options_of
 from asrkit.families.espnet.model import InterfaceEncoder, InterfaceModel
 from asrkit.families.espnet.objective import InterfaceObjective
 from asrkit.families.interface import AsrModel, Blueprint, Family
@@ -59,16 +59,15 @@ class EspnetFamily(Family):
 
 
 def _class_of(name: str) -> type:
-    try:
-        interface = importlib.import_module("espnet.nets.asr_interface").ASRInterface
-    except ImportError as error:
+    if name.startswith("espnet.") and not find_spec("espnet"):
         raise UserError(
-            f"model-module '{name}' is not supported without ESPnet1 ({error})",
-            cure="Choose one of our models, subclass asrkit.Encoder, or see docs/migration.md.",
-        ) from None
-    kind = load_class(name, interface)
-    # ESPnet1's first message gives the root logger a handler, which would repeat all of ours.
-    logging.getLogger("asrkit").propagate = False
+            f"model-module '{name}' is not supported without ESPnet1",
+            cure="Choose one of our models, or see docs/migration.md.",
+        )
+    kind = load_class(name, object)
     if not issubclass(kind, nn.Module):
-        raise UserError("is not a torch module, and Chainer's are not supported", where=name)
+        cure = "Subclass asrkit.Encoder, or write a torch module as for ESPnet1."
+        raise UserError("is neither an encoder nor a torch module", where=name, cure=cure)
+    # ESPnet1's first message gives the root logger a handler, which would repeat all of ours.
+    logging.getLogger("asrkit").propagate = not is_espnets(kind)
     return kind

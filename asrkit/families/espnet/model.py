@@ -64,8 +64,8 @@ def _branches(network: Any, vocabulary: Vocabulary) -> Branches:
     """Its `scorers`, as in ESPnet1's `--api v2`, but for a branch that was never trained."""
     try:
         scorers = dict(network.scorers())
-    except NotImplementedError:
-        cure = "Decode it with ESPnet's own `python -m espnet.bin.asr_recog`."
+    except (AttributeError, NotImplementedError):
+        cure = "Give it encode() and scorers(), or decode it with ESPnet1 itself."
         raise UserError("it has no scorers()", where=type(network).__name__, cure=cure) from None
     ctc, decoder = scorers.pop("ctc", None), scorers.pop("decoder", None)
     if scorers:

@@ -18,11 +18,14 @@ from espnet.scheduler.scheduler import dynamic_import_scheduler
 from espnet.utils.dynamic_import import dynamic_import
 from torch.nn.utils import clip_grad_norm_
 
-from asrkit.bin.lm_train import LmOptimizerOptions
+from asrkit.app.lm_training import LmOptimizerOptions
+from asrkit.compat import espnet1
+from asrkit.compat.forks.runner import ForkRunner
 from asrkit.config import Settings
 from asrkit.config.plugins import load_class
 from asrkit.data.corpus import SpeechCorpus, TextCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.families.description import load_asr
 from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.task import AsrTask
 from asrkit.formats.ark import write_ark
@@ -31,13 +34,16 @@ from asrkit.formats.utterances import Label, Utterance
 from asrkit.objectives.lm import LmObjective
 from asrkit.training.clock import Clock
 from asrkit.training.optimizer import OptimizerOptions
+from asrkit.training.ranks import Ranks
 from asrkit.training.tally import Tally
 from asrkit.training.updater import CustomUpdater, UpdaterOptions
 from asrkit.weights.espnet_names import renamed
-from asrkit.weights.trained import load_any_lm, load_asr
+from asrkit.weights.trained import load_any_lm
 from tests.helpers import BINS, EXAMPLES, ROOT, VOCABULARY, flags, flat
 
 BACKEND = "espnet.nets.pytorch_backend"
+FORKS = [f"{ROOT}/tests/compat/forks.py:{name}" for name in ("Standard", "OpenWindow")]
+FORKS += [f"{path}:Fork" for path in sorted(ROOT.parent.glob("shared/forks/*.py"))]
 PLAN = [[0, 1, 2], [3, 4], [5, 6, 7]]
 SHAPES = [(45, 4), (38, 3), (30, 2)]  # the frames and tokens of each batch's rows
 RNN = {"model_module": f"{BACKEND}.e2e_asr:E2E", "elayers": 2, "eunits": 8, "eprojs": 10}
@@ -55,6 +61,7 @@ RELATIVE = CONFORMER | {
     "use_cnn_module": True,
     "cnn_module_kernel": 5,
 }
+INTERMEDIATE = {"elayers": 3, "intermediate_ctc_layer": "1,2", "intermediate_ctc_weight": 0.2}
 RECOGNISERS = {
     "blstmp": RNN | {"subsample": "1_2_2", "atype": "location"},
     "vggblstm": RNN | {"etype": "vggblstm", "dlayers": 2, "opt": "adam", "eps": None},
@@ -69,6 +76,9 @@ RECOGNISERS = {
     "conformer": CONFORMER,
     "conformer-legacy": RELATIVE,
     "conformer-latest": RELATIVE | {"rel_pos_type": "latest"},
+    "intermediate": TRANSFORMER | INTERMEDIATE,
+    "conditioned": TRANSFORMER | INTERMEDIATE | {"self_conditioning": True, "mtlalpha": 1.0},
+    "conformer-conditioned": RELATIVE | INTERMEDIATE | {"self_conditioning": True},
 }
 LM = {"layer": 2, "unit": 12, "dropout_rate": 0.0}
 LANGUAGE_MODELS = {
@@ -102,12 +112,17 @@ def in_order(corpus):
 
 
 class Batches(chainer.dataset.Iterator):
-    epoch = 0
+    drawn = 0
+
+    @property
+    def epoch(self):
+        return self.drawn // len(PLAN)
 
     def __init__(self, batches):
         self._batches = cycle(batches)
 
     def __next__(self):
+        self.drawn += 1
         return next(self._batches)
 
 
@@ -144,7 +159,7 @@ def compare(ours, their_model, their_loss, their_update, record):
         "updates": max(abs(one - other) / min(1, abs(other)) for one, other in losses),
     }
     record("errors", errors)
-    assert errors["loss"] < 1e-4 and errors["gradients"] < 1e-4 and errors["updates"] < 1e-3
+    assert max(errors.values()) < 1e-9, errors
     assert abs(losses[9][1] / losses[0][1] - 1) > 0.01  # the same batch: they did move the model
 
 
@@ -196,6 +211,41 @@ def test_a_recogniser_trains_as_in_espnet(name, speech, tmp_path, record_propert
 
     loss = model(*converted(speech.corpus.load(PLAN[0]), model))
     compare(ours, model, loss, their_update, record_property)
+
+
+@pytest.mark.parametrize(
+    ("model", "accum_grad"),
+    [
+        (RECOGNISERS["blstmp"], 1),
+        (TRANSFORMER, 4),
+        # A bias before batch normalisation has no gradient, and Adam would enlarge its rounding.
+        (RELATIVE | {"opt": "adadelta", "eps": 1e-4}, 2),
+    ],
+    ids=["blstmp", "transformer", "conformer"],
+)
+@pytest.mark.parametrize("name", FORKS, ids=lambda name: name.rpartition("/")[2])
+def test_a_fork_makes_the_weights_that_it_makes_under_espnet(
+    name, model, accum_grad, speech, tmp_path
+):
+    kind = load_class(name, espnet1.CustomUpdater)
+    own = {key: value for key, value in vars(kind).items() if callable(value)}
+    their_kind = type("Fork", (TheirUpdater,), own)
+    usual, theirs = both_updaters(model, speech, tmp_path, their_kind=their_kind)
+    theirs.accum_grad, theirs.converter = accum_grad, lambda batch, device: batch
+    options = UpdaterOptions(train_dtype="float64", accum_grad=accum_grad)
+    optimizer = usual.get_optimizer("main").options
+    ours = ForkRunner(kind, {}, usual.objective, options, optimizer, Ranks())
+
+    before = flat(ours.model)
+    while ours.iteration < 10:
+        ours.update()
+    while theirs.get_iterator("main").drawn < ours.epoch_detail * len(PLAN) - 0.5:
+        theirs.update()
+    expected = renamed(theirs.model.state_dict(), ours.model.state_dict())
+    torch.testing.assert_close(dict(ours.model.state_dict()), expected, rtol=0, atol=1e-9)
+    assert (
+        ours.fork.iteration == theirs.iteration and (flat(ours.model) - before).abs().max() > 1e-3
+    )
 
 
 def test_the_fork_in_the_docs_makes_the_updates_of_its_objective(speech, tmp_path):

@@ -1,0 +1,1 @@
+"""Running a fork of ESPnet1's updater inside our training loop."""
