@@ -37,24 +37,35 @@ _BEST = "rnnlm.model.best"
 class DataOptions:
     """Data: one sentence a line, its tokens apart"""
 
-    train_label: Path = option(help="The training text.")
-    valid_label: Path = option(help="The validation text.")
+    train_label: Path = option(help="The training text: a sentence a line, its tokens apart.")
+    valid_label: Path = option(help="The validation text: a sentence a line, its tokens apart.")
     test_label: Path | None = option(None, "A text whose perplexity is reported at the end.")
-    dict: Path = option(help="The dictionary.")
+    dict: Path = option(help="The dictionary of tokens.")
     batchsize: int = option(300, "Sentences in a batch, for each GPU.", at_least=1)
-    maxlen: int = option(40, "batchsize is divided by 1 + tokens // this.", at_least=1)
+    maxlen: int = option(
+        40,
+        "Long sentences get smaller batches: batchsize is divided by 1 + tokens // maxlen.",
+        at_least=1,
+    )
 
 
 @dataclass(frozen=True)
 class LmOptimizerOptions(OptimizerOptions):
     opt: OptimizerName = option("sgd", "The optimiser. noam is Adam with Noam's schedule.")
     schedulers: Literal["lr=none", "lr=noam", "lr=cosine"] = option(
-        "lr=none", "ESPnet1's schedules, which multiply lr."
+        "lr=none", "ESPnet1's learning rate schedules, which multiply lr."
     )
-    lr_noam_warmup: int = option(1000, "lr=noam: the update at which it peaks.", at_least=1)
-    lr_cosine_warmup: int = option(1000, "lr=cosine: the update at which it peaks.", at_least=0)
+    lr_noam_warmup: int = option(
+        1000, "With schedulers lr=noam, the update at which the learning rate peaks.", at_least=1
+    )
+    lr_cosine_warmup: int = option(
+        1000, "With schedulers lr=cosine, the update at which the learning rate peaks.", at_least=0
+    )
     lr_cosine_total: int = option(
-        100000, "lr=cosine: updates from there to 0, after which it rises again.", at_least=1
+        100000,
+        "With schedulers lr=cosine, the updates from the learning rate's peak to 0, after which "
+        "it rises again.",
+        at_least=1,
     )
 
     def __post_init__(self) -> None:

@@ -36,20 +36,30 @@ logger = logging.getLogger(__name__)
 class SynthesisJob(SpeakerOptions):
     """What to say, and where it goes"""
 
-    model: Path = option(help="Weights or a snapshot.")
-    model_conf: Path | None = option(None, "Its model.json, if that is not beside it.")
+    model: Path = option(help="The TTS's weights, or a snapshot.")
+    model_conf: Path | None = option(
+        None, "The TTS's model.json, if that is not beside its weights."
+    )
     out: Path = option(help="The start of the output's path, such as outputs/feats.")
     json: Path | None = option(None, "What to say, as a data.json.")
-    text: Path | None = option(None, "Or as a Kaldi text file, which --units splits.")
+    text: Path | None = option(None, "What to say, as a Kaldi text file, which --units splits.")
     voice: Literal["drawn", "own"] = option(
-        "drawn", "One of the training voices for each sentence, or that of its speech in --json."
+        "drawn",
+        "Each sentence's speaker embedding: drawn from the training set, or that of its own "
+        "speech in --json.",
     )
-    cmvn: Path | None = option(None, "The statistics that normalised the features, to make sound.")
-    fbank_config: Path | None = option(None, "And the options that made them.")
-    num_save_examples: int = option(10, "Sentences to plot and to make sound of.", at_least=0)
-    batchsize: int = option(32, "Sentences that are said together.", at_least=1)
-    seed: int = option(1, "Seeds the voices and the randomness of synthesis.", at_least=0)
-    ngpu: int = option(0, "1 synthesises on a GPU.", at_least=0, at_most=1)
+    cmvn: Path | None = option(
+        None, "The CMVN statistics that normalised the features. With them, waveforms are made too."
+    )
+    fbank_config: Path | None = option(
+        None, "The filterbank options that made the features, for making waveforms."
+    )
+    num_save_examples: int = option(10, "Sentences to plot and to make waveforms of.", at_least=0)
+    batchsize: int = option(32, "Sentences that are synthesised together.", at_least=1)
+    seed: int = option(
+        1, "Random seed of the speaker embeddings drawn, and of synthesis.", at_least=0
+    )
+    ngpu: int = option(0, "1 synthesises on a GPU, and 0 on the CPU.", at_least=0, at_most=1)
     backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
 
     def __post_init__(self) -> None:

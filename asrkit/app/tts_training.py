@@ -33,9 +33,9 @@ class DataOptions(SpeakerOptions):
     """Data"""
 
     train_json: Path = option(help="The training set's data.json.")
-    valid_json: Path = option(help="The validation set's.")
-    dict: Path = option(help="The dictionary.")
-    max_frames: int = option(6000, "Longer utterances are named and left out.", at_least=1)
+    valid_json: Path = option(help="The validation set's data.json.")
+    dict: Path = option(help="The dictionary of tokens.")
+    max_frames: int = option(6000, "Utterances of more frames are named and left out.", at_least=1)
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,11 @@ from asrkit.inference.aligner import AlignOptions
 class Arguments:
     """Arguments"""
 
-    data_json: Path = option(help="The recordings, each as one entry.")
+    data_json: Path = option(help="The data.json of the recordings, each as one entry.")
     utt_text: Path = option(
         help="Lines of `<utterance> <text>` in the order spoken. An id starts with its recording's."
     )
-    output: Path = option(help="The file to write.")
+    output: Path = option(help="The file of segments to write.")
 
 
 OPTIONS = (Arguments, ModelOptions, AlignOptions, Unsupported)

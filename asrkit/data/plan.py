@@ -18,26 +18,35 @@ class BatchOptions:
     """Batching"""
 
     batch_count: Literal["auto", "seq", "bin", "frame"] = option(
-        "auto", "What limits a batch. auto takes the first of these whose size is given."
+        "auto",
+        "What limits a batch: batch-size (seq), batch-bins (bin) or batch-frames-* (frame). "
+        "auto takes the first that is given.",
     )
     batch_size: int = option(
-        0, "seq: utterances, for each GPU.", aliases=("batch-seqs",), at_least=0
+        0, "Utterances in a batch, for each GPU.", aliases=("batch-seqs",), at_least=0
     )
     maxlen_in: int = option(
         800,
-        "seq: batch-size is divided by 1 + frames // this.",
+        "Long utterances get smaller batches: batch-size is divided by 1 + frames // maxlen-in.",
         aliases=("batch-seq-maxlen-in",),
         at_least=1,
     )
     maxlen_out: int = option(
-        150, "seq: likewise for tokens.", aliases=("batch-seq-maxlen-out",), at_least=1
+        150,
+        "Long transcripts get smaller batches: batch-size is divided by 1 + tokens // maxlen-out.",
+        aliases=("batch-seq-maxlen-out",),
+        at_least=1,
     )
     batch_bins: int = option(
-        0, "bin: utterances x (frames x feature size + tokens x vocabulary size).", at_least=0
+        0,
+        "Values in a batch: utterances x (frames x feature size + tokens x vocabulary size).",
+        at_least=0,
     )
-    batch_frames_in: int = option(0, "frame: input frames, with padding.", at_least=0)
-    batch_frames_out: int = option(0, "frame: tokens, with padding.", at_least=0)
-    batch_frames_inout: int = option(0, "frame: frames plus tokens, with padding.", at_least=0)
+    batch_frames_in: int = option(0, "Input frames in a batch, with padding.", at_least=0)
+    batch_frames_out: int = option(0, "Tokens in a batch, with padding.", at_least=0)
+    batch_frames_inout: int = option(
+        0, "Input frames plus tokens in a batch, with padding.", at_least=0
+    )
     minibatches: int = option(0, "If above 0, use only so many batches, for a quick trial.")
 
     def unit(self) -> str:

@@ -23,7 +23,9 @@ class SpeakerOptions:
     """Speaker embeddings"""
 
     xvector_scp: Path | None = option(
-        None, "Vectors by utterance or by speaker. Without it, each utterance gives its own."
+        None,
+        "Speaker embeddings, such as x-vectors, by utterance or by speaker. Without it, each "
+        "utterance's spectrum gives its own.",
     )
 
 

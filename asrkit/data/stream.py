@@ -24,8 +24,16 @@ logger = logging.getLogger(__name__)
 class StreamOptions:
     """Data order"""
 
-    seed: int = option(1, "Seeds the weights, the order, augmentation and noise.", at_least=0)
-    sortagrad: int = option(0, "Epochs that go from short to long; -1 for all.", at_least=-1)
+    seed: int = option(
+        1,
+        "Random seed of the initial weights, the batch order, augmentation and gradient noise.",
+        at_least=0,
+    )
+    sortagrad: int = option(
+        0,
+        "SortaGrad: so many first epochs go from short utterances to long; -1 for all.",
+        at_least=-1,
+    )
     n_iter_processes: int = option(
         0, "Worker processes that load batches.", at_least=0, at_most=MOST_PROCESSES
     )

@@ -26,17 +26,29 @@ class AlignOptions:
     """Alignment"""
 
     bpemodel: Path | None = option(
-        None, "The model's sentencepiece model. Without it the longest token that fits is taken."
+        None, "The model's sentencepiece model. Without it, the longest token that fits is taken."
     )
-    frame_duration: float = option(10.0, "Milliseconds between features.", at_least=0.1)
-    subsampling_factor: int | None = option(None, "Only checked: the model knows its own.")
-    chunk_seconds: float = option(12.0, "How much is encoded at a time.", at_least=1)
+    frame_duration: float = option(
+        10.0, "The features' frame shift, in milliseconds.", at_least=0.1
+    )
+    subsampling_factor: int | None = option(
+        None, "The encoder's subsampling factor. It is only checked, since the model knows it."
+    )
+    chunk_seconds: float = option(
+        12.0, "How many seconds of a recording are encoded at a time.", at_least=1
+    )
     min_window_size: int = option(
-        8000, "States kept around the likeliest, two for each token.", at_least=10
+        8000,
+        "CTC states that the alignment keeps around the likeliest, two for each token.",
+        at_least=10,
     )
-    max_window_size: int = option(100000, "If that fails, it is doubled up to this.", at_least=10)
+    max_window_size: int = option(
+        100000, "If the alignment fails, its window is doubled up to this size.", at_least=10
+    )
     scoring_length: int = option(
-        30, "A score is the lowest mean log-probability over so many encoder frames.", at_least=1
+        30,
+        "An utterance's score is its lowest mean log-probability over so many encoder frames.",
+        at_least=1,
     )
 
 

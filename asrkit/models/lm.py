@@ -32,9 +32,12 @@ class LmOptions:
         "default, seq_rnn or transformer, or ESPnet1's path for one. The first two are the same "
         "RNN; default starts from smaller weights, and takes its loss for each sentence.",
     )
-    type: Literal["lstm", "gru"] = option("lstm", "The recurrent cell.")
+    type: Literal["lstm", "gru"] = option("lstm", "The RNN language model's cell.")
     layer: int | None = option(
-        None, "Layers: 2, or 4 for the Transformer.", at_least=1, at_most=MOST_LAYERS
+        None,
+        "Layers in the language model: 2 if not given, or 4 for the Transformer.",
+        at_least=1,
+        at_most=MOST_LAYERS,
     )
     unit: int | None = option(
         None,
@@ -43,19 +46,30 @@ class LmOptions:
         at_most=MOST_WIDTH,
     )
     embed_unit: int | None = option(
-        None, "Embedding width: unit, or 128 for the Transformer.", at_least=1, at_most=MOST_WIDTH
+        None,
+        "Width of the token embedding: unit if not given, or 128 for the Transformer.",
+        at_least=1,
+        at_most=MOST_WIDTH,
     )
     dropout_rate: float = option(
-        0.5, "The dropout rate of every layer.", aliases=("dropout",), at_least=0, at_most=0.99
+        0.5, "Dropout rate in the language model.", aliases=("dropout",), at_least=0, at_most=0.99
     )
-    emb_dropout_rate: float = option(0.0, "More of it on the embedding.", at_least=0, at_most=0.99)
+    emb_dropout_rate: float = option(
+        0.0, "A further dropout rate on the token embedding.", at_least=0, at_most=0.99
+    )
     tie_weights: bool = option(False, "The output layer shares the embedding's weights.")
     att_dropout_rate: float = option(
-        0.0, "Transformer: dropout of attention weights.", at_least=0, at_most=0.99
+        0.0, "Dropout rate of the Transformer's attention weights.", at_least=0, at_most=0.99
     )
-    att_unit: int = option(256, "Transformer: its width.", at_least=2, at_most=MOST_WIDTH)
-    head: int = option(2, "Transformer: attention heads.", at_least=1, at_most=MOST_HEADS)
-    pos_enc: Literal["sinusoidal", "none"] = option("sinusoidal", "Transformer: positions.")
+    att_unit: int = option(
+        256, "Width of the Transformer language model.", at_least=2, at_most=MOST_WIDTH
+    )
+    head: int = option(
+        2, "Attention heads in each of the Transformer's layers.", at_least=1, at_most=MOST_HEADS
+    )
+    pos_enc: Literal["sinusoidal", "none"] = option(
+        "sinusoidal", "The Transformer's positional encoding."
+    )
 
     def __post_init__(self) -> None:
         if self.model_module not in _FAMILIES:

@@ -27,11 +27,17 @@ class CheckpointOptions:
 
     outdir: Path = option(help="Where the snapshots, the best models and the log go.")
     resume: str | None = option(
-        None, "A snapshot to go on from, or auto for the newest whole one, if there is any."
+        None,
+        "A snapshot (checkpoint) to resume from, or auto for the newest whole one, if there is "
+        "any.",
     )
-    keep_snapshots: int = option(2, "How many of the newest to keep; 0 keeps all.", at_least=0)
+    keep_snapshots: int = option(
+        2, "How many of the newest snapshots to keep; 0 keeps all.", at_least=0
+    )
     n_average: int = option(
-        10, "Also keep, for averaging, this many last and best validated ones.", at_least=1
+        10,
+        "Also keep so many last and best validated snapshots, for checkpoint averaging.",
+        at_least=1,
     )
 
     def snapshot_to_resume(self, ranks: Ranks) -> Path | None:

@@ -24,15 +24,24 @@ class NoiseOptions:
 
     grad_noise: bool = option(False, "Add noise to the gradients, once for each update.")
     grad_noise_schedule: Literal["espnet", "neelakantan"] = option(
-        "espnet", "Whether eta x d is the noise's deviation (espnet) or its variance (neelakantan)."
+        "espnet",
+        "Whether eta x d is the gradient noise's standard deviation (espnet) or its variance "
+        "(neelakantan), d being its decay.",
     )
-    grad_noise_eta: float = option(1.0, "The strength, eta.", at_least=0)
+    grad_noise_eta: float = option(1.0, "The gradient noise's strength, eta.", at_least=0)
     grad_noise_duration: int | None = option(
-        None, "Updates for each step down: 100 for espnet, 1 for neelakantan.", at_least=1
+        None,
+        "Updates between steps down of the gradient noise: if not given, 100 for espnet and 1 "
+        "for neelakantan.",
+        at_least=1,
     )
-    grad_noise_exponent: float = option(0.55, "How fast it fades.", at_least=0)
+    grad_noise_exponent: float = option(
+        0.55, "The exponent by which the gradient noise decays.", at_least=0
+    )
     grad_noise_order: Literal["before_clip", "after_clip"] = option(
-        "before_clip", "Before the clip, as in ESPnet1, noise and gradient are shrunk together."
+        "before_clip",
+        "When gradient noise is added. Before clipping, as in ESPnet1, noise and gradient "
+        "shrink together.",
     )
 
     def deviation(self, updates: int) -> float:

@@ -22,41 +22,58 @@ class OptimizerOptions:
 
     opt: OptimizerName = option("adadelta", "The optimiser. noam is Adam with Noam's schedule.")
     lr: float | None = option(
-        None, "The base rate: 1 for adadelta and sgd, otherwise 0.001. Not for noam.", at_least=0
-    )
-    weight_decay: float = option(
-        0.0, "Decoupled for adamw, radam and muon; otherwise L2.", at_least=0
-    )
-    eps: float | None = option(None, "Epsilon: 1e-8, or 1e-9 for noam.", at_least=0)
-    eps_decay: float = option(
-        0.01,
-        "adadelta: after an epoch that validates worse than the best, "
-        "multiply eps by this and go back to the best weights.",
+        None,
+        "The learning rate: if not given, 1 for adadelta and sgd, otherwise 0.001. noam has "
+        "transformer-lr.",
         at_least=0,
     )
-    rho: float = option(0.95, "adadelta: the decay of its averages.", at_least=0, at_most=1)
-    momentum: float = option(0.0, "sgd: momentum.", at_least=0, at_most=1)
+    weight_decay: float = option(
+        0.0,
+        "Weight decay: decoupled for adamw, radam and muon, and otherwise an L2 penalty.",
+        at_least=0,
+    )
+    eps: float | None = option(
+        None, "The optimiser's epsilon: 1e-8 if not given, or 1e-9 for noam.", at_least=0
+    )
+    eps_decay: float = option(
+        0.01,
+        "After an epoch that validates worse than the best, multiply Adadelta's eps by this and "
+        "go back to the best weights.",
+        at_least=0,
+    )
+    rho: float = option(0.95, "Decay of Adadelta's running averages.", at_least=0, at_most=1)
+    momentum: float = option(0.0, "SGD's momentum.", at_least=0, at_most=1)
     adam_beta1: float = option(
-        0.9, "Decay of Adam's mean.", aliases=("beta1",), at_least=0, at_most=0.9999
+        0.9, "Decay of Adam's first moment.", aliases=("beta1",), at_least=0, at_most=0.9999
     )
     adam_beta2: float | None = option(
         None,
-        "Decay of Adam's variance: 0.999, or 0.98 for noam.",
+        "Decay of Adam's second moment: 0.999 if not given, or 0.98 for noam.",
         aliases=("beta2",),
         at_least=0,
         at_most=0.99999,
     )
     lr_schedule: Literal["constant", "inverse_sqrt", "cosine"] = option(
-        "constant", "What the rate does after warm-up."
+        "constant", "The learning rate schedule after warm-up."
     )
-    warmup_updates: int = option(0, "Updates over which the rate rises to lr.", at_least=0)
-    warmup_init_lr: float = option(0.0, "The rate that warm-up rises from.", at_least=0)
-    cosine_rampdown_starts: float = option(0.0, "cosine: the epoch where it starts.", at_least=0)
+    warmup_updates: int = option(
+        0, "Warm-up: the updates over which the learning rate rises to lr.", at_least=0
+    )
+    warmup_init_lr: float = option(0.0, "The learning rate that warm-up rises from.", at_least=0)
+    cosine_rampdown_starts: float = option(
+        0.0, "The epoch where the cosine schedule starts to lower the learning rate.", at_least=0
+    )
     cosine_rampdown_ends: float | None = option(
-        None, "cosine: the epoch where it reaches 0; the last if not given.", at_least=0
+        None,
+        "The epoch where the cosine schedule's learning rate reaches 0; the last if not given.",
+        at_least=0,
     )
-    transformer_lr: float = option(10.0, "noam: the factor of the rate.", at_least=0)
-    transformer_warmup_steps: int = option(25000, "noam: updates of warm-up.", at_least=1)
+    transformer_lr: float = option(
+        10.0, "The factor of the learning rate in Noam's schedule.", at_least=0
+    )
+    transformer_warmup_steps: int = option(
+        25000, "Updates of warm-up in Noam's schedule.", at_least=1
+    )
 
     def __post_init__(self) -> None:
         has_own_rate = self.lr is not None or self.warmup_updates or self.lr_schedule != "constant"

@@ -39,12 +39,17 @@ class PrecisionOptions:
     """Precision"""
 
     train_dtype: Literal["float32", "float64", "bfloat16", "float16", "O0", "O1", "O2", "O3"] = (
-        option("float32", "A plain type, or one of apex's levels.")
+        option(
+            "float32",
+            "The precision of training. bfloat16 and apex's levels O1 and O2 are mixed precision.",
+        )
     )
     loss_scale: str | None = option(
-        None, "A fixed number, or dynamic. If not given, dynamic for O1 and O2 and otherwise 1."
+        None,
+        "Loss scaling: a fixed number, or dynamic. If not given, dynamic for O1 and O2 and "
+        "otherwise 1.",
     )
-    threshold_loss_scale: float = option(0.0, "The scale never goes below this.", at_least=0)
+    threshold_loss_scale: float = option(0.0, "A floor under the loss scale.", at_least=0)
 
     def __post_init__(self) -> None:
         self.fixed_scale()

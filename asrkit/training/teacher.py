@@ -21,11 +21,16 @@ class AverageOptions:
 
     ema_decay: float | None = option(
         None,
-        "The share of its own weights that the teacher keeps at each update.",
+        "Keep an exponential moving average (EMA) of the weights, which retains this share at "
+        "each update.",
         at_least=0,
         at_most=1,
     )
-    ema_half_life: float | None = option(None, "The same, as a half-life in updates.", at_least=1)
+    ema_half_life: float | None = option(
+        None,
+        "Keep an EMA of the weights with this half-life in updates, in place of ema-decay.",
+        at_least=1,
+    )
 
     def __post_init__(self) -> None:
         if self.ema_decay is not None and self.ema_half_life is not None:

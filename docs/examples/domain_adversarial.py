@@ -25,7 +25,7 @@ class DomainAdversarial(HybridObjective):
 
         target_json: Path = option(help="Speech from the target domain. It needs no transcripts.")
         adversarial_weight: float = option(0.1, "How hard the encoder tries to fool the critic.")
-        critic_lr: float = option(1e-3, "The critic's rate.")
+        critic_lr: float = option(1e-3, "The critic's learning rate.")
         critic_start: int = option(0, "Updates before the critic starts to learn.")
 
     def __init__(self, task: AsrTask, options: Options) -> None:

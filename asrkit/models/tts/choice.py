@@ -18,7 +18,9 @@ TTS_OPTIONS: dict[str, type[TtsOptions]] = {
 class TtsChoice:
     """Model"""
 
-    model_module: str = option("tacotron2", "tacotron2 or monotonic. Its options join these.")
+    model_module: str = option(
+        "tacotron2", "The TTS: tacotron2 or monotonic. Give it before --help to see its options."
+    )
 
     @property
     def options_class(self) -> type[TtsOptions]:

@@ -32,16 +32,17 @@ class SynthesisOptions:
 
     maxlenratio: float = option(
         100.0,
-        "Most frames for each token, the start and the end included.",
+        "The most frames to synthesise for each token, the start and the end included.",
         at_least=1,
         at_most=1000,
     )
     threshold: float = option(
-        0.5, "tacotron2: it stops at this probability.", at_least=0, at_most=1
+        0.5, "Tacotron 2 stops when its stop token reaches this probability.", at_least=0, at_most=1
     )
     temperature: float = option(
         0.0,
-        "monotonic: 0 gives each state its mean sound and duration, and 1 draws them.",
+        "The monotonic TTS's sampling temperature: 0 gives each state its mean spectrum and "
+        "duration, and 1 draws them.",
         at_least=0,
         at_most=1,
     )

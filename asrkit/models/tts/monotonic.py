@@ -30,16 +30,24 @@ class MonotonicOptions:
     """The monotonic TTS"""
 
     states_per_token: int = option(
-        3, "About one for each 50 ms: 2 for characters, 8 for words.", at_least=1, at_most=100
+        3,
+        "HMM states for each token: about one for each 50 ms, so 2 for characters and 8 for words.",
+        at_least=1,
+        at_most=100,
     )
     pause_after_token: bool = option(False, "Follow each token by a pause, as suits word units.")
     context_layers: int = option(
-        2, "Convolutions by which tokens colour each other.", at_least=0, at_most=MOST_LAYERS
+        2,
+        "Convolutional layers by which neighbouring tokens affect each other's states.",
+        at_least=0,
+        at_most=MOST_LAYERS,
     )
-    n_ceps: int = option(14, "The cepstra that are modelled.", at_least=1)
-    state_dim: int = option(128, "The network's width.", at_least=1, at_most=MOST_WIDTH)
-    reduction_factor: int = option(2, "Frames in a step.", at_least=1, at_most=100)
-    dropout_rate: float = option(0.1, "Dropout.", at_least=0, at_most=0.99)
+    n_ceps: int = option(14, "How many cepstral coefficients the states model.", at_least=1)
+    state_dim: int = option(
+        128, "Width of the network that predicts the states.", at_least=1, at_most=MOST_WIDTH
+    )
+    reduction_factor: int = option(2, "Frames in each step of the HMM.", at_least=1, at_most=100)
+    dropout_rate: float = option(0.1, "Dropout rate in the TTS.", at_least=0, at_most=0.99)
 
 
 class _States(NamedTuple):

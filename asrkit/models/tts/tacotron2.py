@@ -26,34 +26,71 @@ class Tacotron2Options:
     """Tacotron 2"""
 
     embed_dim: int = option(512, "Width of the tokens' embedding.", at_least=1, at_most=MOST_WIDTH)
-    econv_layers: int = option(3, "The encoder's convolutions.", at_least=0, at_most=MOST_LAYERS)
-    econv_chans: int = option(512, "Their channels.", at_least=1, at_most=MOST_WIDTH)
-    econv_filts: int = option(5, "Their kernel size.", at_least=1, at_most=MOST_KERNEL)
+    econv_layers: int = option(
+        3, "Convolutional layers in the text encoder.", at_least=0, at_most=MOST_LAYERS
+    )
+    econv_chans: int = option(
+        512, "Channels of the text encoder's convolutions.", at_least=1, at_most=MOST_WIDTH
+    )
+    econv_filts: int = option(
+        5, "Kernel size of the text encoder's convolutions.", at_least=1, at_most=MOST_KERNEL
+    )
     eunits: int = option(
-        512, "The encoder's BLSTM, both directions together.", at_least=2, at_most=MOST_WIDTH
+        512,
+        "Width of the text encoder's BLSTM, both directions together.",
+        at_least=2,
+        at_most=MOST_WIDTH,
     )
-    dlayers: int = option(2, "The decoder's LSTM layers.", at_least=1, at_most=MOST_LAYERS)
-    dunits: int = option(1024, "Their width.", at_least=1, at_most=MOST_WIDTH)
-    prenet_layers: int = option(2, "The pre-net's layers.", at_least=1, at_most=MOST_LAYERS)
-    prenet_units: int = option(256, "Their width.", at_least=1, at_most=MOST_WIDTH)
+    dlayers: int = option(2, "LSTM layers in the decoder.", at_least=1, at_most=MOST_LAYERS)
+    dunits: int = option(
+        1024, "Width of the decoder's LSTM layers.", at_least=1, at_most=MOST_WIDTH
+    )
+    prenet_layers: int = option(2, "Layers in the pre-net.", at_least=1, at_most=MOST_LAYERS)
+    prenet_units: int = option(
+        256, "Width of the pre-net's layers.", at_least=1, at_most=MOST_WIDTH
+    )
     prenet_dropout_rate: float = option(
-        0.5, "Their dropout, which stays on in synthesis.", at_least=0, at_most=0.99
+        0.5, "Dropout rate in the pre-net, which stays on in synthesis.", at_least=0, at_most=0.99
     )
-    postnet_layers: int = option(5, "The post-net's convolutions.", at_least=1, at_most=MOST_LAYERS)
-    postnet_chans: int = option(512, "Their channels.", at_least=1, at_most=MOST_WIDTH)
-    postnet_filts: int = option(5, "Their kernel size.", at_least=1, at_most=MOST_KERNEL)
-    adim: int = option(128, "Width of the attention.", at_least=1, at_most=MOST_WIDTH)
+    postnet_layers: int = option(
+        5, "Convolutional layers in the post-net.", at_least=1, at_most=MOST_LAYERS
+    )
+    postnet_chans: int = option(
+        512, "Channels of the post-net's convolutions.", at_least=1, at_most=MOST_WIDTH
+    )
+    postnet_filts: int = option(
+        5, "Kernel size of the post-net's convolutions.", at_least=1, at_most=MOST_KERNEL
+    )
+    adim: int = option(
+        128, "Width of the location-sensitive attention.", at_least=1, at_most=MOST_WIDTH
+    )
     aconv_chans: int = option(
-        32, "Its filters over where it has been.", at_least=1, at_most=MOST_WIDTH
+        32,
+        "Convolution filters of the location-sensitive attention.",
+        at_least=1,
+        at_most=MOST_WIDTH,
     )
-    aconv_filts: int = option(15, "Their reach to either side.", at_least=0, at_most=MOST_KERNEL)
-    reduction_factor: int = option(1, "Frames in a step.", at_least=1, at_most=100)
-    dropout_rate: float = option(0.5, "Dropout.", at_least=0, at_most=0.99)
-    bce_pos_weight: float = option(20.0, "The weight of the one step that stops.", at_least=0)
+    aconv_filts: int = option(
+        15,
+        "Tokens that the attention's filters reach to either side.",
+        at_least=0,
+        at_most=MOST_KERNEL,
+    )
+    reduction_factor: int = option(
+        1, "Frames that each decoder step predicts.", at_least=1, at_most=100
+    )
+    dropout_rate: float = option(
+        0.5, "Dropout rate in the convolutional layers.", at_least=0, at_most=0.99
+    )
+    bce_pos_weight: float = option(
+        20.0, "Weight of the last step in the stop token's loss.", at_least=0
+    )
     guided_attn_loss_lambda: float = option(
-        1.0, "The weight of attention that strays from the diagonal; 0 is off.", at_least=0
+        1.0, "Weight of the guided attention loss; 0 is off.", at_least=0
     )
-    guided_attn_loss_sigma: float = option(0.4, "The diagonal's width.", at_least=0.01)
+    guided_attn_loss_sigma: float = option(
+        0.4, "Width of the diagonal that the guided attention loss allows.", at_least=0.01
+    )
 
     def __post_init__(self) -> None:
         if self.eunits % 2 or not (self.econv_filts % 2 and self.postnet_filts % 2):
