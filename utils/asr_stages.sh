@@ -66,7 +66,7 @@ dump_features() {
 compute_fbank() {
     made_by 0 "data/$1/wav.scp"
     asrkit fbank --cmd "$train_cmd" --nj "$nj" --log-dir "exp/make_fbank/$2" \
-        --config "$fbank_config" "data/$1" "fbank/$2" "${@:3}"
+        --config "$fbank_config" --bandwidth-of "data/$original_set" "data/$1" "fbank/$2" "${@:3}"
     mkdir -p "data/$2"
     cp "fbank/$2"/{feats.scp,utt2num_frames} "data/$2"
     if [ "$1" != "$2" ]; then
@@ -141,7 +141,8 @@ train_recogniser() {
     made_by 2 "$dict" "$(json_of "$train_set")" "$(json_of "$train_dev")"
     if $train_with_cmvn; then # on the fly, or to add noise to dumped features
         made_by 1 "data/$train_set/cmvn.ark"
-        set -- "$@" --cmvn "data/$train_set/cmvn.ark" --fbank-conf "$fbank_config" --do-delta "$do_delta"
+        set -- "$@" --cmvn "data/$train_set/cmvn.ark" --fbank-conf "$fbank_config" --do-delta "$do_delta" \
+            --bandwidth-of "data/$original_set"
     fi
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" --num-nodes "$num_nodes" --ngpu "$ngpu" "$1/train.log" -- \
         asr_train.py --config "$train_config" --preprocess-conf "$preprocess_config" \

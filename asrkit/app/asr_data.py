@@ -12,6 +12,7 @@ from asrkit.data.screening import usable_utterances
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.families.interface import AsrModel, Family
 from asrkit.families.task import AsrTask
+from asrkit.features.bandwidth import bandwidth_of, recordings_in
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import read_utterance_table, require_labels
@@ -31,6 +32,11 @@ class DataOptions:
     dict: Path = option(help="The dictionary of tokens.")
     preprocess_conf: Path | None = option(
         None, "A file of transforms and augmentation, such as SpecAugment."
+    )
+    bandwidth_of: Path | None = option(
+        None,
+        "The training set's data directory, for the bandwidth of dumped features. "
+        "The model's input is brought to that.",
     )
     max_frames: int = option(6000, "Utterances of more frames are named and left out.", at_least=1)
     overfit_batch: bool = option(
@@ -70,11 +76,24 @@ class AsrSets:
     def lists_audio(self) -> bool:
         return bool(UtteranceTable.of(self.training).column("is_sound").any())
 
-    def task(self, settings: Settings, session: Session, model: AsrModel) -> AsrTask:
-        data = self.options
-        preprocess = self.preprocess.for_input(self.feature_pipeline, model.encoder.sample_rate)
+    def bandwidth(self, model: AsrModel) -> float | None:
+        """That of the training speech in Hz, if it is known to be less than the model takes."""
+        features, data_dir = self.feature_pipeline, self.options.bandwidth_of
+        if not (sample_rate := features.sample_rate if features else model.encoder.sample_rate):
+            return None
+        if data_dir and not self.lists_audio:
+            return bandwidth_of(recordings_in(data_dir), sample_rate)
+        some = self.training[:: 1 + len(self.training) // 100]
+        files = [each.features for each in some if each.excerpt and each.features[-1:] != "|"]
+        return bandwidth_of(files, sample_rate)
+
+    def task(
+        self, settings: Settings, session: Session, model: AsrModel, bandwidth: float | None
+    ) -> AsrTask:
+        data, features = self.options, self.feature_pipeline
+        preprocess = self.preprocess.for_input(features, model.encoder.sample_rate, bandwidth)
         streams = _Streams(
-            settings, session, model, preprocess, data.max_frames, self.feature_pipeline
+            settings, session, model, preprocess, data.max_frames, features, bandwidth
         )
         if data.overfit_batch:
             whole = streams.unaugmented(data.train_json, self.training)
@@ -94,7 +113,8 @@ class _Streams:
     model: AsrModel
     preprocess: Preprocess
     max_frames: int
-    feature_pipeline: FeaturePipeline | None = None
+    feature_pipeline: FeaturePipeline | None
+    bandwidth: float | None
 
     def open(
         self,
@@ -118,7 +138,10 @@ class _Streams:
     ) -> BatchStream:
         settings, encoder = self.settings, self.model.encoder
         corpus = replace(
-            corpus, sample_rate=encoder.sample_rate, feature_pipeline=self.feature_pipeline
+            corpus,
+            sample_rate=encoder.sample_rate,
+            feature_pipeline=self.feature_pipeline,
+            bandwidth=self.bandwidth,
         )
         corpus.require_input_size(encoder.input_size, path)
         usable = usable_utterances(

@@ -125,8 +125,10 @@ def build(settings: Settings, session: Session) -> Experiment:
         model.vocabulary,
         sets.preprocess,
         features,
+        sets.bandwidth(model),
     )
-    task, outdir = sets.task(settings, session, model), settings.get(CheckpointOptions).outdir
+    task = sets.task(settings, session, model, description.bandwidth)
+    outdir = settings.get(CheckpointOptions).outdir
     assert task.validation
     plots = ExamplePlots(model, task.validation, settings.get(ExampleOptions), outdir)
     objective, new_updater = kind(task, *own_options), None

@@ -5,16 +5,17 @@ import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asrkit.app.sharding import ArkJobOptions, Work, write_features
 from asrkit.config import option, to_flags
 from asrkit.errors import UserError
 from asrkit.features import audio
+from asrkit.features.bandwidth import bandwidth_of, recordings_in
 from asrkit.features.extract import extract, name_at_speed
 from asrkit.features.fbank import Fbank
-from asrkit.features.waveforms import ChannelOptions
+from asrkit.features.waveforms import LOWEST_RATE, ChannelOptions
 from asrkit.formats.datadir import DataDir, write_labels
 from asrkit.formats.tables import read_table
 
@@ -34,6 +35,12 @@ class ExtractionOptions(ChannelOptions):
     sample: int = option(
         0, "If above 0, take only so many utterances, from all through the set.", at_least=0
     )
+    bandwidth: float | None = option(
+        None, "Remove what the audio holds above so many Hz.", at_least=LOWEST_RATE / 2
+    )
+    bandwidth_of: Path | None = option(
+        None, "The training set's data directory. The audio is brought to its bandwidth."
+    )
 
     def __post_init__(self) -> None:
         if not self.speeds or len(set(self.speeds)) < len(self.speeds):
@@ -48,10 +55,18 @@ def write_filterbanks(
     data = DataDir.read(source)
     if options.sample:
         data = _sample_of(data, options.sample)
+    if options.bandwidth_of and options.bandwidth_of.resolve() != source.resolve():
+        found = bandwidth_of(recordings_in(options.bandwidth_of), fbank.options.sample_frequency)
+        options = replace(options, bandwidth=options.bandwidth or found, bandwidth_of=None)
     utterances_of = data.utterances_by_recording()
     work = Work(
         lambda chosen: extract(
-            data, {r: utterances_of[r] for r in chosen}, fbank, options.speeds, options.chosen
+            data,
+            {r: utterances_of[r] for r in chosen},
+            fbank,
+            options.speeds,
+            options.chosen,
+            options.bandwidth,
         ),
         durations=lambda: _seconds_of_recordings(data, source / "utt2dur"),
         command=["fbank", *to_flags(options, fbank.options), "--", str(source), str(output)],

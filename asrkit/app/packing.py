@@ -12,6 +12,8 @@ from asrkit.app.trained_model import ModelFiles
 from asrkit.config import Settings, option, to_dict
 from asrkit.errors import UserError
 from asrkit.families.description import AsrDescription
+from asrkit.families.interface import AsrModel
+from asrkit.features.bandwidth import bandwidth_of, recordings_in
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table
 from asrkit.formats.decode_dirs import split_name
@@ -40,7 +42,7 @@ class PackOptions:
     cmvn: Path | None = option(None, "The CMVN statistics that normalised the features.")
     do_delta: bool = option(False, "Whether delta features were appended.")
     data_dir: Path | None = option(
-        None, "The training set's data directory, for how its text was normalised."
+        None, "The training set's data directory, for its bandwidth and text normalisation."
     )
     train_json: Path | None = option(
         None, "The training set's data.json. Long recordings are cut to about its lengths."
@@ -55,6 +57,8 @@ def pack_model(out_dir: Path, settings: Settings) -> None:
     description = description.portable()
     if not (description.family.takes_waveforms or description.feature_pipeline):
         description = replace(description, feature_pipeline=_feature_pipeline(options, description))
+    if not description.bandwidth:
+        description = replace(description, bandwidth=_bandwidth(options, description, model))
     # Parts that do not fit each other are named now, and not when the pack is first used.
     units.build()
     lms = lm_files.load(description.vocabulary, torch.device("cpu"))
@@ -96,6 +100,14 @@ def _feature_pipeline(options: PackOptions, description: AsrDescription) -> Feat
         cure = "Give the --fbank-config and --do-delta that it was trained on."
         raise UserError(cause, cure=cure)
     return feature_pipeline
+
+
+def _bandwidth(options: PackOptions, description: AsrDescription, model: AsrModel) -> float | None:
+    """Training on dumped features does not see the audio. Kaldi keeps cmvn.ark beside wav.scp."""
+    features = description.feature_pipeline
+    sample_rate = features.sample_rate if features else model.encoder.sample_rate
+    data_dir = options.data_dir or (options.cmvn and options.cmvn.parent)
+    return bandwidth_of(recordings_in(data_dir), sample_rate) if data_dir and sample_rate else None
 
 
 def _segmentation_options(settings: Settings, description: AsrDescription) -> SegmentationOptions:

@@ -6,6 +6,7 @@ from pathlib import Path
 import yaml
 
 from asrkit.errors import UserError
+from asrkit.features.bandwidth import is_telephone_speech
 from asrkit.features.survey import durations
 from asrkit.files import read_text, write_text
 from asrkit.formats.inspection import read_data_tables
@@ -29,8 +30,12 @@ def write_suggestions(
         pretrained,
         units,
         epochs,
+        is_telephone_speech(list(data.tables.get("wav.scp", {}).values())),
     )
-    for name, config in suggested.configs().items():
+    configs = suggested.configs()
+    if _has_first_front_end(out_dir):
+        del configs["fbank"], configs["specaug"]
+    for name, config in configs.items():
         content = _HEADING + yaml.safe_dump(config, sort_keys=False)
         path = out_dir / f"{name}.yaml"
         if not path.exists() or read_text(path) != content:  # packing goes by its time
@@ -43,3 +48,9 @@ def write_suggestions(
             "that is little for an open vocabulary. Fine-tuning will do far better: "
             "give --pretrained, for English --pretrained facebook/wav2vec2-base-960h"
         )
+
+
+def _has_first_front_end(out_dir: Path) -> bool:
+    """A recipe begun with the first release's features keeps them, or its models would not fit."""
+    path = out_dir / "specaug.yaml"
+    return path.exists() and "type: utterance_level" in read_text(path)

@@ -58,6 +58,7 @@ class ModelOptions(ModelFiles):
             preprocess.without_augmentation(),
             sample_rate=model.encoder.sample_rate,
             feature_pipeline=description.feature_pipeline,
+            bandwidth=description.bandwidth,
         )
         corpus.require_input_size(description.input_size, path)
         return corpus

@@ -21,9 +21,11 @@ from asrkit.data.batch import (
     path_length,
 )
 from asrkit.errors import UserError, some
+from asrkit.features.bandwidth import rate_within
 from asrkit.features.excerpts import read_excerpt
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
+from asrkit.features.waveforms import resample
 from asrkit.files import read_text
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, require_dimension
@@ -59,10 +61,9 @@ class SpeechCorpus:
     utterances: Sequence[Utterance]
     preprocess: Preprocess = Preprocess()
     teacher_view: TeacherView | None = None
-    sample_rate: int | None = None  # at which sound is read, for an encoder that takes it
-    feature_pipeline: FeaturePipeline | None = (
-        None  # makes features of sound, for one that takes those
-    )
+    sample_rate: int | None = None  # at which audio is read, for an encoder of waveforms
+    feature_pipeline: FeaturePipeline | None = None  # or what makes features of that audio
+    bandwidth: float | None = None  # to which that audio is limited, in Hz
     _cache: dict[int, np.ndarray] = field(default_factory=dict, init=False, compare=False)
 
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> SpeechBatch:
@@ -132,14 +133,18 @@ class SpeechCorpus:
 
     def _matrix(self, index: int, utterance: Utterance) -> np.ndarray:
         if utterance.excerpt and self.sample_rate:
-            return read_excerpt(Path(utterance.features), utterance.excerpt, self.sample_rate)[
-                :, None
-            ]
+            return self._waveform(utterance, self.sample_rate)[:, None]
         if (matrix := self._cache.get(index)) is None:
             matrix = self._features(utterance)
             if self._is_small:
                 self._cache[index] = matrix
         return matrix
+
+    def _waveform(self, utterance: Utterance, sample_rate: int) -> np.ndarray:
+        assert utterance.excerpt
+        narrow_rate = rate_within(self.bandwidth, sample_rate)
+        samples = read_excerpt(Path(utterance.features), utterance.excerpt, narrow_rate)
+        return resample(samples, narrow_rate, sample_rate)
 
     def _features(self, utterance: Utterance) -> np.ndarray:
         if utterance.excerpt:
@@ -148,9 +153,7 @@ class SpeechCorpus:
                 raise UserError(
                     "it is sound, and features are needed", where=utterance.id, cure=cure
                 )
-            samples = read_excerpt(
-                Path(utterance.features), utterance.excerpt, self.feature_pipeline.sample_rate
-            )
+            samples = self._waveform(utterance, self.feature_pipeline.sample_rate)
             return self.feature_pipeline(samples, seed=zlib.crc32(utterance.id.encode()))
         matrix = np.ascontiguousarray(read_matrix(utterance.features))
         if matrix.shape != (shape := (utterance.frames, utterance.dimension)):

@@ -5,13 +5,14 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from asrkit.config import Settings, to_dict
+from asrkit.config import Settings, option, to_dict
 from asrkit.config.fields import fields_of
 from asrkit.errors import UserError
 from asrkit.families.interface import AsrModel, Blueprint, Family
 from asrkit.families.registry import FamilyChoice, built_in_family, named_family
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
+from asrkit.features.waveforms import LOWEST_RATE
 from asrkit.files import read_json, write_json
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.size import build_within_limits
@@ -19,6 +20,11 @@ from asrkit.stored import model_json
 from asrkit.stored.versions import VERSION_KEY
 from asrkit.weights.espnet_arguments import asr_arguments, find_preprocess
 from asrkit.weights.files import load_into
+
+
+@dataclass(frozen=True)
+class _Bandwidth:
+    bandwidth: float | None = option(None, at_least=LOWEST_RATE / 2)
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class AsrDescription:
     vocabulary: Vocabulary
     preprocess: Preprocess = Preprocess()
     feature_pipeline: FeaturePipeline | None = None  # from waveforms, where that is known
+    bandwidth: float | None = None  # of the training speech in Hz, if it was upsampled
 
     def build(self) -> AsrModel:
         return self.family.build(self.blueprint, self.input_size, self.vocabulary)
@@ -69,6 +76,7 @@ class AsrDescription:
             family.vocabulary(model_json.tokens_in(arguments["char_list"], "char_list", path)),
             preprocess,
             FeaturePipeline.from_stored(features, path) if features else None,
+            _bandwidth_in(arguments, path),
         )
         if description.feature_pipeline and description.feature_pipeline.size != input_size:
             raise UserError("its front_end does not make what the network takes", where=path)
@@ -76,12 +84,13 @@ class AsrDescription:
         return description
 
     def _own_keys(self) -> dict[str, Any]:
-        own = {
+        own: dict[str, Any] = {
             "model_module": self.model_module,
             "char_list": self.vocabulary.tokens,
             "preprocess": self.preprocess.to_stored(),
         }
-        features = self.feature_pipeline
+        features, bandwidth = self.feature_pipeline, self.bandwidth
+        own |= {"bandwidth": bandwidth} if bandwidth else {}
         return own | ({"front_end": features.to_stored()} if features else {})
 
     def _keys_that_matter(self) -> list[str]:
@@ -116,6 +125,12 @@ def _read_arguments(path: Path) -> tuple[int, dict[str, Any]]:
             model_json.require_readable(arguments, path)
             return model_json.size_in(input_size, "input size", path), arguments
     raise UserError("this does not describe a recogniser", where=path)
+
+
+def _bandwidth_in(arguments: dict[str, Any], where: Path) -> float | None:
+    """One of ESPnet1's files may hold a user's own option of that name."""
+    own = arguments if VERSION_KEY in arguments else {}
+    return Settings.from_stored(own, where).get(_Bandwidth).bandwidth
 
 
 def _built_in(model_module: str, where: Path) -> Family:

@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from asrkit.features.bandwidth import limited
 from asrkit.features.deltas import with_deltas
 from asrkit.features.fbank import POWER_FLOOR
 from asrkit.features.noises import Clips
@@ -19,6 +20,7 @@ _MOST_CACHED_CLIPS = 256  # of up to 10 s: 160 MB as waveforms
 
 @dataclass(frozen=True)
 class Domain(ABC):
+    bandwidth: float | None = field(default=None, kw_only=True)  # of the speech, and so of noise
     _cache: dict[tuple[Clips, int], np.ndarray] = field(
         default_factory=dict, init=False, compare=False, repr=False
     )
@@ -68,6 +70,11 @@ class Domain(ABC):
         heard = np.fft.irfft(ours * rooms_own, size, axis=0)[: len(signal)]
         return self.at_power(heard.astype(np.float32), self.power(signal))
 
+    def _noise_waveform(self, clips: Clips, index: int, sample_rate: int) -> np.ndarray:
+        samples = clips.waveform(index, sample_rate)
+        repeated = np.resize(samples, max(len(samples), sample_rate))  # a click may fill no frame
+        return limited(repeated, sample_rate, self.bandwidth)
+
     def _cached(self, clips: Clips, index: int, is_room: bool) -> np.ndarray:
         if (clip := self._cache.get((clips, index))) is None:
             clip = self._response(clips, index) if is_room else self._noise(clips, index)
@@ -97,7 +104,7 @@ class Waveforms(Domain):
         return float(np.sqrt(power_ratio))
 
     def _noise(self, clips: Clips, index: int) -> np.ndarray:
-        samples = clips.waveform(index, self.sample_rate)
+        samples = self._noise_waveform(clips, index, self.sample_rate)
         return (samples - samples.mean())[:, None]
 
     def _response(self, clips: Clips, index: int) -> np.ndarray:
@@ -137,10 +144,8 @@ class MelPowers(Domain):
         return power_ratio
 
     def _noise(self, clips: Clips, index: int) -> np.ndarray:
-        rate = self.pipeline.sample_rate
-        samples = clips.waveform(index, rate)
-        repeated = np.resize(samples, max(len(samples), rate))  # a click is shorter than a frame
-        return np.exp(self.pipeline.fbank(repeated)[:, : self._channels])
+        samples = self._noise_waveform(clips, index, self.pipeline.sample_rate)
+        return np.exp(self.pipeline.fbank(samples)[:, : self._channels])
 
     def _response(self, clips: Clips, index: int) -> np.ndarray:
         """The energy that arrives in each filter, frame after frame."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from asrkit.errors import UserError, raise_together, some
 from asrkit.features import audio
+from asrkit.features.bandwidth import rate_within
 from asrkit.features.fbank import Fbank
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.segments import Segment
@@ -27,6 +28,7 @@ def extract(
     fbank: Fbank,
     speeds: Sequence[float],
     channel: int | None = None,
+    bandwidth: float | None = None,
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Yield the features of these recordings' utterances, decoding each recording once.
 
@@ -52,9 +54,10 @@ def extract(
             except UserError as error:
                 errors.append(error.at(utterance))
                 continue
+            speech = audio.resample(speech, rate, narrow_rate := rate_within(bandwidth, rate))
             for speed in speeds:
                 name = name_at_speed(utterance, speed)
-                resampled = audio.resample(speech, rate * speed, target_rate)
+                resampled = audio.resample(speech, narrow_rate * speed, target_rate)
                 yield name, fbank(resampled, seed=zlib.crc32(name.encode()))
     if upsampled:
         logger.warning(

@@ -76,16 +76,21 @@ class Preprocess:
         """What a resumed training is compared by."""
         return [*map(_stored, self.acoustics), *self.to_stored()]
 
-    def for_input(self, pipeline: FeaturePipeline | None, sample_rate: int | None) -> "Preprocess":
+    def for_input(
+        self,
+        pipeline: FeaturePipeline | None,
+        sample_rate: int | None,
+        bandwidth: float | None = None,
+    ) -> "Preprocess":
         """Ready to train a model that takes waveforms at this rate, or else these features."""
         if not self.acoustics:
             return self
         for step in self.acoustics:
             len(step.clips)  # names unusable files now, and lists them once for all workers
         if sample_rate:
-            return replace(self, domain=Waveforms(sample_rate))
+            return replace(self, domain=Waveforms(sample_rate, bandwidth=bandwidth))
         if pipeline:
-            return replace(self, domain=MelPowers(pipeline))
+            return replace(self, domain=MelPowers(pipeline, bandwidth=bandwidth))
         raise UserError(
             f"'{_NAMES[type(self.acoustics[0])]}' needs to know how the features were made",
             cure="Give --cmvn, and the --fbank-conf and --do-delta that they were dumped with.",

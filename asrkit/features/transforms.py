@@ -67,11 +67,11 @@ class PeakLevel(Transform):
     """
 
     training_only: ClassVar[bool] = False
-    frames: int = option(30, "How many of the loudest frames are averaged.", at_least=1)
+    frames: int = option(50, "How many of the loudest frames are averaged.", at_least=1)
     level: float = option(
-        1.25, "Level of the loudest frames, in standard deviations of the features."
+        1.15, "Level of the loudest frames, in standard deviations of the features."
     )
-    floor: float = option(-2.0, "Lower values, as in digital silence, are raised to this.")
+    floor: float = option(-1.8, "Lower values, as in digital silence, are raised to this.")
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         loudest = np.sort(features.mean(axis=1))[-self.frames :]

@@ -12,6 +12,8 @@ from asrkit.config import Settings, option
 from asrkit.errors import UserError
 from asrkit.families.description import AsrDescription, load_asr
 from asrkit.families.registry import open_hub_model
+from asrkit.features.bandwidth import rate_within
+from asrkit.features.waveforms import resample
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.recognizer import Recognizer
 from asrkit.search.options import DecodeOptions
@@ -49,6 +51,11 @@ class ShippedModel:
 
     @property
     def sample_rate(self) -> int:
+        """At which it is given waveforms: that of its training speech, if that was upsampled."""
+        return rate_within(self.description.bandwidth, self._input_rate)
+
+    @property
+    def _input_rate(self) -> int:
         features = self.description.feature_pipeline
         rate = features.sample_rate if features else self.recognizer.model.encoder.sample_rate
         assert rate is not None
@@ -56,6 +63,7 @@ class ShippedModel:
 
     def input_of(self, samples: np.ndarray) -> np.ndarray:
         feature_pipeline = self.description.feature_pipeline
+        samples = resample(samples, self.sample_rate, self._input_rate)
         features = feature_pipeline(samples) if feature_pipeline else samples[:, None]
         preprocess = self.description.preprocess.without_augmentation()
         return preprocess(features, np.random.default_rng(0))
@@ -64,7 +72,8 @@ class ShippedModel:
         """Enough for another program to make the same input."""
         feature_pipeline = self.description.feature_pipeline
         return {
-            "sample_rate": self.sample_rate,
+            "sample_rate": self._input_rate,
+            **({"bandwidth": self.description.bandwidth} if self.description.bandwidth else {}),
             "front_end": feature_pipeline and feature_pipeline.to_stored(),
             "transforms": self.description.preprocess.without_augmentation().to_stored(),
         }

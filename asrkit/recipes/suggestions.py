@@ -58,6 +58,12 @@ _LARGE: Config = _MEDIUM | {
 }
 _SCHEDULE: Config = {"lr-schedule": "cosine", "adam-beta2": 0.98, "patience": 0}
 
+_NOISE: list[Config] = [
+    {"type": "no_speech", "probability": 0.005},
+    {"type": "pad", "probability": 0.15, "max_seconds": 0.8},
+    {"type": "noise", "probability": 0.2, "min_snr": 12, "max_snr": 25},
+]
+
 
 @dataclass(frozen=True)
 class Suggestions:
@@ -66,6 +72,7 @@ class Suggestions:
     pretrained: bool = False
     chosen_units: str | None = None
     chosen_epochs: int | None = None
+    is_telephone_speech: bool = False
 
     @property
     def hours(self) -> float:
@@ -104,8 +111,8 @@ class Suggestions:
     def configs(self) -> dict[str, Config]:
         train = self._fine_tuning() if self.pretrained else self._training()
         return {
-            "fbank": {"num-mel-bins": 40 if self.is_small else 80},
-            "specaug": {"process": self._augmentation()},
+            "fbank": self._filterbanks(),
+            "specaug": {"process": [*_NOISE, *self._augmentation()]},
             "fine_tune" if self.pretrained else "train": train,
             "continue": self._continuation(train),
             "lm": self._language_model(),
@@ -117,6 +124,11 @@ class Suggestions:
                 "batchsize": 8,
             },
         }
+
+    def _filterbanks(self) -> Config:
+        if self.is_telephone_speech:
+            return {"sample-frequency": 8000, "num-mel-bins": 40}
+        return {"num-mel-bins": 40 if self.is_small else 80}
 
     def _training(self) -> Config:
         size = _SMALL if self.is_small else _LARGE if self.is_large else _MEDIUM
@@ -163,7 +175,7 @@ class Suggestions:
 
     def _augmentation(self) -> list[Config]:
         stretches: list[Config] = [
-            {"type": "utterance_level"},
+            {"type": "peak_level"},
             {"type": "time_stretch", "max_change": 0.2 if self.units == "word" else 0.1},
             {"type": "freq_stretch", "max_change": 0.1},
         ]

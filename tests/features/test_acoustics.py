@@ -146,3 +146,11 @@ def test_mistakes_are_named_before_training(tmp_path, monkeypatch, process, mess
     with pytest.raises(UserError) as raised:
         Preprocess.read(tmp_path / "conf").for_input(None, None)
     assert message in str(raised.value) and not (tmp_path / "ran").exists()
+
+
+def test_noise_keeps_to_the_bandwidth_of_the_speech():
+    noisy = Preprocess.from_stored([{"type": "noise", "probability": 1}], "here")
+    for seed in range(5):
+        noise = on_waveform(noisy.for_input(None, RATE, bandwidth=4000), seed) - SPEECH
+        lower, upper = np.array_split(np.abs(np.fft.rfft(noise * np.hanning(len(noise)))) ** 2, 2)
+        assert upper.sum() < 1e-5 * lower.sum()

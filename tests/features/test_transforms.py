@@ -69,7 +69,8 @@ def test_the_level_ignores_the_volume_and_keeps_the_spectrum():
 
 
 def test_the_peak_level_ignores_the_volume_and_any_silence_around_the_speech():
-    speech, level = np.array([[0, 0], [4, 8], [3, 1]], "f"), transforms.PeakLevel(frames=2, level=1)
+    speech = np.array([[0, 0], [4, 8], [3, 1]], "f")
+    level = transforms.PeakLevel(frames=2, level=1, floor=-2)
     assert level(speech + 5, None).tolist() == [[-2, -2], [1, 5], [0, -2]]
     padded = level(np.pad(speech, ((9, 9), (0, 0)), constant_values=-20), None)
     assert np.array_equal(padded[9:-9], level(speech, None)) and (padded[:9] == -2).all()
