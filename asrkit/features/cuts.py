@@ -11,12 +11,13 @@ from asrkit.features.activity import FRAME_SECONDS, LIKELY, SECOND, SURE, around
 
 _LONGEST_PIECE = 25  # seconds, whatever the model takes: longer ones cost memory
 _QUIET = 12  # dB above a pause's lowest level
+_CLOSURE = 0.06  # seconds: a shorter pause may be a plosive's
 
 # Costs
 _LENGTH = 2.5  # times the cube of a piece's length, as a share of the model's longest
 _CUT = 0.1
 _SHORT_PAUSE = 0.0006  # divided by the square of the pause's seconds
-_NO_PAUSE = 100
+_IN_A_WORD, _NO_PAUSE = 20, 100  # so high that only the limit on length forces such a cut
 _SCATTER = 0.04  # for each second that lies one deviation from its piece's mean
 _PRIOR = 10  # frames at the whole stretch's mean, which steady that of a short piece
 
@@ -54,7 +55,7 @@ def _pauses(pausing: np.ndarray, levels: np.ndarray) -> dict[int, float]:
         if start > 0 and end < len(pausing):
             place = start + _middle_of_quietest(levels[start : end + 1])
             seconds = float(pausing[start:end].sum()) * FRAME_SECONDS
-            costs[place] = _CUT + _SHORT_PAUSE / seconds**2
+            costs[place] = _CUT + _SHORT_PAUSE / seconds**2 + _IN_A_WORD * (seconds < _CLOSURE)
     return costs
 
 

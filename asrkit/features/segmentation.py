@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,6 @@ from asrkit.features.cuts import choose_cuts, most_frames
 
 logger = logging.getLogger(__name__)
 _MARGIN = SECOND // 3  # frames of a long pause that stay with the speech on either side
-_WORTH_TELLING = 1.5  # seconds: more than a click or a breath
 
 
 class AudioSegment(NamedTuple):
@@ -28,30 +27,40 @@ def cut_recording(
 
     A recording that is no longer is not cut, and loses only silence or steady noise at its ends.
     """
-    blocks, held = iter(blocks), _Held(sample_rate)
+    blocks, beginning = iter(blocks), np.zeros(0, np.float32)
     for block in blocks:
-        held.add(block)
-        if len(held.samples) > longest * sample_rate:
-            yield from _pieces(held, blocks, longest)
+        beginning = np.concatenate([beginning, block], dtype=np.float32)
+        if len(beginning) > longest * sample_rate:
+            yield from _pieces(chain([beginning], blocks), sample_rate, longest)
             return
-    held.finish()
-    frames = len(held.activity)
-    spans = _stretches(held.activity.sounds(), SECOND) if frames >= SECOND else [(0, frames)]
-    if spans and (whole := held.segment(spans[0][0], spans[-1][1])):
+    if whole := _trimmed(beginning, sample_rate):
         yield whole
 
 
-def _pieces(held: "_Held", blocks: Iterator[np.ndarray], longest: float) -> Iterator[AudioSegment]:
+def _trimmed(samples: np.ndarray, sample_rate: int) -> AudioSegment | None:
+    """Digital silence goes first, so that a clip gives the same with it as without."""
+    first, last = _inside_digital_silence(samples, 0, len(samples), sample_rate)
+    held = _Held(sample_rate)
+    held.add(samples[first:last])
+    held.finish()
+    frames = len(held.activity)
+    spans = _stretches(held.activity.sounds(), SECOND) if frames >= SECOND else [(0, frames)]
+    kept = held.segment(spans[0][0], spans[-1][1]) if spans else None
+    return AudioSegment(first + kept.start, kept.samples) if kept else None
+
+
+def _pieces(blocks: Iterator[np.ndarray], rate: int, longest: float) -> Iterator[AudioSegment]:
+    held = _Held(rate)
     activity, passed_over = held.activity, []
     for start, end in _final_spans(held, blocks, longest):
         if not (piece := held.segment(start, end)):
             continue
         is_doubted = activity.has_heard_speech and not is_spoken(activity.probabilities[start:end])
-        if not is_doubted or holds_speech(piece.samples, held.sample_rate):
+        if not is_doubted or holds_speech(piece.samples, rate):
             yield piece
-        elif len(piece.samples) >= _WORTH_TELLING * held.sample_rate:
-            times = np.array([piece.start, piece.start + len(piece.samples)]) / held.sample_rate
-            passed_over.append("{:.0f} to {:.0f} s".format(*times))
+        else:
+            times = np.array([piece.start, piece.start + len(piece.samples)]) / rate
+            passed_over.append("{:.1f} to {:.1f} s".format(*times))
     if passed_over:
         logger.warning("passed over sounds in which no speech was detected: %s", some(passed_over))
 
@@ -96,13 +105,27 @@ def _stretches(is_active: np.ndarray, long_pause: int) -> list[tuple[int, int]]:
     return [(start, end) for start, end in runs(kept)]
 
 
+def _inside_digital_silence(
+    samples: np.ndarray, first: int, last: int, sample_rate: int
+) -> tuple[int, int]:
+    """Move each end of this span out of any run of zeros that lasts half a second or more."""
+    if not len(sounding := first + np.flatnonzero(samples[first:last])):
+        return first, first
+    start, end, reach = int(sounding[0]), int(sounding[-1]) + 1, sample_rate // 2
+    if start >= reach and not samples[start - reach : start].any():
+        first = start
+    if end + reach <= len(samples) and not samples[end : end + reach].any():
+        last = end
+    return first, last
+
+
 class _Held:
     """The part of a recording that has been read and not yet given out."""
 
     def __init__(self, sample_rate: int) -> None:
         self.samples = np.zeros(0, np.float32)
         self.activity = Activity(sample_rate)
-        self.sample_rate = sample_rate
+        self._sample_rate = sample_rate
         self._first_frame = 0
 
     def add(self, block: np.ndarray) -> None:
@@ -119,18 +142,14 @@ class _Held:
         self._first_frame += frames
 
     def segment(self, start: int, end: int) -> AudioSegment | None:
-        """These frames, unless they are digital silence, and without any long one at their ends."""
+        """These frames, unless they are digital silence."""
         offset = self._sample(0)
         first = self._sample(start) - offset
         last = self._sample(end) - offset if end < len(self.activity) else len(self.samples)
+        first, last = _inside_digital_silence(self.samples, first, last, self._sample_rate)
         if last <= first or not np.ptp(self.samples[first:last]):
             return None
-        sounding, reach = first + np.flatnonzero(self.samples[first:last]), self.sample_rate // 2
-        if sounding[0] >= reach and not self.samples[sounding[0] - reach : sounding[0]].any():
-            first = int(sounding[0])
-        if len(after := self.samples[sounding[-1] + 1 :][:reach]) == reach and not after.any():
-            last = int(sounding[-1]) + 1
         return AudioSegment(offset + first, self.samples[first:last])
 
     def _sample(self, frame: int) -> int:
-        return round((self._first_frame + frame) * FRAME_SECONDS * self.sample_rate)
+        return round((self._first_frame + frame) * FRAME_SECONDS * self._sample_rate)
