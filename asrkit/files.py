@@ -9,7 +9,8 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -112,12 +113,14 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        earlier = _partials_at_first(path.parent)
+        _remove_dead(each for each in earlier if each.name.startswith(f".{path.name}."))
         try:
-            with partial.open("wb") as file:
+            with _open_as_alive(partial) as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+                partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
@@ -126,6 +129,47 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             where=path,
             cure="What was saved before is untouched; make room or fix the path, and run again.",
         ) from None
+
+
+def _open_as_alive(partial: Path) -> BinaryIO:
+    """A writer locks its file, so that one without a lock is known to be a killed writer's."""
+    while True:
+        file = partial.open("wb")
+        with suppress(OSError):  # some file systems have no locks, and there nothing is removed
+            fcntl.flock(file, fcntl.LOCK_EX)
+        if partial.exists():  # else it was taken for dead before it had the lock
+            return file
+        file.close()
+
+
+def _remove_dead(partials: Iterable[Path]) -> None:
+    for path in partials:
+        with suppress(OSError), path.open("r+b") as file:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            path.unlink()
+
+
+def _partials_in(directory: Path) -> list[Path]:
+    return list(directory.glob(f".*{PARTIAL_SUFFIX}"))
+
+
+_partials_at_first = cache(_partials_in)  # a process may write a million files into one directory
+
+
+@contextmanager
+def claiming(output: Path) -> Iterator[None]:
+    """Keep other runs from making this file or directory, and clear up after a killed one."""
+    lock = output.parent / f".{output.name}.lock"
+    new_directories = [parent for parent in lock.parents if not parent.exists()]
+    with locked(lock, f"another run is making {output.name}"):
+        _remove_dead(_partials_in(output.parent))
+        try:
+            yield
+        finally:
+            lock.unlink(missing_ok=True)
+            with suppress(OSError):  # a run that made nothing leaves nothing
+                for directory in new_directories:
+                    directory.rmdir()
 
 
 @contextmanager

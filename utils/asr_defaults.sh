@@ -7,6 +7,7 @@ ngpu=0              # GPUs for training, on each node
 num_nodes=1         # machines that train the recogniser, under Slurm
 nj=2                # parallel jobs for features and decoding
 pick=all            # failed redoes only those of the jobs that have not succeeded
+allow_stale=false   # go on, with a warning, though an input has changed since its stage
 dumpdir=dump        # where the normalised features and data.json go
 tag=                # names the experiment, instead of its configs
 seed=               # for training, instead of the config's

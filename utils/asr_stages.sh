@@ -33,7 +33,8 @@ run_asr_stages() {
 }
 
 start_stages() {
-    take_from_python names
+    leave_stage
+    ASRKIT_STAGE=$stage take_from_python names
     if [ "$pick" != all ]; then train_cmd+=" --pick $pick" decode_cmd+=" --pick $pick"; fi
 }
 
@@ -50,16 +51,16 @@ make_features() {
     for set in $held_out_sets; do
         compute_fbank "$set" "$set"
     done
-    asrkit cmvn "data/$train_set/feats.scp" "data/$train_set/cmvn.ark"
+    asrkit cmvn "fbank/$train_set/feats.scp" "data/$train_set/cmvn.ark"
     for set in $train_set $held_out_sets; do
-        dump_features "data/$set/feats.scp" "$set"
+        dump_features "$set"
     done
 }
 
-# dump_features FEATS_SCP SET
+# dump_features SET
 dump_features() {
-    asrkit dump --cmd "$train_cmd" --nj "$nj" --log-dir "exp/dump_feats/$2" --do-delta "$do_delta" \
-        "$1" "data/$train_set/cmvn.ark" "$(dump_of "$2")"
+    asrkit dump --cmd "$train_cmd" --nj "$nj" --log-dir "exp/dump_feats/$1" --do-delta "$do_delta" \
+        "fbank/$1/feats.scp" "data/$train_set/cmvn.ark" "$(dump_of "$1")"
 }
 
 # compute_fbank SOURCE_SET SET [OPTION...]
@@ -102,22 +103,33 @@ make_json() {
 
 # write_lm_text DIRECTORY [TOKENISED_TEXT]: train.txt, with that text too, and valid.txt.
 write_lm_text() {
+    local more=("${@:2}")
     made_by 2 "$dict"
-    asrkit tokenize "${lm_unit_options[@]}" "data/$original_set/text" "$1/train.txt"
     asrkit tokenize "${lm_unit_options[@]}" "data/$train_dev/text" "$1/valid.txt"
-    if [ $# -gt 1 ]; then cat "$2" >>"$1/train.txt"; fi
-    if [ -n "$lm_text" ]; then add_plain_text "$1"; fi
+    if [ -z "$lm_text${2:-}" ]; then
+        asrkit tokenize "${lm_unit_options[@]}" "data/$original_set/text" "$1/train.txt"
+        return
+    fi
+    asrkit tokenize "${lm_unit_options[@]}" "data/$original_set/text" "$1/transcripts.txt"
+    if [ -n "$lm_text" ]; then
+        write_plain_text "$1"
+        more+=("$1/kept.txt")
+    fi
+    cat "$1/transcripts.txt" "${more[@]}" >"$1/train.txt"
+    made_from "$1/train.txt" "$1/transcripts.txt" "${more[@]}"
+    rm -f "$1"/{transcripts,kept}.txt
 }
 
-# add_plain_text DIRECTORY: add lm_text to its train.txt, but for the sentences of held-out sets.
-add_plain_text() {
+# write_plain_text DIRECTORY: lm_text as its kept.txt, but for the sentences of held-out sets.
+write_plain_text() {
     local set
     asrkit tokenize "${lm_unit_options[@]}" --plain true --normalize-like "data/$original_set" \
         "$lm_text" "$1/plain.txt"
     for set in $held_out_sets; do
         asrkit tokenize "${lm_unit_options[@]}" "data/$set/text" "$1/held_out.$set.txt"
     done
-    grep -avxFf <(cat "$1"/held_out.*.txt) "$1/plain.txt" >>"$1/train.txt" || [ $? -eq 1 ]
+    grep -avxFf <(cat "$1"/held_out.*.txt) "$1/plain.txt" >"$1/kept.txt" || [ $? -eq 1 ]
+    made_from "$1/kept.txt" "$1"/{plain,held_out.*}.txt
     rm "$1"/{plain,held_out.*}.txt
 }
 
@@ -127,6 +139,7 @@ train_language_model() {
     if $use_wordlm; then
         lm_dict=$1/wordlist_$lm_vocabsize.txt
         utils/text2vocabulary.py --vocabsize "$lm_vocabsize" --output "$lm_dict" "$1/train.txt"
+        made_from "$lm_dict" "$1/train.txt"
     fi
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$2/train.log" -- \
         lm_train.py --config "$lm_config" --ngpu "$ngpu" --backend "$backend" \
@@ -175,14 +188,9 @@ decode_and_score() {
 
 # pack EXPERIMENT MODEL STAGE_THAT_DECODES_IT
 pack() {
-    local set source scored=()
+    local set scored=()
     for set in $recog_set; do scored+=("$(decode_dir_of "$1" "$2" "$set")"); done
     made_by "$3" "$1/results/$2" "${scored[@]}"
-    for source in "$1/results/model.json" "$1/results/$2" "$decode_config"; do
-        if [ "$source" -nt "${scored[0]}/score.json" ]; then
-            fail "$source is newer than the scores. Decode again: ./run.sh --stage $3"
-        fi
-    done
     asrkit pack "$1/model" --config "$decode_config" --model "$1/results/$2" --part "$recog_part" \
         "$lm_flag" "$(decoded_lm)" "${unit_options[@]}" --data-dir "data/$original_set" \
         --fbank-config "$fbank_config" --cmvn "data/$train_set/cmvn.ark" --do-delta "$do_delta" \

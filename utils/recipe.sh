@@ -16,6 +16,7 @@ start_recipe() {
     for name in stage stop_stage; do
         [[ ${!name} =~ ^-?[0-9]+$ ]] || fail "--${name//_/-} takes a whole number, not '${!name}'"
     done
+    if ${allow_stale:-false}; then export ASRKIT_ALLOW_STALE=true; fi
     if [ -n "${ASRKIT_OWN_VENV:-}" ]; then
         "$MAIN_ROOT/tools/install.sh"
     fi
@@ -23,10 +24,31 @@ start_recipe() {
 
 # in_stage NUMBER TITLE: succeeds, and says so, if that stage is to run.
 in_stage() {
+    leave_stage
     [ "$stage" -le "$1" ] && [ "$1" -le "$stop_stage" ] || return 1
+    if [ "$1" = 0 ] || [ "$1" = 1 ]; then lock_stage "$1"; fi
+    export ASRKIT_STAGE=$1 # the commands note it in their records
     echo "$1" >"${ASRKIT_STAGE_FILE:-/dev/null}" # where recipe.sbatch goes on when it is requeued
     printf '\n== stage %s: %s (at %d:%02d)\n' "$1" "$2" $((SECONDS / 60)) $((SECONDS % 60))
 }
+
+# lock_stage NUMBER. Later stages may run side by side, for other experiments, so there each command
+# locks only what it makes.
+lock_stage() {
+    local status=0 name=${train_set:-}
+    mkdir -p exp
+    exec 87>"exp/.stage$1.${name//\//_}.lock"
+    python3 -IS utils/lock_descriptor.py <&87 || status=$?
+    [ $status -ne 3 ] || fail "another run is in stage $1 here. Wait for it, or stop it."
+}
+
+leave_stage() {
+    unset ASRKIT_STAGE
+    exec 87>&-
+}
+
+# made_from OUTPUT INPUT...: record it for a file that no command of asrkit's has made.
+made_from() { asrkit recipe record -- "$@"; }
 
 # made_by STAGE FILE...: stop unless that stage has made these files.
 made_by() {

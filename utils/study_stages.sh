@@ -31,7 +31,7 @@ dump_extra_set() {
     if [ "$input_kind" != sound ]; then
         asrkit fbank --cmd "$train_cmd" --nj "$nj" --log-dir "exp/make_fbank/$2" \
             --config "$fbank_config" --bandwidth-of "data/$original_set" "$1" "fbank/$2"
-        dump_features "fbank/$2/feats.scp" "$2"
+        dump_features "$2"
     fi
     make_json "$1" "$2"
 }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from asrkit.config import option, positional
 from asrkit.errors import UserError
+from asrkit.formats.decode_dirs import name_stale_scores
 from asrkit.formats.tables import read_transcripts
 from asrkit.report.tables import table
 from asrkit.scoring.score import Aligned, align_all, paired_bootstrap, totals
@@ -26,6 +27,7 @@ class ComparisonOptions:
 
 
 def comparison_table(options: ComparisonOptions) -> str:
+    name_stale_scores(options.decode_dirs)
     experiments = _read_experiments(options)
     tested = options.sets.index(options.tested) if options.tested else -1
     control = experiments[options.control.resolve()][tested]

@@ -5,12 +5,16 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from asrkit.app.recipe_start import take_up
 from asrkit.errors import UserError
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.training_log import read_log
+from asrkit.provenance.ledger import Ledger, record_output
 from asrkit.recipes import shell
+from asrkit.recipes.layout import Layout
 from asrkit.recipes.paths import locate
 from asrkit.recipes.variables import Variables
+from asrkit.stored.made_from import Source
 
 _SUGGESTED = ("fbank", "train", "lm", "decode", "continue")
 
@@ -25,7 +29,9 @@ def names(*assignments: str) -> str:
         variables = replace(variables, preprocess_config=config)
     augments_features = bool(preprocess.acoustics) and not variables.pretrained
     needs_front_end = variables.on_the_fly or augments_features
-    return shell.definitions(variables) + shell.assignment("train_with_cmvn", needs_front_end)
+    definitions = shell.definitions(variables)
+    take_up(Layout(variables), int(values["stage"]), int(values["stop_stage"]))
+    return definitions + shell.assignment("train_with_cmvn", needs_front_end)
 
 
 def configs(suggestions: str, *assignments: str) -> str:
@@ -56,10 +62,18 @@ def updates(log: str) -> str:
     return str(read_log(Path(log))[-1]["iteration"])
 
 
+def record(output: str, *inputs: str) -> str:
+    """For a file that a stage makes with the shell's own commands."""
+    sources, ledger = [Source("input", Path(name)) for name in inputs], Ledger()
+    ledger.require_fresh(sources)
+    record_output(Path(output), "recipe", ledger.with_digests(sources), {})
+    return ""
+
+
 def _values(assignments: tuple[str, ...]) -> dict[str, str]:
     return {name: value for name, _, value in (each.partition("=") for each in assignments)}
 
 
 ACTIONS: dict[str, Callable[..., str]] = {
-    action.__name__: action for action in (names, configs, path, source, updates)
+    action.__name__: action for action in (names, configs, path, source, updates, record)
 }

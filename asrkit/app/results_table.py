@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from asrkit.errors import UserError
-from asrkit.formats.decode_dirs import scored_in
+from asrkit.formats.decode_dirs import name_stale_scores, scored_in
 from asrkit.report.tables import table
 from asrkit.stored.scores import SCORE_FILE, read_scores
 
@@ -20,6 +20,7 @@ def results_table(directories: Sequence[Path]) -> str:
     if not found:
         cure = "Stage 5 does that."
         raise UserError("no set has been scored here", where=directories[0], cure=cure)
+    name_stale_scores(found)
     is_one_experiment = len({decoded.absolute().parent for decoded in found}) == 1
     rows = []
     for decoded in found:

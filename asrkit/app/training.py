@@ -11,6 +11,7 @@ from typing import Any, Literal, TypeVar
 
 import torch
 
+from asrkit.app.training_origin import origin_of
 from asrkit.config import Settings, option, to_dict
 from asrkit.config.limits import MOST_PROCESSES
 from asrkit.config.plugins import load_class
@@ -22,6 +23,7 @@ from asrkit.launch import requeue
 from asrkit.launch.ranks import run_ranks
 from asrkit.launch.submit import ASRKIT
 from asrkit.report.plots import Throttled, plot_curves
+from asrkit.stored.made_from import write_record
 from asrkit.stored.model_json import FILE_NAME
 from asrkit.threads import training_threads, yielding_when_busy
 from asrkit.training import snapshots
@@ -121,6 +123,7 @@ def train(command: str, settings: Settings, classes: Sequence[type], build: Buil
     watched = {name: value for name, value in stored.items() if name not in ("resume", "dist_url")}
     with _session(processes, checkpoints) as session:
         ranks = session.ranks
+        origin = origin_of(command, settings, classes, session.resume_from)
         experiment, updater = assemble(settings, classes, build, session)
         watched |= experiment.file_settings
         checkpointer = Checkpointer(checkpoints, updater, watched, experiment.best_models)
@@ -128,6 +131,7 @@ def train(command: str, settings: Settings, classes: Sequence[type], build: Buil
         observers: list[Observer] = []
         if ranks.is_first:
             experiment.write_description(checkpoints.outdir / FILE_NAME, stored)
+            write_record(checkpoints.outdir / FILE_NAME, origin)
             curves = Throttled(partial(plot_curves, directory=checkpoints.outdir))
             observers = [curves, *experiment.observers, *_tensorboard(processes.tensorboard_dir)]
         options = settings.get(_listed(TrainerOptions, classes))

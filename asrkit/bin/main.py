@@ -16,6 +16,7 @@ from functools import partial
 from types import ModuleType
 
 import asrkit
+from asrkit.app.steps import tracked
 from asrkit.config import Settings
 from asrkit.config.help import as_text
 from asrkit.config.settings import CommonOptions
@@ -112,7 +113,8 @@ def _run(name: str, arguments: list[str]) -> int | None:
     _start_logging(settings.get(CommonOptions).verbose)
     _check(command, settings, classes, known)  # so that every mistake shows before any work
     try:
-        status: int | None = command.run(settings)
+        with tracked(name, settings, classes):
+            status: int | None = command.run(settings)
     except (MemoryError, OutOfMemory, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise

@@ -88,6 +88,10 @@ class Settings:
         names = _names(field)
         return next((item for item in reversed(self._given) if item.name in names), None)
 
+    def as_given(self) -> dict[str, list[str]]:
+        """The words of each option, which `from_stored` reads back."""
+        return {item.name: item.words for item in self._given}
+
     def first_given(self, *names: str) -> str | None:
         """The first of these options that was given, as it was spelt."""
         return next((item.key for item in self._given if item.name in names), None)

@@ -2,10 +2,14 @@
 
 import logging
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from asrkit.errors import some
 from asrkit.formats.training_log import training_began
+from asrkit.provenance.digests import differ
+from asrkit.provenance.ledger import Ledger, current_stage, how_to_remake, refuse_stale
+from asrkit.stored.made_from import Source
 from asrkit.stored.scores import SCORE_FILE
 
 logger = logging.getLogger(__name__)
@@ -20,10 +24,26 @@ def split_name(directory: Path) -> tuple[str, str]:
 
 def scored_in(experiment: Path) -> list[Path]:
     """Its decode directories that have scores, but for those left from an earlier training."""
-    began = training_began(experiment / "results")
-    scores = sorted(experiment.glob(f"decode_*/{SCORE_FILE}"))
-    if old := [path.parent.name for path in scores if path.stat().st_mtime < began]:
+    scores, ledger = sorted(experiment.glob(f"decode_*/{SCORE_FILE}")), Ledger()
+    if old := [path.parent.name for path in scores if _is_of_another_training(path, ledger)]:
         logger.warning(
             "%s: left out, as scored before it was trained again: %s", experiment, some(old)
         )
     return [path.parent for path in scores if path.parent.name not in old]
+
+
+def name_stale_scores(directories: Iterable[Path]) -> None:
+    """A stage refuses them. Whoever only looks at old scores is told that they are old."""
+    found = Ledger().stale(Source("scores", directory / SCORE_FILE) for directory in directories)
+    if current_stage() is not None:
+        refuse_stale(found)
+        return
+    for stale in found:
+        logger.warning("%s. %s", stale, how_to_remake(stale.output, stale.record))
+
+
+def _is_of_another_training(scores: Path, ledger: Ledger) -> bool:
+    if not (record := ledger.record_of(scores)):
+        return scores.stat().st_mtime < training_began(scores.parents[1] / "results")
+    trainings = (source for source in record.sources if source.role == "training of model")
+    return any(differ(source.digest, ledger.digest(source)) for source in trainings)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from asrkit.errors import UserError
-from asrkit.formats.decode_dirs import scored_in, split_name
+from asrkit.formats.decode_dirs import name_stale_scores, scored_in, split_name
 from asrkit.formats.tables import read_transcripts
 from asrkit.formats.training_log import Record, read_log
 from asrkit.formats.transcripts import is_unspaced
@@ -55,5 +55,6 @@ class Run:
         if not (log.exists() or scored):
             cure = "Give a recipe's exp/<name>, after stage 4 or 5."
             raise UserError("holds no training log and no scored set", where=directory, cure=cure)
+        name_stale_scores(scored)
         records = read_log(log) if log.exists() else []
         return cls(directory, records, [DecodedSet.read(path) for path in scored])

@@ -11,6 +11,7 @@ from typing import Any
 
 from asrkit.errors import UserError
 from asrkit.files import PARTIAL_SUFFIX, atomic_write, locked
+from asrkit.stored.made_from import record_path
 from asrkit.stored.versions import VERSION_KEY, require_readable
 from asrkit.weights import files
 
@@ -37,7 +38,7 @@ def read_snapshot(path: Path) -> dict[str, Any]:
 def claimed(directory: Path) -> Iterator[None]:
     """Keep other runs out, and clear away what a killed one left half written."""
     with locked(directory / ".lock", "another run is training here"):
-        for leftover in directory.glob(f".*{PARTIAL_SUFFIX}"):
+        for leftover in directory.rglob(f".*{PARTIAL_SUFFIX}"):
             leftover.unlink()
         yield
 
@@ -74,6 +75,7 @@ def set_aside(directory: Path, own: Collection[str]) -> None:
         shelf.mkdir()
         if not own:
             foreign += directory.glob("model.json")
+            foreign += filter(Path.exists, [record_path(path) for path in foreign])
         for path in foreign:
             path.rename(shelf / path.name)
         logger.warning("moved %d files of an earlier run to %s", len(foreign), shelf)

@@ -98,10 +98,19 @@ class Trainer:
                 stream.close()
         self._notify(final=True)
         if reason:
+            self._require_some_update()
             logger.info("training is complete: %s", reason)
         else:
             logger.warning("stopped at %s; continue with --resume auto", self.history.snapshots[-1])
         return bool(reason)
+
+    def _require_some_update(self) -> None:
+        if not self.updater.iteration:
+            raise UserError(
+                f"nothing was learnt: all {self.updater.skipped} windows were skipped, since their "
+                "gradients were not finite",
+                cure="Check the features for NaN, or try train-dtype float32.",
+            )
 
     def _work_one_window(self, stop: StopRequest) -> bool:
         updater, options = self.updater, self.options
@@ -187,7 +196,7 @@ class Trainer:
             kept = f"The last good snapshot is {saved[-1]}" if saved else "Nothing had been saved"
             raise UserError(
                 f"training has collapsed at update {self.updater.iteration}: {cause}",
-                cure=f"{kept}. Try a better starting model, a slower teacher or a lower rate.",
+                cure=f"{kept}. Try a better seed model, a slower teacher or a lower learning rate.",
             )
 
     def _validate_and_save(self, name: str) -> None:

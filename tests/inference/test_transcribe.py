@@ -124,7 +124,10 @@ def test_a_spoilt_pack_is_named(model, spoil, message):
 def test_packing_replaces_a_pack_and_nothing_else(shipped, model, capsys):
     weights = ["--model", str(shipped / "exp" / "tones" / "results" / "model.loss.best")]
     pack = ["pack", str(model), *weights, "--cmvn", str(shipped / "cmvn.ark")]
-    assert main(pack) == 1 and "dimensions" in capsys.readouterr().err
+    assert main(pack) == 1 and "num-mel-bins is 80 and was 16" in capsys.readouterr().err
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ASRKIT_ALLOW_STALE", "true")
+        assert main(pack) == 1 and "dimensions" in capsys.readouterr().err
     pack += ["--fbank-config", str(shipped / "fbank.conf")]
     (model / "notes.txt").write_text("mine")
     assert main(pack) == 1 and "notes.txt" in capsys.readouterr().err

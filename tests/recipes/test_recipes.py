@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -58,6 +59,14 @@ def recipe(tmp_path):
     return of
 
 
+@contextmanager
+def changed(path, old, new):
+    before = path.read_text()
+    path.write_text(before.replace(old, new))
+    yield
+    path.write_text(before)
+
+
 def test_all_stages_run(recipe, tmp_path):
     directory, run = recipe("demo")
     listing = directory / "corpus" / "utterances.tsv"
@@ -80,8 +89,14 @@ def test_all_stages_run(recipe, tmp_path):
     assert read_table(decoded / "hyp.txt").keys() == read_table(decoded / "ref.txt").keys()
     assert f"| {decoded.name} " in said and (experiment / "model" / "pieces.model").exists()
 
-    (experiment / "results" / "model.json").touch()
-    assert "newer than the scores" in run(*flags, "--stage", 6, status=1)
+    (experiment / "results" / "model.json").touch()  # times mean nothing
+    with changed(directory / "conf" / "decode.yaml", "beam-size: 8", "beam-size: 2"):
+        assert "./run.sh --stage 5" in run(*flags, "--stage", 6, status=1)
+    with changed(directory / "conf" / "fbank.conf", "=40", "=40\n--low-freq=300"):
+        assert "./run.sh --stage 1" in run(*flags, "--stage", 6, status=1)
+    with changed(directory / "data" / "test" / "text", "\n", " UP\n"):
+        said = run(*flags, "--stage", 4, status=1)
+    assert "data/test/text has changed" in said and "--stage 2" in said and "== stage" not in said
 
     run(*flags, "--stage", 3, "--resume", "auto", "--use-wordlm", "true", "--lm-vocabsize", 7)
     words = json.loads((directory / "exp/train_rnnlm_pytorch_lm_word7/model.json").read_text())

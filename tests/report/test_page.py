@@ -9,6 +9,7 @@ import pytest
 from asrkit.bin.main import main
 from asrkit.formats.tables import read_table, write_table
 from asrkit.scoring.score import align_all, summarize
+from asrkit.stored.made_from import record_path
 from tests.helpers import read_log, run
 
 MARKUP = "<script>document.title='run'</script>"
@@ -84,6 +85,7 @@ def test_what_was_scored_before_the_latest_training_began_is_left_out(
 ):
     experiment = shutil.copytree(shipped / "exp" / "tones", tmp_path / "exp")
     other = shutil.copytree(next(experiment.glob("decode_*")), experiment / "decode_elsewhere")
+    record_path(other / "score.json").unlink()  # times count only where there is no record
     last = read_log(experiment / "results")[-1]
     ended = (experiment / "results" / last["snapshot"]).stat().st_mtime
     os.utime(other / "score.json", (ended, ended - share_of_training * last["elapsed_time"]))

@@ -20,7 +20,8 @@ import soundfile
 from asrkit import Transcriber, asr_updater
 from asrkit.compat import chainer as chainer_updater
 from asrkit.inference import export
-from asrkit.stored import model_json, normalization, pack, scores
+from asrkit.provenance.ledger import Ledger
+from asrkit.stored import made_from, model_json, normalization, pack, scores
 from asrkit.text.normalize import Normalization
 from asrkit.training import snapshots
 from tests.helpers import read_log, run
@@ -123,6 +124,12 @@ def read_scores():
     return scores.read_scores(Path())
 
 
+def find_what_is_stale():
+    Path("text").write_text("one A B\n")
+    found = Ledger().stale([made_from.Source("dict", Path("dict.txt"))])
+    return [str(stale) for stale in found]
+
+
 class Format(NamedTuple):
     version: int
     open: Callable[[], object]  # the fixture in the working directory
@@ -136,6 +143,7 @@ FORMATS = {
     "chainer": Format(chainer_updater.FORMAT_VERSION, resume_in_chainer),
     "normalization": Format(normalization.FORMAT_VERSION, normalize_alike),
     "score": Format(scores.FORMAT_VERSION, read_scores),
+    "made_from": Format(made_from.FORMAT_VERSION, find_what_is_stale),
 }
 
 

@@ -127,6 +127,12 @@ def write_score():
     return ("score.json",)
 
 
+def write_made_from():
+    Path("text").write_text("one A\n")
+    run("dict", "text", "dict.txt")
+    return "text", "*dict.txt*"
+
+
 def write(name, scratch):
     fixture, kept = FIXTURES / f"{name}.v{FORMATS[name].version}", scratch / "kept"
     if fixture.exists():

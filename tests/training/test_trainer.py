@@ -56,6 +56,20 @@ def test_a_run_leaves_espnets_files(trained):
     assert last["validation/main/cer_ctc"] < 0.1 and last["validation/main/cer"] < 0.5
 
 
+def test_a_run_without_one_update_is_not_complete(toy, tmp_path, capsys):
+    (tmp_path / "nan.py").write_text(
+        "import asrkit\n"
+        "class Poisoned(asrkit.HybridObjective):\n"
+        "    def before_first_update(self, batch):\n"
+        "        next(self.parameters()).register_hook(lambda grad: grad * float('nan'))\n"
+    )
+    command = toy.asr_train(tmp_path, epochs=1, objective=f"{tmp_path}/nan.py:Poisoned")
+    for resume in ("", "auto"):
+        assert main([*command, f"--resume={resume}"]) == 1
+        said = capsys.readouterr().err
+        assert "all 6 windows were skipped" in said and "complete" not in said
+
+
 def test_tensorboard_gets_the_log(trained):
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
     scalars = events.EventAccumulator(str(trained / "board")).Reload().Scalars("main/loss")
