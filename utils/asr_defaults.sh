@@ -2,65 +2,66 @@
 # The variables of every ASR recipe. Each is a flag of run.sh, and a recipe may change its default.
 
 stage=-1            # the first stage to run
-stop_stage=100      # and the last
+stop_stage=100      # the last stage to run
 ngpu=0              # GPUs for training, on each node
 num_nodes=1         # machines that train the recogniser, under Slurm
 nj=2                # parallel jobs for features and decoding
-pick=all            # failed redoes only those of the jobs that have not succeeded
+pick=all            # which jobs to run: all, or failed for only those that have not succeeded
 allow_stale=false   # go on, with a warning, though an input has changed since its stage
 dumpdir=dump        # where the normalised features and data.json go
 tag=                # names the experiment, instead of its configs
-seed=               # for training, instead of the config's
-epochs=             # of stage 4, instead of the config's
-resume=             # a snapshot, or auto to go on from the newest
+seed=               # the random seed of training, instead of the config's
+epochs=             # stage 4's epochs, instead of the config's; also the most for a study's runs
+resume=             # a snapshot to go on from, or auto for the newest
 N=0                 # train on only so many batches, if above 0
 verbose=0           # 1 logs more
-backend=pytorch     # the only one; it is part of ESPnet1's directory names
+backend=pytorch     # accepts only pytorch, which is part of ESPnet1's directory names
 debugmode=1         # accepted for ESPnet1's sake, with no effect
 
 fbank_config=conf/fbank.conf         # Kaldi's filterbank options
 speed_perturb=                       # speeds of the training set's copies, as in "0.9 1.0 1.1"
 do_delta=false                       # append delta features
 on_the_fly=false                     # compute features as audio is loaded, and dump none
-preprocess_config=conf/specaug.yaml  # augmentation
+preprocess_config=conf/specaug.yaml  # the data augmentation
 train_config=conf/train.yaml         # the model and its training
-decode_config=conf/decode.yaml       # the search
+decode_config=conf/decode.yaml       # the beam search and its weights
 pretrained=                          # a wav2vec 2.0, HuBERT or WavLM model to fine-tune
 model_module=                        # your own model's class, as file.py:Class
 
-units=char          # char, word, bpe or unigram
+units=char          # the tokens: char, word, bpe or unigram
 bpemode=            # ESPnet1's way to say --units bpe or unigram
-nbpe=100            # how many pieces
+nbpe=100            # how many word pieces, for bpe and unigram
 nlsyms=             # a file of symbols never to split, such as <noise>
 
 use_lm=true                  # train a language model, and decode with it
 lm_config=conf/lm.yaml       # the language model and its training
-lm_text=                     # more text for it, a sentence a line and no ids
-lmtag=                       # names it, instead of its config
-lm_resume=                   # as --resume
-lang_model=rnnlm.model.best  # the one to decode with, unless it is averaged
-lm_n_average=0               # average so many of its snapshots
-use_lm_valbest_average=false # the best by validation loss; otherwise the last
-use_wordlm=false             # make it one over words, which looks ahead over characters or pieces
-lm_vocabsize=65000           # how many words that one knows
+lm_text=                     # more text for the language model, a sentence a line and no ids
+lmtag=                       # names the language model, instead of its config
+lm_resume=                   # the language model's snapshot to go on from, or auto
+lang_model=rnnlm.model.best  # the language model's weights to decode with, unless they are averaged
+lm_n_average=0               # average so many of the language model's snapshots
+use_lm_valbest_average=false # average the language model's best snapshots on dev, not its last
+use_wordlm=false             # use a word language model, which looks ahead over characters or pieces
+lm_vocabsize=65000           # how many words the word language model knows
 
 n_average=10             # decode the average of so many snapshots; 0 for model.acc.best
-use_valbest_average=true # the best by validation accuracy; otherwise the last
-recog_model=             # a file in results/ to decode instead
-recog_part=model         # model, or teacher for the weight average that ema-decay keeps
+use_valbest_average=true # average the best snapshots by validation accuracy, not the last
+recog_model=             # a file in results/ to decode, instead of an average
+recog_part=model         # what to decode: model, or teacher for the weight average that ema-decay keeps
 
 unlabeled=                               # a data directory with no text; adds stages 6 to 11
-teacher_method=pseudo_label              # how to learn from it: pseudo_label, mean_teacher or ict
-other_methods=                           # further methods to run beside that one
+teacher_method=pseudo_label              # how to learn from --unlabeled: pseudo_label, mean_teacher or ict
+other_methods=                           # further methods to run beside --teacher-method
 label_with_lm=false                      # pseudo_label labels with the LM, not greedily
 continue_config=utils/conf/continue.yaml # what changes when training goes on from the seed model
 oracle=                                  # a data directory with all the speech and its transcripts
 oracle_config=                           # what changes further for the oracle
 study_n_average=3                        # each continued run decodes the mean of its best teachers
+study_keeps_snapshots=false              # keep a study's snapshots once its models are packed
 
-unpaired_speech=                   # for the ASR-TTS cycle, a data directory with no text
-unpaired_text=                     # and sentences in Kaldi's text format; either adds stages 6 to 11
-modes=                             # which to run of speech, text and both; else all that have data
+unpaired_speech=                   # for the ASR-TTS cycle, a data directory with no text; adds stages 6 to 11
+unpaired_text=                     # for the cycle, sentences in Kaldi's text format; adds stages 6 to 11
+modes=                             # the cycle's modes to run, of speech, text and both; else all that have data
 cycle_config=utils/conf/cycle.yaml # the cycle's own settings
 tts_config=utils/conf/tts.yaml     # the TTS and its training
-xvector_scp=                       # speaker vectors; without them, the speech gives its own
+xvector_scp=                       # speaker embeddings; without them, the speech gives its own

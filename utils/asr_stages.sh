@@ -223,7 +223,7 @@ decode_sets() {
 # decode_set SET WEIGHTS LANGUAGE_MODEL DIRECTORY
 decode_set() {
     made_by 2 "$(json_of "$1")"
-    asrkit decode --cmd "$decode_cmd" --nj "$nj" "$(json_of "$1")" "$4" -- \
+    asrkit decode --cmd "$decode_cmd" --nj "$nj" --normalize-like "data/$1" "$(json_of "$1")" "$4" -- \
         --config "$decode_config" --model "$2" --part "$recog_part" "$lm_flag" "$3" \
         ${model_module:+--model-module "$model_module"}
 }

@@ -20,6 +20,7 @@ start_recipe() {
     if [ -n "${ASRKIT_OWN_VENV:-}" ]; then
         "$MAIN_ROOT/tools/install.sh"
     fi
+    if [ -n "${pretrained:-}" ] && [ "$stage" -le 4 ]; then asrkit recipe pretrained -- "$pretrained"; fi
 }
 
 # in_stage NUMBER TITLE: succeeds, and says so, if that stage is to run.

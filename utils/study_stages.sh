@@ -38,11 +38,24 @@ dump_extra_set() {
 
 # continue_from_seed RUN [OPTION...]
 continue_from_seed() {
-    local seed_model
-    seed_model=$expdir/results/$(decoded_model_name)
+    local seed_model most_epochs
+    seed_model=$expdir/results/$(decoded_model_name) most_epochs=$(study_epochs)
     made_by 5 "$seed_model"
+    if [ "$resume" = auto ] && is_cleared "$1"; then
+        echo "$(study_dir "$1") is complete. Without --resume it is trained again."
+        return
+    fi
     train_recogniser "$(study_dir "$1")" --config2 "$continue_config" --init "$seed_model" \
-        --n-average "$study_n_average" --resume "$(only_auto "$resume")" "${@:2}"
+        --n-average "$study_n_average" --resume "$(only_auto "$resume")" \
+        ${most_epochs:+--epochs "$most_epochs"} "${@:2}"
+}
+
+# is_cleared RUN: stage 11 has removed its snapshots, and left their mean.
+is_cleared() {
+    local results snapshots
+    results=$(study_dir "$1")/results
+    snapshots=("$results"/snapshot.*)
+    [ ! -e "${snapshots[0]}" ] && [ -e "$results/$(study_model_name)" ]
 }
 
 # train_with_teacher RUN
@@ -57,7 +70,7 @@ train_with_teacher() {
 train_oracle() {
     local updates
     made_by 7 "$(study_dir control)/results/log"
-    updates=$(asrkit recipe updates -- "$(study_dir control)/results/log")
+    updates=$(asrkit recipe latest -- iteration "$(study_dir control)/results/log")
     dump_extra_set "$oracle" oracle
     continue_from_seed oracle --config3 "$oracle_config" --train-json "$(json_of oracle)" \
         --max-updates "$updates" --epochs "$updates"
@@ -79,7 +92,10 @@ decode_run() {
     local directory
     directory=$(study_dir "$1")
     made_by "$2" "$directory/results/teacher.acc.best"
-    average "$directory/results" "$(study_model_name)" "$study_n_average" true --part teacher
+    if ! is_cleared "$1"; then
+        made_by "$2" "$directory"/results/snapshot.*
+        average "$directory/results" "$(study_model_name)" "$study_n_average" true --part teacher
+    fi
     decode_sets "$directory" "$(study_model_name)"
 }
 
@@ -89,4 +105,35 @@ pack_study() {
     for run in control "${study_runs[@]}"; do
         pack "$(study_dir "$run")" "$(study_model_name)" 10
     done
+    if ! $study_keeps_snapshots; then clear_snapshots; fi
+    say_which_to_ship
+}
+
+# With an optimiser's state and a teacher, each is four times the size of the model. The seed keeps
+# those that stage 5 reads, or else its last, to be resumed from.
+clear_snapshots() {
+    local run last snapshot
+    for run in control "${study_runs[@]}" ${oracle:+oracle}; do
+        if [ -e "$(study_dir "$run")/results/$(study_model_name)" ]; then
+            rm -f "$(study_dir "$run")"/results/snapshot.*
+        fi
+    done
+    if [ "$n_average" -eq 0 ] && [ -z "$recog_model" ]; then
+        last=$(asrkit recipe latest -- snapshot "$expdir/results/log")
+        for snapshot in "$expdir"/results/snapshot.*; do
+            if [ "${snapshot##*/}" != "$last" ]; then rm -f "$snapshot"; fi
+        done
+    fi
+    echo "Removed the snapshots that are not needed now. --study-keeps-snapshots true would keep them."
+}
+
+say_which_to_ship() {
+    local best
+    if [ ${#dev_dirs[@]} -eq 0 ]; then
+        echo "Add $train_dev to recog_set to be told which model to ship: a test set must not choose."
+        return
+    fi
+    best=$(asrkit recipe best -- "${dev_dirs[@]}")
+    echo "Ship $best/model, which makes the fewest errors on the dev set."
+    say_how_to_transcribe "$best"
 }

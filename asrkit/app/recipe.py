@@ -6,14 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from asrkit.app.recipe_start import take_up
+from asrkit.config.paths import locate
 from asrkit.errors import UserError
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.training_log import read_log
 from asrkit.provenance.ledger import Ledger, record_output
 from asrkit.recipes import shell
 from asrkit.recipes.layout import Layout
-from asrkit.recipes.paths import locate
 from asrkit.recipes.variables import Variables
+from asrkit.recipes.verdict import fewest_errors
 from asrkit.stored.made_from import Source
 
 _SUGGESTED = ("fbank", "train", "lm", "decode", "continue")
@@ -58,8 +59,20 @@ def source(given: str) -> str:
     return locate(given, is_imported=True)
 
 
-def updates(log: str) -> str:
-    return str(read_log(Path(log))[-1]["iteration"])
+def latest(key: str, log: str) -> str:
+    return next((str(entry[key]) for entry in reversed(read_log(Path(log))) if key in entry), "")
+
+
+def best(*decode_dirs: str) -> str:
+    return str(fewest_errors(map(Path, decode_dirs)))
+
+
+def pretrained(name: str) -> str:
+    """Refuse a model that cannot be fine-tuned, before any stage has worked for it."""
+    from asrkit.families.registry import require_tunable  # which imports torch
+
+    require_tunable(locate(name))
+    return ""
 
 
 def record(output: str, *inputs: str) -> str:
@@ -75,5 +88,6 @@ def _values(assignments: tuple[str, ...]) -> dict[str, str]:
 
 
 ACTIONS: dict[str, Callable[..., str]] = {
-    action.__name__: action for action in (names, configs, path, source, updates, record)
+    action.__name__: action
+    for action in (names, configs, path, source, latest, best, pretrained, record)
 }

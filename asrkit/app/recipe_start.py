@@ -23,7 +23,8 @@ def take_up(layout: Layout, stage: int, stop_stage: int) -> None:
         return
     sets, ledger = [layout.train_set, *layout.held_out_sets.split()], Ledger()
     features = [Path(layout.dump_of(name), "feats.scp").absolute() for name in sets]
-    inputs = [Source("input", Path(path)) for path in (*features, *map(layout.json_of, sets))]
+    listings = [Path(layout.json_of(name)) for name in sets]
+    inputs = [Source("input", path) for path in (*features, *listings)]
     if stop_stage >= _DECODING:
         inputs.append(training_source("model", Path(layout.expdir, "results")))
         if layout.variables.use_lm:

@@ -2,13 +2,14 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from asrkit.config import sources
 from asrkit.config.fields import REQUIRED, Field, fields_of, option
 from asrkit.config.missing_features import refuse_missing_feature
+from asrkit.config.paths import locate_class
 from asrkit.config.sources import Setting
 from asrkit.errors import UserError, did_you_mean
 
@@ -58,8 +59,12 @@ class Settings:
                 flags.append(Setting(field.name, words[:taken], field.name.upper()))
                 words = words[taken:]
         paths = vars(cls(flags).get(ConfigFiles)).values()
-        from_files = [item for path in paths if path for item in sources.from_file(path)]
-        return cls(from_files + flags, argv, stray_words=words)
+        from_files = [(item, path) for path in paths if path for item in sources.from_file(path)]
+        given = [
+            replace(item, words=[locate_class(word, path) for word in item.words])
+            for item, path in (*from_files, *((flag, None) for flag in flags))
+        ]
+        return cls(given, argv, stray_words=words)
 
     @classmethod
     def from_stored(cls, values: object, where: object) -> "Settings":

@@ -10,7 +10,7 @@ from asrkit.families.espnet.family import EspnetFamily
 from asrkit.families.hybrid.family import HybridFamily, RnnFamily
 from asrkit.families.interface import Family, HubModel
 from asrkit.families.pretrained.family import PretrainedFamily
-from asrkit.families.pretrained.hub import letters_to_keep
+from asrkit.families.pretrained.hub import letters_to_keep, require_known_kind
 from asrkit.models.encoders.conformer import ConformerEncoder
 from asrkit.models.encoders.e_branchformer import EBranchformerEncoder
 from asrkit.models.encoders.interface import Encoder
@@ -85,3 +85,8 @@ def open_hub_model(name: str) -> HubModel:
 def hub_letters(name: str, tokens: Collection[str]) -> set[str]:
     """What a dictionary should hold beside these tokens, for fine-tuning that model."""
     return letters_to_keep(name, tokens)
+
+
+def require_tunable(name: str) -> None:
+    """Refuse a pretrained model of a kind that cannot be fine-tuned, by its config alone."""
+    require_known_kind(name)

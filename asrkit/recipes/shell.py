@@ -15,6 +15,7 @@ _VARIABLES = (
     *("dict", "unit_suffix", "unit_options", "lm_unit_options", "lm_flag"),
     *("lmtag", "lmexpname", "lmexpdir", "tag", "expname", "expdir", "decode_dirs"),
 )
+_STUDY_VARIABLES = ("study_runs", "compared_dirs", "dev_dirs")
 
 
 def definitions(variables: Variables) -> str:
@@ -30,8 +31,8 @@ def definitions(variables: Variables) -> str:
 
 
 def _study_definitions(study: Study) -> list[str]:
-    lines = [assignment(name, getattr(study, name)) for name in ("study_runs", "compared_dirs")]
-    lines += _functions(study.study_dir, study.study_model_name)
+    lines = [assignment(name, getattr(study, name)) for name in _STUDY_VARIABLES]
+    lines += _functions(study.study_dir, study.study_model_name, study.study_epochs)
     if study.variables.unlabeled:
         lookups = study.method_config, study.labelling_lm
         return [*lines, *(_lookup(method, study.study_runs) for method in lookups)]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from asrkit.errors import UserError
 from asrkit.recipes.layout import Layout, average_name
-from asrkit.recipes.variables import Variables
+from asrkit.recipes.variables import Variables, configured
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,15 @@ class Study:
     def study_model_name(self) -> str:
         return average_name("teacher", self.variables.study_n_average, by_validation=True)
 
+    def study_epochs(self) -> str:
+        """--epochs shortens the continued runs too, and never lengthens them."""
+        variables = self.variables
+        own = configured(variables.continue_config, "epochs", "epoch")
+        is_shorter = (
+            own.isdecimal() and variables.epochs.isdecimal() and int(own) < int(variables.epochs)
+        )
+        return "" if is_shorter else variables.epochs
+
     def method_config(self, run: str) -> str:
         method = self._method_of(run)
         for config in (f"conf/{method}.yaml", f"utils/conf/{method}.yaml"):
@@ -71,7 +80,7 @@ class Study:
         name, lm_name = self.layout.recog_sets[-1], f"{self.layout.lmtag}_extra"
         return self.layout.decode_dir_with_lm(experiment, model, name, lm_name)
 
-    # The table
+    # The verdict
 
     @property
     def compared_dirs(self) -> list[str]:
@@ -82,6 +91,14 @@ class Study:
             if self.variables.unpaired_text:
                 directories.append(self.extra_lm_decode_dir(experiment, model))
         return directories
+
+    @property
+    def dev_dirs(self) -> list[str]:
+        """Of the models that are packed. No test set has a say in which is shipped."""
+        layout, dev = self.layout, self.variables.train_dev
+        parts = [name for name in layout.recog_sets if name.startswith("dev")]
+        sets = [dev] if dev in layout.recog_sets else parts
+        return [layout.decode_dir_of(*model, name) for model in self._models() for name in sets]
 
     def _models(self, *more_runs: str) -> list[tuple[str, str]]:
         seed = self.layout.expdir, self.layout.decoded_model_name()

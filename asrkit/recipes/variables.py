@@ -1,13 +1,14 @@
 """The variables of run.sh that names follow from. utils/asr_defaults.sh explains each."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 from asrkit.config import sources
+from asrkit.config.paths import locate, locate_class
 from asrkit.errors import UserError
-from asrkit.recipes.paths import locate, locate_class
 
 _UNITS = ("char", "word", "bpe", "unigram")
 _PATHS = (
@@ -27,6 +28,7 @@ class Variables:
     backend: str
     tag: str
     resume: str
+    epochs: str
 
     fbank_config: str
     speed_perturb: str
@@ -111,7 +113,7 @@ class Variables:
         if values["pretrained"]:
             values |= {"preprocess_config": "", "on_the_fly": False}
         variables = cls(**values)
-        return replace(variables, model_module=locate_class(variables._users_model()))
+        return replace(variables, model_module=variables._users_model())
 
     @property
     def has_unpaired_data(self) -> bool:
@@ -119,10 +121,13 @@ class Variables:
 
     def _users_model(self) -> str:
         """A class in the recipe's own training config is one that its user has named."""
-        if self.model_module or self.pretrained:
-            return self.model_module
-        named = configured(self.train_config, "model_module")
-        return named if ":" in named and not named.startswith("espnet.") else ""
+        name, config = self.model_module, None
+        if not (name or self.pretrained):
+            name, config = configured(self.train_config, "model_module"), Path(self.train_config)
+            if ":" not in name or name.startswith("espnet."):  # asrkit's own, by either name
+                return ""
+        file, colon, class_name = locate_class(name, config).rpartition(":")
+        return (os.path.abspath(file) if file.endswith(".py") else file) + colon + class_name
 
 
 def configured(config: str, *names: str) -> str:

@@ -1,4 +1,4 @@
-"""The sound of a few utterances, small enough to put in a page."""
+"""The audio of a few utterances, small enough to put in a page."""
 
 import base64
 import io
@@ -48,7 +48,7 @@ def clips_of(directory: Path, utterances: Iterable[str]) -> dict[str, str]:
         try:
             samples = _samples_of(entry, segment)
         except UserError as error:
-            logger.warning("%s has no sound in the report: %s", name, error)
+            logger.warning("%s has no audio in the report: %s", name, error)
             continue
         soundfile.write(mp3 := io.BytesIO(), samples[: _RATE * _MOST_SECONDS], _RATE, format="MP3")
         clips[name] = "data:audio/mpeg;base64," + base64.b64encode(mp3.getvalue()).decode()

@@ -14,6 +14,7 @@ from matplotlib.ticker import LogFormatter
 from asrkit.formats.training_log import VALIDATION
 from asrkit.report.clips import clips_of, find_data_dir
 from asrkit.report.runs import DecodedSet, Run
+from asrkit.report.settings import differences
 
 _COLOURS = ("#2563eb", "#ea580c", "#059669", "#9333ea", "#dc2626", "#0891b2", "#a16207", "#db2777")
 _CURVES = {
@@ -21,6 +22,7 @@ _CURVES = {
     "Validation loss": f"{VALIDATION}loss",
     "Validation accuracy": f"{VALIDATION}acc",
 }
+_NO_TERMS = {"main/loss", "main/acc", "main/grad_norm"}
 _CONFUSIONS, _SPEAKERS = 12, 30
 
 
@@ -37,7 +39,7 @@ class _Row:
 def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path]) -> str:
     """Without `data_dirs`, the audio is looked for in each run's own recipe."""
     colours = {name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(_names(runs))}
-    rows, clips = [], {}
+    rows, clips, named = [], {}, dict(zip(colours, runs, strict=True))
     for (name, colour), run in zip(colours.items(), runs, strict=True):
         variants = dict.fromkeys(decoded.variant for decoded in run.sets)
         for variant in variants:
@@ -59,7 +61,9 @@ def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path]) -> str:
         rows=rows,
         set_names=list(dict.fromkeys(name for row in rows for name in row.sets)),
         highest=max((s.summary["interval"][1] for run in runs for s in run.sets), default=0) or 1,
-        curves=_curves(dict(zip(colours, runs, strict=True)), colours),
+        differences=differences([run.settings for run in runs]),
+        curves=_curves(_CURVES, named, colours),
+        terms=_curves(_terms_of(runs), named, colours),
         clips_of=lambda decoded: clips.get(id(decoded), {}),
         most={"utterances": worst, "confusions": _CONFUSIONS, "speakers": _SPEAKERS},
     )
@@ -73,10 +77,22 @@ def _names(runs: Sequence[Run]) -> list[str]:
     return [os.path.relpath(path, os.path.commonpath(paths)) for path in paths]
 
 
-def _curves(runs: Mapping[str, Run], colours: Mapping[str, str]) -> dict[str, str]:
+def _terms_of(runs: Sequence[Run]) -> dict[str, str]:
+    """All else that an objective logs in training, unless it stays at 0. Losses come first."""
+    records = (record for run in runs for record in run.records)
+    keys = {key for record in records for key, value in record.items() if value}
+    own = (key for key in keys - _NO_TERMS if key.startswith("main/"))
+    return {
+        key.removeprefix("main/"): key for key in sorted(own, key=lambda k: ("loss" not in k, k))
+    }
+
+
+def _curves(
+    keys: Mapping[str, str], runs: Mapping[str, Run], colours: Mapping[str, str]
+) -> dict[str, str]:
     """Return an SVG data URL for each measure that some run has."""
     pictures = {}
-    for title, key in _CURVES.items():
+    for title, key in keys.items():
         figure = Figure(figsize=(3.9, 2.5), layout="constrained")
         axes = figure.subplots()
         for name, run in runs.items():

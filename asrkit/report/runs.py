@@ -10,7 +10,9 @@ from asrkit.formats.decode_dirs import name_stale_scores, scored_in, split_name
 from asrkit.formats.tables import read_transcripts
 from asrkit.formats.training_log import Record, read_log
 from asrkit.formats.transcripts import is_unspaced
+from asrkit.report.settings import read_settings
 from asrkit.scoring.score import Aligned, Column, align_all
+from asrkit.stored.model_json import FILE_NAME
 from asrkit.stored.scores import read_scores
 
 
@@ -47,6 +49,7 @@ class Run:
     directory: Path
     records: list[Record]
     sets: list[DecodedSet]
+    settings: dict[str, Any]
 
     @classmethod
     def read(cls, directory: Path) -> "Run":
@@ -57,4 +60,9 @@ class Run:
             raise UserError("holds no training log and no scored set", where=directory, cure=cure)
         name_stale_scores(scored)
         records = read_log(log) if log.exists() else []
-        return cls(directory, records, [DecodedSet.read(path) for path in scored])
+        return cls(
+            directory,
+            records,
+            [DecodedSet.read(path) for path in scored],
+            read_settings(log.with_name(FILE_NAME)),
+        )

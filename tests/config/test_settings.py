@@ -5,6 +5,7 @@ from typing import Literal
 import pytest
 
 from asrkit.config import Settings, option, positional, to_dict, to_flags
+from asrkit.config.plugins import load_class
 from asrkit.config.settings import ConfigFiles
 from asrkit.errors import UserError
 
@@ -156,3 +157,15 @@ def test_a_list_leaves_the_arguments_their_words(options, line, expected):
     parsed = Settings.from_command_line(line.split(), [options]).get(options)
     arguments = (parsed.source, parsed.target) if options is Copy else (parsed.sources,)
     assert (parsed.mods, *arguments) == expected
+
+
+@pytest.mark.parametrize("place", ["recipe", "caller", "configs"])
+def test_the_file_of_a_class_is_found_where_it_was_named(tmp_path, monkeypatch, place):
+    for name in ("recipe", "caller", "configs"):
+        (tmp_path / name).mkdir()
+    monkeypatch.chdir(tmp_path / "recipe")
+    monkeypatch.setenv("ASRKIT_CALLED_FROM", str(tmp_path / "caller"))
+    (tmp_path / place / f"in_{place}.py").write_text("class Mine: pass")
+    (config := tmp_path / "configs/train.yaml").write_text(f"objective: in_{place}.py:Mine")
+    (name,) = Settings.from_command_line([f"--config={config}"], []).as_given()["objective"]
+    assert load_class(name, object).__name__ == "Mine"

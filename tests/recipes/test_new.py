@@ -91,6 +91,7 @@ def test_a_spreadsheet_untranscribed_speech_and_text_become_packed_models(tones,
     environment = os.environ | {"PATH": ":".join(path)}
     subprocess.run([recipe / "run.sh", *words], cwd=tmp_path, env=environment, check=True)
 
+    assert not [*recipe.glob("exp/asr_*/results/snapshot.*")]
     packs = {path.parent.name for path in recipe.glob("exp/*/model")}
     assert packs == {"asr", "asr_control", "asr_teacher"}
     assert '"unit": 7' in (recipe / "exp/asr/model/lm/model.json").read_text()

@@ -98,6 +98,8 @@ def test_all_stages_run(recipe, tmp_path):
         said = run(*flags, "--stage", 4, status=1)
     assert "data/test/text has changed" in said and "--stage 2" in said and "== stage" not in said
 
+    directory = directory.rename(directory.with_name("moved"))
+    experiment, (_, run) = directory / "exp" / experiment.name, recipe("demo", "moved")
     run(*flags, "--stage", 3, "--resume", "auto", "--use-wordlm", "true", "--lm-vocabsize", 7)
     words = json.loads((directory / "exp/train_rnnlm_pytorch_lm_word7/model.json").read_text())
     log = experiment / "decode_test_model.last2.avg.best_decode_lm_word7" / "log" / "decode.1.log"

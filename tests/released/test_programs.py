@@ -45,7 +45,9 @@ def test_every_flag_keeps_its_default_and_its_choices(release):
         for key, default, choices, is_list in released["flags"]:
             assert any(
                 key in (field.key, *field.aliases)
-                and repr(field.default).startswith(default)
+                and (
+                    repr(field.default).startswith(default) or "MISSING" in default
+                )  # or was required
                 and {*choices} <= {*field.choices}
                 and field.is_list >= is_list
                 for field in fields

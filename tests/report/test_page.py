@@ -42,6 +42,11 @@ def experiments(shipped, tmp_path):
         u: summarize(align_all(references, hypotheses, u), speakers) for u in ("word", "char")
     }
     (decoded / "score.json").write_text(json.dumps(scores))
+    *sizes, settings = json.loads((worse / "results/model.json").read_text())
+    settings |= {"objective": MARKUP, "outdir": "x", "preprocess": [{"type": "time_mask", "T": 5}]}
+    (worse / "results/model.json").write_text(json.dumps([*sizes, settings]))
+    records = [record | {"main/loss_mine": 1} for record in read_log(worse / "results")]
+    (worse / "results/log").write_text(json.dumps(records))
     return [worse, recipe / "exp" / "tones"], scores["word"]
 
 
@@ -56,7 +61,13 @@ def test_the_page_shows_the_runs_plays_their_errors_and_needs_nothing(experiment
 
     assert page.locator("#scores b").all_inner_texts() == [f"{scores['error_rate']:.2f}", "0.00"]
     assert page.locator("#scores tbody th").first.inner_text().strip() == "<b>{{ 1+1 }}"
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+    captions = page.locator("figcaption").all_inner_texts()
+    assert captions[0] == "Training loss" and captions[3:6] == ["loss_att", "loss_ctc", "loss_mine"]
+    assert page.locator("#settings tbody tr > *").all_inner_texts() == [
+        *("objective", MARKUP, "–"),
+        *("preprocess time_mask", "T: 5", "–"),
+    ]
     assert page.locator(".alignment .I").all_text_contents() == [MARKUP] * 2
     assert page.locator(".alignment .D").count() == scores["deletions"]
     assert f"–\t{MARKUP}\t2" in page.locator(".confusions").first.inner_text()

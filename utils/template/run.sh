@@ -10,13 +10,13 @@ cd "$(dirname "$0")" || exit 1
 . utils/own_data.sh
 
 data=           # a manifest, a folder of recordings, or anything else that asrkit data import takes
-dev_data=       # the same for choosing among models; else speakers are held out of --data
-test_data=      # and for the final score
+dev_data=       # like --data, for the dev set; else speakers are held out of --data
+test_data=      # like --data, for the test set; else speakers are held out of --data
 text=           # plain text for the language model, a sentence a line
 normalize=      # steps for all the text, such as lower,punctuation
-audio_column=   # the columns' names, if they are not found by themselves
-text_column=    # likewise
-speaker_column= # likewise
+audio_column=   # the column of audio files, if it is not found by itself
+text_column=    # the column of transcripts, if it is not found by itself
+speaker_column= # the column of speakers, if it is not found by itself
 skip_bad=false  # leave out rows that cannot be used, instead of stopping
 
 help_message="usage: $0 --data SOURCE [--name value]...

@@ -79,6 +79,15 @@ class Pretrained:
         return model
 
 
+def require_known_kind(name: str) -> None:
+    try:
+        config = ModelSource(name).config
+    except UserError as error:  # a recipe's early stages need no network, and later ones will stop
+        logger.warning("%s", error)
+    else:
+        known_config(config, name)
+
+
 def letters_to_keep(name: str, tokens: Collection[str]) -> set[str]:
     """The letters of a model's own head, in the case of these tokens, if it knows most of them.
 

@@ -1,0 +1,131 @@
+"""What the stages ask of each command, with the commands that take long replaced by an echo."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from asrkit.formats.tables import write_table
+from asrkit.stored.scores import write_scores
+from tests.helpers import ROOT
+
+RUN_SH = """#!/usr/bin/env bash
+called_from=$PWD
+cd "$(dirname "$0")" || exit 1
+. utils/asr_stages.sh
+train_cmd=run.pl cuda_cmd=run.pl decode_cmd=run.pl
+. utils/parse_options.sh
+start_recipe "$@"
+train_set=train train_dev=dev recog_set="dev test" experiment_name=asr
+made_by() { :; }
+asrkit() { if [ "$1" = recipe ]; then command asrkit "$@"; else echo "asrkit $*"; fi; }
+average_checkpoints.py() { echo "average $*"; }
+if in_stage 0 "data"; then read -r; fi
+run_asr_stages
+"""
+
+
+@pytest.fixture
+def recipe(tmp_path):
+    (directory := tmp_path / "recipe" / "conf").mkdir(parents=True)
+    (directory.parent / "utils").symlink_to(ROOT / "utils")
+    (directory.parent / "run.sh").write_text(RUN_SH)
+    return directory.parent
+
+
+def start(recipe, *words):
+    return subprocess.Popen(
+        ["bash", recipe / "run.sh", *map(str, words)],
+        cwd=recipe.parent,
+        env=os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def said_by(recipe, *words, status=0):
+    said = (process := start(recipe, *words)).communicate("\n")[0]
+    assert process.returncode == status, said
+    return said
+
+
+def test_a_second_run_of_a_stage_is_named(recipe):
+    with start(recipe, "--stop-stage", 0) as first:
+        assert "stage 0" in first.stdout.readline() + first.stdout.readline()
+        assert "another run is in stage 0" in said_by(recipe, "--stop-stage", 0, status=1)
+        said_by(recipe, "--stage", 4, "--stop-stage", 4)
+        first.kill()
+    said_by(recipe, "--stop-stage", 0)
+
+
+@pytest.mark.parametrize("how", ["flag", "config", "beside the config"])
+def test_a_users_model_is_named_to_all_that_load_it(recipe, how):
+    folder = recipe / "conf" if how == "beside the config" else recipe.parent
+    (folder / "mine.py").touch()
+    (recipe / "conf/train.yaml").write_text("" if how == "flag" else "model-module: mine.py:Mine")
+    said = said_by(recipe, "--stage", 4, *(["--model-module", "mine.py:Mine"] * (how == "flag")))
+    named = [line for line in said.splitlines() if f"--model-module {folder}/mine.py:Mine" in line]
+    assert [line.split()[1] for line in named] == ["launch", "decode", "decode", "pack", "it:"]
+
+
+def test_espnets_name_for_a_model_of_ours_is_no_users_class(recipe):
+    module = "espnet.nets.pytorch_backend.e2e_asr_transformer:E2E"
+    (recipe / "conf/train.yaml").write_text(f"model-module: {module}")
+    assert "--model-module" not in said_by(recipe, "--stage", 4)
+
+
+def test_stage_11_packs_without_a_study_too(recipe):
+    assert "asrkit pack exp/asr/model" in said_by(recipe, "--stage", 11)
+
+
+@pytest.mark.slow
+def test_whisper_is_refused_before_any_stage(recipe):
+    (recipe.parent / "whisper").mkdir()
+    (recipe.parent / "whisper/config.json").write_text(json.dumps({"model_type": "whisper"}))
+    said = said_by(recipe, "--pretrained", "whisper", status=1)
+    assert "'whisper' is not supported" in said and "== stage" not in said
+
+
+@pytest.mark.parametrize(("epochs", "is_passed"), [(3, True), (300, False)])
+def test_epochs_shortens_a_studys_runs_and_never_lengthens_them(recipe, epochs, is_passed):
+    said = said_by(recipe, "--unlabeled", "x", "--stage", 7, "--stop-stage", 8, "--epochs", epochs)
+    runs = [line for line in said.splitlines() if "asr_train.py" in line]
+    assert [f"--epochs {epochs}" in line for line in runs] == [is_passed] * 2
+
+
+def test_a_study_chooses_on_dev_and_leaves_no_needless_snapshots(recipe):
+    errors = {"asr": (9, 1), "asr_control": (5, 8), "asr_teacher": (6, 0)}
+    for name, on_sets in errors.items():
+        model = "teacher.val3.avg.best" if "_" in name else "model.acc.best"
+        (results := recipe / "exp" / name / "results").mkdir(parents=True)
+        (results / "log").write_text(json.dumps([{"snapshot": "snapshot.ep.10"}, {}]))
+        for file in (model, "snapshot.ep.9", "snapshot.ep.10"):
+            (results / file).touch()
+        for held_out, count in zip(("dev", "test"), on_sets, strict=True):
+            decoded = results.with_name(f"decode_{held_out}_{model}_decode_lm")
+            write_table(decoded / "ref.txt", {"one": "A B"})
+            write_scores(decoded, {"errors": count}, {"errors": 0})
+    study = ["--unlabeled", "x", "--n-average", 0]
+
+    def snapshots():
+        return [str(path.relative_to(recipe)) for path in recipe.glob("exp/*/results/snapshot.*")]
+
+    said_by(recipe, *study, "--stage", 11, "--study-keeps-snapshots", "true")
+    assert len(snapshots()) == 6
+    assert "Ship exp/asr_control/model" in said_by(recipe, *study, "--stage", 11)
+    assert snapshots() == ["exp/asr/results/snapshot.ep.10"]
+    again = said_by(recipe, *study, "--stage", 7, "--resume", "auto")
+    assert "asr_train.py" not in again and "\naverage" not in again and "asrkit decode" in again
+    shutil.rmtree(recipe / "exp/asr_teacher")
+    assert (
+        said_by(recipe, *study, "--stage", 7, "--stop-stage", 8, "--resume", "auto").count(
+            "asr_train.py"
+        )
+        == 1
+    )
