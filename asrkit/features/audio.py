@@ -58,10 +58,8 @@ def read_channels(
     """Decode an entry of wav.scp once, for the channels that are chosen given their number."""
     entry, speed = without_speed(entry)
     with open_entry(entry) as decoder:
-        rate, mixes = (
-            decoder.rate,
-            {c: Downmix(c, decoder.channels) for c in choose(decoder.channels)},
-        )
+        rate, count = decoder.rate, decoder.channels
+        mixes = {channel: Downmix(channel, count) for channel in choose(count)}
         blocks: dict[int | None, list[np.ndarray]] = {channel: [] for channel in mixes}
         frames = 0
         for block in decoder.blocks():

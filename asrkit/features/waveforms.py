@@ -46,9 +46,8 @@ def block_frames(channels: int) -> int:
 
 def require_usable(rate: float, channels: int = 1) -> None:
     if not LOWEST_RATE <= rate <= HIGHEST_RATE:
-        cause = (
-            f"its sample rate is {rate:g} Hz, and the limits are {LOWEST_RATE} and {HIGHEST_RATE}"
-        )
+        limits = f"{LOWEST_RATE} and {HIGHEST_RATE}"
+        cause = f"its sample rate is {rate:g} Hz, and the limits are {limits}"
         raise UserError(cause, cure="Correct the sample rate, or resample the audio.")
     if not 1 <= channels <= MOST_CHANNELS:
         cause = f"it has {channels} channels, and the limit is {MOST_CHANNELS}"
