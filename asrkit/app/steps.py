@@ -1,5 +1,6 @@
 """What each command reads and makes, so that all of them are checked and recorded in one way."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from asrkit.provenance.ledger import Ledger, current_stage, record_output
 from asrkit.stored.made_from import Source
 from asrkit.stored.scores import SCORE_FILE
 
+_WITHIN_STEP = "ASRKIT_WITHIN_STEP"  # tells a command's jobs that it has checked for them
 _AUDIO_TABLES = ("segments", "reco2file_and_channel")
 _LABELS = ("text", "utt2spk")
 
@@ -34,7 +36,7 @@ def tracked(command: str, settings: Settings, classes: Sequence[type]) -> Iterat
     """
     options = Options(**{k: v for kind in classes for k, v in vars(settings.get(kind)).items()})
     describe, ledger = _STEPS.get(command), Ledger()
-    if not describe or getattr(options, "job", None):  # a job's parent does this for it
+    if not describe or getattr(options, "job", None) or os.environ.get(_WITHIN_STEP):
         yield
         return
     step = describe(options, settings, ledger)
@@ -43,6 +45,8 @@ def tracked(command: str, settings: Settings, classes: Sequence[type]) -> Iterat
             claims.enter_context(claiming(output))
         ledger.require_fresh(step.sources)
         sources = ledger.with_digests(step.sources)
+        os.environ[_WITHIN_STEP] = command
+        claims.callback(os.environ.pop, _WITHIN_STEP)
         yield
         for output in filter(Path.is_file, step.outputs):
             record_output(output, command, sources, step.settings)
@@ -120,6 +124,8 @@ def _tokenize(options: Options, settings: Settings, ledger: Ledger) -> Step:
 def _data2json(options: Options, settings: Settings, ledger: Ledger) -> Step:
     directory, features = options.data_dir, options.feat or options.data_dir / "feats.scp"
     speech = _audio(directory) if options.sound else [Source("feat", features, "scp")]
+    if options.sound and options.fbank_conf:  # which may choose the channel
+        speech.append(Source("fbank_conf", options.fbank_conf, "config"))
     labels = [*_tables(directory, *_LABELS), *_given(options, "dict"), *_units(options)]
     kept = {} if options.sound else ledger.settings_of(features)
     kept |= {source.role: ledger.digest(source) for source in _given(options, "bpemodel")}
