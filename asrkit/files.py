@@ -161,7 +161,14 @@ def claiming(output: Path) -> Iterator[None]:
     """Keep other runs from making this file or directory, and clear up after a killed one."""
     lock = output.parent / f".{output.name}.lock"
     new_directories = [parent for parent in lock.parents if not parent.exists()]
-    with locked(lock, f"another run is making {output.name}"):
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(locked(lock, f"another run is making {output.name}"))
+        except OSError as error:
+            cure = "Make room or fix the path, and run again."
+            raise UserError(
+                f"cannot be written ({error.strerror})", where=output, cure=cure
+            ) from None
         _remove_dead(_partials_in(output.parent))
         try:
             yield

@@ -36,10 +36,7 @@ def write_suggestions(
     if _has_first_front_end(out_dir):
         del configs["fbank"], configs["specaug"]
     for name, config in configs.items():
-        content = _HEADING + yaml.safe_dump(config, sort_keys=False)
-        path = out_dir / f"{name}.yaml"
-        if not path.exists() or read_text(path) != content:  # packing goes by its time
-            write_text(path, content)
+        write_text(out_dir / f"{name}.yaml", _HEADING + yaml.safe_dump(config, sort_keys=False))
     defaults = (f': "${{{name}:={value}}}"\n' for name, value in suggested.variables().items())
     write_text(out_dir / "variables.conf", "".join(defaults))
     logger.info("%.1f minutes to train on, in %s units", suggested.seconds / 60, suggested.units)

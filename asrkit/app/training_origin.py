@@ -27,7 +27,6 @@ _MEANINGS = {
     "train_label": "the training text",
     "valid_label": "the validation text",
 }
-_AFRESH = "Leave out --resume to train afresh, or give --init to start from its weights."
 
 
 def origin_of(
@@ -94,4 +93,5 @@ def _refuse_to_resume(snapshot: Path, changed: Sequence[Source]) -> None:
         f"{_MEANINGS.get(source.role, '--' + source.role.replace('_', '-'))} ({source.path})"
         for source in in_order
     )
-    refuse(f"{snapshot} cannot be resumed, since these have changed: {listed}", _AFRESH)
+    cure = "Put them back, or leave out --resume to train afresh."
+    refuse(f"{snapshot} cannot be resumed, since these have changed: {listed}", cure)

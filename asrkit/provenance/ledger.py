@@ -81,7 +81,7 @@ class Ledger:
     def settings_of(self, path: Path) -> dict[str, Any]:
         """A table of features that has no record, such as a subset, has those of its archives."""
         record = self.record_of(path)
-        if not record and path.is_file() and (archive := digests.first_archive(path)):
+        if not record and _is_lasting_file(path) and (archive := digests.first_archive(path)):
             record = self.record_of(archive.parent / "feats.scp")
         return dict(record.settings) if record else {}
 
@@ -119,7 +119,7 @@ class Ledger:
             yield Stale(path, record, changed)
 
     def _take_digest(self, path: Path, kind: Kind) -> str:
-        if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        if not _is_lasting_file(path):
             return "absent" if kind == "table" and os.path.isdir(path.parent) else ""
         if kind == "scp":
             return digests.of_scp(path)
@@ -151,6 +151,12 @@ def record_output(
 
 def write_for_bytes(output: Path, record: Record) -> None:
     write_record(output, replace(record, checksum=digest_of(output), status=_status_of(output)))
+
+
+def _is_lasting_file(path: Path) -> bool:
+    """Unlike a pipe or the standard input, which are another thing for each command."""
+    is_descriptor = str(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
+    return not is_descriptor and os.path.isfile(path) and os.access(path, os.R_OK)
 
 
 def _is_as_recorded(output: Path, record: Record) -> bool:

@@ -45,3 +45,13 @@ def test_any_write_clears_up_after_its_own_killed_forerunner(tmp_path):
         writer.kill()
     write_text(tmp_path / "report.html", "whole")
     assert [path.name for path in tmp_path.iterdir()] == ["report.html"]
+
+
+def test_a_place_that_cannot_be_written_is_named_and_a_refusal_leaves_nothing(
+    tones, tmp_path, capsys
+):
+    (tmp_path / "file").touch()
+    assert main(["dict", str(tones / "text"), str(tmp_path / "file" / "dict.txt")]) == 1
+    assert "file/dict.txt: cannot be written" in capsys.readouterr().err
+    assert main(["dict", str(tmp_path / "none"), str(tmp_path / "new" / "dict.txt")]) == 1
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
