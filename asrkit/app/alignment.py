@@ -2,21 +2,33 @@
 
 import logging
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
+from asrkit.app.finished_model import FinishedModel
 from asrkit.app.trained_model import ModelOptions
+from asrkit.config import Settings
 from asrkit.errors import UserError, raise_together, some
 from asrkit.files import read_text, write_text
 from asrkit.formats.tables import normalize_text
 from asrkit.inference.aligner import Aligner, AlignOptions
+from asrkit.threads import yielding_when_busy
 
 logger = logging.getLogger(__name__)
 
 
+@yielding_when_busy()
 def align_recordings(
     data_json: Path, utt_text: Path, output: Path, chosen: ModelOptions, options: AlignOptions
 ) -> None:
-    model, description = chosen.load()
+    if chosen.model.is_file():
+        model, description = chosen.load()
+    else:
+        finished = FinishedModel(
+            model=str(chosen.model), model_module=chosen.model_module, ngpu=chosen.ngpu
+        ).open(Settings())
+        model, description = finished.recognizer.model, finished.description
+        options = replace(options, bpemodel=options.bpemodel or finished.piece_model)
     aligner = Aligner(model, options)
     corpus = chosen.corpus(data_json, model, description)
     places = {recording.id: index for index, recording in enumerate(corpus.utterances)}

@@ -8,10 +8,12 @@ from asrkit.formats.data_json import require_labels, result_entry, write_entries
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.recognizer import Recognizer
 from asrkit.search.options import DecodeOptions
+from asrkit.threads import yielding_when_busy
 
 logger = logging.getLogger(__name__)
 
 
+@yielding_when_busy()
 def recognize(
     data_json: Path, result: Path, chosen: ModelOptions, lm_files: LmFiles, options: DecodeOptions
 ) -> None:

@@ -26,6 +26,7 @@ from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
 from asrkit.models.tts.interface import Synthesis, SynthesisOptions, Tts, TtsInput
 from asrkit.report.plots import plot_synthesis
 from asrkit.text.tokenizers import UnitOptions
+from asrkit.threads import yielding_when_busy
 from asrkit.weights.description import TtsDescription
 from asrkit.weights.trained import load_tts
 
@@ -73,6 +74,7 @@ class SynthesisJob(SpeakerOptions):
             raise UserError("the output would overwrite --json", cure="Give another --out.")
 
 
+@yielding_when_busy()
 def synthesize(settings: Settings) -> None:
     arguments, directory = settings.get(SynthesisJob), settings.get(SynthesisJob).out.parent
     tts, description = load_tts(arguments.model, arguments.model_conf)

@@ -1,7 +1,8 @@
 """Cut long recordings by their transcripts, with a model's CTC. This is asr_align.py.
 
 Each line of --output is `<utterance> <recording> <start> <end> <score>`: Kaldi's segments, and a
-log-probability that is low where the text is not what was said.
+log-probability that is low where the text is not what was said. --model may also be a packed
+model, or a CTC model of transformers'. For a plain text or hours of audio, use `asrkit cut`.
 """
 
 from dataclasses import dataclass

@@ -27,6 +27,7 @@ from asrkit.runtime import lasting_objects, load_numpy_with_one_thread
 COMMANDS = {
     "new": "write a recipe for your own recordings",
     "transcribe": "turn audio files into text, subtitles or timed words",
+    "cut": "cut a long recording by its plain text, into a data directory",
     "report": "write an HTML page about some experiments",
     "pack": "pack a model into one directory, to ship",
     "export": "write a model's encoder and CTC head as ONNX",
@@ -53,7 +54,7 @@ COMMANDS = {
     "asr-recog": "recognise the utterances of a data.json (asr_recog.py)",
     "decode": "recognise a set in parallel jobs, and score it",
     "gather": "merge and score the results of asr-recog jobs (score_sclite.sh)",
-    "align": "cut a long recording by its transcript (asr_align.py)",
+    "align": "forced alignment of listed utterances with their recordings (asr_align.py)",
     "score": "compare hypotheses with references",
     "results": "print the scores of decoded sets as a table",
     "compare": "set experiments beside their control",

@@ -149,3 +149,9 @@ def between(blocks: Iterable[np.ndarray], start: int, stop: int | None) -> Itera
 def join(blocks: Iterable[np.ndarray]) -> np.ndarray:
     listed = list(blocks) or [np.zeros(0, np.float32)]
     return listed[0] if len(listed) == 1 else np.concatenate(listed)
+
+
+def in_blocks(waveform: np.ndarray, own_rate: int, rate: int) -> list[np.ndarray]:
+    """A waveform that is held whole, at another sample rate and a second at a time."""
+    samples = resample(waveform, own_rate, rate)
+    return np.array_split(samples, 1 + len(samples) // rate)

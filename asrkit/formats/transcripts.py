@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
+from typing import Protocol
 
 from asrkit.errors import UserError
 
@@ -13,6 +13,13 @@ from asrkit.errors import UserError
 UNSPACED = "[\u3000-\u30ff\u3400-\u9fff\uf900-\ufaff\uff00-\uff9f\U00020000-\U0003ffff]"
 _LINE_BREAKS = "\n\v\f\r\x1c-\x1e\x85\u2028\u2029"
 _CUE_CHARACTERS, _CUE_SECONDS, _CUE_PAUSE, _CUE_LINGERS = 42, 6.0, 1.0, 0.5
+
+
+class Named(Protocol):
+    """A file or an utterance, shown as its `str`. CTM knows it by its stem."""
+
+    @property
+    def stem(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -53,12 +60,12 @@ def is_unspaced(text: str) -> bool:
     return 2 * len(re.findall(UNSPACED, text)) > len(text)
 
 
-def as_text(path: Path, transcript: Transcript) -> str:
+def as_text(path: Named, transcript: Transcript) -> str:
     name = re.sub(f"[\t{_LINE_BREAKS}]", _escaped, str(path))
     return f"{name}\t{transcript.text}\n"
 
 
-def as_json(path: Path, transcript: Transcript) -> str:
+def as_json(path: Named, transcript: Transcript) -> str:
     content = {
         "path": str(path),
         "text": transcript.text,
@@ -68,7 +75,7 @@ def as_json(path: Path, transcript: Transcript) -> str:
     return re.sub(f"[{_LINE_BREAKS}]", _escaped, json.dumps(content, ensure_ascii=False)) + "\n"
 
 
-def as_ctm(path: Path, transcript: Transcript) -> str:
+def as_ctm(path: Named, transcript: Transcript) -> str:
     if not all(passage.words for passage in transcript.passages):
         cure = "Choose another --format, or a model with CTC."
         raise UserError("its words cannot be timed", where=path, cure=cure)
@@ -79,7 +86,7 @@ def as_ctm(path: Path, transcript: Transcript) -> str:
     )
 
 
-def as_srt(_path: Path, transcript: Transcript) -> str:
+def as_srt(_path: Named, transcript: Transcript) -> str:
     # SRT has no escapes, so what a player would take for markup gets brackets that look alike.
     lookalikes = str.maketrans("<>{}", "‹›❴❵")
     return "".join(
@@ -88,12 +95,12 @@ def as_srt(_path: Path, transcript: Transcript) -> str:
     )
 
 
-def as_vtt(_path: Path, transcript: Transcript) -> str:
+def as_vtt(_path: Named, transcript: Transcript) -> str:
     cues = (f"{_times(cue)}\n{html.escape(cue.text, quote=False)}\n\n" for cue in _cues(transcript))
     return "WEBVTT\n\n" + "".join(cues)
 
 
-FORMATS: dict[str, Callable[[Path, Transcript], str]] = {
+FORMATS: dict[str, Callable[[Named, Transcript], str]] = {
     "txt": as_text,
     "json": as_json,
     "ctm": as_ctm,

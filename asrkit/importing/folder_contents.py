@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
+from asrkit.errors import UserError
 from asrkit.importing.annotations import format_of
 
 _AUDIO = re.compile(
@@ -65,6 +66,12 @@ def recordings_among(files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
         and transcribed & {(path.parent, _nfc(path.stem)), (path.parent, _nfc(path.name))}
     }
     return sorted((audio | videos | others) - twins), sorted(twins)
+
+
+def recordings_in(folder: Path) -> list[Path]:
+    if recordings := recordings_among([*visible_files(folder)])[0]:
+        return recordings
+    raise UserError("holds no audio files", where=folder)
 
 
 class RecordingsByName:

@@ -1,7 +1,7 @@
 """A model that is ready for waveforms, opened from a pack or from transformers' format."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,11 @@ from asrkit.features.waveforms import resample
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.recognizer import Recognizer
 from asrkit.search.options import DecodeOptions
-from asrkit.stored.pack import LM, MANIFEST, NGRAM, WEIGHTS, WORD_LM, Pack
+from asrkit.stored.pack import LM, MANIFEST, NGRAM, PIECES, WEIGHTS, WORD_LM, Pack
 from asrkit.text.tokenizers import SPACE, WORD_START, Joiner, joiner_for
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@\w[\w./-]*)?", re.ASCII)
+_USUAL_BEAM = 10
 _PIECES = [f"{WORD_START}a", "b", f"{WORD_START}c"]
 _SPELLINGS = {
     "char": ["a", "b", SPACE, "c"],
@@ -48,6 +49,7 @@ class ShippedModel:
     description: AsrDescription
     join: Joiner
     longest_seconds: float
+    piece_model: Path | None = None  # sentencepiece's
 
     @property
     def sample_rate(self) -> int:
@@ -103,26 +105,46 @@ def _open_pack(
         raise UserError(cause, where=pack.directory, cure="Pack the model again.")
     vocabulary = description.vocabulary
     settings = pack.settings("decoding") | given
-    lms = LmFiles(
-        rnnlm=pack.file(f"{LM}/{WEIGHTS}"),
-        word_rnnlm=pack.file(f"{WORD_LM}/{WEIGHTS}"),
-        ngram_model=pack.file(NGRAM),
-    ).load(vocabulary, device)
+    lms = _lm_files(pack, given.get(LmFiles)).load(vocabulary, device)
     spelling = _SPELLINGS.get(pack.units or "")
     return ShippedModel(
-        Recognizer(network.to(device), settings.get(DecodeOptions), lms, timed=True),
+        Recognizer(network.to(device), _decoding(settings, given), lms, timed=True),
         description,
         joiner_for(vocabulary.tokens, [(spelling, "ab c")] if spelling else [], pack.nfc),
         settings.get(SegmentationOptions).longest_seconds,
+        pack.file(PIECES),
     )
+
+
+def _lm_files(pack: Pack, given: LmFiles) -> LmFiles:
+    """The pack's neural and n-gram models, each unless another is given."""
+    files = replace(given, ngram_model=given.ngram_model or pack.file(NGRAM))
+    if given.rnnlm or given.word_rnnlm:
+        return files
+    own, own_words = (pack.file(f"{folder}/{WEIGHTS}") for folder in (LM, WORD_LM))
+    return replace(files, rnnlm=own, word_rnnlm=own_words)
+
+
+def _decoding(settings: Settings, given: Settings) -> DecodeOptions:
+    """A language model that is given needs a beam search, whatever suits the model alone."""
+    options = settings.get(DecodeOptions)
+    if given.get(LmFiles) == LmFiles():
+        return options
+    if given.get(DecodeOptions).search == "greedy":
+        raise UserError("greedy search takes no language model", cure="Leave out one of the two.")
+    if options.search == "greedy":
+        beam_size = options.beam_size if given.first_given("beam_size") else _USUAL_BEAM
+        return replace(options, search="beam", beam_size=beam_size)
+    return options
 
 
 def _open_hub_model(name: str, device: torch.device, given: Settings) -> ShippedModel:
     family, network, blueprint, decoding = open_hub_model(name)
     vocabulary, settings = network.vocabulary, Settings.from_stored(decoding, name) | given
+    lms = given.get(LmFiles).load(vocabulary, device)
     spelling = [(_SPELLINGS["char"], "ab c")] if SPACE in vocabulary else []
     return ShippedModel(
-        Recognizer(network.to(device), settings.get(DecodeOptions), timed=True),
+        Recognizer(network.to(device), _decoding(settings, given), lms, timed=True),
         AsrDescription(family.name, family, blueprint, network.encoder.input_size, vocabulary),
         joiner_for(vocabulary.tokens, spelling),
         settings.get(SegmentationOptions).longest_seconds,

@@ -10,8 +10,9 @@ import torch
 
 from asrkit.data.batch import pad_matrices
 from asrkit.errors import UserError
-from asrkit.features.audio import resample, stream_audio
+from asrkit.features.audio import stream_audio
 from asrkit.features.segmentation import AudioSegment, cut_recording
+from asrkit.features.waveforms import in_blocks, require_channel, require_sane, require_usable
 from asrkit.formats.transcripts import Passage, Transcript, Word
 from asrkit.inference.shipped import ShippedModel, open_model
 from asrkit.inference.words import timed_words
@@ -38,10 +39,23 @@ class Transcriber:
         return cls(open_model(os.fspath(model), torch.device(device), model_module=model_module))
 
     def transcribe(
-        self, audio: str | os.PathLike[str] | np.ndarray, sample_rate: int | None = None
+        self,
+        audio: str | os.PathLike[str] | np.ndarray,
+        sample_rate: int | None = None,
+        *,
+        channel: int | None = None,
     ) -> Transcript:
-        """Take a file, or mono samples between -1 and 1 together with their rate."""
-        blocks = self._blocks(audio, sample_rate)
+        """Take a file, or a mono waveform with its sample rate: floats within ±1, int16 or int32.
+
+        A file's channels count from 0, and are averaged if none is chosen.
+        """
+        if isinstance(audio, np.ndarray):
+            require_channel(channel, channels=1)
+            return self.transcribe_blocks(self._blocks(audio, sample_rate))
+        return self.transcribe_blocks(stream_audio(Path(audio), self.model.sample_rate, channel))
+
+    def transcribe_blocks(self, blocks: Iterable[np.ndarray]) -> Transcript:
+        """Take a waveform at the model's own sample rate, a part at a time."""
         pieces = cut_recording(blocks, self.model.sample_rate, self.model.longest_seconds)
         passages: list[Passage] = []
         for batch in self._batches(pieces):
@@ -53,18 +67,17 @@ class Transcriber:
         """The encoder's input, as an exported model takes it: (frames, size)."""
         return self.model.input_of(np.concatenate([*self._blocks(samples, sample_rate)]))
 
-    def _blocks(
-        self, audio: str | os.PathLike[str] | np.ndarray, rate: int | None
-    ) -> Iterable[np.ndarray]:
-        own_rate = self.model.sample_rate
-        if not isinstance(audio, np.ndarray):
-            return stream_audio(Path(audio), own_rate)
-        if not rate or audio.ndim != 1 or audio.dtype.kind != "f" or not np.isfinite(audio).all():
-            raise UserError(
-                "samples must be one row of finite floats, given with their sample_rate"
+    def _blocks(self, samples: np.ndarray, rate: int | None) -> list[np.ndarray]:
+        if samples.dtype.kind == "i" and samples.itemsize in (2, 4):
+            samples = samples.astype(np.float32) / 2 ** (8 * samples.itemsize - 1)
+        if not rate or samples.ndim != 1 or samples.dtype.kind != "f":
+            cause = (
+                "samples must be one row of floats, int16 or int32, given with their sample_rate"
             )
-        samples = resample(audio.astype(np.float32, copy=False), rate, own_rate)
-        return np.array_split(samples, 1 + len(samples) // own_rate)
+            raise UserError(cause)
+        require_usable(rate)
+        require_sane(samples)
+        return in_blocks(samples.astype(np.float32, copy=False), rate, self.model.sample_rate)
 
     def _batches(self, pieces: Iterable[AudioSegment]) -> Iterator[list[AudioSegment]]:
         batch: list[AudioSegment] = []

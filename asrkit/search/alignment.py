@@ -1,12 +1,13 @@
 """Forced alignment: the frames in which CTC most likely says each token of a known transcript."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from asrkit.search.interface import Span
 
-_SKIP = 2  # a move is the number of states that it advances
+_JUMP = 2  # any other move is the number of states that it advances
 
 
 def force_align(log_probs: np.ndarray, tokens: Sequence[int], blank: int) -> list[Span] | None:
@@ -23,30 +24,49 @@ def force_align(log_probs: np.ndarray, tokens: Sequence[int], blank: int) -> lis
     ]
 
 
-def viterbi(scores: np.ndarray, labels: np.ndarray, window: int) -> np.ndarray | None:
+class Bypasses(NamedTuple):
+    """Ways from a blank straight to a later one, each with its log-probability."""
+
+    sources: Sequence[int] = ()
+    targets: Sequence[int] = ()
+    scores: Sequence[float] = ()
+
+
+def viterbi(
+    scores: np.ndarray,
+    labels: np.ndarray,
+    window: int,
+    bypasses: Bypasses = Bypasses(),
+    ends: Sequence[int] = (),
+) -> np.ndarray | None:
     """Each frame's state on the best path through blank, token, blank, ..., if there is a path.
 
-    A state is scored by the column that its label names. A path stays, steps, or skips the blank
-    between two different tokens. Only `window` states are kept, in a band that follows the best.
+    A state is scored by the column that its label names. A path stays, steps, or jumps: over the
+    blank between two different tokens, or along a bypass. Only `window` states are kept, in a band
+    that follows the best; bypasses need them all. It ends in one of `ends`, or of the last two.
     """
-    skip_cost = np.full(len(labels), -np.inf)
-    skip_cost[3::2] = np.where(labels[3::2] == labels[1:-2:2], -np.inf, 0.0)
+    jump_from, jump_score = np.arange(len(labels)) - 2, np.full(len(labels), -np.inf)
+    jump_score[3::2] = np.where(labels[3::2] == labels[1:-2:2], -np.inf, 0.0)
+    targets = list(bypasses.targets)
+    jump_from[targets], jump_score[targets] = bypasses.sources, bypasses.scores
     moves, lows = np.zeros((len(scores), window), np.int8), np.zeros(len(scores), int)
     best, low = np.full(len(labels) + 2, -np.inf), 0  # state s is at s + 2
-    best[2] = 0.0
+    best[2], jump_place = 0.0, jump_from + 2
     for frame, row in enumerate(scores):
         band = slice(low, low + window)
-        stay, step, skip = best[2:][band], best[1:][band], best[band] + skip_cost[band]
+        stay, step = best[2:][band], best[1:][band]
+        jump = (best.take(jump_place[band]) if targets else best[band]) + jump_score[band]
         nearer = np.maximum(stay, step)
-        moves[frame], lows[frame] = np.where(skip > nearer, _SKIP, step > stay), low
-        best[2:][band] = arrived = np.maximum(nearer, skip) + row[labels[band]]
+        moves[frame], lows[frame] = np.where(jump > nearer, _JUMP, step > stay), low
+        best[2:][band] = arrived = np.maximum(nearer, jump) + row[labels[band]]
         best[low : low + 2] = -np.inf
         low = min(max(low, low + int(arrived.argmax()) - window // 2), len(labels) - window)
-    state = len(labels) - 1 - int(best[-2] > best[-1])
+    state = max(ends or (len(labels) - 1, len(labels) - 2), key=lambda end: best[end + 2])
     if best[state + 2] == -np.inf:
         return None
     path = np.zeros(len(scores), int)
     for frame in reversed(range(len(scores))):
         path[frame] = state
-        state -= int(moves[frame, state - lows[frame]])
+        move = int(moves[frame, state - lows[frame]])
+        state = int(jump_from[state]) if move == _JUMP else state - move
     return path

@@ -68,7 +68,7 @@ def test_every_config_of_its_recipes_is_taken_as_it_is(shared):
         ("asr-train", "model-module: conformer\nzero-triu: true", "'zero-triu: true' is not"),
         ("lm-train", "schedulers: momentum=cosine", "'momentum=cosine' is not supported"),
         ("asr-recog", "streaming-mode: window", "'streaming-mode: window' is not supported"),
-        ("asr-recog", "search-type: alsd", "'search-type' is unknown or not supported"),
+        ("asr-recog", "search-type: alsd", "'search-type' belongs to a transducer"),
         ("asr-recog", "rnnlm: a\nword-rnnlm: b", "cannot be used together"),
     ],
 )

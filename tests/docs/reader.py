@@ -50,6 +50,7 @@ def _write_recordings(top, tones):
     for name in _SETS:
         shutil.copytree(tones.directory, top / "data" / name, ignore=shutil.ignore_patterns("*.*"))
         shutil.copy(tones / "wav.scp", top / "data" / name)
+    (top / "talk.txt").write_text(tones.transcripts["s0-00"])
     write_table(top / "talks.txt", {"s0-00-first": tones.transcripts["s0-00"]})
     write_table(top / "hyp.txt", tones.transcripts)
     write_table(top / "other_hyp.txt", dict.fromkeys(tones.transcripts, "A"))

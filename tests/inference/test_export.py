@@ -1,15 +1,14 @@
-import json
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import soundfile
-import torch
 
 import asrkit
 from asrkit.inference import export
 from asrkit.inference.recognizer import Recognizer
-from asrkit.search.ctc import best_paths
 from tests.helpers import TINY, new_model, run
 from tests.sound import save_pretrained
 
@@ -26,15 +25,25 @@ def transcriber(shipped):
     return asrkit.Transcriber.load(shipped / "exp" / "tones" / "model")
 
 
-def test_the_export_recognises_speech_without_torch(shipped, tones, transcriber, tmp_path):
+WITHOUT_TORCH = """
+import itertools, json, sys
+sys.modules["torch"] = sys.modules["asrkit"] = None  # so that importing either fails
+import numpy, onnxruntime
+session = onnxruntime.InferenceSession(sys.argv[1])
+tokens = json.loads(session.get_modelmeta().custom_metadata_map["tokens"])
+for features in numpy.load(sys.argv[2]).values():
+    log_probs, _ = session.run(None, {"features": features[None], "lengths": [len(features)]})
+    print(*(tokens[i] for i, _ in itertools.groupby(log_probs[0].argmax(axis=1)) if i))
+"""
+
+
+def test_the_export_recognises_features_without_torch(shipped, tones, transcriber, tmp_path):
     run("export", "--model", shipped / "exp" / "tones" / "model", tmp_path / "a.onnx")
-    session = onnxruntime.InferenceSession(tmp_path / "a.onnx")
-    tokens = json.loads(session.get_modelmeta().custom_metadata_map["tokens"])
-    for name, text in tones.transcripts.items():
-        features = transcriber.features(*soundfile.read(tones.audio(name)))
-        outputs = session.run(None, {"features": features[None], "lengths": [len(features)]})
-        (path,) = best_paths(*map(torch.from_numpy, outputs), blank=0)
-        assert [tokens[index] for index in path] == text.split()
+    recordings = (soundfile.read(tones.audio(name)) for name in tones.transcripts)
+    np.savez(tmp_path / "features.npz", *(transcriber.features(*each) for each in recordings))
+    command = [sys.executable, "-c", WITHOUT_TORCH, tmp_path / "a.onnx", tmp_path / "features.npz"]
+    said = subprocess.check_output(command, text=True)
+    assert said.splitlines() == list(tones.transcripts.values())
 
 
 @pytest.mark.parametrize(

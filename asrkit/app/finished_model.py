@@ -1,0 +1,24 @@
+"""How the commands that take audio name their model."""
+
+from dataclasses import dataclass
+
+import torch
+
+from asrkit.config import Settings, option
+from asrkit.devices import require_gpus
+from asrkit.families.registry import OwnClass
+from asrkit.inference.shipped import ShippedModel, open_model
+
+
+@dataclass(frozen=True)
+class FinishedModel(OwnClass):
+    """The model"""
+
+    model: str = option(help="A packed model, or a CTC model's folder or name on the hub.")
+    ngpu: int = option(0, "1 runs the model on a GPU, and 0 on the CPU.", at_least=0, at_most=1)
+
+    def open(self, given: Settings) -> ShippedModel:
+        """The decoding options that are `given` win over the model's own."""
+        require_gpus(self.ngpu)
+        device = torch.device("cuda" if self.ngpu else "cpu")
+        return open_model(self.model, device, given, self.model_module)

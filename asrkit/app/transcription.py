@@ -1,0 +1,100 @@
+"""Transcribing many inputs, to the standard output or to a file for each."""
+
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from asrkit.app.speech_inputs import SpeechInput, speech_inputs
+from asrkit.config import option
+from asrkit.errors import UserError, some
+from asrkit.files import write_text
+from asrkit.formats.transcripts import FORMATS
+from asrkit.importing.annotations import AnnotationOptions
+from asrkit.importing.manifests import ManifestOptions
+from asrkit.importing.sources import SourceReader
+from asrkit.inference.shipped import ShippedModel
+from asrkit.inference.transcriber import Transcriber
+from asrkit.threads import yielding_when_busy
+
+
+@dataclass(frozen=True)
+class OutputOptions:
+    """Output"""
+
+    format: Literal["txt", "json", "ctm", "srt", "vtt"] = option(
+        "txt", "The output's format. json has each word's timestamps and confidence."
+    )
+    output_dir: Path | None = option(
+        None, "Write <name>.<format> here for each input, and not to the standard output."
+    )
+
+    def file_of(self, speech: SpeechInput) -> Path | None:
+        return self.output_dir and self.output_dir / f"{speech.place}.{self.format}"
+
+    def require_room_for(self, inputs: Sequence[SpeechInput]) -> None:
+        if self.format in ("srt", "vtt") and len(inputs) > 1 and not self.output_dir:
+            raise UserError("each recording needs its own subtitles", cure="Give --output-dir.")
+        if self.output_dir and self.format == "txt":
+            outputs = {self.file_of(speech): speech.file for speech in inputs}
+            beside = ((out, f.parent) for out, f in outputs.items() if out and f and out.exists())
+            if own := [out for out, folder in beside if out.parent.resolve() == folder.resolve()]:
+                cure = "Choose another --output-dir."
+                raise UserError(f"the transcripts {some(own)} would be overwritten", cure=cure)
+        distinct = {speech.label: speech for speech in inputs}.values()
+        names = Counter(s.stem if self.format == "ctm" else str(s.place) for s in distinct)
+        alike = [name for name, count in names.items() if count > 1]
+        if alike and (self.output_dir or self.format == "ctm"):
+            cure = "Rename them, or transcribe each folder on its own."
+            raise UserError(f"several files would go by the name {some(alike)}", cure=cure)
+
+
+def transcribe_all(
+    paths: Sequence[Path],
+    open_model: Callable[[], ShippedModel],
+    output: OutputOptions,
+    manifests: ManifestOptions,
+    channel: int | None,
+) -> bool:
+    """Name each input that fails and go on. Return whether all were transcribed."""
+    with tempfile.TemporaryDirectory() as for_parquet, yielding_when_busy():
+        manifests = replace(manifests, text_column="none")
+        inputs, problems = list[SpeechInput](), list[UserError]()
+        for number, path in enumerate(paths):
+            reader = SourceReader(
+                manifests, AnnotationOptions(), channel, Path(for_parquet, str(number))
+            )
+            try:
+                found, faulty = speech_inputs(path, reader)
+            except UserError as error:
+                found, faulty = [], [error]
+            inputs += found
+            problems += faulty
+        output.require_room_for(inputs)
+        for problem in problems:
+            _name(problem)
+        transcriber = Transcriber(open_model())
+        succeeded = [_transcribe(transcriber, speech, output) for speech in inputs]
+    return all(succeeded) and not problems
+
+
+def _transcribe(transcriber: Transcriber, speech: SpeechInput, output: OutputOptions) -> bool:
+    try:
+        transcript = transcriber.transcribe_blocks(speech.waveform(transcriber.model.sample_rate))
+        text = FORMATS[output.format](speech, transcript)
+    except UserError as error:
+        _name(error if speech.file else error.at(speech))
+        return False
+    text = text.encode(errors="backslashreplace").decode()  # a name need not be UTF-8
+    if file := output.file_of(speech):
+        write_text(file, text)
+    else:
+        print(text, end="", flush=True)
+    return True
+
+
+def _name(error: UserError) -> None:
+    print(f"asrkit transcribe: error: {error}", file=sys.stderr)

@@ -1,0 +1,38 @@
+"""People search for the term that they know, and read a line of --help alone."""
+
+import re
+
+import pytest
+
+from asrkit.bin import main
+from asrkit.config.fields import fields_of
+from tests.helpers import ROOT
+
+EXPLAINED_IN = {
+    "learning rate": "updater.md",
+    "mixed precision": "updater.md",
+    "semi-supervised": "untranscribed.md",
+    "timestamp": "shipping.md",
+    "forced alignment": "decoding.md",
+    "shallow fusion": "decoding.md",
+    "voice activity detection": "shipping.md",
+    "waveform": "pretrained.md",
+    "speaker embedding": "cycle.md",
+    "REINFORCE": "cycle.md",
+    "real-time factor": "speed.md",
+}
+POINTS_BACK = re.compile(r"(Its|Their|It|That|And|Or|Likewise|The same|Instead,|More of)\b")
+
+
+@pytest.mark.parametrize(("term", "page"), EXPLAINED_IN.items())
+def test_a_term_is_in_the_glossary_and_where_its_feature_is(term, page):
+    for name in (page, "glossary.md"):
+        assert term.lower() in (ROOT / "docs" / name).read_text(encoding="utf-8").lower(), name
+
+
+@pytest.mark.parametrize("name", main.COMMANDS)
+def test_no_help_line_leans_on_the_one_before(name):
+    command = main.command_module(name)
+    classes = [*command.OPTIONS, *getattr(command, "PLUGIN_OPTIONS", ())]
+    fields = [field for options in classes for field in fields_of(options)]
+    assert [f.key for f in fields if not f.help or POINTS_BACK.match(f.help)] == []
