@@ -12,7 +12,8 @@ from asrkit.features.activity import FRAME_SECONDS, SECOND, Activity, holds_spee
 from asrkit.features.cuts import choose_cuts, most_frames
 
 logger = logging.getLogger(__name__)
-_MARGIN = SECOND // 3  # frames of a long pause that stay with the speech on either side
+# Frames of a long pause that stay with the speech: in a long recording, and at a short one's ends
+_MARGIN, _END_MARGIN = SECOND // 3, SECOND // 10
 
 
 class AudioSegment(NamedTuple):
@@ -44,7 +45,9 @@ def _trimmed(samples: np.ndarray, sample_rate: int) -> AudioSegment | None:
     held.add(samples[first:last])
     held.finish()
     frames = len(held.activity)
-    spans = _stretches(held.activity.sounds(), SECOND) if frames >= SECOND else [(0, frames)]
+    spans = [(0, frames)]
+    if frames >= SECOND:
+        spans = _stretches(held.activity.sounds(), SECOND, _END_MARGIN)
     kept = held.segment(spans[0][0], spans[-1][1]) if spans else None
     return AudioSegment(first + kept.start, kept.samples) if kept else None
 
@@ -86,7 +89,7 @@ def _final_spans(
 
 def _spans(activity: Activity, longest: float) -> Iterator[tuple[int, int]]:
     speech, spectra = activity.speech(), activity.spectra
-    for start, end in _stretches(activity.sounds(), _long_pause(longest)):
+    for start, end in _stretches(activity.sounds(), _long_pause(longest), _MARGIN):
         cuts = choose_cuts(speech[start:end], spectra[start:end], longest)
         yield from pairwise(start + cut for cut in cuts)
 
@@ -96,12 +99,12 @@ def _long_pause(longest: float) -> int:
     return round(SECOND * min(max(1, longest / 20), 2))
 
 
-def _stretches(is_active: np.ndarray, long_pause: int) -> list[tuple[int, int]]:
+def _stretches(is_active: np.ndarray, long_pause: int, margin: int) -> list[tuple[int, int]]:
     """What lies between the long pauses."""
     kept = np.ones(len(is_active), bool)
     for start, end in runs(~is_active):
         if end - start >= long_pause:
-            kept[start and start + _MARGIN : end - _MARGIN if end < len(kept) else end] = False
+            kept[start and start + margin : end - margin if end < len(kept) else end] = False
     return [(start, end) for start, end in runs(kept)]
 
 

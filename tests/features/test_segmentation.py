@@ -129,7 +129,7 @@ def test_a_short_recording_stays_whole_but_for_long_silence_at_its_ends():
     first, second = sentences_of("annie")[1:3]
     for parts in [hiss(0.5), first, hiss(2), second], [say("A", np.random.default_rng(0))]:
         assert spans_of(parts, 10).tolist() == [[0, ends_of(parts)[-1]]]
-    assert spans_of([hiss(2), first, hiss(2)], 10)[0] == pytest.approx([1.75, 3.85], abs=0.15)
+    assert spans_of([hiss(2), first, hiss(2)], 10)[0] == pytest.approx([1.95, 3.7], abs=0.1)
     recorded = np.pad(first, RATE // 2) + hiss(2.64)
     assert spans_of([np.pad(recorded, RATE)], 10).tolist() == [[1, 3.64]]
     assert not list(cut_recording([], RATE, 10)) and len(spans_of([hiss(0.01)], 10)) == 1
