@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
+import soxr
 import torch
 
 from asrkit.formats.tables import write_table
@@ -38,6 +39,19 @@ class Tones:
 
     def audio(self, name):
         return self / f"{name}.wav"
+
+    def copy_through(self, rates, directory):
+        """A data directory of the same audio, resampled to each of these rates in turn."""
+        directory.mkdir()
+        files = {name: directory / f"{name}.wav" for name in self.transcripts}
+        for name, file in files.items():
+            samples, rate = soundfile.read(self.audio(name), dtype="float32")
+            for new_rate in rates:
+                samples, rate = soxr.resample(samples, rate, new_rate), new_rate
+            soundfile.write(file, samples, rate, "FLOAT" if rate < RATE else "PCM_16")
+        write_table(directory / "wav.scp", files)
+        write_table(directory / "text", self.transcripts)
+        return directory
 
     @classmethod
     def write(cls, directory, size):

@@ -1,40 +1,25 @@
 """A model of 8 kHz speech gets the same input from that speech at 16 kHz."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
 import soundfile
-import soxr
 import yaml
 
 import asrkit
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import read_entries
-from asrkit.formats.tables import read_table, write_table
+from asrkit.formats.tables import read_table
 from tests.helpers import run
 from tests.sound import RATE, save_pretrained
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 
 
-def copy_through(rates, tones, directory):
-    directory.mkdir()
-    for name in tones.transcripts:
-        samples, rate = soundfile.read(tones.audio(name), dtype="float32")
-        for new_rate in rates:
-            samples, rate = soxr.resample(samples, rate, new_rate), new_rate
-        subtype = "FLOAT" if rate < RATE else "PCM_16"
-        soundfile.write(directory / f"{name}.wav", samples, rate, subtype)
-    write_table(directory / "wav.scp", {n: directory / f"{n}.wav" for n in tones.transcripts})
-    shutil.copy(tones / "text", directory)
-    return directory
-
-
 @pytest.fixture(scope="module")
 def narrow(tones, tmp_path_factory):
-    return copy_through([8000], tones, tmp_path_factory.mktemp("bandwidth") / "narrow")
+    return tones.copy_through([8000], tmp_path_factory.mktemp("bandwidth") / "narrow")
 
 
 def test_other_sets_get_the_training_sets_bandwidth(tones, narrow, tmp_path):
@@ -93,7 +78,7 @@ def test_telephone_speech_gets_its_own_filterbanks_even_if_it_was_upsampled(
         run("suggest", data, tmp_path / "conf")
         return yaml.safe_load((tmp_path / "conf" / "fbank.yaml").read_text())
 
-    upsampled = copy_through([8000, RATE], tones, tmp_path / "upsampled")
+    upsampled = tones.copy_through([8000, RATE], tmp_path / "upsampled")
     assert suggested(narrow)["sample-frequency"] == suggested(upsampled)["sample-frequency"] == 8000
     assert "sample-frequency" not in suggested(tones.directory)
     (tmp_path / "conf" / "specaug.yaml").write_text("process:\n- type: utterance_level\n")

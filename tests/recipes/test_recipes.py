@@ -180,7 +180,7 @@ def test_every_config_is_understood(path):
         "pitch": fbank,
         "tts": tts_train,
     }
-    if path.stem == "specaug":
+    if path.stem.startswith("specaug"):
         assert Preprocess.read(path).transforms
     else:
         command = commands.get(path.stem.split("_")[0], asr_train)

@@ -1,5 +1,8 @@
 process:
-  - type: utterance_level
+  - {type: no_speech, probability: 0.005}
+  - {type: pad, probability: 0.15, max_seconds: 0.8}
+  - {type: noise, probability: 0.2, min_snr: 12, max_snr: 25}
+  - type: peak_level
   - {type: freq_gain, max_change: 0.4}
   - {type: time_stretch, max_change: 0.2}
   - {type: freq_stretch, max_change: 0.1}

@@ -21,6 +21,6 @@ weight-decay: 0.1
 lr-schedule: cosine
 warmup-updates: 50
 batch-frames-in: 5000
-epochs: 48
+epochs: 60
 patience: 0
 report-interval-iters: 1000
