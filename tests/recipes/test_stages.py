@@ -129,3 +129,18 @@ def test_a_study_chooses_on_dev_and_leaves_no_needless_snapshots(recipe):
         )
         == 1
     )
+
+
+def test_the_cycle_compares_just_what_it_has_decoded(recipe):
+    unpaired = ["--unpaired-speech", "x", "--unpaired-text", "y", "--modes", "text both"]
+    commands = [
+        line.split()
+        for line in said_by(recipe, *unpaired, "--stage", 7, "--stop-stage", 10).splitlines()
+    ]
+    decoded = {words[words.index("--") - 1]: words for words in commands if "decode" in words[:2]}
+    compared = [word for word in commands[-1] if "/decode_" in word]
+    assert len(compared) == 4 * 3 and compared[2:] == [*decoded]  # stage 5 made the seed's two
+    for directory, words in decoded.items():
+        lm = words[words.index("--rnnlm") + 1]
+        assert directory.endswith("_extra") == lm.endswith("_extra/rnnlm.model.best")
+    assert "--modes takes text," in said_by(recipe, *unpaired[2:], "--stage", 7, status=1)
