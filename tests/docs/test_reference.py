@@ -51,3 +51,10 @@ def test_links_lead_somewhere(page):
             headings = re.findall(r"^#+ (.*)", prose_of(target), re.MULTILINE)
             anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
             assert anchor in anchors, path
+
+
+def test_the_layers_on_the_page_are_those_that_are_checked():
+    contract = re.search(r"layers = \[(.*?)\]", (ROOT / "pyproject.toml").read_text(), re.DOTALL)[1]
+    rows = re.findall(r'"(.*)"', contract)[:0:-1]  # without __main__
+    shown = [spans_of(layer) for layer, *_ in table_of(ROOT / "docs/architecture.md", "layer")]
+    assert [name for row in shown for name in row] == " | ".join(rows).split(" | ")
