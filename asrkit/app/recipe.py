@@ -8,7 +8,6 @@ from pathlib import Path
 from asrkit.app.recipe_start import take_up
 from asrkit.config.paths import locate
 from asrkit.errors import UserError
-from asrkit.features.preprocess import Preprocess
 from asrkit.formats.training_log import read_log
 from asrkit.provenance.ledger import Ledger, record_output
 from asrkit.recipes import shell
@@ -21,6 +20,8 @@ _SUGGESTED = ("fbank", "train", "lm", "decode", "continue")
 
 
 def names(*assignments: str) -> str:
+    from asrkit.features.preprocess import Preprocess  # slow to import, for the other actions
+
     values = _values(assignments)
     variables, config = Variables.settle(values), locate(values["preprocess_config"])
     preprocess = Preprocess()

@@ -85,6 +85,9 @@ def test_a_spreadsheet_untranscribed_speech_and_text_become_packed_models(tones,
     run("new", tmp_path / "first place")
     recipe = (tmp_path / "first place").rename(tmp_path / "it's $moved")
     (recipe / "conf" / "lm.yaml").write_text("{layer: 1, unit: 7, epoch: 1}")
+    # Twenty seconds of speech make a poor teacher, and this test is of the stages.
+    method = (recipe / "utils/conf/pseudo_label.yaml").read_text()
+    (recipe / "conf" / "pseudo_label.yaml").write_text(f"{method}collapse-ratio: 0\n")
     words = ["--data", "my list.csv", "--unlabeled", "more", "--text", "prose.txt", "--nj", "1"]
     words += ["--normalize", "lower,punctuation", "--epochs", "20"]
     path = [p for p in os.environ["PATH"].split(":") if Path(p) != Path(sys.executable).parent]
