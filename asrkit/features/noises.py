@@ -1,6 +1,7 @@
 """Noises and rooms as waveforms: generated, or read from the user's recordings."""
 
 import math
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -25,13 +26,21 @@ class Clips(Protocol):
 
     def waveform(self, index: int, sample_rate: int) -> np.ndarray: ...
 
+    def checksum(self) -> int:
+        """By which a resumed run notices other recordings."""
 
-@dataclass(frozen=True)
-class GeneratedNoises:
-    """White noise, noise of other colours, noise that swells and fades, and mains hum."""
 
+class _Generated:
     def __len__(self) -> int:
         return _GENERATED_CLIPS
+
+    def checksum(self) -> int:
+        return 0
+
+
+@dataclass(frozen=True)
+class GeneratedNoises(_Generated):
+    """White noise, noise of other colours, noise that swells and fades, and mains hum."""
 
     def waveform(self, index: int, sample_rate: int) -> np.ndarray:
         rng, size = np.random.default_rng(index), _GENERATED_SECONDS * sample_rate
@@ -41,14 +50,11 @@ class GeneratedNoises:
 
 
 @dataclass(frozen=True)
-class GeneratedRooms:
+class GeneratedRooms(_Generated):
     """Impulse responses: the direct sound, then noise that decays exponentially (Polack's model).
 
     Reverberation times are 0.15 to 0.8 s, and direct-to-reverberant ratios 0 to 15 dB.
     """
-
-    def __len__(self) -> int:
-        return _GENERATED_CLIPS
 
     def waveform(self, index: int, sample_rate: int) -> np.ndarray:
         rng = np.random.default_rng(index)
@@ -88,6 +94,9 @@ class RecordedClips:
 
     def waveform(self, index: int, sample_rate: int) -> np.ndarray:
         return read_excerpt(*self.excerpts[index], sample_rate)
+
+    def checksum(self) -> int:
+        return zlib.crc32(repr([(p.name, p.stat().st_size) for p, _ in self.excerpts]).encode())
 
 
 def _durations(paths: tuple[Path, ...]) -> dict[Path, float]:

@@ -74,7 +74,8 @@ class Preprocess:
 
     def to_settings(self) -> list[dict[str, Any]]:
         """What a resumed training is compared by."""
-        return [*map(_stored, self.acoustics), *self.to_stored()]
+        acoustics = (_stored(step) | {"clips": step.clips.checksum()} for step in self.acoustics)
+        return [*acoustics, *self.to_stored()]
 
     def for_input(
         self,

@@ -45,7 +45,9 @@ def test_a_teacher_hears_the_same_padding_and_no_noise(shipped):
 
 
 @pytest.mark.parametrize("kind", ["dumped", "on the fly", "pretrained"])
-def test_training_resumes_exactly_and_its_pack_needs_no_noises(toy, tones, shipped, tmp_path, kind):
+def test_training_resumes_exactly_and_its_pack_needs_no_noises(
+    toy, tones, shipped, tmp_path, capsys, kind
+):
     (noises := tmp_path / "my noises").mkdir()
     soundfile.write(noises / "fan.wav", np.random.default_rng(0).normal(0, 0.1, RATE), RATE)
     steps = [{"type": name} for name in ("no_speech", "pad", "reverb")]
@@ -71,6 +73,11 @@ def test_training_resumes_exactly_and_its_pack_needs_no_noises(toy, tones, shipp
     halfway = tmp_path / "whole" / "snapshot.ep.1"
     assert_identical(whole, end_of("resumed", preprocess_conf=conf, resume=halfway))
     assert any(not whole[name].equal(clean[name]) for name in whole)
+    if kind == "dumped":
+        assert "preprocessing has changed" not in capsys.readouterr().err
+        shutil.copy(noises / "fan.wav", noises / "another.wav")
+        end_of("changed", preprocess_conf=conf, resume=halfway)
+        assert "preprocessing has changed" in capsys.readouterr().err
 
     shutil.rmtree(noises)
     conf.unlink()
