@@ -36,6 +36,12 @@ with open(corpus / "utterances.tsv") as listing, open("recordings.csv", "w", new
 soundfile.write("interview.mp3", samples[: 10 * rate], rate)
 END
 
+# The scripts must have stayed executable in the wheel.
+mkdir old-recipe
+echo '. ./path.sh; echo "epochs: 3" >a.yaml; get_yaml.py a.yaml epochs' >old-recipe/run.sh
+asrkit adopt old-recipe
+[ "$(cd old-recipe && bash run.sh)" = 3 ]
+
 # As in docs/own_data.md, but for the epochs.
 asrkit new my-recipe
 my-recipe/run.sh --data recordings.csv --normalize lower,punctuation --epochs 6

@@ -11,4 +11,5 @@ wer=false bpe='' bpemodel='' remove_blank=true filter='' num_spkrs=1
 only filter ''
 only num_spkrs 1
 
-exec asrkit gather --nlsyms "$nlsyms" -- "$1"
+asrkit gather --nlsyms "$nlsyms" -- "$1"
+show_sums "$1/result.txt" "$1/result.wrd.txt"

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from asrkit.bin.script import script
 from asrkit.formats.data_json import read_entries, write_entries
+from asrkit.formats.partition import in_runs
 
 with script(__doc__) as parser:
     parser.add_argument("--parts", "-p", type=int, required=True)
@@ -14,8 +15,6 @@ with script(__doc__) as parser:
     entries = list(read_entries(given.json).items())
     if not 1 <= given.parts <= len(entries):
         parser.error(f"{given.json} has {len(entries)} utterances, so give 1 to that many parts")
-    size, larger = divmod(len(entries), given.parts)
-    for n in range(given.parts):
-        part = entries[n * size + min(n, larger) :][: size + (n < larger)]
-        directory = given.json.parent / f"split{given.parts}utt"
-        write_entries(directory / f"{given.json.stem}.{n + 1}.json", dict(part))
+    directory = given.json.parent / f"split{given.parts}utt"
+    for number, part in enumerate(in_runs(entries, given.parts), 1):
+        write_entries(directory / f"{given.json.stem}.{number}.json", dict(part))

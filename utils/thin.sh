@@ -27,11 +27,35 @@ only() {
     refuse "--${name//_/-} ${!name} is not supported"
 }
 
-# only_known_tables NAMES: refuse extra files that asrkit data does not carry along by itself.
-only_known_tables() {
-    local name
+# carry_extra_files NAMES KEYS OUT_DIR DATA_DIR...: write into OUT_DIR the directories' lines of each
+# of these files, for the ids in its table KEYS. asrkit data has done so for the tables that it knows.
+carry_extra_files() {
+    local name out=$3 directory sources
     for name in $1; do
-        [[ $name =~ ^(utt2num_frames|(utt|spk|reco)2[a-z]+)$ ]] ||
-            refuse "the extra file '$name' is not supported, unlike those named as utt2lang is"
+        sources=()
+        for directory in "${@:4}"; do
+            if [ -f "$directory/$name" ]; then sources+=("$directory/$name"); fi
+        done
+        if [[ $name =~ ^(utt2num_frames|(utt|spk|reco)2[a-z]+)$ ]] || [ ${#sources[@]} -eq 0 ]; then
+            continue
+        elif [ ${#sources[@]} -lt $(($# - 3)) ]; then
+            echo "warning: $name is left out, because some directories have none" >&2
+            continue
+        fi
+        "$(dirname "${BASH_SOURCE[0]}")/filter_scp.pl" -- "$out/$2" "${sources[@]}" |
+            LC_ALL=C sort -u -k 1,1 >"$out/.$name.partial"
+        if [ -f "$out/$name" ] && ! cmp -s "$out/$name" "$out/.$name.partial"; then
+            mkdir -p "$out/.backup"
+            mv -- "$out/$name" "$(mktemp "$out/.backup/$name.XXXX")"
+        fi
+        mv -- "$out/.$name.partial" "$out/$name"
+    done
+}
+
+# show_sums RESULT_FILE...: the heading and the Sum/Avg line of each, if there were references.
+show_sums() {
+    local file
+    for file in "$@"; do
+        if [ -f "$file" ]; then echo "$file" && grep -a -m 2 -e SPKR -e Sum/Avg -- "$file"; fi
     done
 }

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.formats.datadir import FEATURE_TABLES, DataDir, Table
+from asrkit.features.survey import durations
+from asrkit.formats.datadir import FEATURE_TABLES, DataDir, Table, group_by, kind_of
 from asrkit.formats.inspection import read_data_tables
 from asrkit.formats.segments import format_seconds
 from asrkit.formats.speed import entry_at_speed
@@ -27,12 +28,20 @@ class CopyOptions:
         at_least=0.5,
         at_most=2,
     )
+    utterances_per_speaker: int | None = option(
+        None, "Divide each speaker into numbered ones of at most so many utterances.", at_least=1
+    )
+    seconds_per_speaker: float | None = option(
+        None, "Divide each speaker into numbered ones of at most so many seconds.", at_least=0.001
+    )
 
 
 def copy_data(source: Path, output: Path, options: CopyOptions) -> None:
     data = read_data_tables(source)
     if options.speed:
         data = _at_speed(data, options.speed, source)
+    if options.utterances_per_speaker or options.seconds_per_speaker:
+        data = _with_speakers_divided(data, options)
     data.rename(
         utterance=_between(options.utt_prefix, options.utt_suffix),
         speaker=_between(options.spk_prefix, options.spk_suffix),
@@ -44,6 +53,31 @@ def _between(prefix: str, suffix: str) -> Callable[[str], str]:
     if any(map(str.isspace, prefix + suffix)):
         raise UserError(f"an id cannot hold a space, as '{prefix}...{suffix}' would")
     return lambda name: prefix + name + suffix
+
+
+def _with_speakers_divided(data: DataDir, options: CopyOptions) -> DataDir:
+    """Into runs of utterances, by id. A part inherits what the tables say of its speaker."""
+    seconds = durations(data) if options.seconds_per_speaker else dict.fromkeys(data.speakers, 0.0)
+    speakers, origins = {}, {}
+    for speaker, names in group_by(sorted(data.speakers), data.speakers).items():
+        runs: list[list[str]] = []
+        room = 0.0
+        for name in names:
+            if not runs or len(runs[-1]) == options.utterances_per_speaker or seconds[name] > room:
+                runs.append([])
+                room = options.seconds_per_speaker or 0.0
+            runs[-1].append(name)
+            room -= seconds[name]
+        for number, run in enumerate(runs, 1):
+            part = f"{speaker}-{number:0{len(str(len(runs)))}}"
+            origins[part] = speaker
+            speakers.update(dict.fromkeys(run, part))
+    inherited = {
+        name: {part: table[origin] for part, origin in origins.items() if origin in table}
+        for name, table in data.tables.items()
+        if kind_of(name) == "speaker"
+    }
+    return data.with_tables({**inherited, "utt2spk": speakers, "cmvn.scp": None})
 
 
 def _at_speed(data: DataDir, speed: float, where: Path) -> DataDir:

@@ -51,6 +51,9 @@ class Filters:
     max_frames: int | None = option(None, "Leave out utterances with more frames of features.")
     min_tokens: int | None = option(None, "Leave out transcripts with fewer tokens, in --units.")
     max_tokens: int | None = option(None, "Leave out transcripts with more tokens, in --units.")
+    max_repeats: int | None = option(
+        None, "Of utterances with the same transcript, take only so many, at random.", at_least=1
+    )
 
 
 def take_subset(
@@ -77,7 +80,16 @@ def _filter(data: DataDir, filters: Filters, tokenizer: Tokenizer) -> DataDir:
         )
     data = _within(data, durations, filters.min_seconds, filters.max_seconds)
     data = _within(data, _frames, filters.min_frames, filters.max_frames)
-    return _within(data, partial(_tokens, tokenizer), filters.min_tokens, filters.max_tokens)
+    data = _within(data, partial(_tokens, tokenizer), filters.min_tokens, filters.max_tokens)
+    return _without_repeats(data, filters.max_repeats) if filters.max_repeats else data
+
+
+def _without_repeats(data: DataDir, most: int) -> DataDir:
+    if data.transcripts is None:
+        raise UserError("there is no text to count repeats in")
+    texts = {name: normalize_text(text) for name, text in data.transcripts.items()}
+    repeats = group_by(shuffled(texts, seed=1), texts).values()
+    return data.keep(name for names in repeats for name in names[:most])
 
 
 def _within(

@@ -7,16 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from asrkit.app.trn_files import write_trn
 from asrkit.config import option
 from asrkit.errors import some
 from asrkit.files import write_text
 from asrkit.formats.tables import write_table
 from asrkit.formats.vocabulary import END
-from asrkit.report.scores import full_report, headline
+from asrkit.report.scores import headline, result_file
 from asrkit.scoring.score import align_all, summarize
 from asrkit.stored.normalization import write_normalization
 from asrkit.stored.scores import write_scores
 from asrkit.text.normalize import Normalization
+from asrkit.text.punctuation import without_punctuation
 from asrkit.text.tokenizers import WORD_START, Joiner, is_respelling, joiner_for
 
 logger = logging.getLogger(__name__)
@@ -28,6 +30,9 @@ class ReferenceOptions:
 
     normalize_like: Path | None = option(
         None, "The set's data directory, whose language and choice of Unicode NFC scoring follows."
+    )
+    ignore_punctuation: bool = option(
+        False, "Score without punctuation, but for apostrophes, as score_sclite_case.sh does."
     )
 
 
@@ -42,25 +47,32 @@ def write_transcripts_and_scores(
     heard = {token for spelt in tokens.values() for token in spelt.split()}
     join = joiner_for(heard, examples, normalize.nfc)
     hypotheses = {name: join(spelt.split()) for name, spelt in tokens.items()}
+    if options.ignore_punctuation:
+        hypotheses = {name: without_punctuation(text) for name, text in hypotheses.items()}
     write_normalization(directory, normalize.steps)
     write_table(directory / "hyp.txt", hypotheses)
     if not all("text" in output for output in best.values()):
         logger.info("%s: there are no references to score against", directory)
         return
     references = _references(best, join, normalize)
+    said = {name: output["token"] for name, output in best.items()}
+    if options.ignore_punctuation:
+        references, said, tokens = (
+            {name: without_punctuation(text) for name, text in texts.items()}
+            for texts in (references, said, tokens)
+        )
     write_table(directory / "ref.txt", references)
     align = partial(align_all, language=normalize.language)
 
     def report(suffix: str, name: str, ref: dict[str, str], hyp: dict[str, str]) -> dict[str, Any]:
         for side, texts in (("ref", ref), ("hyp", hyp)):
-            lines = (f"{text} ({speakers[u].replace('-', '_')}-{u})\n" for u, text in texts.items())
-            write_text(directory / f"{side}{suffix}.trn", "".join(lines))
+            write_trn(directory / f"{side}{suffix}.trn", texts, speakers)
         aligned = align(ref, hyp)
         summary = summarize(aligned, speakers)
-        write_text(directory / f"result{suffix}.txt", full_report(summary, name, aligned))
+        write_text(directory / f"result{suffix}.txt", result_file(summary, name, aligned))
         return summary
 
-    report("", "Token error rate", {name: output["token"] for name, output in best.items()}, tokens)
+    report("", "Token error rate", said, tokens)
     words = report(".wrd", "WER", references, hypotheses)
     characters = summarize(align(references, hypotheses, unit="char"), speakers)
     write_scores(directory, words, characters)

@@ -21,11 +21,15 @@ _LONGEST_SEQUENTIAL = 30  # seconds
 
 
 def list_features(
-    directory: Path, feats_scp: Path, tokenizer: Tokenizer, vocabulary: Vocabulary
+    directory: Path,
+    feats_scp: Path,
+    tokenizer: Tokenizer,
+    vocabulary: Vocabulary,
+    text: Path | None = None,
 ) -> Iterator[Utterance]:
     locations = read_table(feats_scp)
-    speakers, texts = read_labels(directory, feats_scp, locations)
-    transcripts = _tokenize(texts or {}, tokenizer, vocabulary, directory / "text")
+    speakers, texts = read_labels(directory, feats_scp, locations, text)
+    transcripts = _tokenize(texts or {}, tokenizer, vocabulary, text or directory / "text")
     for name, location in locations.items():
         frames, dimension = read_matrix(location).shape
         yield Utterance(name, speakers[name], location, frames, dimension, transcripts.get(name))

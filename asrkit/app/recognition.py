@@ -1,10 +1,12 @@
 """Recognising the utterances of a data.json, into ESPnet1's result file."""
 
 import logging
+import time
 from pathlib import Path
 
 from asrkit.app.trained_model import ModelOptions
 from asrkit.formats.data_json import require_labels, result_entry, write_entries
+from asrkit.formats.decoding_time import DecodingTime
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.recognizer import Recognizer
 from asrkit.search.options import DecodeOptions
@@ -24,10 +26,12 @@ def recognize(
     utterances = corpus.utterances
     require_labels((u for u in utterances if u.transcript), vocabulary, data_json)
 
-    entries = {}
+    entries, start = {}, time.perf_counter()
     for utterance, nbest in Recognizer(model, options, lms).decode(corpus):
         scored = [(hypothesis.tokens, hypothesis.score) for hypothesis in nbest]
         entries[utterance.id] = result_entry(utterance, scored, vocabulary)
         best = " ".join(vocabulary.decode(nbest[0].tokens))
         logger.info("%d/%d %s: %s", len(entries), len(utterances), utterance.id, best)
+    seconds = time.perf_counter() - start
     write_entries(result, entries)
+    logger.info("%s", DecodingTime(len(entries), sum(u.frames for u in utterances), seconds))

@@ -24,6 +24,9 @@ class Arguments:
     dict: Path = positional("The dictionary that gives the tokens their ids.")
     data_json: Path = positional("The data.json to write.")
     feat: Path | None = option(None, "The table of features; DATA_DIR/feats.scp if not given.")
+    text: Path | None = option(None, "The transcripts of the features, if not DATA_DIR/text.")
+    lang: str = option("", "A language's name, to write into every entry as its lang.")
+    category: str = option("", "A name for every entry's category. A batch never mixes two.")
     sound: bool = option(
         False, "List the audio files: for a model that takes waveforms, or features on the fly."
     )
@@ -38,8 +41,8 @@ class Arguments:
     )
 
     def __post_init__(self) -> None:
-        if self.feat if self.sound else self.speeds != (1,):
-            raise UserError("--speeds goes with --sound, and --feat without it")
+        if (self.feat or self.text) if self.sound else self.speeds != (1,):
+            raise UserError("--speeds goes with --sound, and --feat and --text without it")
 
 
 OPTIONS = (Arguments, ChannelOptions, UnitOptions)
@@ -63,5 +66,7 @@ def run(settings: Settings) -> None:
         raise UserError("--channel goes with --sound", cure="For features, give it to fbank.")
     else:
         feats_scp = arguments.feat or directory / "feats.scp"
-        utterances = list_features(directory, feats_scp, tokenizer, vocabulary)
-    write_data_json(arguments.data_json, utterances)
+        utterances = list_features(directory, feats_scp, tokenizer, vocabulary, arguments.text)
+    write_data_json(
+        arguments.data_json, utterances, lang=arguments.lang, category=arguments.category
+    )

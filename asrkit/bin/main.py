@@ -26,6 +26,7 @@ from asrkit.runtime import lasting_objects, load_numpy_with_one_thread
 
 COMMANDS = {
     "new": "write a recipe for your own recordings",
+    "adopt": "make an ESPnet1 recipe run where it stands, without Kaldi",
     "transcribe": "turn audio files into text, subtitles or timed words",
     "cut": "cut a long recording by its plain text, into a data directory",
     "report": "write an HTML page about some experiments",
@@ -40,6 +41,7 @@ COMMANDS = {
     "data split": "divide it by speaker",
     "data combine": "join data directories",
     "data copy": "copy one, under other ids or at another speed",
+    "data measure": "add durations, frame counts or speakers' statistics to one",
     "data stats": "describe a data directory",
     "suggest": "write configs that suit a training set",
     "fbank": "compute filterbanks for a data directory",

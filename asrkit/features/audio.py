@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ import numpy as np
 
 from asrkit.errors import UserError
 from asrkit.features.decoders import Decoder, open_decoder
+from asrkit.features.sph2pipe import OneChannel, converted_by
 from asrkit.features.waveforms import Downmix, join, require_usable, resample_blocks
 from asrkit.features.waveforms import resample as resample
 from asrkit.formats.segments import Segment
@@ -111,12 +112,23 @@ def _open(file: Any, where: object, checked: bool = True) -> Iterator[Decoder]:
 def open_entry(entry: str) -> AbstractContextManager[Decoder]:
     if not entry.endswith("|"):
         return open_file(Path(entry))
+    if conversion := converted_by(entry):
+        with suppress(UserError), ExitStack() as stack:  # a real one may read more codings
+            path, channel = conversion
+            decoder = stack.enter_context(open_file(path))
+            return _kept_open(OneChannel(decoder, channel) if channel else decoder, stack.pop_all())
     command = ["bash", "-o", "pipefail", "-c", entry[:-1]]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
     if done.returncode:
         complaint = done.stderr.decode(errors="replace").strip()[-500:]
         raise UserError(f"the command '{entry}' ended with status {done.returncode}: {complaint}")
     return _open(io.BytesIO(done.stdout), f"the output of '{entry}'")
+
+
+@contextmanager
+def _kept_open(decoder: Decoder, files: ExitStack) -> Iterator[Decoder]:
+    with files:
+        yield decoder
 
 
 def require_within(segment: Segment, duration: float) -> None:

@@ -34,9 +34,11 @@ def write_entries(path: Path, entries: dict[str, Any]) -> None:
     _write_sorted(path, ((name, entries[name]) for name in sorted(entries)))
 
 
-def write_data_json(path: Path, utterances: Iterable[Utterance]) -> None:
+def write_data_json(path: Path, utterances: Iterable[Utterance], **marks: str) -> None:
+    """Every entry also gets those `marks`, such as its `lang`, that are not empty."""
     by_id = {utterance.id: utterance for utterance in utterances}
-    _write_sorted(path, ((name, by_id[name].to_json()) for name in sorted(by_id)))
+    marks = {key: value for key, value in marks.items() if value}
+    _write_sorted(path, ((name, by_id[name].to_json() | marks) for name in sorted(by_id)))
 
 
 def _write_sorted(path: Path, entries: Iterable[tuple[str, Any]]) -> None:

@@ -202,16 +202,19 @@ def require_another_directory(output: Path, source: Path) -> None:
 
 
 def read_labels(
-    directory: Path, listing: Path, utterances: Mapping[str, object]
+    directory: Path, listing: Path, utterances: Mapping[str, object], text: Path | None = None
 ) -> tuple[dict[str, str], dict[str, str] | None]:
-    """Read `utt2spk` and `text`, where they exist, for the utterances that `listing` holds."""
+    """Read `utt2spk` and `text`, where they exist, for the utterances that `listing` holds.
+
+    `text` is a file to read in place of the directory's own.
+    """
     speakers, transcripts = {name: name for name in utterances}, None
     if (directory / "utt2spk").exists():
         speakers = read_table(directory / "utt2spk")
         require_same_keys({listing: utterances, directory / "utt2spk": speakers})
-    if (directory / "text").exists():
-        transcripts = read_transcripts(directory / "text")
-        require_same_keys({listing: utterances, directory / "text": transcripts})
+    if (path := text or directory / "text").exists() or text:
+        transcripts = read_transcripts(path)
+        require_same_keys({listing: utterances, path: transcripts})
     return {name: speaker or name for name, speaker in speakers.items()}, transcripts
 
 

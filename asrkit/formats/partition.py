@@ -2,7 +2,10 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
+from typing import TypeVar
 
+T = TypeVar("T")
 _LEAST_HELD_OUT, _LEAST_TRAINING = 0.5, 0.6  # of what was asked, for a division to be fair
 
 
@@ -17,6 +20,13 @@ def spread(names: Sequence[str], count: int) -> list[str]:
         return list(names[:count])
     middle = len(names) // 2
     return spread(names[:middle], count // 2) + spread(names[middle:], count - count // 2)
+
+
+def in_runs(items: Sequence[T], count: int) -> list[Sequence[T]]:
+    """So many runs of neighbours, of which the first are longer by one if need be."""
+    size, longer = divmod(len(items), count)
+    edges = [n * size + min(n, longer) for n in range(count + 1)]
+    return [items[start:stop] for start, stop in pairwise(edges)]
 
 
 def divide(

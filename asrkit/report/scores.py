@@ -44,6 +44,24 @@ def full_report(summary: Summary, name: str, aligned: Mapping[str, Aligned]) -> 
     )
 
 
+def result_file(summary: Summary, name: str, aligned: Mapping[str, Aligned]) -> str:
+    """The full report, with the two lines of sclite's that recipes and their users grep for."""
+    first_line, rest = full_report(summary, name, aligned).split("\n", 1)
+    return f"{first_line}\n\n{_sclite_sums(summary)}{rest}"
+
+
+def _sclite_sums(summary: Summary) -> str:
+    keys = ("correct", "substitutions", "deletions", "insertions", "errors")
+    shares = [(summary[key], summary["words"]) for key in keys]
+    shares.append((summary["sentence_errors"], summary["sentences"]))
+    # sclite rounds a half up, where Python's formats round it to even.
+    rates = "".join(f"{(2000 * part + whole) // (2 * whole) / 10:7.1f}" for part, whole in shares)
+    return (
+        "| SPKR    |  # Snt   # Wrd |   Corr    Sub    Del    Ins    Err  S.Err |\n"
+        f"| Sum/Avg | {summary['sentences']:6} {summary['words']:7} |{rates} |\n"
+    )
+
+
 def _comparison(summary: Summary) -> str:
     if not (paired := summary.get("paired")):
         return ""

@@ -38,7 +38,7 @@ def write_corpus(corpus):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("units", [["--nbpe", "12"], ["--bpemode", "", "--use-wordlm", "true"]])
-def test_it_runs_to_its_score_with_only_path_sh_pointing_here(tmp_path, units):
+def test_it_runs_to_its_score_once_it_is_adopted(tmp_path, units):
     write_corpus(tmp_path / "an4-1")
     with tarfile.open(tmp_path / "an4.tar.gz", "w:gz") as archive:
         archive.add(tmp_path / "an4-1", "an4-1")
@@ -46,20 +46,23 @@ def test_it_runs_to_its_score_with_only_path_sh_pointing_here(tmp_path, units):
     for name in ("conf", "local"):
         shutil.copytree(source / name, recipe / name)
     for name in ("utils", "steps"):
-        (recipe / name).symlink_to((source / name).resolve())
+        (recipe / name).symlink_to(f"../../../tools/kaldi/egs/wsj/s5/{name}")
     for name in ("run.sh", "cmd.sh"):
         shutil.copy(source / name, recipe)
-    (recipe / "path.sh").write_text(f"export LC_ALL=C; . '{ROOT}/tools/activate.sh'\n")
+    (recipe / "path.sh").write_text("KALDI_ROOT=../../../tools/kaldi\n. $KALDI_ROOT/path.sh\n")
     (recipe / "conf" / "train.yaml").write_text(TRAINING)
     (recipe / "conf" / "lm.yaml").write_text("{layer: 1, unit: 8, epoch: 1, threads: 1}")
     environment = {key: value for key, value in os.environ.items() if not key.startswith("ASRKIT")}
     environment["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     options = ["--data-url", (tmp_path / "an4.tar.gz").as_uri(), "--dev-size", "4", "--nj", "1"]
     options += ["--preprocess-config", "", *units]
+    subprocess.run(["asrkit", "adopt", recipe], env=environment, check=True)
     subprocess.run(["./run.sh", *options], cwd=recipe, env=environment, check=True)
 
     (results,) = recipe.glob("exp/*/results")
     assert json.loads((results / "model.json").read_text())[0] == 83
+    assert len([*results.glob("snapshot.ep.*")]) == 16
+    assert (results / "model.last3.avg.best").exists()
     assert len((recipe / "data" / "train_sp" / "text").read_text().splitlines()) == 3 * 40
     (score,) = recipe.glob("exp/*/decode_test_*/score.json")
     words = json.loads(score.read_text())["word"]

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Kaldi's name for asrkit fbank.
-. "$(dirname "$0")/../thin.sh"
+. "$(dirname "$(realpath "$0")")/../thin.sh"
 help_message="usage: $0 [--nj 4] [--cmd run.pl] [--fbank-config conf/fbank.conf] [--compress true]
        DATA_DIR [LOG_DIR [FBANK_DIR]]"
 
@@ -13,7 +13,7 @@ pitch_config=
 pitch_postprocess_config=
 # shellcheck disable=SC2034 # accepted, and without effect
 write_utt2num_frames=true write_utt2dur=true paste_length_tolerance=2
-. "$(dirname "$0")/../parse_options.sh"
+. "$(dirname "$(realpath "$0")")/../parse_options.sh"
 [ $# -ge 1 ] && [ $# -le 3 ] || usage
 [ ! -e "$1/spk2warp" ] && [ ! -e "$1/utt2warp" ] || refuse "$1 asks for VTLN, which is not supported"
 

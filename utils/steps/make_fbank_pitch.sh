@@ -3,4 +3,4 @@
 # --pitch-config and --pitch-postprocess-config.
 options=(--pitch true)
 if [ -f conf/pitch.conf ]; then options+=(--pitch-config conf/pitch.conf); fi
-exec bash "$(dirname "$0")/make_fbank.sh" "${options[@]}" "$@"
+exec bash "$(dirname "$(realpath "$0")")/make_fbank.sh" "${options[@]}" "$@"

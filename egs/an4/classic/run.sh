@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # AN4 as an ESPnet1 recipe would have it: every step is spelt out, under Kaldi's and ESPnet1's
-# names. Only path.sh and the links utils and steps tie it to asrkit. Run it from this directory.
+# names. Only path.sh and the links utils and steps tie it to asrkit, and in a copy elsewhere
+# `asrkit adopt` makes those. Run it from this directory.
 # shellcheck disable=SC2154 # cmd.sh sets the launchers
 . ./path.sh || exit 1
 . ./cmd.sh || exit 1
@@ -141,9 +142,12 @@ fi
 
 if [ "$stage" -le 5 ] && [ "$stop_stage" -ge 5 ]; then
     echo "stage 5: decoding"
-    recog_model=model.last$n_average.avg.best
-    average_checkpoints.py --backend "$backend" --snapshots "$expdir"/results/snapshot.ep.* \
-        --out "$expdir/results/$recog_model" --num "$n_average"
+    recog_model=model.loss.best
+    if [[ $(get_yaml.py "$train_config" model-module) == *former* ]]; then
+        recog_model=model.last$n_average.avg.best
+        average_checkpoints.py --backend "$backend" --snapshots "$expdir"/results/snapshot.ep.* \
+            --out "$expdir/results/$recog_model" --num "$n_average"
+    fi
     for x in $recog_set; do
         decode_dir=$expdir/decode_${x}_$(basename "${decode_config%.*}")_$lm_units
         splitjson.py --parts "$nj" "dump/$x/$json"

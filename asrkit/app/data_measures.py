@@ -1,0 +1,47 @@
+"""Tables that are measured from a data directory's audio or features."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from asrkit.config import option
+from asrkit.errors import UserError
+from asrkit.features.cmvn import accumulate
+from asrkit.features.survey import durations
+from asrkit.formats.ark import read_matrix, write_ark
+from asrkit.formats.datadir import group_by
+from asrkit.formats.inspection import Inspection
+from asrkit.formats.segments import format_seconds
+from asrkit.formats.tables import write_table
+
+
+@dataclass(frozen=True)
+class MeasureOptions:
+    """The table"""
+
+    table: Literal["utt2dur", "utt2num_frames", "cmvn.scp"] = option(
+        help="The table to write: each utterance's seconds, its frames of features, or each "
+        "speaker's mean and variance statistics."
+    )
+    ark: Path | None = option(
+        None, "The archive that cmvn.scp points into; DATA_DIR/speaker_cmvn.ark if not given."
+    )
+
+
+def write_measures(directory: Path, options: MeasureOptions) -> None:
+    inspection = Inspection(directory, ignored=[options.table])
+    inspection.raise_problems()
+    data, path = inspection.usable(), directory / options.table
+    if options.table == "utt2dur":
+        write_table(path, {name: format_seconds(each) for name, each in durations(data).items()})
+    elif not (features := data.tables.get("feats.scp")):
+        raise UserError("has no feats.scp to measure", where=directory, cure="Compute features.")
+    elif options.table == "utt2num_frames":
+        write_table(path, {name: len(read_matrix(place)) for name, place in features.items()})
+    else:
+        statistics = (
+            (speaker, accumulate((name, read_matrix(features[name])) for name in names))
+            for speaker, names in group_by(features, data.speakers).items()
+        )
+        ark = options.ark or directory / "speaker_cmvn.ark"
+        write_table(path, write_ark(ark, statistics, compress=False)[0])

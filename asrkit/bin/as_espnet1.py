@@ -1,0 +1,19 @@
+"""ESPnet1's commands, as an adopted recipe calls them."""
+
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+from asrkit.bin.main import main
+from asrkit.config import Settings
+from asrkit.errors import UserError
+
+
+def run(command: str) -> NoReturn:
+    """Training keeps every snapshot unless it is told otherwise: run.sh may average any of them."""
+    arguments = sys.argv[1:]
+    with suppress(UserError, OSError):  # which the command itself reports
+        given = Settings.from_command_line(arguments, classes=())
+        if command.endswith("-train") and not given.first_given("keep_snapshots"):
+            arguments = ["--keep-snapshots=0", *arguments]
+    sys.exit(main([command, *arguments]))

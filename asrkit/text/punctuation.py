@@ -1,0 +1,17 @@
+"""Text without punctuation, as ESPnet1's recipes for translated corpora make and score it."""
+
+import string
+import unicodedata
+
+from asrkit.text.tokenizers import SPACE
+
+
+def without_punctuation(text: str) -> str:
+    """Apostrophes stay, and so does the token for a space. ASCII's symbols count as punctuation."""
+    parts = ("".join(filter(_stays, part)) for part in text.split(SPACE))
+    return " ".join(SPACE.join(parts).split())
+
+
+def _stays(character: str) -> bool:
+    is_punctuation = character in string.punctuation or unicodedata.category(character)[0] == "P"
+    return character == "'" or not is_punctuation

@@ -1,0 +1,1 @@
+"""ESPnet1's commands, as modules and as programs."""
