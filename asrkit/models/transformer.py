@@ -118,13 +118,17 @@ class TransformerDecoder(nn.Module):
     class Options(LayerOptions):
         """The Transformer decoder"""
 
-        dlayers: int = option(1, "Layers in the decoder.", at_least=1, at_most=MOST_LAYERS)
+        dlayers: int = option(
+            1, "Layers in the decoder; 0 only with mtlalpha 1.", at_least=0, at_most=MOST_LAYERS
+        )
         dunits: int = option(
             320, "Width of the decoder's feed-forward blocks.", at_least=1, at_most=MOST_WIDTH
         )
 
     def __init__(self, vocabulary_size: int, width: int, options: Options) -> None:
         super().__init__()
+        if not options.dlayers:
+            raise UserError("dlayers is 0, so there is no decoder", cure="Set mtlalpha to 1.")
         shape = options.layer_shape(width, options.dunits)
         self.embed = nn.Sequential(nn.Embedding(vocabulary_size, shape.width))
         self.dropout = Dropout(shape.dropout)

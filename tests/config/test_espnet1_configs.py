@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 
 from asrkit import UserError
-from asrkit.bin.main import check_arguments
+from asrkit.bin.main import check_arguments, main
 from asrkit.config import Settings, sources
 from asrkit.features.preprocess import Preprocess
 from asrkit.models.lm import LmOptions
 from asrkit.search.options import DecodeOptions
+from tests.helpers import run
 
 REQUIRED = {
     "asr-train": ["--outdir=a", "--dict=b", "--train-json=c", "--valid-json=d"],
@@ -53,3 +54,10 @@ def test_a_refusal_names_the_missing_feature(config, command, text, feature):
     check_arguments(command, REQUIRED[command])
     with pytest.raises(UserError, match=f"{feature}.* not supported"):
         check_arguments(command, [*REQUIRED[command], f"--config={config(text)}"])
+
+
+def test_only_a_model_without_a_decoder_may_give_it_no_layers(toy, tmp_path, no_plots):
+    shape = {"dlayers": 0, "epochs": 1}
+    run(*toy.asr_train(tmp_path / "ctc", mtlalpha=1, **shape))
+    assert (tmp_path / "ctc" / "model.loss.best").exists()
+    assert main([*map(str, toy.asr_train(tmp_path / "joint", mtlalpha=0.5, **shape))]) == 1
