@@ -44,6 +44,7 @@ def recog(toy, model, tmp_path, **changes):
         *(("asr_train", name) for name in ("elayers", "dlayers", "adim", "eunits", "aheads")),
         *(("asr_train", name) for name in ("nproc", "threads", "n_iter_processes", "accum_grad")),
         *(("lm_train", name) for name in ("layer", "unit")),
+        *(("fbank", name) for name in ("num_mel_bins", "sample_frequency", "frame_length", "nj")),
         ("decode", "nj"),
         ("dict", "nbpe"),
     ],
@@ -94,6 +95,11 @@ def test_a_beam_search_over_too_much(toy, trained, tmp_path, refusal, minutes, b
     options = {"recog_json": tmp_path / "long.json", "beam_size": beam}
     said = refusal(*recog(toy, trained / "asr", tmp_path, **options))
     assert re.search(f"talk: it has .* encoder frames.* at most {most}. Cut it", said)
+
+
+def test_a_frame_of_too_many_samples(tones, tmp_path, refusal):
+    sizes = flags({"sample_frequency": 768_000, "frame_length": 1000, "num_mel_bins": 1024})
+    assert "at most 32,768 samples" in refusal("fbank", *sizes, tones.directory, tmp_path)
 
 
 def test_a_large_model_gets_the_weights_that_it_would_have_had(monkeypatch):

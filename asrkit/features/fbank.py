@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from asrkit.config import option
+from asrkit.config.limits import MOST_SAMPLE_RATE
 from asrkit.errors import UserError
 from asrkit.features.pitch import Pitch, PitchOptions
 
@@ -13,6 +14,7 @@ PCM_SCALE = 32768  # Kaldi works on 16-bit sample values
 POWER_FLOOR = np.finfo(np.float32).eps
 _BLOCK_FRAMES = 512  # bounds memory on long recordings, and stays in the cache
 _BAND_FILTERS = 16
+_MOST_FRAME_SAMPLES = 32_768
 
 
 @dataclass(frozen=True)
@@ -20,16 +22,25 @@ class FbankOptions(PitchOptions):
     """Filterbanks, with the names of Kaldi's compute-fbank-feats"""
 
     sample_frequency: float = option(
-        16000.0, "Sample rate that audio is resampled to, in Hz.", at_least=1000
+        16000.0,
+        "Sample rate that audio is resampled to, in Hz.",
+        at_least=1000,
+        at_most=MOST_SAMPLE_RATE,
     )
-    num_mel_bins: int = option(80, "Number of mel filters.", at_least=3)
-    frame_length: float = option(25.0, "Length of a frame, in milliseconds.", at_least=2)
-    frame_shift: float = option(10.0, "Step between frames, in milliseconds.", at_least=1)
+    num_mel_bins: int = option(80, "Number of mel filters.", at_least=3, at_most=1024)
+    frame_length: float = option(
+        25.0, "Length of a frame, in milliseconds.", at_least=2, at_most=1000
+    )
+    frame_shift: float = option(
+        10.0, "Step between frames, in milliseconds.", at_least=1, at_most=1000
+    )
     low_freq: float = option(20.0, "Lower edge of the filters, in Hz.", at_least=0)
     high_freq: float = option(
         0.0, "Upper edge of the filters, in Hz; if 0 or less, an offset from Nyquist."
     )
-    dither: float = option(0.0, "Standard deviation of the dither, in 16-bit steps.", at_least=0)
+    dither: float = option(
+        0.0, "Standard deviation of the dither, in 16-bit steps.", at_least=0, at_most=PCM_SCALE
+    )
     preemphasis_coefficient: float = option(
         0.97, "Pre-emphasis coefficient; 0 is none.", at_least=0, at_most=1
     )
@@ -39,6 +50,12 @@ class FbankOptions(PitchOptions):
     )
     snip_edges: bool = option(True, "Keep only whole frames; otherwise mirror the edges.")
     use_energy: bool = option(False, "Put the frame's log energy first.")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.sample_frequency * self.frame_length / 1000 > _MOST_FRAME_SAMPLES:
+            cause = f"a frame may have at most {_MOST_FRAME_SAMPLES:,} samples"
+            raise UserError(cause, cure="Lower frame-length or sample-frequency.")
 
 
 class Fbank:

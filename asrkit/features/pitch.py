@@ -37,7 +37,10 @@ class PitchOptions:
     min_f0: float = option(50.0, "The lowest pitch to look for, in Hz.", at_least=_SOFT_MIN_F0)
     max_f0: float = option(400.0, "The highest.", at_most=_CUTOFF)
     delta_pitch_noise_stddev: float = option(
-        0.0, "Deviation of noise added to the change in log pitch; Kaldi's is 0.005.", at_least=0
+        0.0,
+        "Deviation of noise added to the change in log pitch; Kaldi's is 0.005.",
+        at_least=0,
+        at_most=1,
     )
 
     def __post_init__(self) -> None:

@@ -158,7 +158,7 @@ class FreqJitter(Transform):
     """Move each region of the spectrum up or down on its own, and with it the formants."""
 
     max_shift: float = option(1.5, "The furthest move, in bins.", at_least=0)
-    knots: int = option(5, "Moves are drawn at so many frequencies.", at_least=2)
+    knots: int = option(5, "Moves are drawn at so many frequencies.", at_least=2, at_most=1024)
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         bins = features.shape[1]
@@ -171,7 +171,7 @@ class FreqGain(Transform):
     """Raise or lower each region of the spectrum, as another microphone would."""
 
     max_change: float = option(0.3, "The largest change, in the features' units.", at_least=0)
-    knots: int = option(6, "Changes are drawn at so many frequencies.", at_least=2)
+    knots: int = option(6, "Changes are drawn at so many frequencies.", at_least=2, at_most=1024)
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         gains = _random_curve(features.shape[1], self.knots, self.max_change, rng)
@@ -183,7 +183,7 @@ class FreqContrast(Transform):
     """Widen or narrow each region of the spectrum about zero. It belongs after normalisation."""
 
     max_change: float = option(0.3, "The largest logarithm of a factor.", at_least=0, at_most=1)
-    knots: int = option(4, "Factors are drawn at so many frequencies.", at_least=2)
+    knots: int = option(4, "Factors are drawn at so many frequencies.", at_least=2, at_most=1024)
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         factors = np.exp(_random_curve(features.shape[1], self.knots, self.max_change, rng))
@@ -192,7 +192,7 @@ class FreqContrast(Transform):
 
 @dataclass(frozen=True)
 class _Mask(Transform):
-    n_mask: int = option(2, "How many masks.", at_least=0)
+    n_mask: int = option(2, "How many masks.", at_least=0, at_most=1000)
     replace_with_zero: bool = option(True, "Fill with zero; otherwise with the mean.")
 
     def _mask_rows(self, matrix: np.ndarray, limit: int, rng: np.random.Generator) -> np.ndarray:

@@ -47,6 +47,14 @@ def change(pack, name, place, value):
         change(pack, "pack.json", ["sha256", name], digest_of(pack / name))
 
 
+def places_in(value, place=()):
+    yield place
+    if isinstance(value, dict | list):
+        keys = value.keys() - {"scores"} if isinstance(value, dict) else range(len(value))[:3]
+        for key in sorted(keys):
+            yield from places_in(value[key], (*place, key))
+
+
 @pytest.mark.parametrize("name", ["../outside", "lm/../../outside", "{root}/outside", "a\0b"])
 def test_a_name_cannot_lead_outside(pack, tmp_path, name):
     (tmp_path / "outside").write_text("private")
@@ -99,6 +107,7 @@ def test_every_file_that_is_read_needs_a_checksum(pack, unlisted):
         ("model.json", [2, "front_end"], GONE, "front_end is missing"),
         ("model.json", [2, "front_end", "mean", 0], GONE, "front_end is incomplete"),
         ("model.json", [2, "front_end", "deltas"], True, "does not make what the network takes"),
+        ("model.json", [2, "front_end", "fbank", "num_mel_bins"], 10**8, "at most 1,024"),
         ("lm/model.json", ["layer"], 10**6, "must be at most 1,000"),
     ],
 )
@@ -106,6 +115,28 @@ def test_what_is_missing_or_malformed_is_named(pack, name, place, value, message
     change(pack, name, place, value)
     with pytest.raises(UserError, match=message):
         Transcriber.load(pack)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["pack", "tuned"])
+def test_no_value_anywhere_gives_a_traceback(request, tmp_path, kind):
+    pack = shutil.copytree(request.getfixturevalue(kind), tmp_path / "changed")
+    files = {path: path.read_bytes() for path in pack.rglob("*.json")}
+    crashes, refusals = {}, 0
+    for path, content in files.items():
+        for place in places_in(json.loads(content)):
+            for value in (GONE, 1e18, [[]]):
+                change(pack, str(path.relative_to(pack)), place, value)
+                try:
+                    Transcriber.load(pack).transcribe(SPEECH, RATE)
+                except UserError:
+                    refusals += 1
+                except Exception as error:
+                    crashes[path.name, place, repr(value)] = repr(error)[:100]
+                for each, original in files.items():
+                    each.write_bytes(original)
+    assert not crashes, "\n".join(map(str, crashes.items()))
+    assert refusals > 200
 
 
 @pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation", "auto_map"])
