@@ -72,6 +72,8 @@ compute_fbank() {
     cp "fbank/$2"/{feats.scp,utt2num_frames} "data/$2"
     if [ "$1" != "$2" ]; then
         cp "fbank/$2"/{text,utt2spk,spk2utt} "data/$2"
+        rm -f "data/$2/normalization"
+        if [ -e "data/$1/normalization" ]; then cp "data/$1/normalization" "data/$2"; fi
     fi
 }
 
@@ -138,7 +140,8 @@ train_language_model() {
     local lm_dict=$dict
     if $use_wordlm; then
         lm_dict=$1/wordlist_$lm_vocabsize.txt
-        utils/text2vocabulary.py --vocabsize "$lm_vocabsize" --output "$lm_dict" "$1/train.txt"
+        utils/text2vocabulary.py --vocabsize "$lm_vocabsize" --normalize-like "data/$original_set" \
+            --output "$lm_dict" "$1/train.txt"
         made_from "$lm_dict" "$1/train.txt"
     fi
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$2/train.log" -- \

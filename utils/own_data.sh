@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # Stage 0 of the recipe that `asrkit new` writes.
 
+language=            # the text's language, such as tr, for its rules of upper and lower case
 tier=                # the tiers of TextGrid or ELAN files that hold the transcripts, such as Ann,Bob
 annotations=         # which of several transcripts beside a recording to take, such as en.srt
 channel=-1           # the audio channel to take, from 0, where the data names none; -1 averages all
@@ -40,7 +41,8 @@ import() {
         --audio-column="$audio_column" --text-column="$text_column" \
         --speaker-column="$speaker_column" --skip-bad="$skip_bad" --id-column="$id_column" \
         --channel-column="$channel_column" --channel="$channel" --tier="$tier" \
-        --annotations="$annotations" --allow-commands="$allow_commands" "${@:3}"
+        --annotations="$annotations" --allow-commands="$allow_commands" --language="$language" \
+        "${@:3}"
 }
 
 # import_held_out SOURCE SET [SPLIT]

@@ -7,9 +7,8 @@ from pathlib import Path
 from asrkit.config import option, positional
 from asrkit.errors import UserError, some
 from asrkit.formats.decode_dirs import name_stale_scores, scored_in, split_name
-from asrkit.formats.tables import read_transcripts
 from asrkit.report.tables import table
-from asrkit.scoring.score import Aligned, align_all, paired_bootstrap, totals
+from asrkit.scoring.score import Aligned, align_decoded, paired_bootstrap, totals
 from asrkit.stored.scores import read_scores
 
 logger = logging.getLogger(__name__)
@@ -110,8 +109,7 @@ def _by_way_and_set(experiment: Path) -> dict[str, dict[str, Path]]:
 def _read_experiments(options: ComparisonOptions) -> dict[Path, list[dict[str, Aligned]]]:
     experiments: dict[Path, list[dict[str, Aligned]]] = {}
     for directory in options.directories:
-        ref, hyp = (read_transcripts(directory / name) for name in ("ref.txt", "hyp.txt"))
-        experiments.setdefault(directory.resolve().parent, []).append(align_all(ref, hyp))
+        experiments.setdefault(directory.resolve().parent, []).append(align_decoded(directory))
     named = (path.resolve() for path in (options.control, options.oracle) if path)
     for path in (*experiments, *named):
         if (found := len(experiments.get(path, []))) != len(options.sets):

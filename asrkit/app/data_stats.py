@@ -5,6 +5,7 @@ from typing import Any
 from asrkit.features.survey import survey
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.tables import normalize_text
+from asrkit.stored.normalization import NO_NFC
 
 
 def describe(data: DataDir) -> dict[str, Any]:
@@ -38,7 +39,10 @@ def _of_audio(data: DataDir) -> dict[str, Any]:
 
 def _of_text(data: DataDir) -> dict[str, Any]:
     """Spaces are not counted as characters."""
-    texts = [normalize_text(text) for text in data.tables.get("text", {}).values()]
+    texts = [
+        normalize_text(text, NO_NFC not in data.normalization)
+        for text in data.tables.get("text", {}).values()
+    ]
     words = [word for text in texts for word in text.split()]
     characters = "".join(words)
     return {

@@ -15,6 +15,7 @@ from asrkit.formats.datadir import DataDir, group_by
 from asrkit.formats.inspection import read_data_tables
 from asrkit.formats.partition import shuffled, spread
 from asrkit.formats.tables import normalize_text, scan_table
+from asrkit.stored.normalization import NO_NFC
 from asrkit.text.tokenizers import Tokenizer
 
 
@@ -116,7 +117,8 @@ def _tokens(tokenizer: Tokenizer, data: DataDir) -> Mapping[str, float]:
     if "text" not in data.tables:
         raise UserError("there is no text to count tokens in")
     return {
-        n: len(tokenizer.split(normalize_text(text))) for n, text in data.tables["text"].items()
+        n: len(tokenizer.split(normalize_text(text, NO_NFC not in data.normalization)))
+        for n, text in data.tables["text"].items()
     }
 
 

@@ -18,6 +18,7 @@ from asrkit.features.fbank import Fbank
 from asrkit.features.waveforms import LOWEST_RATE, ChannelOptions
 from asrkit.formats.datadir import DataDir, write_labels
 from asrkit.formats.tables import read_table
+from asrkit.stored.normalization import write_normalization
 
 logger = logging.getLogger(__name__)
 
@@ -117,3 +118,4 @@ def _write_perturbed_labels(data: DataDir, speeds: Sequence[float], output: Path
     if data.transcripts is not None:
         transcripts = {copy: data.transcripts[name] for copy, (name, _) in copies.items()}
     write_labels(output, speakers, transcripts)
+    write_normalization(output, data.normalization)

@@ -20,7 +20,7 @@ from asrkit.formats.tables import (
     require_same_keys,
     write_table,
 )
-from asrkit.stored.normalization import NORMALIZATION, format_normalization
+from asrkit.stored.normalization import NORMALIZATION, format_normalization, read_normalization
 
 logger = logging.getLogger(__name__)
 Table = dict[str, str]
@@ -59,7 +59,8 @@ class DataDir:
         if (directory / SIDES).exists():
             tables[SIDES] = read_table(directory / SIDES)
         speakers, transcripts = read_labels(directory, listing, tables[listing.name])
-        return cls(tables).with_tables({"utt2spk": speakers, "text": transcripts})
+        data = cls(tables, read_normalization(directory))
+        return data.with_tables({"utt2spk": speakers, "text": transcripts})
 
     def __len__(self) -> int:
         return len(self.speakers)

@@ -11,7 +11,7 @@ from asrkit.formats.tables import read_transcripts
 from asrkit.formats.training_log import Record, read_log
 from asrkit.formats.transcripts import is_unspaced
 from asrkit.report.settings import read_settings
-from asrkit.scoring.score import Aligned, Column, align_all
+from asrkit.scoring.score import Aligned, Column, align_decoded
 from asrkit.stored.model_json import FILE_NAME
 from asrkit.stored.scores import read_scores
 
@@ -28,7 +28,7 @@ class DecodedSet:
     def read(cls, directory: Path) -> "DecodedSet":
         references = read_transcripts(directory / "ref.txt")
         unit = "char" if is_unspaced("".join(references.values())) else "word"
-        aligned = align_all(references, read_transcripts(directory / "hyp.txt"), unit)
+        aligned = align_decoded(directory, unit)
         return cls(*split_name(directory), unit, read_scores(directory), aligned)
 
     @property

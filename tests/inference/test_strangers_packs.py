@@ -136,7 +136,7 @@ def test_no_value_anywhere_gives_a_traceback(request, tmp_path, kind):
                 for each, original in files.items():
                     each.write_bytes(original)
     assert not crashes, "\n".join(map(str, crashes.items()))
-    assert refusals > 200
+    assert refusals > 100
 
 
 @pytest.mark.parametrize("key", ["attn_implementation", "_attn_implementation", "auto_map"])

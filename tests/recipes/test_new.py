@@ -112,3 +112,25 @@ def test_a_suggestion_is_not_made_from_the_readable_audio_alone(tmp_path, capsys
     (tmp_path / "wav.scp").write_text(f"one {tmp_path}/gone.wav\n")
     assert main(["suggest", str(tmp_path), str(tmp_path / "conf")]) == 1
     assert "gone.wav: cannot be read" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_language_and_text_without_nfc_reach_the_scores_and_the_pack(tones, tmp_path):
+    spelling = str.maketrans({"A": "\uf900", "B": "I"})  # NFC would make that U+8C48
+    with (tmp_path / "list.csv").open("w", newline="", encoding="utf-8") as file:
+        texts = tones.transcripts.items()
+        rows = ((tones.audio(n), text.translate(spelling), n[:2]) for n, text in texts)
+        csv.writer(file).writerows([("audio", "text", "speaker"), *rows])
+    run("new", recipe := tmp_path / "recipe")
+    (recipe / "conf" / "lm.yaml").write_text("{layer: 1, unit: 7, epoch: 1}")
+    words = ["--data", "list.csv", "--normalize", "no-nfc,lower", "--language", "tr"]
+    words += ["--nj", "1", "--epochs", "1", "--speed-perturb", "0.9,1.0"]
+    subprocess.run([recipe / "run.sh", *words], cwd=tmp_path, check=True)
+
+    places = ["dump/*/*/data*.json", "exp/asr/decode_*/ref.txt", "exp/asr/model/**/model.json"]
+    for place in places:
+        contents = [path.read_text(encoding="utf-8") for path in recipe.glob(place)]
+        assert contents and all("\u8c48" not in text for text in contents), place
+        assert all(letter in "".join(contents) for letter in "\uf900ı"), place
+    for place in ("exp/asr/decode_test*/normalization", "exp/asr/model/pack.json"):
+        assert "no-nfc" in (text := next(recipe.glob(place)).read_text()) and "language=tr" in text

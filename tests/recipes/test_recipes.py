@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -194,3 +195,29 @@ def test_the_demos_sets_share_no_voice_and_no_sentence():
     for column in (1, 5):
         assert len({row[column] for row in rows}) == len({(row[0], row[column]) for row in rows})
     assert sum(path.stat().st_size for path in corpus.rglob("*")) <= 3_000_000
+
+
+@pytest.mark.parametrize(("corpus", "kind"), [("an4", "content"), ("librispeech", "md5")])
+def test_a_download_from_the_default_address_is_checked(recipe, tmp_path, corpus, kind):
+    directory, run = recipe(corpus)
+    script = directory / "local" / "corpus.sh"
+    address = f"data_url={(tmp_path / 'served').as_uri()}/"
+    script.write_text(script.read_text().replace("data_url=https://", address))
+    served = tmp_path / "served"
+    name = run("--stop-stage", -1, status=1).split(served.as_uri())[1].split()[0]
+    (path := served / name.strip("/")).parent.mkdir(parents=True)
+    with tarfile.open(path, "w:gz") as archive:
+        archive.add(script, "corpus/another file")
+    assert f"its checksum is {kind}:" in run("--stop-stage", -1, status=1)
+
+
+def test_a_full_disk_in_stage_0_is_named(tmp_path):
+    demo = ROOT / "egs" / "demo" / "asr1"
+    done = subprocess.run(
+        [sys.executable, "-B", demo / "local" / "prepare_data.py", demo / "corpus", tmp_path],
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100)),
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 1 and len(done.stderr.splitlines()) == 1
+    assert "utt2spk: cannot be written" in done.stderr

@@ -117,6 +117,8 @@ def test_a_decoded_set_is_scored_in_the_language_that_it_was_imported_with(tmp_p
     assert errors_in(decoded) == 0
     run("score", "--ref", data / "text", "--hyp", decoded / "hyp.txt")
     assert capsys.readouterr().out.startswith("WER 0.00")
+    run("compare", "--sets=test", "--control", tmp_path, decoded)
+    assert " 0.00 |" in capsys.readouterr().out
 
 
 def test_importing_a_directory_again_keeps_it_out_of_nfc(tmp_path):

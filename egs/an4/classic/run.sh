@@ -17,6 +17,8 @@ tag=
 
 datadir=${ASRKIT_CORPORA:-downloads} # holds an4/, or gets it
 data_url=https://github.com/cmusphinx/an4/archive/b567d132f43304e70a2b2eca6077f22255311812.tar.gz
+pinned_url=$data_url
+checksum=content:8b0b944302bdb16cd2bb7a270ba951f6851ebf772b6752420fbce95b667bda6b
 dev_size=100
 speeds="0.9 1.0 1.1"
 do_delta=false
@@ -41,9 +43,8 @@ recog_set="dev test"
 
 if [ "$stage" -le -1 ] && [ "$stop_stage" -ge -1 ] && [ ! -d "$datadir/an4" ]; then
     echo "stage -1: download"
-    mkdir -p "$datadir/an4.partial"
-    curl --fail --location "$data_url" | tar -xz --strip-components 1 -C "$datadir/an4.partial"
-    mv "$datadir/an4.partial" "$datadir/an4"
+    [ "$data_url" = "$pinned_url" ] || checksum=
+    asrkit download --checksum "$checksum" "$data_url" "$datadir/an4"
 fi
 
 if [ "$stage" -le 0 ] && [ "$stop_stage" -ge 0 ]; then

@@ -27,11 +27,14 @@ corpus=$(as_called "$datadir")/$lang
 [ -d "$corpus" ] || corpus=$(as_called "${ASRKIT_CORPORA:-.}")/commonvoice/$lang
 
 # A release has a few empty clips, which are named and left out.
-import() { asrkit data import "$corpus/$1.tsv" "$2" --normalize="$normalize" --skip-bad true; }
+import() {
+    asrkit data import "$corpus/$1.tsv" "$2" --normalize="$normalize" --language="$lang" --skip-bad true
+}
 
 if in_stage 0 "data directories"; then
     [ -d "$corpus/clips" ] || fail "there is no $datadir/$lang/clips. Mozilla asks you to accept its \
-terms, so download the language from commonvoice.mozilla.org and name its parent in --datadir."
+terms, so download the language from the Mozilla Data Collective (mozilladatacollective.com) and \
+name its parent in --datadir."
     if [ -e "$corpus/train.tsv" ]; then
         for set in train dev test; do import $set "data/${set}_$lang"; done
     else

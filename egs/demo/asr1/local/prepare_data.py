@@ -4,6 +4,7 @@ import csv
 import sys
 from pathlib import Path
 
+from asrkit.errors import UserError
 from asrkit.formats.datadir import write_labels
 from asrkit.formats.tables import write_table
 
@@ -23,4 +24,7 @@ def main(corpus: Path, data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    try:
+        main(*map(Path, sys.argv[1:]))
+    except UserError as error:
+        sys.exit(f"prepare_data.py: error: {error}")

@@ -3,6 +3,7 @@
 
 datadir=downloads # holds LibriSpeech/, or gets its parts; $ASRKIT_CORPORA is searched next
 data_url=https://www.openslr.org/resources # has the corpus under 12/, and its mini set under 31/
+openslr_url=$data_url
 
 # A copy that is already here is used as it is, even if it lacks some dev or test parts.
 fetch_and_prepare_librispeech() {
@@ -38,10 +39,26 @@ folder_of() {
 }
 
 fetch_part() {
-    local resource=12 folder
+    local resource=12 folder checksum=''
     folder=$(folder_of "$1")
     case $1 in train-clean-5 | dev-clean-2) resource=31 ;; esac
-    [ -d "$folder" ] || asrkit download "$data_url/$resource/$1.tar.gz" "${folder%/*}"
+    if [ "$data_url" = "$openslr_url" ]; then checksum=$(checksum_of "$1"); fi
+    [ -d "$folder" ] ||
+        asrkit download --checksum "$checksum" "$data_url/$resource/$1.tar.gz" "${folder%/*}"
+}
+
+checksum_of() {
+    case $1 in
+    dev-clean) echo md5:42e2234ba48799c1f50f24a7926300a1 ;;
+    dev-other) echo md5:c8d0bcc9cca99d4f8b62fcc847357931 ;;
+    test-clean) echo md5:32fa31d27d2e1cad72775fee3f4849a9 ;;
+    test-other) echo md5:fb5a50374b501bb3bac4815ee91d3135 ;;
+    train-clean-100) echo md5:2a93770f6d5c6c964bc36631d331a522 ;;
+    train-clean-360) echo md5:c0e676e450a7ff2f54aeade5171606fa ;;
+    train-other-500) echo md5:d1a0fd59409feb2c614ce4d30c387708 ;;
+    dev-clean-2) echo md5:6d7ab67ac6a1d2c993d050e16d61080d ;;
+    train-clean-5) echo md5:5df7d4e78065366204ca6845bb08f490 ;;
+    esac
 }
 
 # prepare_set SET PARTS
