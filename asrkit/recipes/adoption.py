@@ -60,8 +60,7 @@ def _make_own_folder(recipe: Path, folder: Path) -> None:
     """A link to a shared folder becomes a folder of links, so its other scripts stay in reach."""
     if folder.is_dir() and not folder.is_symlink():
         return
-    is_another = folder.is_dir() and not folder.resolve().is_relative_to(utils_directory())
-    entries = sorted(folder.resolve().iterdir()) if is_another else []
+    entries = sorted(folder.resolve().iterdir()) if folder.is_dir() else []
     _set_aside(recipe, folder)
     folder.mkdir()
     ours = provided_scripts()

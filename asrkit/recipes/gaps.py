@@ -70,6 +70,7 @@ class Survey:
         self._read(recipe / "run.sh")
         for launcher in _launchers(recipe / "cmd.sh"):
             self._follow(Call(launcher, (), 0), "cmd.sh")
+        self.gaps = [gap for gap in self.gaps if gap.what not in self._functions]
 
     def _read(self, path: Path) -> None:
         if path.resolve() in self._seen:
@@ -131,7 +132,7 @@ class Survey:
 
     def _kind_of_missing(self, program: str) -> Kind | None:
         """None for what is at hand, or may be made as the recipe runs."""
-        if not re.fullmatch(r"[A-Za-z._][\w./+-]*", program) or program in self._functions:
+        if not re.fullmatch(r"[A-Za-z._][\w./+-]*", program):
             return None
         if program.startswith(("local/", "../../../")):
             is_kaldis = "/kaldi/" in os.path.realpath(self._recipe / program)

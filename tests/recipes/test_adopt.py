@@ -177,3 +177,8 @@ def test_every_gap_is_listed_with_its_place(recipe, capsys):
 def test_a_directory_without_run_sh_is_left_alone(tmp_path, capsys):
     assert main(["adopt", str(tmp_path)]) == 1
     assert "has no run.sh" in capsys.readouterr().err and not state_of(tmp_path)
+
+
+def test_a_line_after_a_long_pipeline_is_a_command_of_its_own(recipe, capsys):
+    write(recipe / "run.sh", "cat a | sort | uniq -c\ntrn2ctm.py a b\ncat b >c\n")
+    assert [*listed(recipe, capsys)[1].values()] == [["run.sh:2: trn2ctm.py"]]
