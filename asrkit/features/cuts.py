@@ -14,9 +14,9 @@ _QUIET = 12  # dB above a pause's lowest level
 _CLOSURE = 0.06  # seconds: a shorter pause may be a plosive's
 
 # Costs
-_LENGTH = 2.5  # times the cube of a piece's length, as a share of the model's longest
-_CUT = 0.1
-_SHORT_PAUSE = 0.0006  # divided by the square of the pause's seconds
+_LENGTH = 15  # times the cube of a piece's length, as a share of the model's longest
+_CUT = 0.125
+_SHORT_PAUSE = 0.0003  # divided by the square of the pause's seconds
 _IN_A_WORD, _NO_PAUSE = 20, 100  # so high that only the limit on length forces such a cut
 _SCATTER = 0.04  # for each second that lies one deviation from its piece's mean
 _PRIOR = 10  # frames at the whole stretch's mean, which steady that of a short piece
@@ -30,12 +30,13 @@ def choose_cuts(speech: np.ndarray, spectra: np.ndarray, longest: float) -> list
     costs = _last_resorts(levels + _QUIET * speech, limit) | _pauses(pausing, levels)
     costs |= {0: 0.0, len(speech): 0.0}
     places, scatter = np.array(sorted(costs)), _Scatter(pausing < LIKELY, spectra)
+    weight = _LENGTH / longest  # a model of long utterances minds their length less
     least, previous = np.zeros(len(places)), np.zeros(len(places), int)
     for index, end in enumerate(places[1:], 1):
         first = int(np.searchsorted(places, end - limit))
         starts = places[first:index]
         lengths = (end - starts) * FRAME_SECONDS / longest
-        totals = least[first:index] + _LENGTH * lengths**3 + _SCATTER * scatter(starts, end)
+        totals = least[first:index] + weight * lengths**3 + _SCATTER * scatter(starts, end)
         least[index], previous[index] = totals.min() + costs[end], first + totals.argmin()
     chosen = [len(places) - 1]
     while chosen[-1]:
