@@ -10,8 +10,8 @@ from asrkit.app.trained_model import ModelOptions
 from asrkit.config import Settings
 from asrkit.errors import UserError, raise_together, some
 from asrkit.files import read_text, write_text
-from asrkit.formats.tables import normalize_text
 from asrkit.inference.aligner import Aligner, AlignOptions
+from asrkit.text.normalize import Normalization
 from asrkit.threads import yielding_when_busy
 
 logger = logging.getLogger(__name__)
@@ -22,14 +22,15 @@ def align_recordings(
     data_json: Path, utt_text: Path, output: Path, chosen: ModelOptions, options: AlignOptions
 ) -> None:
     if chosen.model.is_file():
-        model, description = chosen.load()
+        (model, description), conventions = chosen.load(), Normalization()
     else:
         finished = FinishedModel(
             model=str(chosen.model), model_module=chosen.model_module, ngpu=chosen.ngpu
         ).open(Settings())
         model, description = finished.recognizer.model, finished.description
+        conventions = finished.conventions
         options = replace(options, bpemodel=options.bpemodel or finished.piece_model)
-    aligner = Aligner(model, options)
+    aligner = Aligner(model, options, conventions)
     corpus = chosen.corpus(data_json, model, description)
     places = {recording.id: index for index, recording in enumerate(corpus.utterances)}
     lines, errors = [], []
@@ -55,7 +56,7 @@ def _read_texts(path: Path, recordings: Collection[str]) -> dict[str, dict[str, 
         name, *words = line.split() or [""]
         starts = (name[:length] for length in range(len(name), 0, -1))
         recording = next((start for start in starts if start in recordings), None)
-        text = normalize_text(" ".join(words))
+        text = " ".join(words)
         if recording is None:
             strays += filter(None, [name])
         elif texts.setdefault(recording, {}).setdefault(name, text) != text:

@@ -15,6 +15,7 @@ from asrkit.data.batch import path_length
 from asrkit.errors import UserError
 from asrkit.families.interface import AsrModel
 from asrkit.search.segmentation import Located, segment
+from asrkit.text.normalize import Normalization
 from asrkit.text.speller import Speller
 
 _MARGIN_SECONDS = 0.5  # around an utterance's tokens, unless its neighbour is nearer
@@ -59,13 +60,15 @@ class Cut(NamedTuple):
 
 
 class Aligner:
-    def __init__(self, model: AsrModel, options: AlignOptions) -> None:
+    def __init__(
+        self, model: AsrModel, options: AlignOptions, conventions: Normalization = Normalization()
+    ) -> None:
         if not model.has_ctc:
             raise UserError("forced alignment needs CTC, which this model lacks")
         self.model, self.encoder = model, model.encoder
         self.blank = model.vocabulary.blank
         self.options = options
-        self.speller = Speller(model.vocabulary, options.bpemodel)
+        self.speller = Speller(model.vocabulary, options.bpemodel, conventions)
         self.step = self.encoder.frame_shift
         if options.subsampling_factor not in (None, self.step):
             cause = f"subsampling-factor is {options.subsampling_factor}, the model's {self.step}"

@@ -63,7 +63,7 @@ class Cutter:
             raise UserError("forced alignment needs CTC, which this model lacks")
         self.model, self.options = model, options
         self.vocabulary = vocabulary = model.description.vocabulary
-        self.phrases = Phrases.of(text, Speller(vocabulary, model.piece_model))
+        self.phrases = Phrases.of(text, Speller(vocabulary, model.piece_model, model.conventions))
         if not self.phrases.words:
             raise UserError("the model cannot spell any word of the text")
         self._follow = TextFollower(self.phrases.tokens(), len(vocabulary), vocabulary.blank)

@@ -18,6 +18,7 @@ from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.recognizer import Recognizer
 from asrkit.search.options import DecodeOptions
 from asrkit.stored.pack import LM, MANIFEST, NGRAM, PIECES, WEIGHTS, WORD_LM, Pack
+from asrkit.text.normalize import Normalization
 from asrkit.text.tokenizers import SPACE, WORD_START, Joiner, joiner_for
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@\w[\w./-]*)?", re.ASCII)
@@ -50,6 +51,7 @@ class ShippedModel:
     join: Joiner
     longest_seconds: float
     piece_model: Path | None = None  # sentencepiece's
+    conventions: Normalization = Normalization()  # of its training text
 
     @property
     def sample_rate(self) -> int:
@@ -106,13 +108,15 @@ def _open_pack(
     vocabulary = description.vocabulary
     settings = pack.settings("decoding") | given
     lms = _lm_files(pack, given.get(LmFiles)).load(vocabulary, device)
+    conventions = Normalization(pack.conventions)
     spelling = _SPELLINGS.get(pack.units or "")
     return ShippedModel(
         Recognizer(network.to(device), _decoding(settings, given), lms, timed=True),
         description,
-        joiner_for(vocabulary.tokens, [(spelling, "ab c")] if spelling else [], pack.nfc),
+        joiner_for(vocabulary.tokens, [(spelling, "ab c")] if spelling else [], conventions.nfc),
         settings.get(SegmentationOptions).longest_seconds,
         pack.file(PIECES),
+        conventions,
     )
 
 

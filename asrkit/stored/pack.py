@@ -11,7 +11,7 @@ from typing import Any
 from asrkit.config import Settings
 from asrkit.errors import UserError
 from asrkit.files import PARTIAL_SUFFIX, digest_of, read_json, write_json
-from asrkit.stored.normalization import NO_NFC
+from asrkit.stored.normalization import NO_NFC, is_convention
 from asrkit.stored.versions import VERSION_KEY, require_readable
 
 FORMAT_VERSION = 2
@@ -46,8 +46,9 @@ class Pack:
         return self.manifest["text"]["units"]
 
     @property
-    def nfc(self) -> bool:
-        return NO_NFC not in self.manifest["text"]["normalization"]
+    def conventions(self) -> tuple[str, ...]:
+        steps = self.manifest["text"]["normalization"]
+        return tuple(step for step in steps if isinstance(step, str) and is_convention(step))
 
     def settings(self, section: str) -> Settings:
         return Settings.from_stored(self.manifest.get(section, {}), self.directory / MANIFEST)
@@ -85,12 +86,18 @@ def _file_inside(directory: Path, name: str) -> Path:
     path = directory / name
     if not name.isprintable() or Path(name).is_absolute() or ".." in Path(name).parts:
         raise UserError(f"the name {name!r} leads outside the pack", where=directory / MANIFEST)
-    if not Path(os.path.realpath(path)).is_relative_to(directory.resolve()):
+    if not _belongs(Path(os.path.realpath(path)), directory.resolve()):
         cure = "If you trust it, copy the pack with `cp -rL`, which puts files in place of links."
         raise UserError("is a link that leads outside the pack", where=path, cure=cure)
     if not os.path.isfile(path):
         raise UserError("is missing or damaged", where=path, cure=_COPY_AGAIN)
     return path
+
+
+def _belongs(file: Path, directory: Path) -> bool:
+    """In the hub's cache, the files of `snapshots/REVISION` are links into `blobs` beside it."""
+    caches = (folder.parent for folder in directory.parents if folder.name == "snapshots")
+    return file.is_relative_to(directory) or any(file.parent == c / "blobs" for c in caches)
 
 
 def _require_own_transforms(description: Path) -> None:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from asrkit.formats.tables import normalize_text
 from asrkit.formats.transcripts import UNSPACED
 from asrkit.text.speller import Speller
 
@@ -49,9 +48,7 @@ class Phrases:
 
 def _spelt_words(text: str, speller: Speller) -> Iterator[TextWord]:
     written = [match for match in _WORD.finditer(text) if re.search(r"\w", match[0])]
-    spelt = speller.all_of(
-        {w: normalize_text(w).replace("’", "'") for w in (m[0] for m in written)}
-    )
+    spelt = speller.all_of({match[0]: match[0].replace("’", "'") for match in written})
     is_by_lines = text.count("\n") >= _LINES_WITHOUT_A_STOP * len(_FULL_STOP.findall(text))
     before, follows_unspelt = None, False
     for match in written:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from asrkit.errors import some
 from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
+from asrkit.text.casing import lower, upper
+from asrkit.text.normalize import Normalization
 from asrkit.text.tokenizers import SPACE, SYMBOL, WORD_START, Characters, SentencePieces
 
 logger = logging.getLogger(__name__)
@@ -15,12 +17,17 @@ logger = logging.getLogger(__name__)
 class Speller:
     """Takes the tokens' case, and drops what they cannot say."""
 
-    def __init__(self, vocabulary: Vocabulary, bpemodel: Path | None) -> None:
-        self.vocabulary = vocabulary
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        bpemodel: Path | None,
+        conventions: Normalization = Normalization(),
+    ) -> None:
+        self.vocabulary, self._conventions = vocabulary, conventions
         self._pieces = SentencePieces(bpemodel) if bpemodel else None
         tokens = [token for token in vocabulary.tokens[1:-1] if token != UNKNOWN]
         letters = "".join(token for token in tokens if not SYMBOL.fullmatch(token))
-        self._fold = str.upper if letters.isupper() else str.lower if letters.islower() else str
+        self._fold = upper if letters.isupper() else lower if letters.islower() else None
         self._has_pieces = WORD_START in letters
         marks_words = self._has_pieces or SPACE in vocabulary
         self._has_words = not marks_words and len(letters) > len(tokens)
@@ -29,7 +36,7 @@ class Speller:
     def all_of(self, texts: Mapping[str, str]) -> dict[str, list[int]]:
         spelt, dropped = {}, dict[str, None]()
         for name, text in texts.items():
-            words = [self._split(word) for word in text.split()]
+            words = [self._split(word) for word in self._conventions(text).split()]
             dropped |= {t: None for word in words for t in word if t not in self.vocabulary}
             kept = ([token for token in word if token in self.vocabulary] for word in words)
             between = [SPACE] * (SPACE in self.vocabulary)
@@ -46,7 +53,8 @@ class Speller:
     def _split(self, word: str) -> list[str]:
         if word in self.vocabulary and not self._has_pieces:
             return [word]
-        word = self._fold(word)
+        if self._fold:
+            word = self._fold(word, self._conventions.language)
         if self._has_words:
             return [word if word in self.vocabulary else re.sub(r"^\W+|\W+$", "", word)]
         if self._pieces:

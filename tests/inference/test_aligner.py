@@ -10,6 +10,7 @@ from asrkit.formats.data_json import read_data_json, write_data_json
 from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.inference.aligner import Aligner, AlignOptions
+from asrkit.text.normalize import Normalization
 from asrkit.text.speller import Speller
 from tests.helpers import BINS, run, tiny_model
 
@@ -89,3 +90,17 @@ def test_text_is_spelt_in_the_models_case_without_what_it_cannot_say(units, expe
     text = "At, -- <noise> tab't!" if "<noise>" in units else "At, -- tab't!"
     spelt = Speller(vocabulary, None).all_of({"one": text, "two": "?"})
     assert spelt == {"one": vocabulary.encode(expected.split())}
+
+
+@pytest.mark.parametrize(
+    ("steps", "text", "letters"),
+    [
+        ((), "Ie\u0301", "ié"),
+        (("language=tr",), "Iİ", "ıi"),
+        (("no-nfc",), "e\u0301", "e\u0301"),
+    ],
+)
+def test_text_is_spelt_by_the_conventions_of_the_models_own(steps, text, letters):
+    vocabulary = Vocabulary.of_units("iıeé\u0301")
+    spelt = Speller(vocabulary, None, Normalization(steps)).all_of({"one": text})
+    assert spelt == {"one": vocabulary.encode(list(letters))}

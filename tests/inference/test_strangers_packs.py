@@ -71,6 +71,15 @@ def test_a_link_cannot_lead_outside(pack, tmp_path, name):
         Transcriber.load(pack)
 
 
+def test_a_pack_opens_in_the_hubs_cache_of_links(pack, tmp_path):
+    (tmp_path / "snapshots").mkdir()
+    (tmp_path / "blobs").mkdir()
+    pack = pack.rename(tmp_path / "snapshots" / "0a1b")
+    for number, file in enumerate([path for path in pack.rglob("*") if path.is_file()]):
+        file.symlink_to(file.rename(tmp_path / "blobs" / str(number)))
+    assert Transcriber.load(pack).transcribe(SPEECH, RATE).text == "A B"
+
+
 def test_the_pack_itself_may_be_a_link_and_have_notes(pack, tmp_path):
     (pack / "README.md").write_text("Tones.")
     (tmp_path / "latest").symlink_to(pack)
