@@ -17,7 +17,7 @@ from asrkit.formats.tables import read_table, write_table
 from tests.helpers import BINS, EXAMPLES, read_log, run
 
 NEED_TORCH = {"asr-train", "lm-train", "asr-recog", "average", "tts-train", "tts-decode"}
-NEED_TORCH |= {"align", "pack", "transcribe", "export"}
+NEED_TORCH |= {"align", "cut", "pack", "transcribe", "export"}
 
 
 def test_commands_that_need_no_torch_do_not_import_it():
@@ -106,7 +106,8 @@ def test_a_classic_update_core_trains_like_ours(toy, tmp_path, no_plots):
     [
         ({"objective": "absent.py:X"}, "absent.py: there is no such file"),
         ({"objective": "json:JSONDecoder"}, "not a subclass of asrkit.Objective"),
-        ({"joint_dim": 8}, "'joint-dim' is unknown or not supported"),
+        ({"joint_dim": 8}, "'joint-dim' belongs to a transducer"),
+        ({"joint_size": 8}, "'joint-size' is unknown or not supported"),
         ({"backend": "chainer"}, "'chainer' is not supported"),
         ({"batch_size": 0}, "the batches have no size"),
         ({"ngpu": 99}, "99 GPUs are asked for"),

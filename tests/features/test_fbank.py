@@ -130,7 +130,7 @@ def test_all_bad_audio_is_named_in_one_pass(tmp_path, speech, capsys):
     said = capsys.readouterr().err
     for cause in ("(5)", "is empty", "cut short", "known format", "No such file", "status 3: oops"):
         assert cause in said
-    assert not list((tmp_path / "out").iterdir())
+    assert not (tmp_path / "out").exists()
 
 
 def test_segments_are_cut_from_one_decoding_and_clamped(tmp_path, speech, capsys):
