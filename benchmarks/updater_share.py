@@ -29,11 +29,11 @@ def recipe_data(corpus: Path) -> list[str]:
     return [f"--train-json={train}", f"--valid-json={dev}", f"--dict={words}"]
 
 
-def share(an4: An4, configs: Path, flags: Sequence[str]) -> str:
+def share(an4: An4, preprocess: Path, flags: Sequence[str]) -> str:
     shutil.rmtree(outdir := an4.directory / "share", ignore_errors=True)
     command = [
         *(*ASRKIT, "asr-train", f"--updater={ROOT}/benchmarks/timed_updater.py:TimedUpdater"),
-        *an4.training_flags(configs / "train.yaml", configs / "specaug.yaml", outdir),
+        *an4.training_flags(preprocess.with_name("train.yaml"), preprocess, outdir),
         *("--epochs=2", *EVERYTHING, *flags),
     ]
     seconds = json.loads(subprocess.check_output(command))
@@ -46,13 +46,13 @@ def share(an4: An4, configs: Path, flags: Sequence[str]) -> str:
 def main() -> None:
     arguments = parser(__doc__).parse_args()
     an4 = An4.prepared(arguments)
-    conf, data = RECIPE / "conf", recipe_data(arguments.corpus)
-    for name, configs, flags in (
-        ("ESPnet1's Conformer", an4.conformer, []),
-        ("The recipe's model", conf, data),
-        ("The same with a loader process", conf, [*data, "--n-iter-processes=1"]),
+    clean, data = RECIPE / "conf" / "specaug_clean.yaml", recipe_data(arguments.corpus)
+    for name, preprocess, flags in (
+        ("ESPnet1's Conformer", an4.conformer / "specaug.yaml", []),
+        ("The recipe's model", clean, data),
+        ("The same with a loader process", clean, [*data, "--n-iter-processes=1"]),
     ):
-        print(f"{name}: {share(an4, configs, flags)}", flush=True)
+        print(f"{name}: {share(an4, preprocess, flags)}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-../../asr1/conf/specaug.yaml
+../../asr1/conf/specaug_clean.yaml
