@@ -13,6 +13,13 @@ def require_gpus(count: int) -> None:
         )
 
 
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """torch computes in bfloat16 on any device, but emulates it slowly on most."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device) >= (8, 0)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def prepare_device(gpu: int | None) -> torch.device:
     keep_freed_memory()
     torch.set_flush_denormal(True)  # late in training they would slow the CPU severalfold

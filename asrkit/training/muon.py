@@ -1,7 +1,7 @@
 """Muon (Jordan et al. 2024): momentum whose matrix updates are made orthogonal.
 
-torch has it only from 2.9, for matrices alone, one at a time and in bfloat16, which is slow on
-most CPUs.
+torch has it only from 2.9, for matrices alone, one at a time and always in bfloat16, which is
+slow on most CPUs.
 """
 
 import math
@@ -23,11 +23,17 @@ class Muon(torch.optim.Optimizer):
     """Parameters that are not matrices are stepped by AdamW."""
 
     def __init__(
-        self, params: Sequence[Tensor], betas: tuple[float, float], eps: float, weight_decay: float
+        self,
+        params: Sequence[Tensor],
+        betas: tuple[float, float],
+        eps: float,
+        weight_decay: float,
+        in_bfloat16: bool = False,
     ) -> None:
         super().__init__(
             params, {"lr": 0.0, "betas": betas, "eps": eps, "weight_decay": weight_decay}
         )
+        self._in_bfloat16 = in_bfloat16
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -53,7 +59,8 @@ class Muon(torch.optim.Optimizer):
                 state["momentum"] = torch.zeros_like(matrix)
             state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
             directions.append(gradient.lerp(state["momentum"], _MOMENTUM).flatten(1))  # Nesterov
-        updates = orthogonalize(torch.stack(directions))
+        stacked = torch.stack(directions)
+        updates = orthogonalize(stacked.bfloat16() if self._in_bfloat16 else stacked)
         rate = group["lr"] * _ADAM_SIZED * math.sqrt(max(updates.shape[1:]))
         for matrix, update in zip(matrices, updates, strict=True):
             matrix.mul_(1 - group["lr"] * group["weight_decay"])

@@ -101,7 +101,9 @@ class OptimizerOptions:
             return rate * schedules.cosine_decay(clock.epoch, self.cosine_rampdown_starts, ends)
         return rate
 
-    def build(self, parameters: Sequence[Tensor]) -> torch.optim.Optimizer:
+    def build(
+        self, parameters: Sequence[Tensor], in_bfloat16: bool = False
+    ) -> torch.optim.Optimizer:
         decay, optim = self.weight_decay, torch.optim
         if self.opt == "sgd":
             # Not fused: that kernel fails when a parameter gets its first gradient late.
@@ -112,7 +114,7 @@ class OptimizerOptions:
         betas = self.adam_beta1, usual_beta2 if self.adam_beta2 is None else self.adam_beta2
         shared: dict[str, Any] = {"betas": betas, "eps": self.epsilon, "weight_decay": decay}
         if self.opt == "muon":
-            return Muon(parameters, **shared)
+            return Muon(parameters, **shared, in_bfloat16=in_bfloat16)
         if self.opt == "radam":
             return optim.RAdam(parameters, decoupled_weight_decay=True, **shared)
         return (optim.AdamW if self.opt == "adamw" else optim.Adam)(
@@ -137,6 +139,7 @@ class Optimizer:
         width: int = 1,
         start: int = 0,
         copies: Literal["masters", "scratch"] | None = None,
+        in_bfloat16: bool = False,  # for the optimiser's own matrix products
     ) -> None:
         self.parameters = list(parameters)
         self.options = options
@@ -146,7 +149,7 @@ class Optimizer:
         self.steps = 0
         self._copies = copies
         self.stepped: list[Tensor] = [p.detach().clone() if copies else p for p in parameters]
-        self._inner = options.build(self.stepped)
+        self._inner = options.build(self.stepped, in_bfloat16)
         self._eps_factor = 1.0
 
     @property

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
+from asrkit.devices import has_fast_bfloat16
 from asrkit.errors import UserError
 from asrkit.training.teacher import FullPrecision
 
@@ -38,11 +39,12 @@ _LEVELS = {
 class PrecisionOptions:
     """Precision"""
 
-    train_dtype: Literal["float32", "float64", "bfloat16", "float16", "O0", "O1", "O2", "O3"] = (
-        option(
-            "float32",
-            "The precision of training. bfloat16 and apex's levels O1 and O2 are mixed precision.",
-        )
+    train_dtype: Literal[
+        "float32", "float64", "bfloat16", "float16", "O0", "O1", "O2", "O3", "auto"
+    ] = option(
+        "float32",
+        "The precision of training. bfloat16 and apex's levels O1 and O2 are mixed precision. "
+        "auto is bfloat16 where the hardware has it, and float32 elsewhere.",
     )
     loss_scale: str | None = option(
         None,
@@ -56,7 +58,8 @@ class PrecisionOptions:
 
     def fixed_scale(self) -> float | None:
         if self.loss_scale is None:
-            return None if _LEVELS[self.train_dtype].dynamic_scale else 1.0
+            is_dynamic = self.train_dtype != "auto" and _LEVELS[self.train_dtype].dynamic_scale
+            return None if is_dynamic else 1.0
         if self.loss_scale == "dynamic":
             return None
         try:
@@ -73,7 +76,8 @@ class Precision:
     INITIAL_SCALE, MAX_SCALE, GROWTH_INTERVAL = 2.0**16, 2.0**24, 2000
 
     def __init__(self, options: PrecisionOptions, device: torch.device) -> None:
-        self._level = _LEVELS[options.train_dtype]
+        fastest = "bfloat16" if has_fast_bfloat16(device) else "float32"
+        self._level = _LEVELS[fastest if options.train_dtype == "auto" else options.train_dtype]
         self._device = device
         self._floor = options.threshold_loss_scale
         fixed = options.fixed_scale()
@@ -92,6 +96,10 @@ class Precision:
         if self.dtype != torch.float16:
             return None
         return "masters" if self._level.masters else "scratch"
+
+    @property
+    def is_bfloat16(self) -> bool:
+        return self._level.autocast == torch.bfloat16
 
     def cast(self, module: nn.Module) -> None:
         if self.dtype != torch.float16:

@@ -73,6 +73,7 @@ class CustomUpdater:
                 width=objective.width,
                 start=spec.start,
                 copies=self.precision.copies,
+                in_bfloat16=self.precision.is_bfloat16,
             )
             for name, spec in optimizer_specs(objective, optimizer_options).items()
         }

@@ -119,6 +119,31 @@ def test_the_types_of_each_level(toy, level, linear, norm, computed):
     assert seen == [computed, torch.float32]
 
 
+@pytest.mark.parametrize(("has_it", "level"), [(True, "bfloat16"), (False, "float32")])
+def test_auto_is_bfloat16_only_where_the_hardware_has_it(toy, monkeypatch, has_it, level):
+    def stepped(level):
+        updater = updater_for(toy.hybrid([[0]]), train_dtype=level)
+        assert updater.update()
+        return flat(updater.model)
+
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: has_it)
+    assert torch.equal(stepped("auto"), stepped(level))
+
+
+def test_muon_orthogonalises_in_bfloat16_with_nearly_the_same_step(toy):
+    def step(level):
+        objective = toy.hybrid([[0]], tiny_model(adim=32))
+        updater = updater_for(objective, {"opt": "muon", "lr": 1}, train_dtype=level)
+        weight = objective.model.encoder.encoders[0].feed_forward.w_1.weight
+        weight.data.zero_()
+        weight.grad = torch.randn(weight.shape, generator=torch.Generator().manual_seed(0))
+        updater.get_optimizer("main").step()
+        return weight.detach()
+
+    exact, reduced = step("float32"), step("bfloat16")
+    assert 1e-4 < (reduced - exact).norm() / exact.norm() < 0.1
+
+
 @pytest.mark.parametrize(("level", "moves"), [("O2", True), ("O3", False)])
 def test_only_master_weights_keep_steps_too_small_for_fp16(toy, level, moves):
     objective = toy.hybrid([[0]])
