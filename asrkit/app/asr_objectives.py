@@ -10,12 +10,14 @@ from asrkit.errors import UserError
 from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.interface import Family
 from asrkit.objectives.consistency import InterpolationConsistency, MeanTeacher
+from asrkit.objectives.cr_ctc import ConsistencyRegularizedCtc
 from asrkit.objectives.cycle import with_cycle
 from asrkit.objectives.pseudo_label import PseudoLabel
 from asrkit.training.objective import Objective
 
 OBJECTIVES: dict[str, type[HybridObjective]] = {
     "hybrid": HybridObjective,
+    "cr_ctc": ConsistencyRegularizedCtc,
     "pseudo_label": PseudoLabel,
     "mean_teacher": MeanTeacher,
     "ict": InterpolationConsistency,
@@ -28,8 +30,8 @@ class ObjectiveChoice:
 
     objective: str | None = option(
         None,
-        "What is minimised: hybrid, pseudo_label, mean_teacher or ict; or your own, as "
-        "file.py:Class or package.module:Class. If not given, the model family's own.",
+        "What is minimised: hybrid, cr_ctc, pseudo_label, mean_teacher or ict; or your own, "
+        "as file.py:Class or package.module:Class. If not given, the model family's own.",
     )
     unlabeled_json: Path | None = option(
         None, "Untranscribed speech, which makes pseudo_label the default objective."

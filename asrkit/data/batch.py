@@ -107,6 +107,15 @@ class TwoViewBatch(SpeechBatch):
     teacher_lengths: Tensor
 
 
+@dataclass(frozen=True, kw_only=True)
+class TwiceAugmentedBatch(SpeechBatch):
+    """Each utterance has two rows, one after the other: two views whose frames are paired."""
+
+    @staticmethod
+    def of_other_view(rows: Tensor) -> Tensor:
+        return rows.view(-1, 2, *rows.shape[1:]).flip(1).view_as(rows)
+
+
 def path_length(tokens: Sequence[int]) -> int:
     """CTC needs a frame for each token, and a blank between equal neighbours."""
     return len(tokens) + sum(a == b for a, b in pairwise(tokens))

@@ -15,6 +15,7 @@ from asrkit.data.batch import (
     Batch,
     SpeechBatch,
     TextBatch,
+    TwiceAugmentedBatch,
     TwoViewBatch,
     pad_matrices,
     pad_tokens,
@@ -51,7 +52,8 @@ class Corpus(Protocol):
         """A checksum, by which a resumed run notices other data."""
 
 
-class _Example(NamedTuple):
+class _Row(NamedTuple):
+    id: str
     views: list[np.ndarray]  # the student's features and, if there is a teacher, the teacher's
     token_ids: Sequence[int]
 
@@ -64,21 +66,21 @@ class SpeechCorpus:
     sample_rate: int | None = None  # at which audio is read, for an encoder of waveforms
     feature_pipeline: FeaturePipeline | None = None  # or what makes features of that audio
     bandwidth: float | None = None  # to which that audio is limited, in Hz
+    augments_twice: bool = False  # alike in time, and otherwise independently
     _cache: dict[int, np.ndarray] = field(default_factory=dict, init=False, compare=False)
 
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> SpeechBatch:
-        chosen = [self.utterances[index] for index in indices]
-        examples = [self._example(*each, seed) for each in zip(indices, chosen, strict=True)]
-        views = zip(*(example.views for example in examples), strict=True)
+        rows = [row for index in indices for row in self._rows(index, seed)]
+        views = zip(*(row.views for row in rows), strict=True)
         (features, feature_lengths), *teachers = map(pad_matrices, views)
-        tokens, token_lengths = pad_tokens([example.token_ids for example in examples])
-        batch = SpeechBatch(
-            ids=[utterance.id for utterance in chosen],
+        tokens, token_lengths = pad_tokens([row.token_ids for row in rows])
+        batch = (TwiceAugmentedBatch if self.augments_twice else SpeechBatch)(
+            ids=[row.id for row in rows],
             features=features,
             feature_lengths=feature_lengths,
             tokens=tokens,
             token_lengths=token_lengths,
-            path_lengths=torch.tensor([path_length(example.token_ids) for example in examples]),
+            path_lengths=torch.tensor([path_length(row.token_ids) for row in rows]),
         )
         for features, lengths in teachers:
             batch = TwoViewBatch(**vars(batch), teacher_features=features, teacher_lengths=lengths)
@@ -114,22 +116,23 @@ class SpeechCorpus:
     def fingerprint(self) -> int:
         return self.table.checksum()
 
-    def _example(self, index: int, utterance: Utterance, seed: Sequence[int]) -> _Example:
+    def _rows(self, index: int, seed: Sequence[int]) -> list[_Row]:
+        utterance, copies = self.utterances[index], 2 if self.augments_twice else 1
         matrix, rng = self._matrix(index, utterance), np.random.default_rng([*seed, index])
         preprocess = self.preprocess
         if not self.teacher_view:  # a teacher would still hear the speech, and label it
             noise = preprocess.instead_of_speech(matrix, rng)
             if noise is not None:
-                return _Example([noise], ())
-        if self.teacher_view == "aligned":
+                return [_Row(utterance.id, [noise], ())] * copies
+        if self.teacher_view == "aligned" or self.augments_twice:
             timing, preprocess = preprocess.split_off_timing()
             matrix = timing(matrix, rng)
-        views = [preprocess(matrix, rng)]
+        augmented, for_teacher = [preprocess(matrix, rng) for _ in range(copies)], []
         if self.teacher_view == "stored":
-            views.append(matrix)
+            for_teacher = [matrix]
         elif self.teacher_view:
-            views.append(preprocess.without_augmentation()(matrix, rng))
-        return _Example(views, utterance.token_ids)
+            for_teacher = [preprocess.without_augmentation()(matrix, rng)]
+        return [_Row(utterance.id, [view, *for_teacher], utterance.token_ids) for view in augmented]
 
     def _matrix(self, index: int, utterance: Utterance) -> np.ndarray:
         if utterance.excerpt and self.sample_rate:

@@ -46,6 +46,9 @@ def build(toy, name, synthesisers=None):
         return LmObjective(options.build(len(VOCABULARY)), VOCABULARY, stream)
     if name == "hybrid":
         return toy.hybrid(plan, tiny_model(cnn_module_norm="batch", dropout_rate=0.1, **RELATIVE))
+    if name == "cr_ctc":
+        task = toy.task(plan, tiny_model(dropout_rate=0.1))
+        return OBJECTIVES[name](task, OBJECTIVES[name].Options())
     if name in OBJECTIVES:
         return OBJECTIVES[name](toy.task(plan), OBJECTIVES[name].Options(unlabeled_json=None))
     kind = load_class(f"{EXAMPLES}/{name}", Objective)
@@ -61,6 +64,7 @@ def build(toy, name, synthesisers=None):
     "name",
     [
         "hybrid",
+        "cr_ctc",
         "mean_teacher",
         "ict",
         "pseudo_label",

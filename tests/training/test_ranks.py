@@ -120,6 +120,14 @@ def test_teachers_train_on_two_ranks(toy, trained, tmp_path, method):
         assert_like_one_process(tmp_path / "two", tmp_path / "one")
 
 
+def test_cr_ctc_trains_on_two_ranks_as_on_one(toy, tmp_path):
+    options = uneven(toy) | {"objective": "cr_ctc"}
+    assert statuses(start_ranks(toy.asr_train(tmp_path / "two", **options), tmp_path)) == [0, 0]
+    run(*toy.asr_train(tmp_path / "one", **options))
+    assert_like_one_process(tmp_path / "two", tmp_path / "one")
+    assert read_log(tmp_path / "two")[-1]["main/loss_cr"] > 0
+
+
 def test_a_tts_trains_on_two_ranks_as_on_one(toy, tmp_path):
     options = uneven(toy) | {"preprocess_conf": None, "dropout_rate": 0}
     argv = toy.tts_train(tmp_path / "two", "monotonic", **options)

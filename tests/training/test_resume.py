@@ -10,7 +10,6 @@ from functools import partial
 import pytest
 import torch
 
-from asrkit.app.asr_objectives import OBJECTIVES
 from asrkit.bin.main import main
 from asrkit.errors import INTERRUPTED
 from asrkit.weights.files import load
@@ -51,6 +50,7 @@ def assert_same_end(first, second, name):
         {"objective": f"{EXAMPLES}/confidence_penalty.py:ConfidencePenalty"},
         {"objective": f"{EXAMPLES}/domain_adversarial.py:DomainAdversarial", "critic_start": 2},
         {"updater": f"{EXAMPLES}/classic_updater.py:ClassicUpdater"},
+        {"objective": "cr_ctc", "cr_ctc_warmup_updates": 5},
         {"objective": "mean_teacher", "consistency_rampup_starts": 0.2},
         {"objective": "ict"},
         {"objective": "pseudo_label", "ema_half_life": 3, "pseudo_label_balance": 0.1},
@@ -72,7 +72,7 @@ def test_a_resumed_run_equals_an_unbroken_one(toy, trained, synthesisers, tmp_pa
         options = {"accum_grad": 2, "grad_noise": True, "epoch": 4}
     else:
         command, options = toy.asr_train, everything_random(toy) | {"epochs": 4} | changes
-    if options.get("objective") in OBJECTIVES:
+    if options.get("objective") in ("mean_teacher", "ict", "pseudo_label"):
         options |= {"unlabeled_json": toy / "dev.json", "cnn_module_norm": "layer"}
         options |= {"init": trained / "asr" / "model.loss.best", "unlabeled_batch_size": 2}
     if options.get("objective") == "pseudo_label":

@@ -143,7 +143,9 @@ class HybridObjective(Objective):
         return self.model.encoder(batch.features, batch.feature_lengths)
 
     def supervised_sums(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
-        return self._ctc_sums(batch, encoded) | self._attention_sums(batch, encoded)
+        ctc = self.model.ctc
+        sums = self.ctc_sums(batch, encoded, ctc(encoded.frames)) if ctc else {}
+        return sums | self._attention_sums(batch, encoded)
 
     def resting(self, clock: Clock) -> Iterable[nn.Parameter]:
         is_early = clock.updates < self.options.freeze_encoder_updates
@@ -184,15 +186,15 @@ class HybridObjective(Objective):
         frames = self.model.encoder.output_lengths(batch.feature_lengths)
         return frames >= batch.path_lengths.clamp(min=1)
 
-    def _ctc_sums(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
-        if self.model.ctc is None:
-            return {}
-        log_probs, fits = self.model.ctc(encoded.frames), self._fits_ctc(batch)
+    def ctc_sums(
+        self, batch: SpeechBatch, encoded: Encoded, log_probs: Tensor
+    ) -> dict[str, Tensor]:
+        fits = self._fits_ctc(batch)
         sums = {"ctc_too_short": (~fits).sum()}
         if fits.any():
             sums["loss_ctc"] = self._ctc_loss(log_probs, batch, encoded.lengths, fits)
         if fits.any() and "loss_ctc_intermediate" in self.terms:
-            inner = map(self.model.ctc, encoded.inner)
+            inner = map(self.model.ctc_log_probs, encoded.inner)
             losses = [self._ctc_loss(each, batch, encoded.lengths, fits) for each in inner]
             sums["loss_ctc_intermediate"] = torch.stack(losses).mean()
         if not self.training:
