@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # Stage 0 of the recipe that `asrkit new` writes.
 
-language=            # the text's language, such as tr, for its rules of upper and lower case
+language=            # the text's language, such as tr, for its rules of case and its words for numbers
 tier=                # the tiers of TextGrid or ELAN files that hold the transcripts, such as Ann,Bob
 annotations=         # which of several transcripts beside a recording to take, such as en.srt
 channel=-1           # the audio channel to take, from 0, where the data names none; -1 averages all

@@ -29,7 +29,7 @@ class ReferenceOptions:
     """Scoring"""
 
     normalize_like: Path | None = option(
-        None, "The set's data directory, whose language and choice of Unicode NFC scoring follows."
+        None, "The set's data directory, whose text normalisation both sides get for scoring."
     )
     ignore_punctuation: bool = option(
         False, "Score without punctuation, but for apostrophes, as score_sclite_case.sh does."
@@ -39,14 +39,14 @@ class ReferenceOptions:
 def write_transcripts_and_scores(
     entries: Mapping[str, Any], directory: Path, options: ReferenceOptions
 ) -> None:
-    normalize = Normalization.of_directory(options.normalize_like).conventions
+    normalize = Normalization.of_directory(options.normalize_like)
     best = {name: entry["output"][0] for name, entry in entries.items()}
     speakers = {name: entry["utt2spk"] for name, entry in entries.items()}
     tokens = {name: output["rec_token"].removesuffix(END).strip() for name, output in best.items()}
     examples = [(out["token"].split(), out["text"]) for out in best.values() if "text" in out]
     heard = {token for spelt in tokens.values() for token in spelt.split()}
     join = joiner_for(heard, examples, normalize.nfc)
-    hypotheses = {name: join(spelt.split()) for name, spelt in tokens.items()}
+    hypotheses = {name: normalize(join(spelt.split())) for name, spelt in tokens.items()}
     if options.ignore_punctuation:
         hypotheses = {name: without_punctuation(text) for name, text in hypotheses.items()}
     write_normalization(directory, normalize.steps)
@@ -54,7 +54,8 @@ def write_transcripts_and_scores(
     if not all("text" in output for output in best.values()):
         logger.info("%s: there are no references to score against", directory)
         return
-    references = _references(best, join, normalize)
+    spelt = _references(best, join, normalize.conventions)
+    references = {name: normalize(text) for name, text in spelt.items()}
     said = {name: output["token"] for name, output in best.items()}
     if options.ignore_punctuation:
         references, said, tokens = (

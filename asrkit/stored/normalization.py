@@ -9,8 +9,8 @@ from asrkit.files import read_json, write_text
 from asrkit.stored.versions import VERSION_KEY, require_readable
 
 NORMALIZATION = "normalization"
-FORMAT_VERSION = 2
-NO_NFC, LANGUAGE = "no-nfc", "language="
+FORMAT_VERSION = 3
+NO_NFC, LANGUAGE, NUMBERS = "no-nfc", "language=", "numbers"
 
 
 def is_convention(step: str) -> bool:
@@ -19,7 +19,8 @@ def is_convention(step: str) -> bool:
 
 
 def format_normalization(steps: Sequence[str]) -> str:
-    version = 2 if any(map(is_convention, steps)) else 1  # the first that can hold them
+    # The first version that can hold them.
+    version = 3 if NUMBERS in steps else 2 if any(map(is_convention, steps)) else 1
     return json.dumps({VERSION_KEY: version, "steps": steps}) + "\n"
 
 

@@ -11,11 +11,16 @@ _TURKIC = {"tr": "tr", "tur": "tr", "az": "az", "aze": "az", "crh": "crh", "gag"
 _WITH_OWN_RULES = _TURKIC | {"lt": "lt", "lit": "lt"}
 
 
-def language_with_own_case(code: str) -> str | None:
-    """The short code of the language, if its letters change case otherwise than most."""
+def short_code(code: str) -> str:
+    """The language without its region or script: zh for zh-CN."""
     if not (parts := re.fullmatch(r"([a-z]{2,3})([-_][a-z0-9]+)*", code.lower())):
         raise UserError(f"'{code}' is not a language code", cure="Give one such as tr or zh-CN.")
-    return _WITH_OWN_RULES.get(parts[1])
+    return _WITH_OWN_RULES.get(parts[1], parts[1])
+
+
+def has_own_case(language: str) -> bool:
+    """Whether its letters change case otherwise than most."""
+    return language in _WITH_OWN_RULES
 
 
 def lower(text: str, language: str | None = None) -> str:

@@ -5,13 +5,15 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import takewhile
 from pathlib import Path
 
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.formats.tables import normalize_text
-from asrkit.stored.normalization import LANGUAGE, NO_NFC, is_convention, read_normalization
-from asrkit.text.casing import language_with_own_case, lower, upper
+from asrkit.stored.normalization import LANGUAGE, NO_NFC, NUMBERS, is_convention, read_normalization
+from asrkit.text.casing import has_own_case, lower, short_code, upper
+from asrkit.text.numbers import number_speller
 
 _TAG = re.compile(r"((?<!\S)(?:<[^\s<>]+>|\[[^\s\[\]]+\])(?!\S))")
 _APOSTROPHES = "'’"
@@ -50,6 +52,7 @@ def _around_tags(change: Callable[[str], str], text: str) -> str:
 STEPS: dict[str, Callable[[str, str | None], str]] = {  # each takes the text and its language
     "nfkc": lambda text, _: unicodedata.normalize("NFKC", text),
     "tags": lambda text, _: _TAG.sub("", text),
+    NUMBERS: lambda text, language: _around_tags(number_speller(language), text),
     "punctuation": lambda text, _: _around_tags(_without_punctuation, text),
     "lower": lambda text, language: _around_tags(partial(lower, language=language), text),
     "upper": lambda text, language: _around_tags(partial(upper, language=language), text),
@@ -61,6 +64,7 @@ class Normalization:
     """Applies its steps in order. With none, it is the normalisation that all text gets.
 
     `no-nfc` and `language=CODE` are conventions: they hold for all steps, wherever they stand.
+    `numbers` goes ahead of `punctuation`, whose marks it reads, and of the case that its words get.
     """
 
     steps: tuple[str, ...] = ()
@@ -69,6 +73,8 @@ class Normalization:
         if unknown := [step for step in self.steps if not (step in STEPS or is_convention(step))]:
             cure = f"Choose from {', '.join(STEPS)}, {NO_NFC}."
             raise UserError(f"'{unknown[0]}' is not a step of normalisation", cure=cure)
+        if NUMBERS in self.steps:
+            number_speller(self.language)
 
     @classmethod
     def of_directory(cls, path: Path | None) -> "Normalization":
@@ -82,7 +88,14 @@ class Normalization:
     @cached_property
     def language(self) -> str | None:
         codes = [step.removeprefix(LANGUAGE) for step in self.steps if step.startswith(LANGUAGE)]
-        return language_with_own_case(codes[-1]) if codes else None
+        return short_code(codes[-1]) if codes else None
+
+    @cached_property
+    def _in_order(self) -> list[str]:
+        steps = [step for step in self.steps if step in STEPS and step != NUMBERS]
+        if NUMBERS in self.steps:
+            steps.insert(len([*takewhile(("nfkc", "tags").__contains__, steps)]), NUMBERS)
+        return steps
 
     @property
     def conventions(self) -> "Normalization":
@@ -94,9 +107,8 @@ class Normalization:
 
     def __call__(self, text: str) -> str:
         text = normalize_text(text, self.nfc)
-        for step in self.steps:
-            if step in STEPS:
-                text = normalize_text(STEPS[step](text, self.language), self.nfc)
+        for step in self._in_order:
+            text = normalize_text(STEPS[step](text, self.language), self.nfc)
         return text
 
 
@@ -110,7 +122,9 @@ class NormalizationOptions:
         f"{NO_NFC} turns off Unicode NFC, which all text otherwise gets.",
     )
     language: str | None = option(
-        None, "The code of the text's language, such as tr, for its rules of upper and lower case."
+        None,
+        "The code of the text's language, such as tr, for its rules of upper and lower case and "
+        "its words for numbers, which are otherwise English.",
     )
 
     def __post_init__(self) -> None:
@@ -118,5 +132,6 @@ class NormalizationOptions:
 
     def build(self) -> Normalization:
         steps = tuple(step for step in self.normalize if step != "none")
-        code = self.language and language_with_own_case(self.language)
-        return Normalization((LANGUAGE + code, *steps) if code else steps)
+        code = short_code(self.language) if self.language else "en"
+        matters = has_own_case(code) or (NUMBERS in steps and code != "en")
+        return Normalization((LANGUAGE + code, *steps) if matters else steps)

@@ -116,7 +116,8 @@ def resume_in_chainer():
 
 def normalize_alike():
     normalize = Normalization.of_directory(Path())
-    return normalize("Ｙes, PLEASE! [noise]" + " IŞIK e\u0301" * (not normalize.nfc))
+    more = " IŞIK e\u0301" * (not normalize.nfc) + " 21" * ("numbers" in normalize.steps)
+    return normalize("Ｙes, PLEASE! [noise]" + more)
 
 
 def read_scores():

@@ -117,7 +117,7 @@ def write_chainer():
 
 def write_normalization():
     Path("list.csv").write_text("audio,text\ninputs/speech.flac,B D C A\n")
-    run("data", "import", "list.csv", ".", "--normalize", "no-nfc,tags,lower", "--language", "tr")
+    run("data", "import", "list.csv", ".", "--normalize", "tags,upper,numbers", "--language", "de")
     return ("normalization",)
 
 

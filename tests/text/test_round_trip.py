@@ -125,3 +125,11 @@ def test_importing_a_directory_again_keeps_it_out_of_nfc(tmp_path):
     data = imported(tmp_path, NOT_NFC, "--normalize=no-nfc")
     run("data", "import", data, tmp_path / "again")
     assert [*read_table(tmp_path / "again" / "text").values()] == NOT_NFC
+
+
+def test_hypotheses_are_normalised_as_the_references_were(tmp_path):
+    data = imported(tmp_path, ["It's 21, Mark."], "--normalize=upper,punctuation,numbers")
+    run("dict", "--units=word", data / "text", tmp_path / "dict")
+    decoded = decoded_perfectly(data, ["--units=word"], hear=lambda _: "It’s 21, Mark!")
+    assert (decoded / "hyp.txt").read_text() == "u0 IT'S TWENTY ONE MARK\n"
+    assert errors_in(decoded) == 0
