@@ -1,3 +1,4 @@
+import importlib
 import logging
 import os
 import shutil
@@ -120,7 +121,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def peer():
-    """Gives the full path of one of Kaldi's or SCTK's programs."""
+    """Gives the full path of one of Kaldi's, SCTK's or KenLM's programs."""
 
     def find(name):
         path = ROOT / "tools" / "peers" / "bin" / name
@@ -130,3 +131,10 @@ def peer():
         return path
 
     return find
+
+
+@pytest.fixture
+def kenlm(peer, monkeypatch):
+    """KenLM's Python module, which is built with its programs."""
+    monkeypatch.syspath_prepend(peer("lmplz").parents[1] / "python")
+    return importlib.import_module("kenlm")

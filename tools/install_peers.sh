@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# Install the programs that the tests compare asrkit with into tools/peers: Kaldi, sclite, and
-# ESPnet1 with Chainer. asrkit itself needs none. This needs micromamba, mamba or conda, but not root.
+# Install the programs that the tests compare asrkit with into tools/peers: Kaldi, sclite, KenLM, and
+# ESPnet1 with Chainer. asrkit itself needs none. This needs a C++ compiler and micromamba, mamba or
+# conda, but not root.
 set -euo pipefail
 cd "$(dirname "$0")"
 
@@ -9,14 +10,17 @@ fail() {
     exit 1
 }
 
+# Boost is for KenLM, which conda-forge lacks.
 install_kaldi_and_sclite() {
-    if [ -x peers/bin/compute-fbank-feats ] && [ -x peers/bin/sclite ]; then
+    if [ -x peers/bin/compute-fbank-feats ] && [ -x peers/bin/sclite ] && [ -d peers/include/boost ]; then
         return
     fi
+    local action=create
+    if [ -d peers/conda-meta ]; then action=install; fi
     installer=$(command -v micromamba || command -v mamba || command -v conda) ||
         fail "install micromamba, mamba or conda first."
-    "$installer" create --yes --quiet --prefix "$PWD/peers" --override-channels --channel conda-forge \
-        'kaldi=5.5.*=cpu*' sctk
+    "$installer" "$action" --yes --quiet --prefix "$PWD/peers" --override-channels --channel conda-forge \
+        'kaldi=5.5.*=cpu*' sctk libboost-devel
 }
 
 # ESPnet1 needs an old NumPy, so it gets an environment of its own. That borrows whatever it lacks,
@@ -43,3 +47,4 @@ install_espnet() {
 
 install_kaldi_and_sclite
 install_espnet
+[ -e peers/python/kenlm.so ] || ./install_kenlm.sh "$PWD/peers" "$PWD/../.venv/bin/python"

@@ -43,6 +43,9 @@ lm_n_average=0               # average so many of the language model's snapshots
 use_lm_valbest_average=false # average the language model's best snapshots on dev, not its last
 use_wordlm=false             # use a word language model, which looks ahead over characters or pieces
 lm_vocabsize=65000           # how many words the word language model knows
+word_ngram_order=0           # if above 0, estimate a word n-gram of this order, and decode with it
+word_ngram=                  # your own word n-gram to decode with instead: ARPA, or KenLM's binary
+word_list=                   # recognise only these words: a list, words.txt or lexicon.txt
 
 n_average=10             # decode the average of so many snapshots; 0 for model.acc.best
 use_valbest_average=true # average the best snapshots by validation accuracy, not the last

@@ -16,6 +16,7 @@ run_asr_stages() {
         write_lm_text "$(lm_text_dir)"
         train_language_model "$(lm_text_dir)" "$lmexpdir"
     fi
+    if [ -n "$estimated_ngram" ] && in_stage 3 "word n-gram"; then estimate_word_ngram; fi
     if in_stage 4 "training"; then train_recogniser "$expdir" ${epochs:+--epochs "$epochs"}; fi
     if in_stage 5 "averaging, decoding and scoring"; then decode_and_score; fi
     if [ -n "$unlabeled" ]; then
@@ -152,6 +153,12 @@ train_language_model() {
         --resume "$lm_resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:3}"
 }
 
+estimate_word_ngram() {
+    local directory=${estimated_ngram%/*} lm_unit_options=(--units word)
+    write_lm_text "$directory"
+    asrkit ngram --order "$word_ngram_order" "$directory/train.txt" "$estimated_ngram"
+}
+
 # train_recogniser DIRECTORY [OPTION...]
 train_recogniser() {
     made_by 2 "$dict" "$(json_of "$train_set")" "$(json_of "$train_dev")"
@@ -198,7 +205,7 @@ pack() {
         "$lm_flag" "$(decoded_lm)" "${unit_options[@]}" --data-dir "data/$original_set" \
         --fbank-config "$fbank_config" --cmvn "data/$train_set/cmvn.ark" --do-delta "$do_delta" \
         --train-json "$(json_of "$train_set")" ${model_module:+--model-module "$model_module"} \
-        --scores "${scored[@]}"
+        ${word_options[@]+"${word_options[@]}"} --scores "${scored[@]}"
 }
 
 # say_how_to_transcribe EXPERIMENT
@@ -226,7 +233,8 @@ decode_sets() {
 # decode_set SET WEIGHTS LANGUAGE_MODEL DIRECTORY
 decode_set() {
     made_by 2 "$(json_of "$1")"
+    made_by 3 ${estimated_ngram:+"$estimated_ngram"}
     asrkit decode --cmd "$decode_cmd" --nj "$nj" --normalize-like "data/$1" "$(json_of "$1")" "$4" -- \
         --config "$decode_config" --model "$2" --part "$recog_part" "$lm_flag" "$3" \
-        ${model_module:+--model-module "$model_module"}
+        ${word_options[@]+"${word_options[@]}"} ${model_module:+--model-module "$model_module"}
 }

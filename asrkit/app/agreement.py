@@ -13,9 +13,10 @@ from asrkit.provenance.digests import differ
 from asrkit.provenance.ledger import Ledger, current_stage, how_to_remake, refuse, shown
 from asrkit.stored.made_from import Source
 from asrkit.stored.model_json import FILE_NAME
+from asrkit.stored.pack import COPIED_LMS
 
 _NAMES_OF_DIGESTS = {"cmvn": "the CMVN statistics", "bpemodel": "the sentencepiece model"}
-_SCORED_FILES = ("model", "rnnlm", "word_rnnlm", "ngram_model")
+_SCORED_FILES = ("model", "rnnlm", "word_rnnlm", *COPIED_LMS)
 _WITHOUT_EFFECT_ON_SCORES = ("batchsize", "nbest")
 
 
@@ -42,9 +43,11 @@ class DecodingFiles:
     rnnlm: Path | None = option(None)
     word_rnnlm: Path | None = option(None)
     ngram_model: Path | None = option(None)
+    word_ngram: Path | None = option(None)
+    word_list: Path | None = option(None)
 
     def sources(self) -> list[Source]:
-        found = [Source("ngram_model", self.ngram_model)] if self.ngram_model else []
+        found = [Source(role, path) for role in COPIED_LMS if (path := getattr(self, role))]
         for role in ("rnnlm", "word_rnnlm"):
             if weights := getattr(self, role):
                 found += model_sources(role, weights)

@@ -75,8 +75,9 @@ def pack_model(out_dir: Path, settings: Settings) -> None:
         description.write(directory / FILE_NAME, {})
         if units.bpemodel:
             shutil.copyfile(units.bpemodel, directory / pack.PIECES)
-        if lm_files.ngram_model:
-            shutil.copyfile(lm_files.ngram_model, directory / pack.NGRAM)
+        for role, name in pack.COPIED_LMS.items():
+            if path := getattr(lm_files, role):
+                shutil.copyfile(path, directory / name)
         _add_lm(lms.neural, lm_files, directory)
     logger.info("packed %s", out_dir)
 

@@ -5,6 +5,7 @@ import time
 from pathlib import Path
 
 from asrkit.app.trained_model import ModelOptions
+from asrkit.errors import UserError
 from asrkit.formats.data_json import require_labels, result_entry, write_entries
 from asrkit.formats.decoding_time import DecodingTime
 from asrkit.inference.lm_files import LmFiles
@@ -19,6 +20,8 @@ logger = logging.getLogger(__name__)
 def recognize(
     data_json: Path, result: Path, chosen: ModelOptions, lm_files: LmFiles, options: DecodeOptions
 ) -> None:
+    if options.search == "greedy" and (lm_files.word_ngram or lm_files.word_list):
+        raise UserError("greedy search takes no word n-gram or list", cure="Use --search beam.")
     model, description = chosen.load()
     vocabulary = description.vocabulary
     lms = lm_files.load(vocabulary, next(model.parameters()).device)

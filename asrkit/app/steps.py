@@ -121,6 +121,10 @@ def _tokenize(options: Options, settings: Settings, ledger: Ledger) -> Step:
     return Step([options.output], [Source("text", options.text), *like, *_units(options)])
 
 
+def _ngram(options: Options, settings: Settings, ledger: Ledger) -> Step:
+    return Step([options.arpa], [Source("text", options.text)], {"order": options.order})
+
+
 def _data2json(options: Options, settings: Settings, ledger: Ledger) -> Step:
     directory, features = options.data_dir, options.feat or options.data_dir / "feats.scp"
     speech = _audio(directory) if options.sound else [Source("feat", features, "scp")]
@@ -186,6 +190,7 @@ _STEPS: dict[str, Callable[[Options, Settings, Ledger], Step]] = {
     "dump": _dump,
     "dict": _dict,
     "tokenize": _tokenize,
+    "ngram": _ngram,
     "data2json": _data2json,
     "average": _average,
     "asr-recog": _asr_recog,

@@ -50,6 +50,7 @@ COMMANDS = {
     "dict": "make the dictionary, and a sentencepiece model",
     "tokenize": "turn transcripts into a language model's text",
     "data2json": "gather features and tokens in data.json",
+    "ngram": "estimate an n-gram language model, as an ARPA file",
     "lm-train": "train a language model (lm_train.py)",
     "asr-train": "train a recogniser (asr_train.py)",
     "average": "average snapshots (average_checkpoints.py)",

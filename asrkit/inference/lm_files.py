@@ -12,6 +12,7 @@ from asrkit.models.lm import LanguageModel
 from asrkit.search.fusion import LanguageModels
 from asrkit.search.lookahead import WordLm
 from asrkit.search.ngram import NgramScorer
+from asrkit.search.word_ngram import WordNgram
 from asrkit.weights.trained import load_any_lm, load_lm
 
 
@@ -30,6 +31,12 @@ class LmFiles:
     ngram_model: Path | None = option(
         None, "An ARPA n-gram model over the recogniser's tokens, plain or gzipped."
     )
+    word_ngram: Path | None = option(
+        None, "An n-gram model over words: an ARPA file, plain or gzipped, or KenLM's binary."
+    )
+    word_list: Path | None = option(
+        None, "The only words to recognise: one a line, or Kaldi's words.txt or lexicon.txt."
+    )
 
     def __post_init__(self) -> None:
         if self.rnnlm and self.word_rnnlm:
@@ -46,4 +53,7 @@ class LmFiles:
                 raise UserError(cause, where=self.word_rnnlm, cure="Give it as --rnnlm.")
             lm = WordLm(network.to(device), description.vocabulary)
         ngram = NgramScorer.read(self.ngram_model, vocabulary) if self.ngram_model else None
-        return LanguageModels(lm, ngram)
+        words = None
+        if self.word_ngram or self.word_list:
+            words = WordNgram.read(self.word_ngram, self.word_list, vocabulary)
+        return LanguageModels(lm, ngram, words)

@@ -17,7 +17,7 @@ from asrkit.features.waveforms import resample
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.recognizer import Recognizer
 from asrkit.search.options import DecodeOptions
-from asrkit.stored.pack import LM, MANIFEST, NGRAM, PIECES, WEIGHTS, WORD_LM, Pack
+from asrkit.stored.pack import COPIED_LMS, LM, MANIFEST, PIECES, WEIGHTS, WORD_LM, Pack
 from asrkit.text.normalize import Normalization
 from asrkit.text.tokenizers import SPACE, WORD_START, Joiner, joiner_for
 
@@ -122,7 +122,8 @@ def _open_pack(
 
 def _lm_files(pack: Pack, given: LmFiles) -> LmFiles:
     """The pack's neural and n-gram models, each unless another is given."""
-    files = replace(given, ngram_model=given.ngram_model or pack.file(NGRAM))
+    copied = {role: getattr(given, role) or pack.file(name) for role, name in COPIED_LMS.items()}
+    files = replace(given, **copied)
     if given.rnnlm or given.word_rnnlm:
         return files
     own, own_words = (pack.file(f"{folder}/{WEIGHTS}") for folder in (LM, WORD_LM))

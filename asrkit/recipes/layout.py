@@ -1,5 +1,6 @@
 """The names of what a recipe's stages make. They are ESPnet1's."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -96,6 +97,26 @@ class Layout:
             name = average_name("rnnlm", variables.lm_n_average, variables.use_lm_valbest_average)
         return f"{self.lmexpdir}/{name}" if variables.use_lm else ""
 
+    # The word n-gram model
+
+    @property
+    def estimated_ngram(self) -> str:
+        order = self.variables.word_ngram_order
+        return f"exp/word_ngram_{self.original_set}/{order}gram.arpa.gz" if order else ""
+
+    @property
+    def word_options(self) -> list[str]:
+        variables = self.variables
+        files = {"ngram": variables.word_ngram or self.estimated_ngram, "list": variables.word_list}
+        return [f"--word-{name}={path}" for name, path in files.items() if path]
+
+    @property
+    def _word_tags(self) -> list[str]:
+        variables = self.variables
+        order, given = variables.word_ngram_order, (variables.word_ngram, variables.word_list)
+        names = (re.sub(r"(\.(arpa|bin|binary|txt|gz|bz2|xz))+$", "", Path(p).name) for p in given)
+        return [f"word{order}gram"] * bool(order) + list(filter(None, names))
+
     # The recogniser
 
     @property
@@ -121,12 +142,13 @@ class Layout:
         return variables.recog_model or f"{part}.acc.best"
 
     def decode_dir_of(self, experiment: str, model: str, name: str) -> str:
-        lm_name = self.lmtag if self.variables.use_lm else "nolm"
+        lm_name = self.lmtag if self.variables.use_lm else ""
         return self.decode_dir_with_lm(experiment, model, name, lm_name)
 
     def decode_dir_with_lm(self, experiment: str, model: str, name: str, lm_name: str) -> str:
         search = Path(self.variables.decode_config).stem
-        return f"{experiment}/decode_{name}_{model}_{search}_{lm_name}"
+        lms = "_".join(filter(None, [lm_name, *self._word_tags])) or "nolm"
+        return f"{experiment}/decode_{name}_{model}_{search}_{lms}"
 
     @property
     def decode_dirs(self) -> list[str]:

@@ -13,6 +13,7 @@ from asrkit.recipes.variables import Variables
 _VARIABLES = (
     *("original_set", "train_set", "held_out_sets", "input_kind"),
     *("dict", "unit_suffix", "unit_options", "lm_unit_options", "lm_flag"),
+    *("estimated_ngram", "word_options"),
     *("lmtag", "lmexpname", "lmexpdir", "tag", "expname", "expdir", "decode_dirs"),
 )
 _STUDY_VARIABLES = ("study_runs", "compared_dirs", "dev_dirs")

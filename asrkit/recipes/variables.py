@@ -15,7 +15,7 @@ _PATHS = (
     *(f"{name}_config" for name in ("fbank", "preprocess", "train", "decode", "lm")),
     *(f"{name}_config" for name in ("continue", "oracle", "cycle", "tts")),
     *("pretrained", "nlsyms", "lm_text", "resume", "lm_resume", "xvector_scp"),
-    *("unlabeled", "oracle", "unpaired_speech", "unpaired_text"),
+    *("word_ngram", "word_list", "unlabeled", "oracle", "unpaired_speech", "unpaired_text"),
 )
 
 
@@ -55,6 +55,9 @@ class Variables:
     use_lm_valbest_average: bool
     use_wordlm: bool
     lm_vocabsize: str
+    word_ngram_order: int
+    word_ngram: str
+    word_list: str
 
     n_average: int
     use_valbest_average: bool
@@ -108,6 +111,8 @@ class Variables:
         values["units"] = values["bpemode"] or values["units"]
         if values["units"] == "word":  # its tokens are words already
             values["use_wordlm"] = False
+        if values["word_ngram"]:  # the user's own wins over a recipe's default
+            values["word_ngram_order"] = 0
         if values["resume"] == "auto":
             values["lm_resume"] = values["lm_resume"] or "auto"
         if values["pretrained"]:

@@ -78,7 +78,8 @@ class _Finished:
     """One utterance's ended hypotheses."""
 
     options: BeamOptions
-    scores_only_fall: bool
+    most_gain: float  # by which one step can raise a score
+    most_tokens: int
     hypotheses: list[Hypothesis] = field(default_factory=list)
     best_by_length: dict[int, float] = field(default_factory=dict)
 
@@ -93,7 +94,7 @@ class _Finished:
             return True
         if len(self.hypotheses) < self.options.nbest:
             return False
-        if self.scores_only_fall and best_running <= self.hypotheses[-1].score:
+        if best_running + self.most_gain * (self.most_tokens - length) <= self.hypotheses[-1].score:
             return True  # which changes no result
         recent = (self.best_by_length.get(length - back, math.inf) for back in range(_END_LENGTHS))
         return not self.options.maxlenratio and max(recent) < self.hypotheses[0].score - _END_MARGIN
@@ -112,8 +113,8 @@ class BeamSearch:
         self.options.require_searchable(encoded.frames.size(1), "an utterance")
         limits = [self.options.token_limits(frames) for frames in encoded.lengths.tolist()]
         bonus = sum(weight * scorer.highest_score for weight, scorer in self.scorers)
-        scores_only_fall = self.options.penalty + bonus <= 0
-        results = [_Finished(self.options, scores_only_fall) for _ in limits]
+        most_gain = max(self.options.penalty + bonus, 0)
+        results = [_Finished(self.options, most_gain, most) for _, most in limits]
         running, token_limits = results, torch.tensor(limits, device=device)
         tokens = torch.full((len(results), 1, 1), self.vocabulary.start, device=device)
         scores = torch.zeros(len(results), 1, dtype=torch.float64, device=device)

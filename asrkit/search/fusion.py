@@ -7,11 +7,13 @@ from asrkit.models.lm import LanguageModel
 from asrkit.search.lookahead import LookAheadScorer, WordLm
 from asrkit.search.ngram import NgramScorer
 from asrkit.search.scorers import LmScorer, Scorer
+from asrkit.search.word_ngram import WordNgram
 
 
 class LanguageModels(NamedTuple):
     neural: LanguageModel | WordLm | None = None
     ngram: NgramScorer | None = None
+    words: WordNgram | None = None
 
     def neural_scorer(self, vocabulary: Vocabulary) -> Scorer[Any] | None:
         if isinstance(self.neural, WordLm):

@@ -8,10 +8,12 @@ from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.search.beam import BeamSearch
 from asrkit.search.ctc import CtcLogProbs, CtcPrefixScorer, GreedyCtcSearch, TimedByCtc
+from asrkit.search.ctc_beam import CtcBeamSearch
 from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Search
 from asrkit.search.options import DecodeOptions
-from asrkit.search.scorers import Scorer
+from asrkit.search.scorers import Automaton, Scorer
+from asrkit.search.word_scorer import WordNgramScorer
 
 logger = logging.getLogger(__name__)
 
@@ -46,8 +48,13 @@ class Branches:
             late.append((ctc_weight, CtcPrefixScorer(self.ctc, vocabulary.blank, vocabulary.end)))
         if options.lm_weight and (neural := lms.neural_scorer(vocabulary)):
             early.append((options.lm_weight, neural))
+        automata: list[tuple[float, Automaton[Any]]] = []
         if options.ngram_weight and lms.ngram:
-            place = early if options.ngram_scorer == "full" else late
-            place.append((options.ngram_weight, lms.ngram))
+            automata.append((options.ngram_weight, lms.ngram))
+        words = [(1.0, WordNgramScorer(lms.words, options))] if lms.words else []
+        if words and self.ctc and not early:  # no network has to be run for each token
+            return CtcBeamSearch(self.ctc, [*automata, *words], vocabulary, options)
+        (early if options.ngram_scorer == "full" else late).extend(automata)
+        early += words
         proposers = len(early) if ctc_weight < 1 else 0
         return BeamSearch(early + late, vocabulary, options, proposers)

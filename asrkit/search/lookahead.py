@@ -19,12 +19,12 @@ from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
 from asrkit.models.layers import Cache
 from asrkit.models.lm import LanguageModel
 from asrkit.models.padding import Encoded
+from asrkit.search.lexicon import LAST_CHARACTER, Spelling
 from asrkit.search.scorers import Scorer, Survivors
-from asrkit.text.tokenizers import SPACE, WORD_START
+from asrkit.text.tokenizers import SPACE
 
 _OOV_PENALTY = 1e-4  # ESPnet1's, times the probability of <unk>, for leaving the word list
 _FLOOR = 1e-10
-_LAST_CHARACTER = chr(0x10FFFF)
 _CACHED_RANGES = 2**23
 
 
@@ -54,19 +54,18 @@ class LookAheadScorer(Scorer[list[_Place]]):
     def __init__(self, lm: WordLm, vocabulary: Vocabulary) -> None:
         self.lm = lm
         self.end = vocabulary.end
-        tokens = vocabulary.tokens
-        self._starts_word = np.array([t == SPACE or t.startswith(WORD_START) for t in tokens])
-        if not self._starts_word.any():
+        spelling = Spelling(vocabulary)
+        if not spelling.marks_words:
             cause = f"a word LM needs {SPACE} or word pieces among the recogniser's tokens"
             raise UserError(cause, cure="Over whole words, give it as --rnnlm.")
         self._first_prefix = "" if SPACE in vocabulary else None
-        self._letters = ["" if t == SPACE else t.removeprefix(WORD_START) for t in tokens]
+        self._starts_word, self._letters = spelling.starts_word, spelling.letters
         self._has_letters = np.array(list(map(bool, self._letters)))
         listed = sorted(set(lm.words.units) - {UNKNOWN})
         self._sorted = np.array(listed, dtype=object)
         self._sorted_ids = np.array(lm.words.encode(listed), dtype=int)
         (self._unknown,) = lm.words.encode([UNKNOWN])
-        self._ranges = lru_cache(_CACHED_RANGES // len(tokens))(self._find_ranges)
+        self._ranges = lru_cache(_CACHED_RANGES // len(vocabulary))(self._find_ranges)
 
     def start(self, encoded: Encoded) -> list[_Place]:
         (history,) = self._run([self.lm.words.start], [])
@@ -115,7 +114,7 @@ class LookAheadScorer(Scorer[list[_Place]]):
 
     def _range_of(self, prefixes: list[str]) -> np.ndarray:
         """Return (2, prefixes): the first sorted word that starts with each, and the one past."""
-        bounds = [prefixes, [prefix + _LAST_CHARACTER for prefix in prefixes]]
+        bounds = [prefixes, [prefix + LAST_CHARACTER for prefix in prefixes]]
         return self._sorted.searchsorted(np.array(bounds, dtype=object))
 
     def _word_id(self, prefix: str) -> int:

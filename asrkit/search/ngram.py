@@ -5,27 +5,23 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from asrkit.errors import UserError, some
 from asrkit.formats import arpa
 from asrkit.formats.arpa import Arpa, Context
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.padding import Encoded
-from asrkit.search.scorers import Scorer, Survivors
+from asrkit.search.scorers import Automaton
 from asrkit.text.tokenizers import SPACE
 
 logger = logging.getLogger(__name__)
-_UNSEEN = -100.0  # what KenLM gives an unknown word in a model without <unk>
 _CACHED_SCORES = 2**24
 
 
-class NgramScorer(Scorer[list[Context]]):
+class NgramScorer(Automaton[Context]):
     """Its scores are to base 10, as ESPnet1 takes them from KenLM, so that weights carry over."""
 
     def __init__(self, model: Arpa, vocabulary: Vocabulary) -> None:
-        self.model = model
+        self.model, self.first_state = model, model.start
         spelt, known = list(vocabulary.tokens), model.following[()]
         spelt[vocabulary.end] = arpa.END
         self.words = [token if token in known else arpa.UNKNOWN for token in spelt]
@@ -44,27 +40,17 @@ class NgramScorer(Scorer[list[Context]]):
             logger.warning("%s lacks %s, which it scores as unknown", path, some(lacking))
         return cls(model, vocabulary)
 
-    def start(self, encoded: Encoded) -> list[Context]:
-        return [self._extend((), arpa.START)] * len(encoded.frames)
+    def scores_after(self, state: Context) -> np.ndarray:
+        return self._after(state)[self._places]
 
-    def score(self, state: list[Context], last_tokens: Tensor) -> tuple[Tensor, list[Context]]:
-        scores = np.stack([self._after(context) for context in state])[:, self._places]
-        by_hypothesis = torch.from_numpy(scores).unflatten(0, last_tokens.shape)
-        return by_hypothesis.to(last_tokens.device), state
-
-    def select(self, state: list[Context], survivors: Survivors) -> list[Context]:
-        return [
-            self._extend(before, self.words[token]) for before, token in survivors.of_list(state)
-        ]
-
-    def _extend(self, context: Context, word: str) -> Context:
-        return (*context, word)[len(context) + 1 >= self.model.order :]
+    def advance(self, state: Context, token: int) -> Context:
+        return self.model.after(state, self.words[token])
 
     def _scores_after(self, context: Context) -> np.ndarray:
         if context:
             scores = self._after(context[1:]) + self.model.backoffs.get(context, 0.0)
         else:
-            scores = np.full(len(self._place), _UNSEEN)
+            scores = np.full(len(self._place), arpa.UNSEEN)
         for word, score in self.model.following.get(context, {}).items():
             if word in self._place:
                 scores[self._place[word]] = score

@@ -23,6 +23,26 @@ class JointOptions(BeamOptions):
     ngram_scorer: Literal["part", "full"] = option(
         "part", "Whether the n-gram model scores only the pre-beam's tokens, or helps choose them."
     )
+    word_ngram_weight: float = option(
+        0.5, "Weight of the word n-gram model, on its natural logarithms.", at_least=0
+    )
+    word_bonus: float = option(
+        1.0, "Added to the score for each word, with a word n-gram model or a word list."
+    )
+    unknown_letter_cost: float = option(
+        1.5,
+        "A word that the word n-gram model lacks has the log-probability of <unk>, less this "
+        "for each letter.",
+        at_least=0,
+    )
+    closed_vocabulary: bool = option(
+        False, "Allow only the word n-gram model's own words. A word list always closes it."
+    )
+    beam_threshold: float = option(
+        20.0,
+        "CTC prefix beam search drops a hypothesis that is so far behind the best.",
+        at_least=1,
+    )
 
 
 @dataclass(frozen=True)

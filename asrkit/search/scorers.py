@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Generic, NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -59,7 +60,7 @@ class Survivors:
 class Scorer(ABC, Generic[State]):
     """Scores the next token of (utterances, beam) hypotheses."""
 
-    highest_score = 0.0  # for one token. A search may stop early only if no score can rise
+    highest_score = 0.0  # for one token. It tells a search when no hypothesis can catch up
 
     @abstractmethod
     def start(self, encoded: Encoded) -> State:
@@ -71,6 +72,32 @@ class Scorer(ABC, Generic[State]):
 
     @abstractmethod
     def select(self, state: State, survivors: Survivors) -> State: ...
+
+
+class Automaton(Scorer[list[Item]]):
+    """A scorer that needs no network: a hypothesis's state follows from its tokens, one by one.
+
+    So it also serves a search whose hypotheses do not grow in step.
+    """
+
+    first_state: Item
+
+    @abstractmethod
+    def scores_after(self, state: Item) -> np.ndarray:
+        """Each next token's score. The array may be shared, and must not be changed."""
+
+    @abstractmethod
+    def advance(self, state: Item, token: int) -> Item: ...
+
+    def start(self, encoded: Encoded) -> list[Item]:
+        return [self.first_state] * len(encoded.frames)
+
+    def score(self, state: list[Item], last_tokens: Tensor) -> tuple[Tensor, list[Item]]:
+        scores = torch.from_numpy(np.stack([self.scores_after(each) for each in state]))
+        return scores.unflatten(0, last_tokens.shape).to(last_tokens.device), state
+
+    def select(self, state: list[Item], survivors: Survivors) -> list[Item]:
+        return [self.advance(before, token) for before, token in survivors.of_list(state)]
 
 
 class _DecoderState(NamedTuple):

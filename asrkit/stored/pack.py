@@ -14,12 +14,17 @@ from asrkit.files import PARTIAL_SUFFIX, digest_of, read_json, write_json
 from asrkit.stored.normalization import NO_NFC, is_convention
 from asrkit.stored.versions import VERSION_KEY, require_readable
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST, WEIGHTS, PIECES = "pack.json", "model.safetensors", "pieces.model"
 LM, WORD_LM = "lm", "word_lm"  # folders, each with weights and a description of its own
-NGRAM = "ngram.arpa"  # compressed if it came so
+WORD_NGRAM, WORD_LIST = "word_ngram.arpa", "word_list.txt"
+# By the option that gives each. They are as they came, so perhaps compressed or binary.
+COPIED_LMS = {"ngram_model": "ngram.arpa", "word_ngram": WORD_NGRAM, "word_list": WORD_LIST}
 _NETWORK = (WEIGHTS, "model.json")
-_OPTIONAL_PARTS = [(PIECES,), (NGRAM,), *([f"{lm}/{n}" for n in _NETWORK] for lm in (LM, WORD_LM))]
+_OPTIONAL_PARTS = [
+    *([name] for name in (PIECES, *COPIED_LMS.values())),
+    *([f"{lm}/{name}" for name in _NETWORK] for lm in (LM, WORD_LM)),
+]
 _COPY_AGAIN = "Copy the whole directory again, or pack the model again."
 
 
@@ -118,7 +123,7 @@ def packing(directory: Path, manifest: dict[str, Any]) -> Iterator[Path]:
     try:
         yield new
         checksums = {name: digest_of(new / name) for name in _files_in(new)}
-        version = 2 if NO_NFC in manifest["text"]["normalization"] else 1  # the first that fits
+        version = _first_version_with(checksums, manifest)
         write_json(new / MANIFEST, {VERSION_KEY: version, "sha256": checksums} | manifest)
         if directory.exists():
             shutil.rmtree(old, ignore_errors=True)
@@ -127,6 +132,12 @@ def packing(directory: Path, manifest: dict[str, Any]) -> Iterator[Path]:
         shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(new, ignore_errors=True)
+
+
+def _first_version_with(files: Mapping[str, str], manifest: dict[str, Any]) -> int:
+    if WORD_NGRAM in files or WORD_LIST in files:
+        return 3
+    return 2 if NO_NFC in manifest["text"]["normalization"] else 1
 
 
 def _require_replaceable(directory: Path) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 from asrkit.errors import UserError
 
@@ -38,6 +39,11 @@ def upper(text: str, language: str | None = None) -> str:
     elif language == "lt":
         text = re.sub(f"(?<=[ijį]){_DOT}", "", text)
     return text.upper()
+
+
+def fold_like(letters: str) -> Callable[..., str] | None:
+    """`upper` or `lower`, if these letters are all of one case."""
+    return upper if letters.isupper() else lower if letters.islower() else None
 
 
 def fold(text: str, language: str | None = None) -> str:

@@ -1,11 +1,21 @@
 """The text that a language model is trained on: one sentence a line, its tokens apart."""
 
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from asrkit.files import atomic_write
+from asrkit.files import atomic_write, stream_lines
+from asrkit.formats.arpa import END, START, UNKNOWN
 from asrkit.text.normalize import Normalization
 from asrkit.text.tokenizers import Tokenizer
+
+
+def read_sentences(path: Path) -> Iterator[list[str]]:
+    """Without the marks of start and end that some toolkits want around each."""
+    for line in stream_lines(path):
+        words = line.replace("<UNK>", UNKNOWN).split()
+        if sentence := [sys.intern(word) for word in words if word not in (START, END)]:
+            yield sentence
 
 
 def write_lm_text(

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from asrkit.errors import some
 from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
-from asrkit.text.casing import lower, upper
+from asrkit.text.casing import fold_like
 from asrkit.text.normalize import Normalization
 from asrkit.text.tokenizers import SPACE, SYMBOL, WORD_START, Characters, SentencePieces
 
@@ -27,7 +27,7 @@ class Speller:
         self._pieces = SentencePieces(bpemodel) if bpemodel else None
         tokens = [token for token in vocabulary.tokens[1:-1] if token != UNKNOWN]
         letters = "".join(token for token in tokens if not SYMBOL.fullmatch(token))
-        self._fold = upper if letters.isupper() else lower if letters.islower() else None
+        self._fold = fold_like(letters)
         self._has_pieces = WORD_START in letters
         marks_words = self._has_pieces or SPACE in vocabulary
         self._has_words = not marks_words and len(letters) > len(tokens)

@@ -15,6 +15,7 @@ import pytest
 from asrkit.bin import asr_recog, asr_train, fbank, lm_train, tts_train
 from asrkit.config import Settings, sources
 from asrkit.features.preprocess import Preprocess
+from asrkit.formats.arpa import Arpa
 from asrkit.formats.tables import read_table
 from tests.helpers import ROOT
 
@@ -101,10 +102,16 @@ def test_all_stages_run(recipe, tmp_path):
 
     directory = directory.rename(directory.with_name("moved"))
     experiment, (_, run) = directory / "exp" / experiment.name, recipe("demo", "moved")
+    held_out = next(iter(read_table(directory / "data" / "test" / "text").values()))
+    (tmp_path / "more.txt").write_text(f"{held_out}\nSEVENTEEN\n")
+    flags += ["--word-ngram-order", 2, "--lm-text", tmp_path / "more.txt"]
     run(*flags, "--stage", 3, "--resume", "auto", "--use-wordlm", "true", "--lm-vocabsize", 7)
     words = json.loads((directory / "exp/train_rnnlm_pytorch_lm_word7/model.json").read_text())
-    log = experiment / "decode_test_model.last2.avg.best_decode_lm_word7" / "log" / "decode.1.log"
+    log = experiment / f"{decoded.name}_word7_word2gram" / "log" / "decode.1.log"
     assert words["n_vocab"] == 7 + 3 and "--word-rnnlm" in log.read_text()
+    sentences = (directory / "exp/word_ngram_train/train.txt").read_text().splitlines()
+    assert sentences[36:] == ["SEVENTEEN"]
+    assert "SEVENTEEN" in Arpa.read(experiment / "model" / "word_ngram.arpa").unigrams
 
 
 @pytest.mark.parametrize(

@@ -144,3 +144,22 @@ def test_the_cycle_compares_just_what_it_has_decoded(recipe):
         lm = words[words.index("--rnnlm") + 1]
         assert directory.endswith("_extra") == lm.endswith("_extra/rnnlm.model.best")
     assert "--modes takes text," in said_by(recipe, *unpaired[2:], "--stage", 7, status=1)
+
+
+def test_a_word_ngram_is_estimated_in_stage_3_and_names_the_decode_directory(recipe):
+    said = said_by(recipe, "--stage", 3, "--use-lm", "false", "--word-ngram-order", 3)
+    folder = "exp/word_ngram_train"
+    assert f"asrkit tokenize --units word data/train/text {folder}/train.txt" in said
+    assert f"asrkit ngram --order 3 {folder}/train.txt {folder}/3gram.arpa.gz" in said
+    using = [line for line in said.splitlines() if f"--word-ngram={folder}/3gram.arpa.gz" in line]
+    assert [line.split()[1] for line in using] == ["decode", "decode", "pack"]
+    assert "decode_test_model.val10.avg.best_decode_word3gram " in said
+
+
+def test_a_users_own_word_ngram_is_used_instead(recipe):
+    for name in ("big.arpa.gz", "lexicon.txt"):
+        (recipe.parent / name).touch()
+    own = "--word-ngram", "big.arpa.gz", "--word-list", "lexicon.txt"
+    said = said_by(recipe, "--stage", 3, "--word-ngram-order", 3, *own)
+    assert "asrkit ngram" not in said and "_decode_lm_big_lexicon " in said
+    assert f"--word-ngram={recipe.parent}/big.arpa.gz --word-list={recipe.parent}/lexicon" in said

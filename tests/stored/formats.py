@@ -55,8 +55,8 @@ def resume_training():
     return logs
 
 
-def recognise(model, lm):
-    files = ["--recog-json", "inputs/data.json", "--result-label", "result.json"]
+def recognise(model, lm, *more):
+    files = ["--recog-json", "inputs/data.json", "--result-label", "result.json", *more]
     run("asr-recog", "--config", "inputs/decode.yaml", "--model", model, "--rnnlm", lm, *files)
     results = json.loads(Path("result.json").read_text(encoding="utf-8"))["utts"]
     best = {name: result["output"][0] for name, result in results.items()}
@@ -73,12 +73,14 @@ def recognise_and_synthesise():
 
 
 def transcribe():
+    names = {"--word-ngram": pack.WORD_NGRAM, "--word-list": pack.WORD_LIST}
+    words = [f"{flag}=model/{name}" for flag, name in names.items() if Path("model", name).exists()]
     transcript = Transcriber.load("model").transcribe("inputs/speech.flac")
     return {
         "text": transcript.text,
         "words": [[word.start, word.end, word.confidence] for word in transcript.words],
         # Only scores show whether the language model is what it was.
-        "recognised": recognise("model/model.safetensors", "model/lm/model.safetensors"),
+        "recognised": recognise("model/model.safetensors", "model/lm/model.safetensors", *words),
     }
 
 

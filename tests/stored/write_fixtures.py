@@ -69,6 +69,12 @@ def train(name, **changes):
     run(f"{name}-train", *write_config(name, **changes))
 
 
+def write_sentences():
+    pieces = Path("inputs/tokens.txt").read_text(encoding="utf-8")
+    Path("sentences.txt").write_text(pieces.replace(" ", "").replace("▁", " "))
+    return "sentences.txt"
+
+
 # Each of these writes into the working directory, and returns patterns for the files to keep.
 
 
@@ -90,6 +96,9 @@ def write_pack():
     train("asr", epochs=60)
     train("lm")
     models = ["--model", "asr/model.loss.best", "--rnnlm", "lm/rnnlm.model.best"]
+    run("ngram", "--order=2", write_sentences(), "words.arpa.gz")
+    Path("words.txt").write_text("A\nB\nC\nD\n")
+    models += ["--word-ngram", "words.arpa.gz", "--word-list", "words.txt"]
     models += ["--config", "inputs/decode.yaml"]
     run("decode", "inputs/data.json", "decode_dev", "--", *models)
     features = ["--fbank-config", "inputs/fbank.conf", "--cmvn", "inputs/cmvn.ark"]
