@@ -25,7 +25,8 @@ on_the_fly=false                     # compute features as audio is loaded, and 
 preprocess_config=conf/specaug.yaml  # the data augmentation
 train_config=conf/train.yaml         # the model and its training
 decode_config=conf/decode.yaml       # the beam search and its weights
-pretrained=                          # a wav2vec 2.0, HuBERT or WavLM model to fine-tune
+pretrained=                          # a Whisper, wav2vec 2.0, HuBERT or WavLM model to fine-tune
+score_original=false                 # also score the --pretrained model as it is, and compare
 model_module=                        # your own model's class, as file.py:Class
 
 units=char          # the tokens: char, word, bpe or unigram
@@ -53,8 +54,10 @@ recog_model=             # a file in results/ to decode, instead of an average
 recog_part=model         # what to decode: model, or teacher for the weight average that ema-decay keeps
 
 unlabeled=                               # a data directory with no text; adds stages 6 to 11
-teacher_method=pseudo_label              # how to learn from --unlabeled: pseudo_label, mean_teacher or ict
+teacher_method=pseudo_label              # how to learn from --unlabeled: pseudo_label, mean_teacher, ict or none
 other_methods=                           # further methods to run beside --teacher-method
+labeller=                                # a model that labels --unlabeled once, for one more run
+label_share=0.8                          # the share of the labeller's labels to keep, the surest first
 label_with_lm=false                      # pseudo_label labels with the LM, not greedily
 continue_config=utils/conf/continue.yaml # what changes when training goes on from the seed model
 oracle=                                  # a data directory with all the speech and its transcripts

@@ -194,6 +194,23 @@ decode_and_score() {
     decode_sets "$expdir" "$(decoded_model_name)"
     printf '\n%s\n\n' "$expdir"
     asrkit results "${decode_dirs[@]}"
+    if $score_original; then compare_with_original; fi
+}
+
+# On the last set alone, since Whisper as it is takes long.
+compare_with_original() {
+    local set=${recog_set##* }
+    [ -n "$pretrained" ] || fail "--score-original true needs --pretrained"
+    asrkit evaluate --cmd "$decode_cmd" --nj "$nj" --model "$pretrained" --language "${language:-}" \
+        --dtype auto "data/$set" "exp/original/decode_$set"
+    echo
+    asrkit compare "exp/original/decode_$set" "${decode_dirs[${#decode_dirs[@]} - 1]}" --sets "$set"
+}
+
+# label MODEL DATA_DIR OUT_DIR [OPTION...]
+label() {
+    asrkit label --cmd "$decode_cmd" --nj "$nj" --model "$1" --keep "$label_share" \
+        --language "${language:-}" --dtype auto "${@:2}"
 }
 
 # pack EXPERIMENT MODEL STAGE_THAT_DECODES_IT

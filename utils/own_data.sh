@@ -1,7 +1,7 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 # Stage 0 of the recipe that `asrkit new` writes.
 
-language=            # the text's language, such as tr, for its rules of case and its words for numbers
+language=            # the language, such as tr, for Whisper, and for the text's case and numbers
 tier=                # the tiers of TextGrid or ELAN files that hold the transcripts, such as Ann,Bob
 annotations=         # which of several transcripts beside a recording to take, such as en.srt
 channel=-1           # the audio channel to take, from 0, where the data names none; -1 averages all
@@ -17,9 +17,35 @@ import_and_split() {
     [ -n "$data" ] || fail "say where your recordings are, with --data SOURCE. See --help."
     for source in "$data" "$dev_data" "$test_data" "$unlabeled"; do require_apart "$source"; done
     import "$data" all --split="$split"
-    asrkit data split data/all data ${dev_data:+--dev 0} ${test_data:+--test 0}
+    if is_untranscribed; then
+        label_and_split
+    else
+        asrkit data split data/all data ${dev_data:+--dev 0} ${test_data:+--test 0}
+    fi
     if [ -n "$dev_data" ]; then import_held_out "$dev_data" dev "$dev_split"; fi
     if [ -n "$test_data" ]; then import_held_out "$test_data" test "$test_split"; fi
+}
+
+is_untranscribed() { [ -e data/all/wav.scp ] && [ ! -e data/all/text ]; }
+
+# No test set comes of the labels: it would only show how well they were copied.
+label_and_split() {
+    local model
+    [ -n "$pretrained" ] ||
+        fail "'$data' has no transcripts. Give a model to adapt, such as --pretrained openai/whisper-base"
+    model=$(as_called "${labeller:-$pretrained}")
+    label "$model" data/all data/labelled --normalize="$normalize"
+    asrkit data split data/labelled data ${dev_data:+--dev 0} --test 0
+    if [ -z "$test_data" ]; then rm -f data/test/wav.scp; fi
+}
+
+# Call it after stage 0. Only real transcripts can show what adapting has gained.
+choose_what_to_score() {
+    is_untranscribed || return 0
+    if [ -e data/test/wav.scp ]; then score_original=true; else recog_set=dev; fi
+    if [ -e data/dev/utt2conf ]; then
+        echo "dev is scored against the model's own labels. Only --test-data shows the real errors."
+    fi
 }
 
 # Unlike a config, a user's own data is first looked for from where run.sh was called.
@@ -28,7 +54,7 @@ from_caller() { if [ -n "$1" ]; then asrkit recipe source -- "$1"; fi; }
 require_apart() {
     local set source
     source=$(from_caller "$1")
-    for set in all train dev test unlabeled; do
+    for set in all train dev test unlabeled labelled with_labels; do
         if [ "$source" -ef "data/$set" ]; then
             fail "the recipe writes its own data/$set. Move '$1' elsewhere, and name it there."
         fi
@@ -47,7 +73,11 @@ import() {
 
 # import_held_out SOURCE SET [SPLIT]
 import_held_out() {
-    local shared
+    local shared normalize=$normalize
+    # The labels keep their capitals, punctuation and digits, so the scores must not count them.
+    if [ -z "$normalize" ] && [ "$2" = test ] && is_untranscribed; then
+        case ${language:-en} in en*) normalize=numbers,punctuation ;; *) normalize=punctuation ;; esac
+    fi
     import "$1" "$2" --split="${3:-}"
     shared=$(comm -12 <(clips_of train) <(clips_of "$2") | wc -l)
     ((shared == 0)) || fail "$((shared)) clips of '$1' are also in --data. Keep each in one of them."

@@ -20,7 +20,18 @@ start_recipe() {
     if [ -n "${ASRKIT_OWN_VENV:-}" ]; then
         "$MAIN_ROOT/tools/install.sh"
     fi
-    if [ -n "${pretrained:-}" ] && [ "$stage" -le 4 ]; then asrkit recipe pretrained -- "$pretrained"; fi
+    if [ -n "${pretrained:-}" ]; then take_pretrained; fi
+}
+
+# Whisper has tokens of its own, and takes no language model. After stage 4 the source may be gone.
+# shellcheck disable=SC2034 # the stages read these variables
+take_pretrained() {
+    if [ "$stage" -le 4 ]; then
+        has_own_tokens=$(asrkit recipe pretrained -- "$pretrained")
+    else
+        has_own_tokens=$(asrkit recipe pretrained -- "$pretrained" 2>/dev/null || echo false)
+    fi
+    if $has_own_tokens; then use_lm=false word_ngram_order=0; fi
 }
 
 # in_stage NUMBER TITLE: succeeds, and says so, if that stage is to run.

@@ -7,12 +7,15 @@ run_study_stages() {
     local run
     if in_stage 6 "features of the untranscribed speech"; then
         dump_extra_set "$unlabeled" unlabeled
+        if [ -n "$labeller" ]; then label_once; fi
     fi
     if in_stage 7 "control: more training on the labelled speech alone"; then
         continue_from_seed control
     fi
     if in_stage 8 "learning from the untranscribed speech"; then
-        for run in "${study_runs[@]}"; do train_with_teacher "$run"; done
+        for run in "${study_runs[@]}"; do
+            if [ "$run" = labelled ]; then train_on_labels; else train_with_teacher "$run"; fi
+        done
     fi
     if [ -n "$oracle" ] && in_stage 9 "oracle: more training with all the transcripts"; then
         train_oracle
@@ -34,6 +37,12 @@ dump_extra_set() {
         dump_features "$2"
     fi
     make_json "$1" "$2"
+}
+
+label_once() {
+    label "$labeller" "$unlabeled" data/labelled --normalize-like "data/$original_set"
+    asrkit data combine data/with_labels "data/$original_set" data/labelled
+    dump_extra_set data/with_labels with_labels
 }
 
 # continue_from_seed RUN [OPTION...]
@@ -67,13 +76,24 @@ train_with_teacher() {
         --unlabeled-json "$(json_of unlabeled)" ${lm:+--pseudo-label-lm "$lm"}
 }
 
+train_on_labels() {
+    made_by 6 "$(json_of with_labels)"
+    continue_on_more labelled with_labels
+}
+
 train_oracle() {
+    made_by 7 "$(study_dir control)/results/log"
+    dump_extra_set "$oracle" oracle
+    continue_on_more oracle oracle --config3 "$oracle_config"
+}
+
+# continue_on_more RUN SET [OPTION...]: on a larger set, for as many updates as the control had.
+continue_on_more() {
     local updates
     made_by 7 "$(study_dir control)/results/log"
     updates=$(asrkit recipe latest -- iteration "$(study_dir control)/results/log")
-    dump_extra_set "$oracle" oracle
-    continue_from_seed oracle --config3 "$oracle_config" --train-json "$(json_of oracle)" \
-        --max-updates "$updates" --epochs "$updates"
+    continue_from_seed "$1" --train-json "$(json_of "$2")" --max-updates "$updates" \
+        --epochs "$updates" "${@:3}"
 }
 
 compare_with_control() {

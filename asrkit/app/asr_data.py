@@ -1,5 +1,6 @@
 """From the files that asr-train is given to its streams of batches."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,13 +12,15 @@ from asrkit.data.plan import BatchOptions, plan_batches
 from asrkit.data.screening import usable_utterances
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.families.interface import AsrModel, Family
+from asrkit.families.own_tokens import in_own_tokens
 from asrkit.families.task import AsrTask
 from asrkit.features.bandwidth import bandwidth_of, recordings_in
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
-from asrkit.formats.data_json import read_utterance_table, require_labels
+from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table, require_labels
 from asrkit.formats.utterances import Utterance, UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.encoders.interface import Encoder
 from asrkit.training.objective import MAIN
 
 _OVERFIT_EPOCH = 100
@@ -59,7 +62,9 @@ class AsrSets:
     def read(
         cls, data: DataOptions, family: Family, feature_pipeline: FeaturePipeline | None
     ) -> "AsrSets":
-        vocabulary = family.vocabulary(Vocabulary.read(data.dict).tokens)
+        vocabulary = Vocabulary.read(data.dict)
+        if not family.has_own_tokens:
+            vocabulary = family.vocabulary(vocabulary.tokens)
         preprocess = Preprocess.read(data.preprocess_conf)
         training, validation = map(read_utterance_table, (data.train_json, data.valid_json))
         require_labels(training, vocabulary, data.train_json)
@@ -101,7 +106,7 @@ class AsrSets:
         else:
             stream = streams.build(MAIN, data.train_json, SpeechCorpus(self.training, preprocess))
             validation = streams.unaugmented(data.valid_json, self.validation)
-        return AsrTask(model, self.vocabulary, stream, streams.open, preprocess, validation)
+        return AsrTask(model, model.vocabulary, stream, streams.open, preprocess, validation)
 
 
 @dataclass(frozen=True)
@@ -139,6 +144,7 @@ class _Streams:
         settings, encoder = self.settings, self.model.encoder
         corpus = replace(
             corpus,
+            utterances=in_own_tokens(corpus.utterances, self.model),
             sample_rate=encoder.sample_rate,
             feature_pipeline=self.feature_pipeline,
             bandwidth=self.bandwidth,
@@ -148,7 +154,8 @@ class _Streams:
             corpus.table,
             encoder.output_lengths(corpus.input_lengths()),
             for_ctc=self.model.has_ctc,
-            max_frames=self.max_frames,
+            max_frames=min(self.max_frames, _most_frames(encoder)),
+            most_tokens=self.model.most_tokens,
             where=path,
         )
         batching = batching or settings.get(BatchOptions)
@@ -156,6 +163,13 @@ class _Streams:
         corpus = replace(corpus, utterances=usable)
         share = self.session.ranks.share
         return BatchStream(corpus, plan, settings.get(StreamOptions), share, name)
+
+
+def _most_frames(encoder: Encoder) -> int:
+    """That data.json may give for an utterance. For sound it rounds down."""
+    if encoder.longest_input and encoder.sample_rate:
+        return encoder.longest_input * SOUND_FRAMES_PER_SECOND // encoder.sample_rate - 1
+    return encoder.longest_input or sys.maxsize
 
 
 def _one_batch(stream: BatchStream, repeats: int) -> BatchStream:

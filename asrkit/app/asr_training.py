@@ -23,7 +23,12 @@ from asrkit.errors import UserError
 from asrkit.families.description import AsrDescription
 from asrkit.families.ignored_options import ALL_OPTIONS, ignored_options
 from asrkit.families.interface import Family
-from asrkit.families.registry import FamilyChoice, built_in_family, named_family
+from asrkit.families.registry import (
+    FamilyChoice,
+    built_in_family,
+    model_module_to_train,
+    named_family,
+)
 from asrkit.features.acoustics import ACOUSTIC_STEPS
 from asrkit.features.excerpts import require_channels_listed
 from asrkit.features.pipeline import OnTheFlyOptions
@@ -108,8 +113,10 @@ def build(settings: Settings, session: Session) -> Experiment:
     if features and sets.lists_audio and issubclass(kind, Cycle):
         raise UserError("the cycle needs dumped features", cure="Give a data.json that lists them.")
     transfer = settings.get(TransferOptions)
-    is_trained = session.resume_from or transfer.init or transfer.enc_init or family.is_pretrained
-    if issubclass(kind, PseudoLabel | Cycle) and not is_trained:
+    is_trained = session.resume_from or transfer.init or transfer.enc_init
+    if issubclass(kind, PseudoLabel | Cycle) and not (
+        is_trained or family.recognizes_untrained(settings)
+    ):
         cause = "pseudo-labels and the cycle need a trained model to start from"
         raise UserError(cause, cure="Give --init.")
 
@@ -118,7 +125,7 @@ def build(settings: Settings, session: Session) -> Experiment:
         copy_initial_weights(model.stored_module, transfer)
     freeze(model.stored_module, transfer.freeze_mods)
     description = AsrDescription(
-        settings.get(FamilyChoice).model_module,
+        model_module_to_train(settings),
         family,
         blueprint,
         model.encoder.input_size,
@@ -148,7 +155,7 @@ def build(settings: Settings, session: Session) -> Experiment:
 
 
 def _chosen_family(settings: Settings) -> Family:
-    name = settings.get(FamilyChoice).model_module
+    name = model_module_to_train(settings)
     return built_in_family(name) or named_family(name, [*OPTIONS, CommonOptions])
 
 

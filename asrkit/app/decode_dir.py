@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from asrkit.app.trn_files import write_trn
 from asrkit.config import option
 from asrkit.errors import some
 from asrkit.files import write_text
+from asrkit.formats.datadir import Table
 from asrkit.formats.tables import write_table
 from asrkit.formats.vocabulary import END
 from asrkit.report.scores import headline, result_file
@@ -49,9 +49,8 @@ def write_transcripts_and_scores(
     hypotheses = {name: normalize(join(spelt.split())) for name, spelt in tokens.items()}
     if options.ignore_punctuation:
         hypotheses = {name: without_punctuation(text) for name, text in hypotheses.items()}
-    write_normalization(directory, normalize.steps)
-    write_table(directory / "hyp.txt", hypotheses)
     if not all("text" in output for output in best.values()):
+        _write_hypotheses(hypotheses, normalize, directory)
         logger.info("%s: there are no references to score against", directory)
         return
     spelt = _references(best, join, normalize.conventions)
@@ -62,22 +61,43 @@ def write_transcripts_and_scores(
             {name: without_punctuation(text) for name, text in texts.items()}
             for texts in (references, said, tokens)
         )
+    _report("", "Token error rate", said, tokens, speakers, normalize.language, directory)
+    write_word_scores(references, hypotheses, speakers, normalize, directory)
+
+
+def write_word_scores(
+    references: Table, hypotheses: Table, speakers: Table, normalize: Normalization, directory: Path
+) -> None:
+    """Both sides have had `normalize`."""
+    _write_hypotheses(hypotheses, normalize, directory)
     write_table(directory / "ref.txt", references)
-    align = partial(align_all, language=normalize.language)
-
-    def report(suffix: str, name: str, ref: dict[str, str], hyp: dict[str, str]) -> dict[str, Any]:
-        for side, texts in (("ref", ref), ("hyp", hyp)):
-            write_trn(directory / f"{side}{suffix}.trn", texts, speakers)
-        aligned = align(ref, hyp)
-        summary = summarize(aligned, speakers)
-        write_text(directory / f"result{suffix}.txt", result_file(summary, name, aligned))
-        return summary
-
-    report("", "Token error rate", said, tokens)
-    words = report(".wrd", "WER", references, hypotheses)
-    characters = summarize(align(references, hypotheses, unit="char"), speakers)
-    write_scores(directory, words, characters)
+    language = normalize.language
+    words = _report(".wrd", "WER", references, hypotheses, speakers, language, directory)
+    characters = align_all(references, hypotheses, unit="char", language=language)
+    write_scores(directory, words, summarize(characters, speakers))
     logger.info("%s: %s", directory.name, headline(words, "WER").strip())
+
+
+def _write_hypotheses(hypotheses: Table, normalize: Normalization, directory: Path) -> None:
+    write_normalization(directory, normalize.steps)
+    write_table(directory / "hyp.txt", hypotheses)
+
+
+def _report(
+    suffix: str,
+    measure: str,
+    references: Table,
+    hypotheses: Table,
+    speakers: Table,
+    language: str | None,
+    directory: Path,
+) -> dict[str, Any]:
+    for side, texts in (("ref", references), ("hyp", hypotheses)):
+        write_trn(directory / f"{side}{suffix}.trn", texts, speakers)
+    aligned = align_all(references, hypotheses, language=language)
+    summary = summarize(aligned, speakers)
+    write_text(directory / f"result{suffix}.txt", result_file(summary, measure, aligned))
+    return summary
 
 
 def _references(best: Mapping[str, Any], join: Joiner, normalize: Normalization) -> dict[str, str]:

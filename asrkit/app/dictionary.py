@@ -44,9 +44,9 @@ def write_dictionary(
     tokenizer = units.build()
     tokens = {token for sentence in sentences for token in tokenizer.split(sentence)}
     if options.pretrained and units.units == "char":
-        from asrkit.families.registry import hub_letters  # which imports torch
+        from asrkit.families.registry import hub_family  # which imports torch
 
-        tokens |= hub_letters(options.pretrained, tokens)
+        tokens |= hub_family(options.pretrained).letters_to_keep(options.pretrained, tokens)
     vocabulary = Vocabulary.of_units(tokens)
     vocabulary.write(path)
     logger.info("%s: %d tokens", path, len(vocabulary) - 2)

@@ -114,7 +114,11 @@ def _bandwidth(options: PackOptions, description: AsrDescription, model: AsrMode
 def _segmentation_options(settings: Settings, description: AsrDescription) -> SegmentationOptions:
     """A model that was trained from scratch does badly on much longer speech than it has heard."""
     options, path = settings.get(SegmentationOptions), settings.get(PackOptions).train_json
-    if not path or description.family.is_pretrained or settings.first_given("longest_seconds"):
+    if (
+        not path
+        or description.family.suits_long_utterances
+        or settings.first_given("longest_seconds")
+    ):
         return options
     seconds = read_utterance_table(path).column("frames").max() / SOUND_FRAMES_PER_SECOND
     limit = min(max(round(_HEADROOM * seconds), _SHORTEST_LIMIT), options.longest_seconds)

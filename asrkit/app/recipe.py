@@ -1,5 +1,6 @@
 """What a recipe's stages ask of Python. Each action returns what the shell reads."""
 
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -16,6 +17,7 @@ from asrkit.recipes.variables import Variables
 from asrkit.recipes.verdict import fewest_errors
 from asrkit.stored.made_from import Source
 
+logger = logging.getLogger(__name__)
 _SUGGESTED = ("fbank", "train", "lm", "decode", "continue")
 
 
@@ -69,11 +71,15 @@ def best(*decode_dirs: str) -> str:
 
 
 def pretrained(name: str) -> str:
-    """Refuse a model that cannot be fine-tuned, before any stage has worked for it."""
-    from asrkit.families.registry import require_tunable  # which imports torch
+    """Refuse a model that cannot be fine-tuned, and say whether it has tokens of its own."""
+    from asrkit.families.hub_source import NotFetched  # these import torch
+    from asrkit.families.registry import hub_family
 
-    require_tunable(locate(name))
-    return ""
+    try:
+        return str(hub_family(locate(name)).has_own_tokens).lower()
+    except NotFetched as error:  # the early stages need no network, and later ones will stop
+        logger.warning("%s", error)
+        return "false"
 
 
 def record(output: str, *inputs: str) -> str:

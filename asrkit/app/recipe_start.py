@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from asrkit.app.agreement import require_made_with, training_source
+from asrkit.errors import UserError
 from asrkit.provenance.ledger import Ledger, refuse_stale
 from asrkit.provenance.relocation import follow_move
 from asrkit.recipes.layout import Layout
@@ -16,6 +17,9 @@ def take_up(layout: Layout, stage: int, stop_stage: int) -> None:
 
     Each command checks its own input too, but a test set is only read after hours of training.
     """
+    for own in filter(None, (layout.variables.word_ngram, layout.variables.word_list)):
+        if stop_stage >= _DECODING and not Path(own).is_file():
+            raise UserError("there is no such file to decode with", where=own)
     dumpdir = Path(layout.variables.dumpdir)
     dumps = [] if dumpdir.is_absolute() else dumpdir.glob("*/*/")
     follow_move([*Path("fbank").glob("*/"), *dumps], [*Path("data").glob("*/")])

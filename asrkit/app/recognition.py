@@ -27,7 +27,8 @@ def recognize(
     lms = lm_files.load(vocabulary, next(model.parameters()).device)
     corpus = chosen.corpus(data_json, model, description)
     utterances = corpus.utterances
-    require_labels((u for u in utterances if u.transcript), vocabulary, data_json)
+    if not model.tokenizer:
+        require_labels((u for u in utterances if u.transcript), vocabulary, data_json)
 
     entries, start = {}, time.perf_counter()
     for utterance, nbest in Recognizer(model, options, lms).decode(corpus):

@@ -1,7 +1,9 @@
 """What `transcribe` is given, as named waveforms: files, folders, manifests and standard input."""
 
+import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -10,7 +12,7 @@ from urllib.parse import quote
 import numpy as np
 
 from asrkit.errors import UserError
-from asrkit.features import audio
+from asrkit.features import audio, segmentation
 from asrkit.features.waveforms import in_blocks
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.segments import Segment
@@ -34,6 +36,20 @@ class SpeechInput:
     def stem(self) -> str:
         return self.place.name
 
+    @contextmanager
+    def named_in_warnings(self) -> Iterator[None]:
+        """Of what is passed over while it is cut."""
+
+        def named(record: logging.LogRecord) -> bool:
+            record.msg, record.args = "%s: %s", (self.label, record.getMessage())
+            return True
+
+        segmentation.logger.addFilter(named)
+        try:
+            yield
+        finally:
+            segmentation.logger.removeFilter(named)
+
 
 def speech_inputs(path: Path, reader: SourceReader) -> tuple[list[SpeechInput], list[UserError]]:
     """Return what can be transcribed, and what is wrong with the rest of a manifest."""
@@ -49,7 +65,7 @@ def speech_inputs(path: Path, reader: SourceReader) -> tuple[list[SpeechInput], 
         return [whole(Path("/dev/stdin"), "-", Path("stdin"))], []
     if (path / "wav.scp").exists() or (path.suffix.lower() in _MANIFESTS and path.is_file()):
         imported = reader.read(path)
-        return list(_utterances(imported.data, reader.channel)), imported.problems
+        return list(utterance_inputs(imported.data, reader.channel)), imported.problems
     if path.is_dir():
         files = recordings_in(path)
         return [whole(f, str(f), f.relative_to(path).with_name(f.stem)) for f in files], []
@@ -60,7 +76,7 @@ def _stream(file: Path, channel: int | None, sample_rate: int) -> Iterable[np.nd
     return audio.stream_audio(file, sample_rate, channel)
 
 
-def _utterances(data: DataDir, channel: int | None) -> Iterator[SpeechInput]:
+def utterance_inputs(data: DataDir, channel: int | None) -> Iterator[SpeechInput]:
     by_recording = data.utterances_by_recording()
 
     @lru_cache(maxsize=1)  # a recording's utterances come together, and it is decoded once

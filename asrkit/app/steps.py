@@ -14,6 +14,7 @@ from asrkit.config import Settings, to_dict
 from asrkit.files import claiming
 from asrkit.provenance.ledger import Ledger, current_stage, record_output
 from asrkit.stored.made_from import Source
+from asrkit.stored.pack import MANIFEST
 from asrkit.stored.scores import SCORE_FILE
 
 _WITHIN_STEP = "ASRKIT_WITHIN_STEP"  # tells a command's jobs that it has checked for them
@@ -87,6 +88,22 @@ def _data_split(options: Options, settings: Settings, ledger: Ledger) -> Step:
     sets = ["train", *(name for name in ("dev", "test") if getattr(options, name) != 0)]
     outputs = [options.out_root / name / table for name in sets for table in ("wav.scp", "text")]
     return Step(outputs, [*_audio(options.data_dir), *_tables(options.data_dir, *_LABELS)])
+
+
+def _finished_model(options: Options) -> list[Source]:
+    """One on the hub has no file here."""
+    files = (Path(options.model, name) for name in (MANIFEST, "config.json"))
+    return [Source("model", path) for path in files if path.is_file()]
+
+
+def _label(options: Options, settings: Settings, ledger: Ledger) -> Step:
+    outputs = [options.out_dir / "wav.scp", options.out_dir / "text"]
+    return Step(outputs, [*_audio(options.data_dir), *_finished_model(options)])
+
+
+def _evaluate(options: Options, settings: Settings, ledger: Ledger) -> Step:
+    data = [*_audio(options.data_dir), *_tables(options.data_dir, *_LABELS)]
+    return Step([options.decode_dir / SCORE_FILE], [*data, *_finished_model(options)])
 
 
 def _fbank(options: Options, settings: Settings, ledger: Ledger) -> Step:
@@ -185,6 +202,8 @@ def _pack(options: Options, settings: Settings, ledger: Ledger) -> Step:
 _STEPS: dict[str, Callable[[Options, Settings, Ledger], Step]] = {
     "data import": _data_import,
     "data split": _data_split,
+    "label": _label,
+    "evaluate": _evaluate,
     "fbank": _fbank,
     "cmvn": _cmvn,
     "dump": _dump,

@@ -1,10 +1,13 @@
 """Writing the configs that suit a training set."""
 
 import logging
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import yaml
 
+from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.features.bandwidth import is_telephone_speech
 from asrkit.features.survey import durations
@@ -17,9 +20,22 @@ _LITTLE_HOURS = 10
 _HEADING = "# Suggested for this data, and written anew by each run. Edit a copy in conf/.\n"
 
 
-def write_suggestions(
-    data_dir: Path, out_dir: Path, pretrained: bool, units: str | None, epochs: int | None
-) -> None:
+@dataclass(frozen=True)
+class Decided:
+    """What is already decided"""
+
+    pretrained: bool = option(False, "Suggest for fine-tuning, not for training from scratch.")
+    pretrained_model: str | None = option(
+        None, "The model to fine-tune, as a folder or a name on the hub. Whisper needs this."
+    )
+    units: Literal["char", "word", "bpe", "unigram"] | None = option(
+        None, "The token units, if they are already decided."
+    )
+    epochs: int | None = option(None, "The number of epochs, if it is already decided.", at_least=1)
+    language: str | None = option(None, "The code of the speech's language, for Whisper.")
+
+
+def write_suggestions(data_dir: Path, out_dir: Path, decided: Decided) -> None:
     data = read_data_tables(data_dir)
     if "text" not in data.tables:
         cure = "Give transcribed speech as --data, and this as --unlabeled."
@@ -27,24 +43,39 @@ def write_suggestions(
     suggested = Suggestions(
         sum(durations(data).values()),
         list(data.tables["text"].values()),
-        pretrained,
-        units,
-        epochs,
+        decided.pretrained,
+        decided.units,
+        decided.epochs,
         is_telephone_speech(list(data.tables.get("wav.scp", {}).values())),
+        language=decided.language,
     )
+    if decided.pretrained_model:
+        suggested = _for_model(suggested, decided.pretrained_model)
     configs = suggested.configs()
     if _has_first_front_end(out_dir):
-        del configs["fbank"], configs["specaug"]
+        configs = {name: c for name, c in configs.items() if name not in ("fbank", "specaug")}
     for name, config in configs.items():
         write_text(out_dir / f"{name}.yaml", _HEADING + yaml.safe_dump(config, sort_keys=False))
     defaults = (f': "${{{name}:={value}}}"\n' for name, value in suggested.variables().items())
     write_text(out_dir / "variables.conf", "".join(defaults))
-    logger.info("%.1f minutes to train on, in %s units", suggested.seconds / 60, suggested.units)
-    if not pretrained and suggested.units != "word" and suggested.hours < _LITTLE_HOURS:
+    units = "the model's own" if suggested.has_decoder else suggested.units
+    logger.info("%.1f minutes to train on, in %s units", suggested.seconds / 60, units)
+    if not suggested.pretrained and suggested.units != "word" and suggested.hours < _LITTLE_HOURS:
         logger.warning(
             "that is little for an open vocabulary. Fine-tuning will do far better: "
-            "give --pretrained, for English --pretrained facebook/wav2vec2-base-960h"
+            "give --pretrained, such as --pretrained openai/whisper-base"
         )
+
+
+def _for_model(suggested: Suggestions, name: str) -> Suggestions:
+    from asrkit.families.hub_source import ModelSource  # these import torch
+    from asrkit.families.registry import hub_family
+
+    family = hub_family(name)
+    rate = family.learning_rate(ModelSource(name))
+    return replace(
+        suggested, pretrained=True, has_decoder=family.has_own_tokens, learning_rate=rate
+    )
 
 
 def _has_first_front_end(out_dir: Path) -> bool:

@@ -11,9 +11,13 @@ from asrkit.data.corpus import SpeechCorpus
 from asrkit.devices import prepare_device
 from asrkit.families.description import AsrDescription, load_asr
 from asrkit.families.interface import AsrModel
+from asrkit.families.own_tokens import in_own_tokens
 from asrkit.families.registry import OwnClass
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import read_data_json
+from asrkit.inference import precision
+
+_WHOLE_MODEL = {"float64": torch.float64, "float16": torch.float16}
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,9 @@ class ModelFiles(OwnClass):
     model_conf: Path | None = option(None, "The model's model.json, if that is not beside it.")
 
     def read(self) -> tuple[AsrModel, AsrDescription]:
-        return load_asr(self.model, self.model_conf, self.part, self.model_module)
+        model, description = load_asr(self.model, self.model_conf, self.part, self.model_module)
+        model.merge_adapters()
+        return model, description
 
 
 @dataclass(frozen=True)
@@ -38,15 +44,17 @@ class ModelOptions(ModelFiles):
         None, "Feature transforms to use instead of the model's own."
     )
     ngpu: int = option(0, "1 runs the model on a GPU, and 0 on the CPU.", at_least=0, at_most=1)
-    dtype: Literal["float32", "float64", "float16"] = option(
-        "float32", "The precision that the model computes in."
+    dtype: Literal["float32", "float64", "float16", "bfloat16", "auto"] = option(
+        "float32", precision.HELP
     )
     backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
 
     def load(self) -> tuple[AsrModel, AsrDescription]:
         device = prepare_device(0 if self.ngpu else None)
         model, description = self.read()
-        return model.to(device, getattr(torch, self.dtype)), description
+        model.to(device, _WHOLE_MODEL.get(self.dtype, torch.float32))
+        precision.choose_precision(model, self.dtype)
+        return model, description
 
     def corpus(self, path: Path, model: AsrModel, description: AsrDescription) -> SpeechCorpus:
         """A data.json as that model hears it."""
@@ -54,7 +62,7 @@ class ModelOptions(ModelFiles):
         if self.preprocess_conf:
             preprocess = Preprocess.read(self.preprocess_conf)
         corpus = SpeechCorpus(
-            utterances,
+            in_own_tokens(utterances, model),
             preprocess.without_augmentation(),
             sample_rate=model.encoder.sample_rate,
             feature_pipeline=description.feature_pipeline,

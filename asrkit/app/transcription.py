@@ -83,7 +83,9 @@ def transcribe_all(
 
 def _transcribe(transcriber: Transcriber, speech: SpeechInput, output: OutputOptions) -> bool:
     try:
-        transcript = transcriber.transcribe_blocks(speech.waveform(transcriber.model.sample_rate))
+        with speech.named_in_warnings():
+            blocks = speech.waveform(transcriber.model.sample_rate)
+            transcript = transcriber.transcribe_blocks(blocks)
         text = FORMATS[output.format](speech, transcript)
     except UserError as error:
         _name(error if speech.file else error.at(speech))

@@ -34,7 +34,7 @@ OPTIONS = (
     DecodeOptions,
     UnsupportedInDecoding,
 )
-INERT = ("api",)
+INERT = ("api", "dtype")
 
 
 def run(settings: Settings) -> None:

@@ -5,10 +5,9 @@ variables.conf gets the choices that belong to run.sh.
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
-from asrkit.app.suggested_configs import write_suggestions
-from asrkit.config import Settings, option, positional
+from asrkit.app.suggested_configs import Decided, write_suggestions
+from asrkit.config import Settings, positional
 
 
 @dataclass(frozen=True)
@@ -17,15 +16,10 @@ class Arguments:
 
     data_dir: Path = positional("The training set's data directory.")
     out_dir: Path = positional("The directory that gets the configs.")
-    pretrained: bool = option(False, "Suggest for fine-tuning, not for training from scratch.")
-    units: Literal["char", "word", "bpe", "unigram"] | None = option(
-        None, "The token units, if they are already decided."
-    )
-    epochs: int | None = option(None, "The number of epochs, if it is already decided.", at_least=1)
 
 
-OPTIONS = (Arguments,)
+OPTIONS = (Arguments, Decided)
 
 
 def run(settings: Settings) -> None:
-    write_suggestions(**vars(settings.get(Arguments)))
+    write_suggestions(**vars(settings.get(Arguments)), decided=settings.get(Decided))

@@ -20,6 +20,7 @@ def usable_utterances(
     for_ctc: bool,
     max_frames: int,
     where: object,
+    most_tokens: int | None = None,
 ) -> UtteranceTable:
     """`encoded` is the number of frames that the encoder makes of each."""
     table = UtteranceTable.of(utterances)
@@ -29,6 +30,10 @@ def usable_utterances(
         "too short for the encoder": encoded < 1,
         "too many tokens for CTC at this frame rate": encoded < needed,
     }
+    if most_tokens:
+        faults[f"more than the model's {most_tokens} tokens"] = (
+            _column(table, "tokens") > most_tokens
+        )
     return _without(table, faults, max_frames, where)
 
 

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from asrkit.config import Settings, to_dict
 from asrkit.data.batch import SpeechBatch
 from asrkit.errors import UserError
+from asrkit.families.hub_source import ModelSource
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.encoders.interface import Encoder
 from asrkit.models.size import build_within_limits
@@ -17,6 +19,7 @@ from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Search
 from asrkit.search.options import DecodeOptions
 from asrkit.search.sampling import Sampler
+from asrkit.text.tokenizers import Tokenizer
 from asrkit.training.objective import Objective
 
 Blueprint = dict[str, Any]  # the keys of model.json from which a family builds its network
@@ -34,6 +37,10 @@ class AsrModel(nn.Module, ABC):
     """An encoder, and a family's own heads. It must search; what else it cannot do is refused."""
 
     has_ctc = False
+    invents_words = False  # in any sound, so that it must be given nothing but speech
+    takes_bfloat16 = prefers_bfloat16 = False  # for decoding
+    most_tokens: int | None = None  # in a transcript
+    tokenizer: Tokenizer | None = None  # its own, in place of the one that made data.json
 
     def __init__(self, encoder: Encoder, vocabulary: Vocabulary) -> None:
         super().__init__()
@@ -71,6 +78,21 @@ class AsrModel(nn.Module, ABC):
     def alignments(self, utterance: SpeechBatch) -> Alignments:
         return Alignments()
 
+    @property
+    def detects_language(self) -> bool:
+        return False
+
+    def detect_language(self, features: Tensor, lengths: Tensor) -> str:
+        """The likeliest for all these rows, if the model `detects_language`."""
+        raise UserError("this model cannot tell languages apart")
+
+    def merge_adapters(self) -> None:
+        """After training, fold what LoRA learnt into the weights."""
+
+    def use_bfloat16(self) -> None:
+        """For decoding."""
+        raise UserError("this model cannot decode in bfloat16", cure="Leave out --dtype.")
+
 
 class Family(ABC):
     """What `--model-module` chooses."""
@@ -80,7 +102,8 @@ class Family(ABC):
     objective: type[Objective]  # unless another is chosen; built as `objective(task, options)`
 
     takes_waveforms = False  # and not features
-    is_pretrained = False  # so that a teacher can start from it, and long utterances suit it
+    has_own_tokens = False  # so that the dictionary, and a language model over it, play no part
+    suits_long_utterances = False  # longer than those that it was trained on here
     is_self_contained = False  # its own flags and loss leave no objective or features to choose
     tolerates: Collection[str] = ()  # options that it ignores, for a warning in place of an error
 
@@ -95,6 +118,10 @@ class Family(ABC):
         blueprint = to_dict(*map(settings.get, self.options))
         return build_within_limits(lambda: self.build(blueprint, input_size, vocabulary)), blueprint
 
+    def recognizes_untrained(self, settings: Settings) -> bool:
+        """Whether a teacher can start from the model that `start` gives."""
+        return False
+
     def read_blueprint(self, arguments: Mapping[str, Any], where: object) -> Blueprint:
         """Take and check its own part of a model.json."""
         return to_dict(*map(Settings.from_stored(arguments, where).get, self.options))
@@ -107,6 +134,9 @@ class Family(ABC):
         """Say which tokens are the blank, the start and the end."""
         return Vocabulary(tokens)
 
+    def write_transformers(self, model: AsrModel, directory: Path) -> None:
+        raise UserError(f"a model of the family '{self.name}' cannot be written for transformers")
+
 
 class HubModel(NamedTuple):
     """A finished model in transformers' format, and the decoding options that suit it."""
@@ -115,3 +145,28 @@ class HubModel(NamedTuple):
     model: AsrModel
     blueprint: Blueprint
     decoding: Mapping[str, Any]
+
+
+class HubFamily(Family):
+    """One whose models are pretrained, and come in transformers' format."""
+
+    model_types: Collection[str]  # as config.json has them
+    takes_waveforms = True
+
+    @abstractmethod
+    def open(self, name: str) -> HubModel:
+        """A finished model, as it is."""
+
+    def recognizes_untrained(self, settings: Settings) -> bool:
+        return True
+
+    def learning_rate(self, source: ModelSource) -> float | None:
+        """For fine-tuning, where the model's size decides it."""
+        return None
+
+    def require_supported(self, source: ModelSource) -> None:
+        """Refuse what its config alone shows cannot be fine-tuned."""
+
+    def letters_to_keep(self, name: str, tokens: Collection[str]) -> set[str]:
+        """What a dictionary should hold beside these tokens, for fine-tuning that model."""
+        return set()

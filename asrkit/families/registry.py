@@ -1,16 +1,18 @@
 """Every family, and which of them a `model-module` names."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from asrkit.config import option
+from asrkit.config import Settings, option
 from asrkit.config.plugins import load_class
 from asrkit.errors import UserError
 from asrkit.families.espnet.family import EspnetFamily
+from asrkit.families.fine_tuning import PretrainedOptions
+from asrkit.families.hub_source import ModelSource
 from asrkit.families.hybrid.family import HybridFamily, RnnFamily
-from asrkit.families.interface import Family, HubModel
+from asrkit.families.interface import Family, HubFamily
 from asrkit.families.pretrained.family import PretrainedFamily
-from asrkit.families.pretrained.hub import letters_to_keep, require_known_kind
+from asrkit.families.whisper.family import WhisperFamily
 from asrkit.models.encoders.conformer import ConformerEncoder
 from asrkit.models.encoders.e_branchformer import EBranchformerEncoder
 from asrkit.models.encoders.interface import Encoder
@@ -24,6 +26,7 @@ FAMILIES = {
         HybridFamily("conformer", ConformerEncoder),
         HybridFamily("e_branchformer", EBranchformerEncoder),
         PretrainedFamily(),
+        WhisperFamily(),
     )
 }
 _ESPNET_PATHS = {
@@ -77,16 +80,19 @@ def named_family(model_module: str, shared_options: Sequence[type] = ()) -> Fami
     return EspnetFamily(model_module, shared_options)
 
 
-def open_hub_model(name: str) -> HubModel:
-    """`name` is a model on the hub, or a folder in transformers' format."""
-    return PretrainedFamily().open(name)
+def hub_family(name: str) -> HubFamily:
+    """Of a model on the hub, or of a folder in transformers' format, by its config alone."""
+    source = ModelSource(name)
+    families = [family for family in FAMILIES.values() if isinstance(family, HubFamily)]
+    fitting = (each for each in families if source.config.get("model_type") in each.model_types)
+    family = next(fitting, families[0])
+    family.require_supported(source)
+    return family
 
 
-def hub_letters(name: str, tokens: Collection[str]) -> set[str]:
-    """What a dictionary should hold beside these tokens, for fine-tuning that model."""
-    return letters_to_keep(name, tokens)
-
-
-def require_tunable(name: str) -> None:
-    """Refuse a pretrained model of a kind that cannot be fine-tuned, by its config alone."""
-    require_known_kind(name)
+def model_module_to_train(settings: Settings) -> str:
+    """`pretrained` stands for whichever family the pretrained model belongs to."""
+    name = settings.get(FamilyChoice).model_module
+    if name == PretrainedFamily.name and settings.first_given("pretrained_model"):
+        return hub_family(settings.get(PretrainedOptions).pretrained_model or "").name
+    return name

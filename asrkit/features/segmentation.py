@@ -22,23 +22,44 @@ class AudioSegment(NamedTuple):
 
 
 def cut_recording(
-    blocks: Iterable[np.ndarray], sample_rate: int, longest: float
+    blocks: Iterable[np.ndarray],
+    sample_rate: int,
+    longest: float,
+    *,
+    trim: bool = True,
+    speech_only: bool = False,
 ) -> Iterator[AudioSegment]:
     """Yield pieces of at most `longest` seconds, without the long pauses.
 
-    A recording that is no longer is not cut, and loses only silence or steady noise at its ends.
+    A recording that is no longer is not cut, and with `trim` loses silence or steady noise at its
+    ends. Sounds in which no speech is detected are kept in doubt, unless `speech_only`.
     """
     blocks, beginning = iter(blocks), np.zeros(0, np.float32)
     for block in blocks:
         beginning = np.concatenate([beginning, block], dtype=np.float32)
         if len(beginning) > longest * sample_rate:
-            yield from _pieces(chain([beginning], blocks), sample_rate, longest)
+            yield from _pieces(chain([beginning], blocks), sample_rate, longest, speech_only)
             return
-    if whole := _trimmed(beginning, sample_rate):
-        yield whole
+    if trimmed := _trimmed(beginning, sample_rate, speech_only):
+        yield trimmed if trim else AudioSegment(0, beginning)
 
 
-def _trimmed(samples: np.ndarray, sample_rate: int) -> AudioSegment | None:
+def joined(pieces: Iterable[AudioSegment], most_samples: int) -> Iterator[AudioSegment]:
+    """Neighbours as one piece, as far as they fit, with silence for the pauses between."""
+    held = None
+    for piece in pieces:
+        if held and (offset := piece.start - held.start) + len(piece.samples) <= most_samples:
+            before = np.pad(held.samples, (0, offset - len(held.samples)))
+            held = AudioSegment(held.start, np.concatenate([before, piece.samples]))
+            continue
+        if held:
+            yield held
+        held = piece
+    if held:
+        yield held
+
+
+def _trimmed(samples: np.ndarray, sample_rate: int, speech_only: bool) -> AudioSegment | None:
     """Digital silence goes first, so that a clip gives the same with it as without."""
     first, last = _inside_digital_silence(samples, 0, len(samples), sample_rate)
     held = _Held(sample_rate)
@@ -49,16 +70,25 @@ def _trimmed(samples: np.ndarray, sample_rate: int) -> AudioSegment | None:
     if frames >= SECOND:
         spans = _stretches(held.activity.sounds(), SECOND, _END_MARGIN)
     kept = held.segment(spans[0][0], spans[-1][1]) if spans else None
-    return AudioSegment(first + kept.start, kept.samples) if kept else None
+    if not kept:
+        return None
+    is_doubted = speech_only and not is_spoken(held.activity.probabilities)
+    if is_doubted and not holds_speech(kept.samples, sample_rate):
+        logger.warning("passed over a sound in which no speech was detected")
+        return None
+    return AudioSegment(first + kept.start, kept.samples)
 
 
-def _pieces(blocks: Iterator[np.ndarray], rate: int, longest: float) -> Iterator[AudioSegment]:
+def _pieces(
+    blocks: Iterator[np.ndarray], rate: int, longest: float, speech_only: bool
+) -> Iterator[AudioSegment]:
     held = _Held(rate)
     activity, passed_over = held.activity, []
     for start, end in _final_spans(held, blocks, longest):
         if not (piece := held.segment(start, end)):
             continue
-        is_doubted = activity.has_heard_speech and not is_spoken(activity.probabilities[start:end])
+        is_strict = speech_only or activity.has_heard_speech
+        is_doubted = is_strict and not is_spoken(activity.probabilities[start:end])
         if not is_doubted or holds_speech(piece.samples, rate):
             yield piece
         else:

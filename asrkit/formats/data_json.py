@@ -12,7 +12,7 @@ import numpy as np
 from asrkit.errors import UserError
 from asrkit.files import atomic_write, decode_chunks, read_json
 from asrkit.formats.utterances import Excerpt, Fields, Label, Utterance, UtteranceTable
-from asrkit.formats.vocabulary import Vocabulary
+from asrkit.formats.vocabulary import END, Vocabulary
 
 SOUND_FRAMES_PER_SECOND = 100  # sound is measured as features are, so batch limits mean the same
 _MOST_BYTES_READ_WHOLE = 2**24
@@ -204,7 +204,7 @@ def result_entry(
     reference = utterance.transcript.to_json() if utterance.transcript else {"name": ""}
     outputs = []
     for rank, (ids, score) in enumerate(nbest, 1):
-        tokens = vocabulary.decode([*ids, vocabulary.end])
+        tokens = [*vocabulary.decode(ids), END]
         recognised = {
             "name": f"{reference['name']}[{rank}]",
             "rec_text": "".join(tokens).replace("<space>", " "),

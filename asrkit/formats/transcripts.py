@@ -24,7 +24,7 @@ class Named(Protocol):
 
 @dataclass(frozen=True)
 class Word:
-    """Times are in seconds. The confidence is CTC's probability of its least sure token."""
+    """Times are in seconds. The confidence is the probability of its least sure token."""
 
     text: str
     start: float
@@ -34,12 +34,14 @@ class Word:
 
 @dataclass(frozen=True)
 class Passage:
-    """A stretch that was recognised as a whole. Only a model with CTC can time its words."""
+    """A stretch that was recognised as a whole. Only Whisper and CTC can time its words."""
 
     text: str
     start: float
     end: float
     words: tuple[Word, ...]
+    language: str | None = None  # from a model that knows several
+    confidence: float = 1.0  # the search's probability a token
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,10 @@ class Transcript:
     @property
     def words(self) -> list[Word]:
         return [word for passage in self.passages for word in passage.words]
+
+    @property
+    def language(self) -> str | None:
+        return next((passage.language for passage in self.passages), None)
 
 
 def is_unspaced(text: str) -> bool:
@@ -69,6 +75,7 @@ def as_json(path: Named, transcript: Transcript) -> str:
     content = {
         "path": str(path),
         "text": transcript.text,
+        **({"language": transcript.language} if transcript.language else {}),
         "words": [asdict(word) for word in transcript.words],
         "passages": [{"text": p.text, "start": p.start, "end": p.end} for p in transcript.passages],
     }

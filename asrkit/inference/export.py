@@ -30,6 +30,12 @@ _TOLERANCE = 1e-3  # of a probability
 _MOST_BYTES = 2**31 - 2**24  # what one ONNX file holds
 
 
+def export_transformers(model: ShippedModel, directory: Path) -> None:
+    if directory.is_file() or any(directory.glob("*")):
+        raise UserError("exists and is not empty", where=directory, cure="Name a new directory.")
+    model.description.family.write_transformers(model.recognizer.model, directory)
+
+
 def export_onnx(model: ShippedModel, path: Path) -> float:
     """Write the file only if it agrees with torch, and return their largest difference."""
     network = model.recognizer.model.exportable().eval()

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from asrkit.data.batch import SpeechBatch, pad
+from asrkit.data.batch import SpeechBatch, pad, pad_matrices
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.families.interface import AsrModel
+from asrkit.features.segmentation import cut_recording, joined
 from asrkit.formats.utterances import Utterance
 from asrkit.models.padding import Encoded
 from asrkit.search.fusion import LanguageModels
@@ -37,6 +38,7 @@ class Recognizer:
     ) -> None:
         self.model = model
         self.options = options
+        self.lms, self.is_timed = lms, timed
         self.search = model.search(options, lms, timed=timed)
         has_words = isinstance(lms.neural, WordLm)
         hypotheses = _BATCH_HYPOTHESES_WITH_WORDS if has_words else _BATCH_HYPOTHESES
@@ -60,6 +62,11 @@ class Recognizer:
         utterances = corpus.utterances
         lengths = self.model.encoder.output_lengths(corpus.input_lengths())
         order = lengths.argsort(descending=True, stable=True)
+        if most := self.model.encoder.longest_input:
+            too_long = corpus.input_lengths()[order] >= most
+            for index in order[too_long].tolist():
+                yield utterances[index], [self._in_pieces(corpus.load([index]), most)]
+            order = order[~too_long]
         if self.options.search == "beam":  # before the encoder spends minutes on it
             for longest in order[:1].tolist():
                 self.options.require_searchable(int(lengths[longest]), utterances[longest].id)
@@ -68,6 +75,18 @@ class Recognizer:
             yield from zip((utterances[index] for index in indices), found, strict=True)
         for index in order[lengths[order] == 0].tolist():
             yield utterances[index], [Hypothesis([], 0.0)]
+
+    @torch.inference_mode()
+    def _in_pieces(self, utterance: SpeechBatch, most_samples: int) -> Hypothesis:
+        """For a waveform that is longer than the encoder takes."""
+        encoder, weight = self.model.encoder, next(self.model.parameters())
+        assert encoder.sample_rate
+        samples, rate = utterance.features[0, :, 0].numpy(), encoder.sample_rate
+        found: list[Hypothesis] = []
+        for piece in joined(cut_recording([samples], rate, most_samples / rate), most_samples):
+            features, lengths = pad_matrices([piece.samples[:, None]])
+            found += self.search(encoder(features.to(weight), lengths))[0][:1]
+        return Hypothesis([t for each in found for t in each.tokens], sum(h.score for h in found))
 
     def _batches(self, longest_first: list[int], lengths: list[int]) -> Iterator[list[int]]:
         frames = min(_BATCH_FRAMES, _BATCH_FRAMES_TIMES_BEAM // self.options.beam_size)

@@ -1,6 +1,8 @@
 """A model that is ready for waveforms, opened from a pack or from transformers' format."""
 
+import math
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,9 +13,12 @@ import torch
 from asrkit.config import Settings, option
 from asrkit.errors import UserError
 from asrkit.families.description import AsrDescription, load_asr
-from asrkit.families.registry import open_hub_model
+from asrkit.families.hub_source import ModelSource
+from asrkit.families.registry import hub_family
 from asrkit.features.bandwidth import rate_within
+from asrkit.features.segmentation import AudioSegment, cut_recording, joined
 from asrkit.features.waveforms import resample
+from asrkit.files import digest_of
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.recognizer import Recognizer
 from asrkit.search.options import DecodeOptions
@@ -65,6 +70,30 @@ class ShippedModel:
         assert rate is not None
         return rate
 
+    @property
+    def longest_piece(self) -> float:
+        """In seconds."""
+        most = self.recognizer.model.encoder.longest_input or math.inf
+        return min(self.longest_seconds, most / self._input_rate)
+
+    def cut(self, blocks: Iterable[np.ndarray]) -> Iterator[AudioSegment]:
+        """A recording at `sample_rate`, in the pieces that suit this model."""
+        network, longest = self.recognizer.model, self.longest_piece
+        is_padded = network.encoder.pads_to_longest  # so that nothing is saved by less input
+        pieces = cut_recording(
+            blocks, self.sample_rate, longest, trim=not is_padded, speech_only=network.invents_words
+        )
+        return joined(pieces, int(longest * self.sample_rate)) if is_padded else pieces
+
+    def speaking(self, language: str) -> "ShippedModel":
+        old = self.recognizer
+        options = replace(old.options, language=language)
+        return replace(self, recognizer=Recognizer(old.model, options, old.lms, timed=old.is_timed))
+
+    def without_timestamps(self) -> "ShippedModel":
+        old = self.recognizer
+        return replace(self, recognizer=Recognizer(old.model, old.options, old.lms))
+
     def input_of(self, samples: np.ndarray) -> np.ndarray:
         feature_pipeline = self.description.feature_pipeline
         samples = resample(samples, self.sample_rate, self._input_rate)
@@ -87,12 +116,24 @@ def open_model(
     name: str, device: torch.device, given: Settings = Settings(), model_module: str | None = None
 ) -> ShippedModel:
     """The options that are `given` win over the model's own."""
+    if _is_pack(name):
+        return _open_pack(Pack.open(Path(name)), device, given, model_module)
+    return _open_hub_model(name, device, given)
+
+
+def model_digest(name: str) -> str:
+    """It changes with the model, and not with its place."""
+    return digest_of(Path(name, MANIFEST)) if _is_pack(name) else ModelSource(name).digest()
+
+
+def _is_pack(name: str) -> bool:
+    """Or else a model in transformers' format."""
     path = Path(name)
     if (path / MANIFEST).exists():
-        return _open_pack(Pack.open(path), device, given, model_module)
+        return True
     is_local = path.exists() or (path.parent != Path() and path.parent.is_dir())  # or mistyped
     if (path / "config.json").exists() or (_HUB_NAME.fullmatch(name) and not is_local):
-        return _open_hub_model(name, device, given)
+        return False
     cause = "this is not a packed model" if path.exists() else "there is no such directory"
     cure = "A recipe's last stage packs one as exp/<name>/model, and so does `asrkit pack`."
     raise UserError(cause, where=name, cure=cure)
@@ -109,7 +150,7 @@ def _open_pack(
     settings = pack.settings("decoding") | given
     lms = _lm_files(pack, given.get(LmFiles)).load(vocabulary, device)
     conventions = Normalization(pack.conventions)
-    spelling = _SPELLINGS.get(pack.units or "")
+    spelling = _PIECES if network.tokenizer else _SPELLINGS.get(pack.units or "")
     return ShippedModel(
         Recognizer(network.to(device), _decoding(settings, given), lms, timed=True),
         description,
@@ -144,7 +185,7 @@ def _decoding(settings: Settings, given: Settings) -> DecodeOptions:
 
 
 def _open_hub_model(name: str, device: torch.device, given: Settings) -> ShippedModel:
-    family, network, blueprint, decoding = open_hub_model(name)
+    family, network, blueprint, decoding = hub_family(name).open(name)
     vocabulary, settings = network.vocabulary, Settings.from_stored(decoding, name) | given
     lms = given.get(LmFiles).load(vocabulary, device)
     spelling = [(_SPELLINGS["char"], "ab c")] if SPACE in vocabulary else []

@@ -45,23 +45,29 @@ class Attention(nn.Module):
 
     def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
         dropout = self.dropout if self.training else 0.0
-        if queries.is_cpu and queries.dtype == torch.bfloat16 and queries.requires_grad:
-            mixed = _attend_in_float32(queries, keys, values, mask, dropout)
-        else:
-            mixed = F.scaled_dot_product_attention(queries, keys, values, mask, dropout)
+        mixed = attend(queries, keys, values, mask, dropout)
         return self.linear_out(mixed.transpose(1, 2).flatten(2))
 
 
-def _attend_in_float32(
-    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, dropout: float
+def attend(
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, dropout: float = 0.0
 ) -> Tensor:
     """On a CPU, the fused kernel's backward pass is several times slower in bfloat16."""
+    if not (queries.is_cpu and queries.dtype == torch.bfloat16 and queries.requires_grad):
+        return F.scaled_dot_product_attention(queries, keys, values, mask, dropout)
     if mask is not None and mask.is_floating_point():
         mask = mask.float()
     with torch.autocast("cpu", enabled=False):
         return F.scaled_dot_product_attention(
             queries.float(), keys.float(), values.float(), mask, dropout
         )
+
+
+def causal_mask(new: int, total: int, device: torch.device) -> Tensor | None:
+    """For the last `new` of `total` tokens. One alone may see them all."""
+    if new == 1:
+        return None
+    return torch.ones(new, total, dtype=torch.bool, device=device).tril(total - new)
 
 
 class RotaryAttention(Attention):

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from asrkit.config import option
 from asrkit.config.limits import MOST_HEADS, MOST_LAYERS, MOST_WIDTH
 from asrkit.errors import UserError
-from asrkit.models.attention import Attention, KeysValues
+from asrkit.models.attention import Attention, KeysValues, causal_mask
 from asrkit.models.layers import (
     Cache,
     Dropout,
@@ -186,8 +186,5 @@ def _look_back(
     keys, values = attention.project(x)
     if past is not None:
         keys, values = torch.cat([past[0], keys], dim=2), torch.cat([past[1], values], dim=2)
-    mask = None
-    if (new := x.size(1)) > 1:
-        mask = torch.ones(new, keys.size(2), dtype=torch.bool, device=x.device)
-        mask = mask.tril(keys.size(2) - new)
+    mask = causal_mask(x.size(1), keys.size(2), x.device)
     return attention(x, (keys, values), mask), (keys, values)

@@ -17,6 +17,7 @@ from asrkit.models.padding import Encoded
 from asrkit.objectives.label_balance import LabelBalance
 from asrkit.objectives.teacher import TeacherObjective
 from asrkit.search.fusion import LanguageModels
+from asrkit.search.interface import Hypothesis
 from asrkit.search.options import DecodeOptions
 from asrkit.training.clock import Clock
 from asrkit.training.objective import MAIN, Term
@@ -33,6 +34,7 @@ class PseudoLabel(TeacherObjective):
     """The teacher transcribes clean speech, and the student learns that from augmented speech."""
 
     teacher_view = "clean"
+    needs_ctc = False
 
     @dataclass(frozen=True)
     class Options(TeacherObjective.Options):
@@ -43,18 +45,19 @@ class PseudoLabel(TeacherObjective):
         )
         pseudo_label_confidence: float = option(
             0.0,
-            "Keep a pseudo-label only if the teacher's CTC gives it this probability a token.",
+            "Keep a pseudo-label only if it has this probability a token, by the teacher's CTC "
+            "or, without one, by its decoder.",
             at_least=0,
             at_most=1,
         )
         pseudo_label_balance: float = option(
             0.0,
-            "How fast a bias on the teacher steers its labels to the token frequencies of the "
-            "labelled data, such as 0.02. 0 is off.",
+            "How fast a bias on the teacher's CTC steers its labels to the token frequencies of "
+            "the labelled data, such as 0.02. 0 is off.",
             at_least=0,
         )
         pseudo_label_lm: Path | None = option(
-            None, "A language model, to make pseudo-labels by beam search and not by greedy CTC."
+            None, "A language model, to make pseudo-labels by beam search and not greedily."
         )
         pseudo_label_lm_weight: float = option(
             0.5, "lm-weight of the search with pseudo-label-lm.", at_least=0
@@ -84,14 +87,21 @@ class PseudoLabel(TeacherObjective):
         if options.pseudo_label_lm:
             self.lm = Frozen(load_lm(options.pseudo_label_lm, task.vocabulary))
             lms = LanguageModels(self.lm.model)
-        decoding = DecodeOptions(
-            search="beam" if options.pseudo_label_lm else "greedy",
+        self._decoding = self._decoding_with_lm() if any(lms) else self._greedy_decoding()
+        self._search = self.teacher.model.search(self._decoding, lms, ctc_bias=self.balance)
+
+    def _greedy_decoding(self) -> DecodeOptions:
+        return DecodeOptions(search="greedy" if self.model.has_ctc else "beam", beam_size=1)
+
+    def _decoding_with_lm(self) -> DecodeOptions:
+        options, has_ctc = self.options, self.model.has_ctc
+        has_both = has_ctc and "loss_att" in self.terms
+        return DecodeOptions(
             beam_size=options.pseudo_label_beam_size,
-            ctc_weight=options.pseudo_label_ctc_weight if "loss_att" in self.terms else 1.0,
+            ctc_weight=options.pseudo_label_ctc_weight if has_both else float(has_ctc),
             lm_weight=options.pseudo_label_lm_weight,
             penalty=options.pseudo_label_penalty,
         )
-        self._search = self.teacher.model.search(decoding, lms, ctc_bias=self.balance)
 
     def teacher_log_probs(self, frames: Tensor) -> Tensor:
         log_probs = super().teacher_log_probs(frames)
@@ -123,10 +133,11 @@ class PseudoLabel(TeacherObjective):
     def unlabeled_sums(
         self, batch: TwoViewBatch, clock: Clock, taught: Encoded, log_probs: Tensor
     ) -> tuple[dict[str, Tensor], list[list[int]]]:
-        labels = self._label(taught)
+        best = self._best_hypotheses(taught)
+        labels = [[t for t in each.tokens if t not in self.vocabulary.special] for each in best]
         if self.balance:
             self.balance.observe(labels, int(batch.teacher_lengths.sum()))
-        kept = self._rows_to_keep(labels, log_probs, taught.lengths)
+        kept = self._rows_to_keep(labels, best, log_probs, taught.lengths)
         learnt = {}
         if kept:
             labelled = batch.relabelled(kept, [labels[row] for row in kept])
@@ -137,27 +148,34 @@ class PseudoLabel(TeacherObjective):
         }
         return sums | {"labels_kept": torch.tensor(len(kept))}, labels
 
-    def _label(self, taught: Encoded) -> list[list[int]]:
+    def _best_hypotheses(self, taught: Encoded) -> list[Hypothesis]:
         with self.teacher.inference_mode():
-            best = [nbest[0].tokens if nbest else [] for nbest in self._search(taught)]
-        return [[token for token in row if token not in self.vocabulary.special] for row in best]
+            return [nbest[0] if nbest else Hypothesis([], 0.0) for nbest in self._search(taught)]
 
     def _rows_to_keep(
-        self, labels: list[list[int]], log_probs: Tensor, lengths: Tensor
+        self, labels: list[list[int]], best: list[Hypothesis], log_probs: Tensor, lengths: Tensor
     ) -> list[int]:
         """Empty labels are never learnt: they are the road to a model that says nothing."""
         rows = [row for row, label in enumerate(labels) if label]
         if not (rows and self.options.pseudo_label_confidence):
             return rows
+        if self.model.has_ctc:
+            confidences = self._ctc_confidences(labels, log_probs, lengths)
+        else:
+            confidences = [each.confidence(self._decoding.penalty) for each in best]
+        return [row for row in rows if confidences[row] >= self.options.pseudo_label_confidence]
+
+    def _ctc_confidences(
+        self, labels: list[list[int]], log_probs: Tensor, lengths: Tensor
+    ) -> list[float]:
         tokens, counts = pad_tokens(labels)
         targets, blank = tokens.to(log_probs.device), self.vocabulary.blank
         losses = F.ctc_loss(log_probs.transpose(0, 1), targets, lengths, counts, blank, "none")
-        confidence = (-losses.cpu() / counts.clamp(min=1)).exp()
-        return [row for row in rows if confidence[row] >= self.options.pseudo_label_confidence]
+        return (-losses.cpu() / counts.clamp(min=1)).exp().tolist()
 
 
 def _balance_for(task: AsrTask, rate: float) -> LabelBalance | None:
-    if not rate:
+    if not (rate and task.model.has_ctc):
         return None
     assert isinstance(task.stream.corpus, SpeechCorpus)
     labelled = task.stream.corpus.utterances

@@ -30,6 +30,7 @@ class TeacherObjective(HybridObjective):
 
     teacher: Teacher[AsrModel]
     teacher_view: ClassVar[TeacherView]
+    needs_ctc: ClassVar[bool] = True
 
     @dataclass(frozen=True)
     class Options(HybridObjective.Options):
@@ -66,8 +67,9 @@ class TeacherObjective(HybridObjective):
     options: Options
 
     def __init__(self, task: AsrTask, options: Options) -> None:
-        if not task.model.has_ctc:
-            raise UserError("a teacher labels speech with CTC", cure="Raise mtlalpha above 0.")
+        if self.needs_ctc and not task.model.has_ctc:
+            cure = "Raise mtlalpha above 0, or choose the objective pseudo_label."
+            raise UserError("this teacher labels speech with CTC", cure=cure)
         super().__init__(task, options)
         self.teacher = self.teacher or Teacher(task.model)
         self.streams[UNLABELED] = task.open_stream(
@@ -119,7 +121,8 @@ class TeacherObjective(HybridObjective):
         )
 
     def teacher_log_probs(self, frames: Tensor) -> Tensor:
-        return self.teacher.model.ctc_log_probs(frames)
+        """Over no tokens, if the model has no CTC."""
+        return self.teacher.model.ctc_log_probs(frames) if self.model.has_ctc else frames[..., :0]
 
     def _ask_teacher(self, batch: TwoViewBatch) -> tuple[Encoded, Tensor]:
         with self.teacher.inference_mode() as dtype:

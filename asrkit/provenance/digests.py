@@ -48,6 +48,12 @@ def of_scp(path: Path) -> str:
     return f"{hashlib.sha256(table).hexdigest()}/{_of_contents(locations)}"
 
 
+def of_recording(entry: str) -> str:
+    """Of what an entry of wav.scp points to, or of the entry itself if that is a command."""
+    contents = "" if entry.endswith("|") else _of_contents([os.fsencode(entry)])
+    return contents or hashlib.sha256(os.fsencode(entry)).hexdigest()
+
+
 def of_data_json(path: Path) -> str:
     """Of the file without the places of its inputs, and of those inputs."""
     digest, quoted = hashlib.sha256(), []

@@ -36,7 +36,7 @@ def _study_definitions(study: Study) -> list[str]:
     lines += _functions(study.study_dir, study.study_model_name, study.study_epochs)
     if study.variables.unlabeled:
         lookups = study.method_config, study.labelling_lm
-        return [*lines, *(_lookup(method, study.study_runs) for method in lookups)]
+        return [*lines, *(_lookup(method, study.teacher_runs) for method in lookups)]
     return lines + _functions(study.unpaired_tokens, study.extra_lm_dir, study.extra_lm_decode_dir)
 
 

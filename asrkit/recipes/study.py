@@ -21,7 +21,7 @@ class Study:
         """What is judged against the control."""
         variables = self.variables
         if variables.unlabeled:
-            return ["teacher", *variables.other_methods.split()]
+            return self.teacher_runs + ["labelled"] * bool(variables.labeller)
         if variables.pretrained or variables.on_the_fly:
             cure = "Leave out --pretrained and --on-the-fly."
             raise UserError("the cycle's TTS needs dumped features, not waveforms", cure=cure)
@@ -32,6 +32,14 @@ class Study:
             if mode not in possible:
                 raise UserError(f"with this data --modes takes {' '.join(possible)}, not '{mode}'")
         return variables.modes.split() or possible
+
+    @property
+    def teacher_runs(self) -> list[str]:
+        variables = self.variables
+        runs = ["teacher"] * (variables.teacher_method != "none") + variables.other_methods.split()
+        if not (runs or variables.labeller):
+            raise UserError("--teacher-method none leaves nothing to run", cure="Give --labeller.")
+        return runs
 
     def study_dir(self, run: str) -> str:
         prefix, suffix = self.variables.study_prefix, self.variables.study_suffix

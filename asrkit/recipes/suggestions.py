@@ -73,6 +73,9 @@ class Suggestions:
     chosen_units: str | None = None
     chosen_epochs: int | None = None
     is_telephone_speech: bool = False
+    has_decoder: bool = False  # a pretrained one, with its own tokens, as Whisper has
+    learning_rate: float | None = None  # that the pretrained model asks for
+    language: str | None = None
 
     @property
     def hours(self) -> float:
@@ -109,6 +112,8 @@ class Suggestions:
         }
 
     def configs(self) -> dict[str, Config]:
+        if self.has_decoder:
+            return self._configs_with_decoder()
         train = self._fine_tuning() if self.pretrained else self._training()
         return {
             "fbank": self._filterbanks(),
@@ -152,13 +157,37 @@ class Suggestions:
         return {
             "mtlalpha": 1.0,
             "opt": "adamw",
-            "lr": 1e-4,
+            "lr": self.learning_rate or 1e-4,
             "warmup-updates": 40 if self.is_small else 500,
             **_SCHEDULE,
             "batch-frames-in": frames,
             "epochs": self._epochs(frames, updates=2000, fewest=5, most=30),
             "keep-snapshots": 1,
         }
+
+    def _configs_with_decoder(self) -> dict[str, Config]:
+        """It knows the language already, so it learns in a few epochs, and then overfits."""
+        frames, rate = 3200 if self.is_small else 16_000, self.learning_rate or 1e-4
+        fewest = 1 if self.is_small else 2
+        train = {
+            **({"language": self.language} if self.language else {}),
+            "freeze-mods": "decoder.embed_tokens",
+            "train-dtype": "auto",
+            "opt": "adamw",
+            "lr": rate,
+            "warmup-updates": 20 if self.is_small else 200,
+            **_SCHEDULE,
+            "batch-frames-in": frames,
+            "epochs": self._epochs(frames, updates=300, fewest=fewest, most=3),
+            "keep-snapshots": 1,
+            "num-save-attention": 0,
+        }
+        continuation = {
+            "epochs": self._epochs(frames, updates=200, fewest=fewest, most=10),
+            "ema-half-life": 10 if self.is_small else 200,
+        }
+        decode = {"search": "greedy", "batchsize": 32, "dtype": "auto"}
+        return {"fine_tune": train, "continue": continuation, "decode": decode}
 
     def _continuation(self, train: Config) -> Config:
         """For going on with untranscribed speech, and for the control."""

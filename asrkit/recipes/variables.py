@@ -14,7 +14,7 @@ _UNITS = ("char", "word", "bpe", "unigram")
 _PATHS = (
     *(f"{name}_config" for name in ("fbank", "preprocess", "train", "decode", "lm")),
     *(f"{name}_config" for name in ("continue", "oracle", "cycle", "tts")),
-    *("pretrained", "nlsyms", "lm_text", "resume", "lm_resume", "xvector_scp"),
+    *("pretrained", "labeller", "nlsyms", "lm_text", "resume", "lm_resume", "xvector_scp"),
     *("word_ngram", "word_list", "unlabeled", "oracle", "unpaired_speech", "unpaired_text"),
 )
 
@@ -67,6 +67,7 @@ class Variables:
     unlabeled: str
     teacher_method: str
     other_methods: str
+    labeller: str
     label_with_lm: bool
     continue_config: str
     oracle: str

@@ -105,7 +105,8 @@ class CtcBeamSearch:
         extended[:, blank] = np.logaddexp(in_blank, in_token)  # a blank leaves a prefix as it is
 
         rows, tokens = self._choose(extended + beam.fused, beam.fused)
-        nodes, states = ([part[row] for row in rows.tolist()] for part in (beam.nodes, beam.states))
+        kept = rows.tolist()
+        nodes, states = [beam.nodes[row] for row in kept], [beam.states[row] for row in kept]
         stays, fused = tokens == blank, beam.fused[rows]
         for new in (~stays).nonzero()[0].tolist():
             token = int(tokens[new])

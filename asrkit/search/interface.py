@@ -1,5 +1,6 @@
 """What decoding, transcribing and teachers ask of a search."""
 
+import math
 from typing import NamedTuple, Protocol
 
 from asrkit.models.padding import Encoded
@@ -17,6 +18,11 @@ class Hypothesis(NamedTuple):
     tokens: list[int]  # without start or end
     score: float
     spans: list[Span] | None = None  # for each token, if timestamps were asked for and are known
+    language: str | None = None  # from a model that knows several
+
+    def confidence(self, penalty: float = 0.0) -> float:
+        """The probability a token, the end among them. Any language model has its part in it."""
+        return math.exp(min(self.score / (len(self.tokens) + 1) - penalty, 0))
 
 
 class Search(Protocol):

@@ -50,7 +50,14 @@ class DecodeOptions(JointOptions):
     """Decoding"""
 
     search: Literal["beam", "greedy"] = option(
-        "beam", "The search. greedy takes CTC's best path, with no language model."
+        "beam",
+        "The search. greedy takes CTC's best path, or Whisper's likeliest token at each step, "
+        "with no language model.",
+    )
+    language: str | None = option(
+        None,
+        "The language of the speech, such as de, for Whisper. If not given, the one that it was "
+        "fine-tuned on, or else it is detected.",
     )
     batchsize: int = option(
         0,

@@ -108,7 +108,7 @@ def is_respelling(text: str, spelt: str) -> bool:
         kept = (c for c in text if c.isprintable() and c not in f"{WORD_START}\ufffd")
         return unicodedata.normalize("NFKD", "".join(kept)).casefold().replace(" ", "")
 
-    return text != spelt and visible(text) == visible(spelt)
+    return text.lower() != spelt.lower() and visible(text) == visible(spelt)
 
 
 @dataclass(frozen=True)

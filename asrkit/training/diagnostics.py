@@ -42,7 +42,9 @@ def _describe(findings: dict[str, tuple[str, float]], depth: int) -> dict[str, s
         kinds = Counter(kind for kind, _ in members.values())
         # Stacks are opened up too: a gradient that fades with depth is worth seeing.
         holds_a_stack = any(part.isdigit() for name in members for part in name.split(".")[depth:3])
-        if len(kinds) > 1 or ("ok" in kinds and holds_a_stack):
+        # In a layer with LoRA most is frozen, and half of the rest starts without a gradient.
+        is_adapted = depth >= 3 and kinds.keys() - {"zero"} == {"frozen", "ok"}
+        if (len(kinds) > 1 and not is_adapted) or ("ok" in kinds and holds_a_stack):
             lines |= _describe(members, depth + 1)
         elif "ok" in kinds:
             lines[module] = f"norm {math.hypot(*(norm for _, norm in members.values())):.3g}"

@@ -10,6 +10,7 @@ import yaml
 from asrkit.formats.tables import write_table
 from tests.helpers import ROOT, TINY
 from tests.sound import save_pretrained
+from tests.whisper import save_whisper
 
 _VOICES = ("adam", "ed", "f4", "zac")  # two to train on, one for dev and one for test
 _SETS = ("train", "dev", "test")
@@ -39,6 +40,7 @@ def write_own_files(top, tones, shipped):
     _write_recordings(top, tones)
     _write_experiments(top, shipped)
     save_pretrained(top / "facebook/wav2vec2-base-960h")  # a folder wins over the hub's model
+    save_whisper(top / "openai/whisper-base")
 
 
 def _write_recordings(top, tones):
@@ -50,6 +52,11 @@ def _write_recordings(top, tones):
     for name in _SETS:
         shutil.copytree(tones.directory, top / "data" / name, ignore=shutil.ignore_patterns("*.*"))
         shutil.copy(tones / "wav.scp", top / "data" / name)
+    # Whisper is given nothing but speech, which tones are not.
+    write_table(
+        top / "data/untranscribed/wav.scp", {"ed": top / "egs/demo/asr1/corpus/audio/ed.ogg"}
+    )
+    (top / "sentences.txt").write_text("\n".join(tones.transcripts.values()))
     (top / "talk.txt").write_text(tones.transcripts["s0-00"])
     write_table(top / "talks.txt", {"s0-00-first": tones.transcripts["s0-00"]})
     write_table(top / "hyp.txt", tones.transcripts)

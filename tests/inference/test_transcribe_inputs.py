@@ -71,6 +71,15 @@ def test_whole_numbers_are_scaled_as_a_file_would_be(model, tones, kind):
     assert transcriber.transcribe(*soundfile.read(path, dtype=kind)) == transcriber.transcribe(path)
 
 
+def test_a_word_list_holds_a_pack_or_a_hub_model_to_its_words(model, tones, tmp_path, capsys):
+    (tmp_path / "words.txt").write_text("<eps> 0\nd 1\nżółw 2\n", encoding="utf-8")
+    save_pretrained(tmp_path / "hub")
+    audio, listed = tones.audio("s1-05"), ["--word-list", tmp_path / "words.txt", "--word-bonus", 9]
+    for name in (model, tmp_path / "hub"):
+        said = transcribe(capsys, "--model", name, *listed, audio)
+        assert {*said.out.split("\t")[1].split()} == {"D"} and "1 of the 2 words" in said.err
+
+
 def test_an_n_gram_model_joins_a_pack_or_a_hub_model(model, tones, tmp_path, capsys):
     (tmp_path / "lm.arpa").write_text(ONLY_D)
     save_pretrained(tmp_path / "hub")

@@ -9,7 +9,7 @@ import torch
 from asrkit.errors import UserError
 from asrkit.families.pretrained.encoder import FineTuningOptions
 from asrkit.families.pretrained.hub import Pretrained
-from asrkit.families.registry import open_hub_model
+from asrkit.families.registry import hub_family
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.weights.files import load, load_weights
 from tests.helpers import assert_identical, flags, read_log, run
@@ -18,6 +18,10 @@ from tests.sound import SPELLING, save_pretrained
 transformers = pytest.importorskip("transformers")
 pytestmark = pytest.mark.usefixtures("no_plots")
 LARGE_STYLE = {"feat_extract_norm": "layer", "do_stable_layer_norm": True, "conv_bias": True}
+
+
+def open_hub_model(name):
+    return hub_family(name).open(name)
 
 
 def tuned_options(folder, **changes):

@@ -196,3 +196,16 @@ def test_a_damaged_or_later_record_is_named(refusal):
     assert "Upgrade asrkit" in refusal("json")
     path.write_text("[]")
     assert f"{path}: this record is damaged" in refusal("json")
+
+
+def test_a_word_ngram_is_packed_as_it_was_scored(refusal):
+    words = "--word-ngram words.arpa --search beam"
+    run("ngram", "lm.txt", "words.arpa")
+    assert "greedy search takes no word n-gram" in refusal("recog", "--word-ngram words.arpa")
+    assert "scored with another --word-ngram" in refusal("pack", words)
+    do("recog", more=words)
+    do("gather")
+    do("pack", more=words)
+    assert Path("exp/model/word_ngram.arpa").read_bytes() == Path("words.arpa").read_bytes()
+    edit("lm.txt", "A", "B")
+    assert "lm.txt has changed since words.arpa was made" in refusal("recog", words)

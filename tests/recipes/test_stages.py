@@ -157,9 +157,10 @@ def test_a_word_ngram_is_estimated_in_stage_3_and_names_the_decode_directory(rec
 
 
 def test_a_users_own_word_ngram_is_used_instead(recipe):
+    own = "--word-ngram", "big.arpa.gz", "--word-list", "lexicon.txt"
+    assert "big.arpa.gz: there is no such file" in said_by(recipe, "--stage", 3, *own, status=1)
     for name in ("big.arpa.gz", "lexicon.txt"):
         (recipe.parent / name).touch()
-    own = "--word-ngram", "big.arpa.gz", "--word-list", "lexicon.txt"
     said = said_by(recipe, "--stage", 3, "--word-ngram-order", 3, *own)
     assert "asrkit ngram" not in said and "_decode_lm_big_lexicon " in said
     assert f"--word-ngram={recipe.parent}/big.arpa.gz --word-list={recipe.parent}/lexicon" in said

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# From recordings and their transcripts to a packed model: ./run.sh --data SOURCE
+# From recordings, with or without transcripts, to a packed model: ./run.sh --data SOURCE
 # shellcheck disable=SC2034 # the stages read these variables
 called_from=$PWD
 cd "$(dirname "$0")" || exit 1
@@ -36,5 +36,6 @@ if [ -n "$unlabeled" ]; then
     if [ "$stage" -le 6 ]; then import "$unlabeled" unlabeled --no-text true; fi
     unlabeled=data/unlabeled
 fi
+choose_what_to_score
 take_suggestions
 run_asr_stages

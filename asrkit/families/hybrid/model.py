@@ -84,6 +84,9 @@ class HybridModel(AsrModel):
         elif options.self_conditioning:
             raise UserError("self-conditioning needs CTC", cure="Raise mtlalpha above 0.")
 
+    def adapt_to(self, batch: SpeechBatch) -> None:
+        """Take from the first batch of training whatever the options left open."""
+
     def search(
         self,
         options: DecodeOptions,

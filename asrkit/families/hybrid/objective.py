@@ -152,6 +152,7 @@ class HybridObjective(Objective):
         return self.model.encoder.parameters() if is_early else ()
 
     def before_first_update(self, batch: SpeechBatch) -> None:
+        self.model.adapt_to(batch)
         if self.model.uses_admin:
             self._profile_for_admin(batch)
         if self.teacher:

@@ -15,7 +15,7 @@ from asrkit.config import Settings, option, to_dict
 from asrkit.config.limits import MOST_HEADS, MOST_KERNEL, MOST_LAYERS, MOST_SAMPLE_RATE, MOST_WIDTH
 from asrkit.errors import UserError, import_extra, is_out_of_memory
 
-_MODEL_TYPES = ("wav2vec2", "hubert", "wavlm")
+MODEL_TYPES = ("wav2vec2", "hubert", "wavlm")
 _MOST_FRAMES_PER_SECOND = 1000
 _Activation = Literal[
     "gelu", "gelu_new", "gelu_fast", "gelu_python", "gelu_pytorch_tanh", "quick_gelu",
@@ -108,9 +108,10 @@ class Architecture:
 
 
 def known_config(config: Mapping[str, Any], where: object) -> dict[str, Any]:
-    if (model_type := config.get("model_type")) not in _MODEL_TYPES:
+    if (model_type := config.get("model_type")) not in MODEL_TYPES:
         cause = f"a model of type '{model_type!s:.50}' is not supported"
-        raise UserError(cause, where=where, cure="Choose a wav2vec 2.0, HuBERT or WavLM model.")
+        cure = "Choose a Whisper, wav2vec 2.0, HuBERT or WavLM model."
+        raise UserError(cause, where=where, cure=cure)
     for key in ("add_adapter", "adapter_attn_dim", "conv_pos_batch_norm"):
         if config.get(key):
             raise UserError(f"a pretrained model with {key} is not supported", where=where)

@@ -1,48 +1,30 @@
 """A wav2vec 2.0, HuBERT or WavLM network of transformers', as an encoder of waveforms."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from asrkit.config import option
 from asrkit.errors import UserError
+from asrkit.families.fine_tuning import PretrainedOptions
 from asrkit.families.hybrid.model import HybridOptions
 from asrkit.families.pretrained.architecture import Architecture
 from asrkit.models.encoders.input_layers import shrunk
 from asrkit.models.encoders.interface import Encoder
 from asrkit.models.layers import at_least_float32
+from asrkit.models.masking import masked_spans
 from asrkit.models.padding import Encoded, Padding
 
 _MASK_FRAMES = 10  # as in their pretraining
 
 
 @dataclass(frozen=True)
-class FineTuningOptions(HybridOptions):
+class FineTuningOptions(PretrainedOptions, HybridOptions):
     """Fine-tuning a pretrained model"""
 
-    pretrained_model: str | None = option(
-        None,
-        "The wav2vec 2.0, HuBERT or WavLM model to fine-tune: a folder, or NAME or "
-        "NAME@REVISION on the hub.",
-    )
-    pretrained_frozen_layers: int = option(
-        0,
-        "How many of the pretrained model's lowest layers stay frozen, as its convolutions do.",
-        at_least=0,
-    )
-    pretrained_mask_share: float = option(
-        0.05,
-        "The share of a pretrained model's frames that time masking hides in training.",
-        at_least=0,
-        at_most=0.9,
-    )
-
     def __post_init__(self) -> None:
-        if not self.pretrained_model:
-            raise UserError("model-module: pretrained and pretrained-model go together")
+        super().__post_init__()
         if self.mtlalpha < 1:
             raise UserError("a pretrained model is tuned by CTC alone, with mtlalpha: 1")
 
@@ -65,7 +47,7 @@ class PretrainedEncoder(Encoder):
         self.mask_share = tuning.pretrained_mask_share
         config = self.network.config
         self._steps = list(zip(config.conv_kernel, config.conv_stride, strict=True))
-        self._freeze(tuning.pretrained_frozen_layers)
+        self._freeze(tuning.frozen_of(len(self.network.encoder.layers)))
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
         return shrunk(lengths, self._steps).clamp(min=0)
@@ -96,16 +78,13 @@ class PretrainedEncoder(Encoder):
 
     def _mask(self, x: Tensor) -> Tensor:
         """Hide spans of frames, in place of the SpecAugment that samples cannot have."""
-        chance = -math.expm1(math.log1p(-self.mask_share) / _MASK_FRAMES)
-        starts = torch.rand(len(x), x.size(1) + _MASK_FRAMES - 1) < chance
-        hidden = starts.unfold(1, _MASK_FRAMES, 1).any(dim=2).to(x.device, non_blocking=True)
+        hidden = masked_spans(len(x), x.size(1), self.mask_share, _MASK_FRAMES)
+        hidden = hidden.to(x.device, non_blocking=True)
         filler = getattr(self.network, "masked_spec_embed", x.new_zeros(()))
         return torch.where(hidden[..., None], filler.to(x.dtype), x)
 
     def _freeze(self, count: int) -> None:
         layers = self.network.encoder.layers
-        if count > len(layers):
-            raise UserError(f"pretrained-frozen-layers is {count}, of only {len(layers)} layers")
         if count:  # all that lies under them too, so that the backward pass can stop there
             self.network.requires_grad_(False)
             layers[count:].requires_grad_(True)

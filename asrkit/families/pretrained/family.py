@@ -1,18 +1,19 @@
 """The family of pretrained encoders with a CTC head."""
 
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from asrkit.config import Settings, to_dict
 from asrkit.config.fields import names_in
 from asrkit.errors import UserError
+from asrkit.families.fine_tuning import without_source_path
+from asrkit.families.hub_source import ModelSource
 from asrkit.families.hybrid.model import HybridModel
 from asrkit.families.hybrid.objective import HybridObjective
-from asrkit.families.interface import AsrModel, Blueprint, Family, HubModel
-from asrkit.families.pretrained.architecture import Architecture
+from asrkit.families.interface import AsrModel, Blueprint, HubFamily, HubModel
+from asrkit.families.pretrained.architecture import MODEL_TYPES, Architecture, known_config
 from asrkit.families.pretrained.encoder import FineTuningOptions, PretrainedEncoder
-from asrkit.families.pretrained.hub import Pretrained
+from asrkit.families.pretrained.hub import Pretrained, letters_to_keep
 from asrkit.formats.vocabulary import BLANK, END, Vocabulary
 from asrkit.models.encoders.conformer import ConformerEncoder
 from asrkit.models.transformer import TransformerDecoder
@@ -20,11 +21,12 @@ from asrkit.models.transformer import TransformerDecoder
 _ARCHITECTURE = "pretrained_architecture"
 
 
-class PretrainedFamily(Family):
+class PretrainedFamily(HubFamily):
     name = "pretrained"
+    model_types = MODEL_TYPES
     options = (FineTuningOptions,)
     objective = HybridObjective
-    takes_waveforms = is_pretrained = True
+    suits_long_utterances = True
     # A recipe's --pretrained may meet a config that was written for training from scratch.
     tolerates = (*names_in([ConformerEncoder.Options, TransformerDecoder.Options]), "lsm_weight")
 
@@ -45,8 +47,13 @@ class PretrainedFamily(Family):
         return super().read_blueprint(arguments, where) | {_ARCHITECTURE: vars(architecture)}
 
     def portable(self, blueprint: Blueprint) -> Blueprint:
-        source = Path(blueprint["pretrained_model"])
-        return blueprint | ({"pretrained_model": source.name} if source.is_absolute() else {})
+        return without_source_path(blueprint)
+
+    def require_supported(self, source: ModelSource) -> None:
+        known_config(source.config, source.name)
+
+    def letters_to_keep(self, name: str, tokens: Collection[str]) -> set[str]:
+        return letters_to_keep(name, tokens)
 
     def open(self, name: str) -> HubModel:
         """A model that was fine-tuned for CTC, as it is."""

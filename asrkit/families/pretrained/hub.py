@@ -10,10 +10,10 @@ import torch
 from torch import nn
 
 from asrkit.errors import UserError, import_extra, is_out_of_memory, some
+from asrkit.families.hub_source import ModelSource
 from asrkit.families.hybrid.model import HybridModel
 from asrkit.families.pretrained.architecture import Architecture, known_config
 from asrkit.families.pretrained.encoder import FineTuningOptions, PretrainedEncoder
-from asrkit.families.pretrained.source import ModelSource
 from asrkit.formats.vocabulary import BLANK, Vocabulary
 from asrkit.models.size import require_within_limits
 from asrkit.text.tokenizers import SPACE
@@ -77,15 +77,6 @@ class Pretrained:
         else:
             logger.info("the vocabulary is new to the pretrained model, so it gets a new head")
         return model
-
-
-def require_known_kind(name: str) -> None:
-    try:
-        config = ModelSource(name).config
-    except UserError as error:  # a recipe's early stages need no network, and later ones will stop
-        logger.warning("%s", error)
-    else:
-        known_config(config, name)
 
 
 def letters_to_keep(name: str, tokens: Collection[str]) -> set[str]:

@@ -36,6 +36,8 @@ class Encoder(nn.Module, ABC):
 
     Options: ClassVar[type] = NoOptions
     sample_rate: int | None = None  # set by an encoder of waveforms, whose input size is 1
+    longest_input: int | None = None  # if it can take only so many frames or samples
+    pads_to_longest = False  # so that a short input costs as much as a long one
 
     def __init__(self, input_size: int, width: int) -> None:
         super().__init__()

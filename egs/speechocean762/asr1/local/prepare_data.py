@@ -10,8 +10,10 @@ from pathlib import Path
 from asrkit.errors import UserError, raise_together
 from asrkit.formats.datadir import write_labels
 from asrkit.formats.tables import read_table, read_transcripts, write_table
+from asrkit.stored.normalization import write_normalization
 
 DEV_SPEAKERS = slice(4, None, 10)
+AS_ITS_TEXT = ("numbers", "punctuation", "upper")  # what scoring does to Whisper's words
 
 
 def main(corpus: Path, data: Path) -> None:
@@ -37,6 +39,7 @@ def write_set(directory: Path, part: Path, speakers: Collection[str]) -> None:
     raise_together(missing, "this copy of speechocean762 is incomplete")
     write_labels(directory, utt2spk, {name: texts[name] for name in utt2spk})
     write_table(directory / "wav.scp", recordings)
+    write_normalization(directory, AS_ITS_TEXT)
     print(f"{directory}: {len(utt2spk)} utterances of {len(speakers)} speakers")
 
 

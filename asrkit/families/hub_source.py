@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from asrkit.errors import UserError, import_extra
-from asrkit.files import read_json
+from asrkit.files import digest_of, read_json
 
 _ABSENT = (403, 404)  # some mirrors of the hub answer 403 for a file that they lack
 _WEIGHTS = ("model.safetensors", "pytorch_model.bin")
@@ -39,6 +39,10 @@ class ModelSource:
             self._has(name, is_minor=True)
         return True
 
+    def json(self, file: str) -> Any:
+        """Its content, or None if the model has no such file."""
+        return read_json(self.folder / file) if self._has(file) else None
+
     def weights(self) -> list[Path]:
         for name in _WEIGHTS:
             if self._has(name):
@@ -50,6 +54,12 @@ class ModelSource:
                 raise UserError(f"a file in its {index} is missing", where=self.name)
         raise UserError(f"it has no {' or '.join(_WEIGHTS)}", where=self.name)
 
+    def digest(self) -> str:
+        """The hub's commit, or else the digests of a folder's config and weights."""
+        if self._repository:
+            return self._revision
+        return " ".join(map(digest_of, [self.folder / "config.json", *self.weights()]))
+
     def _has(self, file: str, is_minor: bool = False) -> bool:
         """Fetch it, if there is one. Offline, a minor file counts as absent unless it is cached."""
         if self._repository:
@@ -57,24 +67,27 @@ class ModelSource:
             if hub.try_to_load_from_cache(self._repository, file, revision=self._revision) is None:
                 try:
                     self._download(file)
-                except _NotFetched as error:
+                except NotFetched as error:
                     if not (error.is_absent or (is_minor and hub.constants.HF_HUB_OFFLINE)):
                         raise
         return (self.folder / file).is_file()
 
     def _download(self, file: str) -> Path:
         hub = import_extra("huggingface_hub", "transformers")
-        hub.utils.disable_progress_bars()
+        from huggingface_hub import errors
+        from huggingface_hub.utils.tqdm import disable_progress_bars
+
+        disable_progress_bars()
         try:
             return Path(
                 hub.hf_hub_download(self._repository, file, revision=self._revision or None)
             )
         except Exception as error:  # each HTTP library that it has used has its own
-            is_wrapped = isinstance(error, hub.errors.LocalEntryNotFoundError)
-            raise _NotFetched(self.name, file, (is_wrapped and error.__cause__) or error) from None
+            is_wrapped = isinstance(error, errors.LocalEntryNotFoundError)
+            raise NotFetched(self.name, file, (is_wrapped and error.__cause__) or error) from None
 
 
-class _NotFetched(UserError):
+class NotFetched(UserError):
     def __init__(self, name: str, file: str, error: BaseException) -> None:
         status = getattr(getattr(error, "response", None), "status_code", None)
         self.is_absent = status in _ABSENT

@@ -1,0 +1,189 @@
+"""Recognising a data directory with a finished model, in jobs whose work is never done twice."""
+
+import hashlib
+import json
+import logging
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from asrkit.app.finished_model import FinishedModel
+from asrkit.app.sharding import JobOptions
+from asrkit.app.speech_inputs import SpeechInput, utterance_inputs
+from asrkit.config import Settings, option
+from asrkit.config.fields import names_in
+from asrkit.errors import UserError, raise_together
+from asrkit.features.segmentation import AudioSegment
+from asrkit.features.waveforms import ChannelOptions
+from asrkit.files import digest_of, read_json, write_json
+from asrkit.formats.datadir import DataDir
+from asrkit.formats.partition import in_runs
+from asrkit.formats.tables import read_table, write_table
+from asrkit.formats.transcripts import Passage
+from asrkit.inference.lm_files import LmFiles
+from asrkit.inference.passages import passages_of
+from asrkit.inference.shipped import SegmentationOptions, ShippedModel, model_digest
+from asrkit.launch.submit import ASRKIT, run_array
+from asrkit.provenance.digests import of_recording
+from asrkit.runtime import keep_freed_memory
+from asrkit.search.options import DecodeOptions
+from asrkit.threads import yielding_when_busy
+
+logger = logging.getLogger(__name__)
+_CACHE, _CACHE_VERSION = "hypotheses", 1
+_SORTED_TOGETHER = 64  # pieces, so that a batch has little padding
+_SAVED_EVERY_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class RecognitionJobs(JobOptions):
+    """Jobs"""
+
+    job: int | None = option(None, "Do only this job. The command passes it to itself.", at_least=1)
+
+
+_DECIDE_THE_WORDS = (SegmentationOptions, DecodeOptions, ChannelOptions)
+OPTIONS = (FinishedModel, LmFiles, *_DECIDE_THE_WORDS, RecognitionJobs)
+
+
+class Heard(NamedTuple):
+    passages: list[Passage]
+    is_cut: bool  # since the utterance is longer than the model takes
+
+
+def recognize_directory(
+    command: str, data: DataDir, out_dir: Path, settings: Settings
+) -> dict[str, Heard] | None:
+    """What is heard in each utterance, or None within a job. `command` is what the jobs run."""
+    jobs, folder = settings.get(RecognitionJobs), out_dir / _CACHE / _fingerprint(settings)
+    if jobs.job:
+        _do_job(data.keep(read_table(folder / f"ids.{jobs.job}")), folder, settings)
+        return None
+    keys, done = _keys(data), _read(folder)
+    by_recording = (name for names in data.utterances_by_recording().values() for name in names)
+    if left := [name for name in by_recording if keys[name] not in done]:
+        logger.info("recognising %d of %d utterances", len(left), len(data))
+        if jobs.nj == 1 and not jobs.cmd:
+            _do_job(data.keep(left), folder, settings)
+        else:
+            _launch(command, in_runs(left, min(jobs.nj, len(left))), folder, settings)
+        done = _read(folder)
+    return {name: done[key] for name, key in keys.items()}
+
+
+def _fingerprint(settings: Settings) -> str:
+    """Of all that decides the words, but for the audio."""
+    model, given = settings.get(FinishedModel), settings.as_given()
+    options = {
+        name: given[name] for name in names_in(_DECIDE_THE_WORDS) if any(given.get(name, ()))
+    }
+    lms = {role: digest_of(path) for role, path in vars(settings.get(LmFiles)).items() if path}
+    described = [_CACHE_VERSION, model_digest(model.model), model.dtype, options, lms]
+    return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _keys(data: DataDir) -> dict[str, str]:
+    digest = cache(of_recording)
+    return {
+        name: f"{name} {segment} {segment.side} {digest(data.recordings[segment.recording])}"
+        for name, segment in data.segments.items()
+    }
+
+
+def _read(folder: Path) -> dict[str, Heard]:
+    return {
+        key: Heard([Passage(**passage | {"words": ()}) for passage in passages], is_cut)
+        for path in folder.glob("*.json")
+        for key, (passages, is_cut) in read_json(path).items()
+    }
+
+
+def _save(heard: Mapping[str, Heard], folder: Path) -> None:
+    content = {key: ([*map(asdict, each.passages)], each.is_cut) for key, each in heard.items()}
+    write_json(folder / f"{uuid.uuid4().hex}.json", content)
+
+
+def _launch(
+    command: str, shares: Sequence[Sequence[str]], folder: Path, settings: Settings
+) -> None:
+    listings = [folder / f"ids.{job}" for job in range(1, len(shares) + 1)]
+    for listing, names in zip(listings, shares, strict=True):
+        write_table(listing, dict.fromkeys(names, ""))
+    run_array(
+        settings.get(JobOptions).cmd,
+        len(shares),
+        log=lambda job: folder.parent.with_name("log") / f"{command}.{job}.log",
+        command=lambda job: [*ASRKIT, command, f"--job={job}", *settings.argv],
+        inputs=listings,
+    )
+
+
+@yielding_when_busy()
+def _do_job(data: DataDir, folder: Path, settings: Settings) -> None:
+    keep_freed_memory()
+    model = settings.get(FinishedModel).open(settings).without_timestamps()
+    inputs = utterance_inputs(data, settings.get(ChannelOptions).chosen)
+    keys, problems = _keys(data), list[UserError]()
+    unsaved, saved_at = dict[str, Heard](), time.monotonic()
+    try:
+        for count, (name, heard) in enumerate(_hear(model, inputs, problems), 1):
+            unsaved[keys[name]] = heard
+            if time.monotonic() > saved_at + _SAVED_EVERY_SECONDS:
+                _save(unsaved, folder)
+                unsaved, saved_at = {}, time.monotonic()
+                logger.info("%d of %d utterances", count, len(data))
+    finally:
+        _save(unsaved, folder)
+    raise_together(problems, "some audio cannot be read")
+
+
+class _End(NamedTuple):
+    """Follows an utterance's last piece."""
+
+    is_cut: bool
+
+
+def _hear(
+    model: ShippedModel, inputs: Iterable[SpeechInput], problems: list[UserError]
+) -> Iterator[tuple[str, Heard]]:
+    """A batch holds pieces of several utterances, and a long recording is never held whole."""
+    stream, found = _pieces(model, inputs, problems), dict[str, list[Passage]]()
+    while some := [*islice(stream, 2 * _SORTED_TOGETHER)]:
+        pieces = [(name, piece) for name, piece in some if isinstance(piece, AudioSegment)]
+        pieces.sort(key=lambda named: len(named[1].samples))
+        passages = passages_of(model, (piece for _, piece in pieces))
+        for (name, _), passage in zip(pieces, passages, strict=True):
+            found.setdefault(name, []).extend([passage] if passage else [])
+        for name, end in some:
+            if isinstance(end, _End):
+                yield name, Heard(sorted(found.pop(name, []), key=lambda p: p.start), end.is_cut)
+
+
+def _pieces(
+    model: ShippedModel, inputs: Iterable[SpeechInput], problems: list[UserError]
+) -> Iterator[tuple[str, AudioSegment | _End]]:
+    samples = 0
+
+    def counted(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+        nonlocal samples
+        for block in blocks:
+            samples += len(block)
+            yield block
+
+    for speech in inputs:
+        samples = 0
+        try:
+            with speech.named_in_warnings():
+                for piece in model.cut(counted(speech.waveform(model.sample_rate))):
+                    yield speech.label, piece
+        except UserError as error:
+            problems.append(error.at(speech))
+        else:
+            yield speech.label, _End(samples > model.longest_piece * model.sample_rate)

@@ -1,0 +1,45 @@
+"""Score any finished model on a data directory, which it hears as `asrkit transcribe` would.
+
+Both sides get the directory's text normalisation, and then --normalize. DECODE_DIR gets hyp.txt,
+ref.txt, result.wrd.txt and score.json, which `asrkit results` and `asrkit compare` read. A second
+run goes on where the first stopped.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from asrkit.app import directory_recognition
+from asrkit.app.decode_dir import write_word_scores
+from asrkit.config import Settings, positional
+from asrkit.errors import UserError
+from asrkit.formats.datadir import DataDir, require_another_directory
+from asrkit.formats.transcripts import Transcript
+from asrkit.text.normalize import Normalization, NormalizationOptions
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    data_dir: Path = positional("The data directory of the speech and its transcripts.")
+    decode_dir: Path = positional("The directory that gets the hypotheses and scores.")
+
+
+OPTIONS = (Arguments, NormalizationOptions, *directory_recognition.OPTIONS)
+
+
+def run(settings: Settings) -> None:
+    source, decode_dir = vars(settings.get(Arguments)).values()
+    require_another_directory(decode_dir, source)
+    data = DataDir.read(source)
+    if data.transcripts is None:
+        cure = "`asrkit transcribe` and `asrkit label` need none."
+        raise UserError("has no transcripts to score against", where=source, cure=cure)
+    normalize = Normalization(data.normalization) + settings.get(NormalizationOptions).build()
+    if heard := directory_recognition.recognize_directory("evaluate", data, decode_dir, settings):
+        said = {name: Transcript(tuple(each.passages)).text for name, each in heard.items()}
+        references, hypotheses = (
+            {name: normalize(text) for name, text in side.items()}
+            for side in (data.transcripts, said)
+        )
+        write_word_scores(references, hypotheses, data.speakers, normalize, decode_dir)

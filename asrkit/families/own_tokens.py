@@ -1,0 +1,29 @@
+"""Transcripts in the tokens of a model that brings its own, whatever data.json was made with."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from asrkit.errors import UserError
+from asrkit.families.interface import AsrModel
+from asrkit.formats.utterances import Label, Utterance, UtteranceTable
+
+
+def in_own_tokens(utterances: Sequence[Utterance], model: AsrModel) -> Sequence[Utterance]:
+    """A set that is all in capitals is put in lower case, which such a model knows far better."""
+    if (tokenizer := model.tokenizer) is None:
+        return utterances
+    texts = (each.transcript.text for each in utterances if each.transcript)
+    is_capitals = all(text == text.upper() for text in texts)
+
+    def respelt(utterance: Utterance) -> Utterance:
+        if (label := utterance.transcript) is None:
+            return utterance
+        if label.ids and not label.text:
+            cause = "data.json lacks its text, which this model spells in tokens of its own"
+            raise UserError(cause, where=utterance.id)
+        tokens = tokenizer.split(label.text.lower() if is_capitals else label.text)
+        ids = tuple(model.vocabulary.encode(tokens))
+        size = len(model.vocabulary)
+        return replace(utterance, transcript=Label(label.text, " ".join(tokens), ids, size))
+
+    return UtteranceTable.of(map(respelt, utterances))

@@ -1,0 +1,73 @@
+"""What builds a Whisper network around its weights, and how it is fine-tuned."""
+
+from dataclasses import dataclass
+
+from asrkit.config import option
+from asrkit.config.limits import MOST_HEADS, MOST_LAYERS, MOST_WIDTH
+from asrkit.errors import UserError
+from asrkit.families.fine_tuning import PretrainedOptions
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """Under the names of transformers' config.json."""
+
+    num_mel_bins: int = option(at_least=1, at_most=200)
+    d_model: int = option(at_least=1, at_most=MOST_WIDTH)
+    encoder_layers: int = option(at_least=1, at_most=MOST_LAYERS)
+    encoder_attention_heads: int = option(at_least=1, at_most=MOST_HEADS)
+    encoder_ffn_dim: int = option(at_least=1, at_most=MOST_WIDTH)
+    decoder_layers: int = option(at_least=1, at_most=MOST_LAYERS)
+    decoder_attention_heads: int = option(at_least=1, at_most=MOST_HEADS)
+    decoder_ffn_dim: int = option(at_least=1, at_most=MOST_WIDTH)
+    max_source_positions: int = option(at_least=100, at_most=6000)
+    max_target_positions: int = option(at_least=8, at_most=4096)
+
+    def __post_init__(self) -> None:
+        if (
+            self.d_model % self.encoder_attention_heads
+            or self.d_model % self.decoder_attention_heads
+        ):
+            raise UserError("Whisper's d_model must be a multiple of its attention heads")
+
+
+@dataclass(frozen=True)
+class Architecture(Sizes):
+    """With what generation_config.json adds."""
+
+    is_multilingual: bool = option(True)
+    # Those that follow the speech in time, counted through all the decoder's layers
+    alignment_heads: tuple[int, ...] = option((), at_least=0)
+    suppress_tokens: tuple[int, ...] = option((), at_least=0)
+    begin_suppress_tokens: tuple[int, ...] = option((), at_least=0)
+
+    def heads_that_align(self) -> list[tuple[int, int]]:
+        """As (layer, head). Where none are known, those of the upper half of the layers."""
+        heads, layers = self.decoder_attention_heads, self.decoder_layers
+        known = [head for head in self.alignment_heads if head < layers * heads]
+        return [divmod(head, heads) for head in known or range(layers // 2 * heads, layers * heads)]
+
+
+@dataclass(frozen=True)
+class WhisperOptions(PretrainedOptions):
+    """Fine-tuning Whisper"""
+
+    true_length: bool = option(
+        True,
+        "Give Whisper each clip at its own length, in training and ever after. false pads every "
+        "clip to 30 s, as in its pretraining, which is several times slower.",
+    )
+    language: str | None = option(
+        None,
+        "The language of the speech that Whisper is fine-tuned on, such as en. If not given, it "
+        "is detected in the first batch.",
+    )
+    lora_rank: int = option(
+        0,
+        "Fine-tune Whisper by low-rank adaptation (LoRA) of this rank. 0 trains all its weights.",
+        at_least=0,
+        at_most=1024,
+    )
+    lora_alpha: float = option(
+        32.0, "LoRA's change of a weight is scaled by lora-alpha / lora-rank.", at_least=0
+    )

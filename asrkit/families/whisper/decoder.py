@@ -1,0 +1,105 @@
+"""Whisper's decoder, and the prompt that tells it to transcribe a language."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from asrkit.families.whisper.architecture import Architecture
+from asrkit.families.whisper.layers import DecoderLayer
+from asrkit.families.whisper.tokens import WhisperVocabulary
+from asrkit.models.layers import Cache, Stack, at_least_float32
+from asrkit.models.padding import Encoded
+from asrkit.models.transformer import cached_length
+
+UNKNOWN_LANGUAGE = -1
+
+
+class Context(NamedTuple):
+    """All that the next token depends on."""
+
+    sources: Cache  # each layer's keys and values of the speech
+    source_mask: Tensor | None
+    past: Cache
+
+
+class Step(NamedTuple):
+    states: Tensor  # (rows, tokens, width)
+    context: Context
+    queries: list[Tensor]  # each layer's, to the speech
+
+
+class WhisperDecoder(nn.Module):
+    language: Tensor  # the token of the language that it was fine-tuned on, if it was
+
+    def __init__(self, sizes: Architecture, vocabulary: WhisperVocabulary, padded: bool) -> None:
+        super().__init__()
+        self.vocabulary, self.is_multilingual = vocabulary, sizes.is_multilingual
+        self._hears_padding = padded
+        self.embed_tokens, self.embed_positions = (
+            nn.Embedding.from_pretrained(torch.empty(rows, sizes.d_model), freeze=False)
+            for rows in (len(vocabulary), sizes.max_target_positions)
+        )
+        self.layers = Stack[DecoderLayer](
+            DecoderLayer(sizes.d_model, sizes.decoder_attention_heads, sizes.decoder_ffn_dim)
+            for _ in range(sizes.decoder_layers)
+        )
+        self.layer_norm = nn.LayerNorm(sizes.d_model)
+        self.register_buffer("language", torch.tensor(UNKNOWN_LANGUAGE))
+
+    def listen(self, encoded: Encoded, padded: bool = False) -> Context:
+        """The context before any token. Whisper was trained to attend to its padding."""
+        sources = [layer.encoder_attn.project(encoded.frames) for layer in self.layers]
+        return Context(sources, None if padded or self._hears_padding else encoded.padding.keys, [])
+
+    def forward(self, tokens: Tensor, context: Context) -> Step:
+        """`tokens` holds as many rows for each utterance, those of one utterance together."""
+        sources, mask, past = context
+        first = cached_length(past)
+        x = self.embed_tokens(tokens) + self.embed_positions.weight[first : first + tokens.size(1)]
+        cache, queries = [], []
+        for index, layer in enumerate(self.layers):
+            x, seen, asked = layer(x, sources[index], mask, past[index] if past else None)
+            cache.append(seen)
+            queries.append(asked)
+        return Step(self.layer_norm(x), context._replace(past=cache), queries)
+
+    def logits(self, states: Tensor, tokens: list[int] | slice = slice(None)) -> Tensor:
+        return at_least_float32(F.linear(states, self.embed_tokens.weight[tokens]))
+
+    def language_log_probs(self, context: Context) -> Tensor:
+        """(rows, languages), in the order of the vocabulary's."""
+        rows = len(context.sources[0][0])
+        first = self.language.new_full((rows, 1), self.vocabulary.start_of_transcript)
+        states = self(first, context).states[:, 0]
+        return self.logits(states, [*self.vocabulary.languages.values()]).log_softmax(dim=-1)
+
+    def prompt(self, languages: Tensor) -> Tensor:
+        """What comes before the start token, for each row's language."""
+        vocabulary = self.vocabulary
+        first = torch.full_like(languages, vocabulary.start_of_transcript)
+        if not self.is_multilingual:
+            return first[:, None]
+        return torch.stack([first, languages, torch.full_like(first, vocabulary.transcribe)], dim=1)
+
+    def teacher_forced(self, tokens: Tensor, lengths: Tensor, encoded: Encoded) -> Tensor:
+        """The logits for whole transcripts."""
+        step = self(self._after_own_prompt(tokens), self.listen(encoded))
+        return self.logits(step.states[:, -tokens.size(1) :])
+
+    def source_attention(self, tokens: Tensor, encoded: Encoded) -> Tensor:
+        """(layers, rows, heads, tokens, frames), for plots."""
+        step = self(self._after_own_prompt(tokens), self.listen(encoded))
+        return attention_weights(step, int(encoded.lengths.max()))[..., -tokens.size(1) :, :]
+
+    def _after_own_prompt(self, tokens: Tensor) -> Tensor:
+        known = self.language.clamp(min=min(self.vocabulary.languages.values(), default=0))
+        return torch.cat([self.prompt(known.expand(len(tokens))), tokens], dim=1)
+
+
+def attention_weights(step: Step, frames: int) -> Tensor:
+    """(layers, rows, heads, tokens, frames), over only so many frames of the speech."""
+    pairs = zip(step.queries, step.context.sources, strict=True)
+    scores = torch.stack([queries @ keys[:, :, :frames].mT for queries, (keys, _) in pairs])
+    return (at_least_float32(scores) * step.queries[0].size(3) ** -0.5).softmax(dim=-1)

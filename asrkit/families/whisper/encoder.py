@@ -1,0 +1,82 @@
+"""Whisper's encoder, from waveforms: each padded to 30 s, or at its true length."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from asrkit.errors import UserError
+from asrkit.families.whisper.architecture import Sizes, WhisperOptions
+from asrkit.families.whisper.layers import EncoderLayer
+from asrkit.families.whisper.log_mel import HOP, SAMPLE_RATE, log_mel
+from asrkit.models.encoders.interface import Encoder
+from asrkit.models.masking import masked_spans
+from asrkit.models.padding import Encoded, Padding
+
+_MASK_FRAMES = 10  # of the spectrogram
+
+
+class WhisperEncoder(Encoder):
+    """Takes (rows, samples, 1). The output's lengths are the speech's, even where it is padded."""
+
+    sample_rate = SAMPLE_RATE
+    longest_input: int
+
+    def __init__(self, sizes: Sizes, options: WhisperOptions) -> None:
+        super().__init__(input_size=1, width=sizes.d_model)
+        self.longest_input = 2 * HOP * sizes.max_source_positions
+        self.pads_to_longest = not options.true_length
+        self.mask_share = options.pretrained_mask_share
+        self.conv1 = nn.Conv1d(sizes.num_mel_bins, self.width, 3, padding=1)
+        self.conv2 = nn.Conv1d(self.width, self.width, 3, stride=2, padding=1)
+        sinusoids = torch.empty(sizes.max_source_positions, self.width)
+        self.embed_positions = nn.Embedding.from_pretrained(sinusoids, freeze=True)
+        self.layers = nn.ModuleList(
+            EncoderLayer(self.width, sizes.encoder_attention_heads, sizes.encoder_ffn_dim)
+            for _ in range(sizes.encoder_layers)
+        )
+        self.layer_norm = nn.LayerNorm(self.width)
+        if count := options.frozen_of(len(self.layers)):
+            for part in (self.conv1, self.conv2, self.layers[:count]):
+                part.requires_grad_(False)
+
+    def output_lengths(self, lengths: Tensor) -> Tensor:
+        return (lengths // HOP + 1) // 2
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
+        return self.encode(features, lengths, self.pads_to_longest)
+
+    def encode(self, features: Tensor, lengths: Tensor, padded: bool) -> Encoded:
+        if (longest := int(lengths.max())) > self.longest_input:
+            seconds, most = longest / SAMPLE_RATE, self.longest_input / SAMPLE_RATE
+            cause = f"Whisper takes at most {most:g} s at a time, not {seconds:g}"
+            raise UserError(cause, cure="Cut the recording, as `asrkit transcribe` does.")
+        samples, counts = features[..., 0], self.output_lengths(lengths)
+        if not padded:
+            x = self._convolve(self._spectrogram(samples, lengths), lengths // HOP)
+            padding = Padding(counts, like=x)
+            return Encoded(self._attend(x, padding.keys if len(x) > 1 else None), padding)
+        # One at a time, since a single row already fills a processor's cache.
+        rows = self._spectrogram(samples, lengths, self.longest_input).split(
+            len(samples) if samples.is_cuda else 1
+        )
+        return Encoded.of(torch.cat([self._attend(self._convolve(row)) for row in rows]), counts)
+
+    def _spectrogram(self, samples: Tensor, lengths: Tensor, pad_to: int | None = None) -> Tensor:
+        x = log_mel(samples, lengths, self.conv1.in_channels, pad_to)
+        if self.training and self.mask_share:
+            hidden = masked_spans(len(x), x.size(2), self.mask_share, _MASK_FRAMES)
+            x = x.masked_fill(hidden.to(x.device, non_blocking=True)[:, None], 0)
+        return x.to(self.conv1.weight.dtype)
+
+    def _convolve(self, x: Tensor, frames: Tensor | None = None) -> Tensor:
+        x = F.gelu(self.conv1(x))
+        if frames is not None:
+            x = x * Padding(frames, like=x.mT).valid[:, None]
+        x = F.gelu(self.conv2(x)).mT
+        return (x + self.embed_positions.weight[: x.size(1)]).contiguous()
+
+    def _attend(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        x = x.to(next(self.layers.parameters()).dtype)
+        for layer in self.layers:
+            x = layer(x, mask)
+        return self.layer_norm(x)

@@ -1,0 +1,116 @@
+"""The family of Whisper models."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from asrkit.config import Settings, to_dict
+from asrkit.config.fields import names_in
+from asrkit.errors import UserError
+from asrkit.families.fine_tuning import without_source_path
+from asrkit.families.hub_source import ModelSource
+from asrkit.families.hybrid.model import HybridOptions
+from asrkit.families.hybrid.objective import HybridObjective
+from asrkit.families.interface import AsrModel, Blueprint, HubFamily, HubModel
+from asrkit.families.whisper import transformers_format
+from asrkit.families.whisper.architecture import Architecture, Sizes, WhisperOptions
+from asrkit.families.whisper.model import WhisperModel
+from asrkit.families.whisper.tokens import WhisperVocabulary
+from asrkit.families.whisper.transformers_format import Checkpoint
+from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.encoders.conformer import ConformerEncoder
+from asrkit.models.lora import add_lora
+from asrkit.models.size import require_within_limits
+from asrkit.models.transformer import TransformerDecoder
+
+logger = logging.getLogger(__name__)
+_ARCHITECTURE = "whisper_architecture"
+_TINY_WIDTH, _TINY_RATE = 384, 1e-4
+
+
+class WhisperFamily(HubFamily):
+    name = "whisper"
+    model_types = ("whisper",)
+    options = (WhisperOptions,)
+    objective = HybridObjective
+    has_own_tokens = True
+    # A recipe's --pretrained may meet a config that was written for training from scratch.
+    tolerates = tuple(
+        names_in([HybridOptions, ConformerEncoder.Options, TransformerDecoder.Options])
+    )
+
+    def build(self, blueprint: Blueprint, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+        options = Settings.from_stored(blueprint, self.name).get(WhisperOptions)
+        architecture = Settings.from_stored(blueprint[_ARCHITECTURE], self.name).get(Architecture)
+        assert isinstance(vocabulary, WhisperVocabulary)
+        return _adapted(WhisperModel(architecture, vocabulary, options), options)
+
+    def start(
+        self, settings: Settings, input_size: int, vocabulary: Vocabulary
+    ) -> tuple[AsrModel, Blueprint]:
+        options = settings.get(WhisperOptions)
+        checkpoint = self._checkpoint(options)
+        # The user's transcripts may hold any sign, or nothing at all.
+        free = replace(checkpoint.architecture, suppress_tokens=(), begin_suppress_tokens=())
+        return _loaded(replace(checkpoint, architecture=free), options)
+
+    def recognizes_untrained(self, settings: Settings) -> bool:
+        options = settings.get(WhisperOptions)
+        return options.true_length == self._checkpoint(options).is_true_length
+
+    def learning_rate(self, source: ModelSource) -> float:
+        width = Settings.from_stored(source.config, source.name).get(Sizes).d_model
+        return float(f"{_TINY_RATE * min(_TINY_WIDTH / width, 1) ** 2:.1e}")
+
+    def open(self, name: str) -> HubModel:
+        checkpoint = Checkpoint.read(ModelSource(name))
+        options = WhisperOptions(pretrained_model=name, true_length=checkpoint.is_true_length)
+        model, blueprint = _loaded(checkpoint, options)
+        return HubModel(self, model.eval(), blueprint, {"batchsize": 8})
+
+    def write_transformers(self, model: AsrModel, directory: Path) -> None:
+        assert isinstance(model, WhisperModel)
+        if not model.encoder.pads_to_longest:
+            logger.warning(
+                "this model was fine-tuned at true length, and transformers pads every clip to "
+                "30 s. Check it there on your dev set, or fine-tune with true-length: false"
+            )
+        model.merge_adapters()
+        transformers_format.write(model, directory)
+
+    def read_blueprint(self, arguments: Mapping[str, Any], where: object) -> Blueprint:
+        architecture = Settings.from_stored(arguments.get(_ARCHITECTURE), where).get(Architecture)
+        return super().read_blueprint(arguments, where) | {_ARCHITECTURE: to_dict(architecture)}
+
+    def portable(self, blueprint: Blueprint) -> Blueprint:
+        return without_source_path(blueprint) | {"lora_rank": 0}
+
+    def vocabulary(self, tokens: Sequence[str]) -> Vocabulary:
+        return WhisperVocabulary(tokens)
+
+    def _checkpoint(self, options: WhisperOptions) -> Checkpoint:
+        assert options.pretrained_model
+        source = ModelSource(options.pretrained_model)
+        if source.config.get("model_type") not in self.model_types:
+            cure = "Set model-module: pretrained."
+            raise UserError("this is not a Whisper model", where=source.name, cure=cure)
+        return Checkpoint.read(source)
+
+
+def _loaded(checkpoint: Checkpoint, options: WhisperOptions) -> tuple[AsrModel, Blueprint]:
+    def build() -> WhisperModel:
+        return WhisperModel(checkpoint.architecture, checkpoint.vocabulary, options)
+
+    stored = sum(path.stat().st_size for path in checkpoint.source.weights())
+    require_within_limits(build, stored)
+    checkpoint.load_into(model := build())
+    blueprint = to_dict(options) | {_ARCHITECTURE: to_dict(checkpoint.architecture)}
+    return _adapted(model, options), blueprint
+
+
+def _adapted(model: WhisperModel, options: WhisperOptions) -> WhisperModel:
+    if options.lora_rank:
+        add_lora(model, options.lora_rank, options.lora_alpha)
+    return model

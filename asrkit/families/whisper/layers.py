@@ -1,0 +1,76 @@
+"""The layers of Whisper's two stacks. Their weights have the names that transformers gives them."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from asrkit.models.attention import KeysValues, attend, causal_mask
+
+
+class _Linear(nn.Linear):
+    def reset_parameters(self) -> None:
+        """The weights are always loaded, so no time goes into drawing them."""
+
+
+class Attention(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.q_proj, self.v_proj, self.out_proj = (_Linear(width, width) for _ in range(3))
+        self.k_proj = _Linear(width, width, bias=False)
+
+    def queries(self, x: Tensor) -> Tensor:
+        return self._by_head(self.q_proj(x))
+
+    def project(self, x: Tensor) -> KeysValues:
+        return self._by_head(self.k_proj(x)), self._by_head(self.v_proj(x))
+
+    def forward(self, queries: Tensor, source: KeysValues, mask: Tensor | None) -> Tensor:
+        return self.out_proj(attend(queries, *source, mask).transpose(1, 2).flatten(2))
+
+    def _by_head(self, x: Tensor) -> Tensor:
+        return x.unflatten(2, (self.heads, -1)).transpose(1, 2).contiguous()
+
+
+class _Layer(nn.Module):
+    def __init__(self, width: int, heads: int, hidden: int) -> None:
+        super().__init__()
+        self.self_attn, self.self_attn_layer_norm = Attention(width, heads), nn.LayerNorm(width)
+        self.fc1, self.fc2 = _Linear(width, hidden), _Linear(hidden, width)
+        self.final_layer_norm = nn.LayerNorm(width)
+
+    def feed_forward(self, x: Tensor) -> Tensor:
+        return self.fc2(F.gelu(self.fc1(self.final_layer_norm(x))))
+
+
+class EncoderLayer(_Layer):
+    def forward(self, x: Tensor, mask: Tensor | None) -> Tensor:
+        attention, normed = self.self_attn, self.self_attn_layer_norm(x)
+        x = x + attention(attention.queries(normed), attention.project(normed), mask)
+        return x + self.feed_forward(x)
+
+
+class DecoderLayer(_Layer):
+    def __init__(self, width: int, heads: int, hidden: int) -> None:
+        super().__init__(width, heads, hidden)
+        self.encoder_attn = Attention(width, heads)
+        self.encoder_attn_layer_norm = nn.LayerNorm(width)
+
+    def forward(
+        self, x: Tensor, source: KeysValues, source_mask: Tensor | None, past: KeysValues | None
+    ) -> tuple[Tensor, KeysValues, Tensor]:
+        """Also return the cache to go on from, and the queries that were put to the speech."""
+        attended, past = self._look_back(self.self_attn_layer_norm(x), past)
+        x = x + attended
+        # An utterance's hypotheses query it together, so its keys are never copied.
+        together = self.encoder_attn_layer_norm(x).reshape(len(source[0]), -1, x.size(2))
+        queries = self.encoder_attn.queries(together)
+        x = x + self.encoder_attn(queries, source, source_mask).view_as(x)
+        return x + self.feed_forward(x), past, queries
+
+    def _look_back(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
+        keys, values = self.self_attn.project(x)
+        if past is not None:
+            keys, values = torch.cat([past[0], keys], dim=2), torch.cat([past[1], values], dim=2)
+        mask = causal_mask(x.size(1), keys.size(2), x.device)
+        return self.self_attn(self.self_attn.queries(x), (keys, values), mask), (keys, values)

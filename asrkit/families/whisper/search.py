@@ -1,0 +1,127 @@
+"""Whisper's search: the shared beam search, after a prompt and with guards against its habits."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from torch import Tensor
+
+from asrkit.families.whisper.architecture import Architecture
+from asrkit.families.whisper.decoder import UNKNOWN_LANGUAGE, Context, WhisperDecoder
+from asrkit.families.whisper.timing import token_spans
+from asrkit.models.padding import Encoded
+from asrkit.models.transformer import cached_length
+from asrkit.search.beam import BeamOptions, BeamSearch
+from asrkit.search.interface import Hypothesis
+from asrkit.search.scorers import Scorer, Survivors
+
+# The paper's test for silence: the no-speech token is likely, and the words are not.
+_NO_SPEECH, _DOUBTFUL = 0.6, math.exp(-1)
+# A loop is a phrase that comes so many times in a row, and fills so many tokens.
+_LOOP_REPEATS, _LOOP_TOKENS = 4, 32
+
+
+@dataclass(frozen=True)
+class WhisperSearch:
+    decoder: WhisperDecoder
+    architecture: Architecture
+    options: BeamOptions
+    language: int | None  # its token; else the model's own, or else it is detected
+    timed: bool
+
+    def __call__(self, encoded: Encoded) -> list[list[Hypothesis]]:
+        decoder, vocabulary = self.decoder, self.decoder.vocabulary
+        context = decoder.listen(encoded)
+        languages = self._languages(context)
+        prompted = decoder(decoder.prompt(languages), context)
+        no_speech = decoder.logits(prompted.states[:, 0]).softmax(dim=-1)[:, vocabulary.no_speech]
+        scorer = _Scorer(decoder, self.architecture, prompted.context)
+        found = BeamSearch([(1.0, scorer)], vocabulary, self.options)(encoded)
+        for row, nbest in enumerate(found):
+            language = vocabulary.language_of(int(languages[row]))
+            nbest[:] = [
+                each._replace(tokens=without_loop(each.tokens), language=language) for each in nbest
+            ]
+            is_doubtful = nbest and nbest[0].confidence(self.options.penalty) < _DOUBTFUL
+            if is_doubtful and no_speech[row] > _NO_SPEECH:
+                nbest[:] = [Hypothesis([], float(no_speech[row].log()))]
+            if self.timed and nbest and nbest[0].tokens:
+                spans = token_spans(
+                    decoder,
+                    self.architecture.heads_that_align(),
+                    _only(context, row),
+                    languages[row],
+                    nbest[0].tokens,
+                    int(encoded.lengths[row]),
+                )
+                nbest[0] = nbest[0]._replace(spans=spans)
+        return found
+
+    def _languages(self, context: Context) -> Tensor:
+        decoder = self.decoder
+        known = decoder.language.new_tensor([*decoder.vocabulary.languages.values()])
+        chosen = self.language or int(decoder.language)
+        if chosen == UNKNOWN_LANGUAGE:
+            return known[decoder.language_log_probs(context).argmax(dim=1)]
+        return known.new_full((len(context.sources[0][0]),), chosen)
+
+
+class _State(NamedTuple):
+    context: Context
+    transcripts: list[list[int]]  # of each hypothesis
+
+
+@dataclass(frozen=True)
+class _Scorer(Scorer[_State]):
+    decoder: WhisperDecoder
+    architecture: Architecture
+    prompted: Context
+
+    def start(self, encoded: Encoded) -> _State:
+        return _State(self.prompted, [[] for _ in encoded.lengths])
+
+    def score(self, state: _State, last_tokens: Tensor) -> tuple[Tensor, _State]:
+        architecture, end = self.architecture, self.decoder.vocabulary.end
+        step = self.decoder(last_tokens.reshape(-1, 1), state.context)
+        logits = self.decoder.logits(step.states[:, 0])
+        first = () if state.transcripts[0] else architecture.begin_suppress_tokens
+        logits[:, [*architecture.suppress_tokens, *first]] = -math.inf
+        logits[:, end + 1 :] = -math.inf
+        scores = logits.log_softmax(dim=-1)
+        is_full = cached_length(step.context.past) >= architecture.max_target_positions
+        if ending := [row for row, t in enumerate(state.transcripts) if is_full or _loop_period(t)]:
+            scores[ending, :end] = -math.inf
+        return scores.view(*last_tokens.shape, -1), state._replace(context=step.context)
+
+    def select(self, state: _State, survivors: Survivors) -> _State:
+        (sources, mask, past), keep = state.context, survivors.of_utterances
+        context = Context(
+            [(keep(keys), keep(values)) for keys, values in sources],
+            None if mask is None else keep(mask),
+            survivors.of_cache(past),
+        )
+        return _State(context, [[*said, new] for said, new in survivors.of_list(state.transcripts)])
+
+
+def _only(context: Context, row: int) -> Context:
+    rows, mask = slice(row, row + 1), context.source_mask
+    sources = [(keys[rows], values[rows]) for keys, values in context.sources]
+    return Context(sources, None if mask is None else mask[rows], [])
+
+
+def without_loop(tokens: list[int]) -> list[int]:
+    """Of a phrase that Whisper could not stop repeating, keep the first time."""
+    if period := _loop_period(tokens):
+        last = len(tokens) - 1
+        while last >= period and tokens[last] == tokens[last - period]:
+            last -= 1
+        return tokens[: last + 1]
+    return tokens
+
+
+def _loop_period(tokens: list[int]) -> int | None:
+    for period in range(1, len(tokens) // _LOOP_REPEATS + 1):
+        length = max(period * _LOOP_REPEATS, _LOOP_TOKENS)
+        if length <= len(tokens) and tokens[period - length :] == tokens[-length:-period]:
+            return period
+    return None

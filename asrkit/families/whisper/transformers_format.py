@@ -1,0 +1,174 @@
+"""Whisper in transformers' format, read and written without that library."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+
+from asrkit.config import Settings, option
+from asrkit.errors import UserError
+from asrkit.families.hub_source import ModelSource
+from asrkit.families.whisper.architecture import Architecture, Sizes
+from asrkit.families.whisper.decoder import UNKNOWN_LANGUAGE
+from asrkit.families.whisper.log_mel import HOP, SAMPLE_RATE, WINDOW
+from asrkit.families.whisper.model import WhisperModel
+from asrkit.families.whisper.tokens import END_OF_TEXT, WhisperVocabulary
+from asrkit.files import atomic_write, write_json, write_text
+from asrkit.text.byte_pairs import spelling_of
+from asrkit.weights import files as weight_files
+
+_FIXED = {"activation_function": "gelu", "scale_embedding": False, "tie_word_embeddings": True}
+_FEWEST_MULTILINGUAL_TOKENS = 51_865
+# GPT-2 writes a byte as a visible character: its own, or else the next one from U+0100 on.
+_VISIBLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
+_HIDDEN = [byte for byte in range(256) if byte not in _VISIBLE]
+_LETTERS = {b: chr(b) for b in _VISIBLE} | {b: chr(256 + n) for n, b in enumerate(_HIDDEN)}
+_BYTES = {letter: byte for byte, letter in _LETTERS.items()}
+
+
+@dataclass(frozen=True)
+class _Config:
+    vocab_size: int = option(at_least=1, at_most=2**20)
+    # Ours, which transformers passes over
+    asrkit_true_length: bool = option(False)
+    asrkit_language: str | None = option(None)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    source: ModelSource
+    architecture: Architecture
+    vocabulary: WhisperVocabulary
+    is_true_length: bool
+    language: str | None
+
+    @classmethod
+    def read(cls, source: ModelSource) -> "Checkpoint":
+        for key, value in _FIXED.items():
+            if source.config.get(key, value) != value:
+                raise UserError(f"a Whisper needs {key}: {value}", where=source.name)
+        config = Settings.from_stored(source.config, source.name).get(_Config)
+        try:
+            architecture = _architecture(source, config.vocab_size)
+            tokens = _tokens(source, config.vocab_size)
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            cause = f"its tokeniser or generation config is malformed ({error!r:.100})"
+            raise UserError(cause, where=source.name, cure="Download it again.") from None
+        vocabulary = WhisperVocabulary(tokens)
+        return cls(
+            source, architecture, vocabulary, config.asrkit_true_length, config.asrkit_language
+        )
+
+    def load_into(self, model: WhisperModel) -> None:
+        weights = {
+            name.removeprefix("model."): value
+            for path in self.source.weights()
+            for name, value in weight_files.load(path).items()
+            if name != "proj_out.weight"  # which is the tokens' embedding
+        }
+        language = self.language or (None if self.architecture.is_multilingual else "en")
+        token = self.vocabulary.languages.get(language or "", UNKNOWN_LANGUAGE)
+        weights["decoder.language"] = torch.tensor(token)
+        weight_files.set_weights(model, weights, self.source.name)
+
+
+def _architecture(source: ModelSource, vocabulary_size: int) -> Architecture:
+    sizes = Settings.from_stored(source.config, source.name).get(Sizes)
+    generation = source.config | (source.json("generation_config.json") or {})
+    heads = generation.get("alignment_heads") or ()
+    is_large = vocabulary_size >= _FEWEST_MULTILINGUAL_TOKENS
+    stored = vars(sizes) | {
+        "is_multilingual": generation.get("is_multilingual", is_large),
+        "alignment_heads": [layer * sizes.decoder_attention_heads + head for layer, head in heads],
+        **{key: generation.get(key) or [] for key in ("suppress_tokens", "begin_suppress_tokens")},
+    }
+    return Settings.from_stored(stored, source.name).get(Architecture)
+
+
+def _tokens(source: ModelSource, size: int) -> list[str]:
+    if whole := source.json("tokenizer.json"):
+        ids = whole["model"]["vocab"] | {t["content"]: t["id"] for t in whole["added_tokens"]}
+    elif ids := source.json("vocab.json"):
+        ids |= source.json("added_tokens.json") or {}
+    else:
+        cure = "Save its tokeniser beside it, with processor.save_pretrained."
+        raise UserError("it has no tokenizer.json or vocab.json", where=source.name, cure=cure)
+    names, end = {index: name for name, index in ids.items()}, ids[END_OF_TEXT]
+    text = [spelling_of(bytes(map(_BYTES.__getitem__, names[index]))) for index in range(end)]
+    last = max(names)  # older tokenisers stop before the timestamps
+    return text + [names.get(n) or f"<|{(n - last - 1) / 50:.2f}|>" for n in range(end, size)]
+
+
+def write(model: WhisperModel, directory: Path) -> None:
+    """For `WhisperForConditionalGeneration` and `WhisperProcessor`, and for asrkit again."""
+    architecture, vocabulary = model.architecture, model.vocabulary
+    token = int(model.decoder.language)
+    language = None if token == UNKNOWN_LANGUAGE else vocabulary.language_of(token)
+    ids = dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), vocabulary.end)
+    ids["decoder_start_token_id"] = vocabulary.start_of_transcript
+    own = _Config(
+        vocab_size=len(vocabulary),
+        asrkit_true_length=not model.encoder.pads_to_longest,
+        asrkit_language=language,
+    )
+    sizes = {field.name: getattr(architecture, field.name) for field in fields(Sizes)}
+    kind = {"model_type": "whisper", "architectures": ["WhisperForConditionalGeneration"]}
+    write_json(directory / "config.json", kind | sizes | _FIXED | ids | vars(own))
+    write_json(directory / "generation_config.json", ids | _generation(model, language))
+    write_json(directory / "preprocessor_config.json", _preprocessor(model))
+    _write_tokenizer(model, directory)
+    weights = {f"model.{name}": value for name, value in model.state_dict().items()}
+    del weights["model.decoder.language"]
+    with atomic_write(directory / "model.safetensors") as file:
+        file.write(safetensors.torch.save(weights, {"format": "pt"}))
+
+
+def _generation(model: WhisperModel, language: str | None) -> dict[str, Any]:
+    architecture, vocabulary = model.architecture, model.vocabulary
+    multilingual = {
+        "lang_to_id": {f"<|{code}|>": token for code, token in vocabulary.languages.items()},
+        "task_to_id": {"translate": vocabulary.transcribe - 1, "transcribe": vocabulary.transcribe},
+        "task": "transcribe",
+        "language": language and f"<|{language}|>",
+    }
+    return (multilingual if architecture.is_multilingual else {}) | {
+        "is_multilingual": architecture.is_multilingual,
+        "alignment_heads": architecture.heads_that_align(),
+        "suppress_tokens": architecture.suppress_tokens or None,
+        "begin_suppress_tokens": architecture.begin_suppress_tokens or None,
+        "no_timestamps_token_id": vocabulary.start,
+        "prev_sot_token_id": vocabulary.no_speech - 1,
+        "max_length": architecture.max_target_positions,
+    }
+
+
+def _preprocessor(model: WhisperModel) -> Mapping[str, Any]:
+    return {
+        "feature_extractor_type": "WhisperFeatureExtractor",
+        "processor_class": "WhisperProcessor",
+        "feature_size": model.architecture.num_mel_bins,
+        "chunk_length": model.encoder.longest_input // SAMPLE_RATE,
+        "sampling_rate": SAMPLE_RATE,
+        "n_fft": WINDOW,
+        "hop_length": HOP,
+    }
+
+
+def _write_tokenizer(model: WhisperModel, directory: Path) -> None:
+    def visible(token: bytes) -> str:
+        return "".join(map(_LETTERS.__getitem__, token))
+
+    tokens, end, start = model.vocabulary.tokens, model.vocabulary.end, model.vocabulary.start
+    text = {visible(token): rank for token, rank in model.tokenizer.ranks.items()}
+    write_json(directory / "vocab.json", text | {END_OF_TEXT: end})
+    write_json(directory / "added_tokens.json", {t: n for n, t in enumerate(tokens) if n > end})
+    merges = (f"{visible(first)} {visible(second)}\n" for first, second in model.tokenizer.merges())
+    write_text(directory / "merges.txt", "#version: 0.2\n" + "".join(merges))
+    config = dict.fromkeys(("bos_token", "eos_token", "pad_token", "unk_token"), END_OF_TEXT) | {
+        "tokenizer_class": "WhisperTokenizer",
+        "additional_special_tokens": tokens[end + 1 : start + 1],
+    }
+    write_json(directory / "tokenizer_config.json", config)

@@ -1,0 +1,63 @@
+"""From pieces of speech to passages of text, a batch at a time."""
+
+from collections.abc import Iterable, Iterator
+
+import torch
+
+from asrkit.data.batch import pad_matrices
+from asrkit.features.segmentation import AudioSegment
+from asrkit.formats.transcripts import Passage, Word
+from asrkit.inference.shipped import ShippedModel
+from asrkit.inference.words import timed_words
+from asrkit.runtime import release_freed_memory
+from asrkit.search.interface import Hypothesis
+
+_BATCH_SECONDS = 30  # with padding. It bounds the memory; a longer piece goes alone
+
+
+def passages_of(model: ShippedModel, pieces: Iterable[AudioSegment]) -> Iterator[Passage | None]:
+    """One for each piece, in order. It is None where no word is heard."""
+    for batch in _batches(model, pieces):
+        yield from _recognize(model, batch)
+        release_freed_memory()
+
+
+def _batches(model: ShippedModel, pieces: Iterable[AudioSegment]) -> Iterator[list[AudioSegment]]:
+    batch: list[AudioSegment] = []
+    for piece in pieces:
+        padded = (len(batch) + 1) * max(len(each.samples) for each in (*batch, piece))
+        is_full = len(batch) >= model.recognizer.most_rows
+        if batch and (is_full or padded > _BATCH_SECONDS * model.sample_rate):
+            yield batch
+            batch = []
+        batch.append(piece)
+    if batch:
+        yield batch
+
+
+@torch.inference_mode()
+def _recognize(model: ShippedModel, pieces: list[AudioSegment]) -> list[Passage | None]:
+    recognizer = model.recognizer
+    encoder, weight = recognizer.model.encoder, next(recognizer.model.parameters())
+    inputs = [model.input_of(piece.samples) for piece in pieces]
+    passages: list[Passage | None] = [None] * len(pieces)
+    if heard := [row for row, x in enumerate(inputs) if len(x) >= encoder.shortest_input]:
+        features, lengths = pad_matrices([inputs[row] for row in heard])
+        encoded = encoder(features.to(weight), lengths)
+        found = zip(heard, recognizer.search(encoded), encoded.lengths.tolist(), strict=True)
+        for row, nbest, frames in found:
+            if nbest and (passage := _passage(model, pieces[row], nbest[0], frames)).text:
+                passages[row] = passage
+    return passages
+
+
+def _passage(model: ShippedModel, piece: AudioSegment, best: Hypothesis, frames: int) -> Passage:
+    start, seconds = piece.start / model.sample_rate, len(piece.samples) / model.sample_rate
+    tokens, words = model.description.vocabulary.decode(best.tokens), tuple[Word, ...]()
+    if best.spans:
+        step = seconds / frames
+        timed = timed_words(tokens, best.spans, model.join, lambda n: round(start + n * step, 3))
+        words = tuple(timed)
+    times = round(start, 3), round(start + seconds, 3)
+    confidence = round(best.confidence(model.recognizer.options.penalty), 4)
+    return Passage(model.join(tokens), *times, words, best.language, confidence)

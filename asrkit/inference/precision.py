@@ -1,0 +1,16 @@
+"""When a recogniser decodes in bfloat16."""
+
+from asrkit.devices import has_fast_bfloat16
+from asrkit.families.interface import AsrModel
+
+HELP = (
+    "The precision that the model computes in. Only Whisper takes bfloat16, and auto picks it "
+    "where the model and the hardware have it."
+)
+
+
+def choose_precision(model: AsrModel, dtype: str | None = None) -> None:
+    """Call it once the model is on its device."""
+    is_allowed = model.takes_bfloat16 if dtype == "auto" else not dtype and model.prefers_bfloat16
+    if dtype == "bfloat16" or (is_allowed and has_fast_bfloat16(next(model.parameters()).device)):
+        model.use_bfloat16()

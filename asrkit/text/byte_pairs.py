@@ -1,0 +1,65 @@
+"""Byte-level byte-pair encoding, as GPT-2 and Whisper have it.
+
+A token is spelt as sentencepiece would spell it, so that it can stand in any table of ours: ▁ for
+a space, and <0xE4> for a byte that is no printable character alone. The tokens' order is all that
+the encoding needs: of the neighbours that make a token, those that make the earliest merge first.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property, lru_cache
+from itertools import pairwise
+
+from asrkit.errors import import_extra
+from asrkit.text.tokenizers import WORD_START
+
+_WORD = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+_BYTE = re.compile("<0x([0-9A-F]{2})>")
+_EMPTY = "<empty>"  # one of Whisper's tokens has no bytes
+
+
+def spelling_of(token: bytes) -> str:
+    text = token.decode(errors="surrogateescape")
+    if not text.isprintable() or WORD_START in text:
+        text = "".join(chr(byte) if 32 <= byte < 127 else f"<0x{byte:02X}>" for byte in token)
+    return text.replace(" ", WORD_START) or _EMPTY
+
+
+def bytes_of(spelling: str) -> bytes:
+    parts = _BYTE.split("" if spelling == _EMPTY else spelling.replace(WORD_START, " "))
+    return b"".join(bytes.fromhex(p) if n % 2 else p.encode() for n, p in enumerate(parts))
+
+
+class BytePairs:
+    def __init__(self, spellings: Sequence[str]) -> None:
+        self._spellings = spellings
+
+    @cached_property
+    def ranks(self) -> dict[bytes, int]:
+        return {bytes_of(spelling): rank for rank, spelling in enumerate(self._spellings)}
+
+    def split(self, text: str) -> list[str]:
+        """The first word follows a space too, as in Whisper's training."""
+        words = import_extra("regex", "transformers").findall(_WORD, text and f" {text}")
+        return [token for word in words for token in self._split_word(word)]
+
+    def merges(self) -> list[tuple[bytes, bytes]]:
+        """The two parts of each token, in order, as other libraries want them."""
+        parts = (_merged(token, self.ranks, below=rank) for token, rank in self.ranks.items())
+        return [(pair[0], pair[1]) for pair in parts if len(pair) == 2]
+
+    @lru_cache(maxsize=2**17)  # noqa: B019, a tokeniser lives as long as its process
+    def _split_word(self, word: str) -> list[str]:
+        return [
+            spelling_of(part) for part in _merged(word.encode(), self.ranks, len(self._spellings))
+        ]
+
+
+def _merged(data: bytes, ranks: Mapping[bytes, int], below: int) -> list[bytes]:
+    parts = [bytes([byte]) for byte in data]
+    while len(parts) > 1:
+        rank, at = min((ranks.get(a + b, below), at) for at, (a, b) in enumerate(pairwise(parts)))
+        if rank >= below:
+            break
+        parts[at : at + 2] = [parts[at] + parts[at + 1]]
+    return parts

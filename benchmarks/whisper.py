@@ -1,0 +1,133 @@
+"""Race a Whisper against transformers and faster-whisper, and compare the words that they hear.
+
+All search greedily on the same threads, with no timestamps. A time runs from the samples to the
+text, without loading. The peers run --original, which pads each clip to 30 s. faster-whisper needs
+`pip install faster-whisper`.
+"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+
+from asrkit.config import Settings
+from asrkit.features.audio import read_wav_scp_entry
+from asrkit.features.waveforms import resample
+from asrkit.formats.datadir import DataDir
+from asrkit.inference.passages import passages_of
+from asrkit.inference.precision import choose_precision
+from asrkit.inference.shipped import open_model
+from asrkit.report.tables import table
+from asrkit.runtime import keep_freed_memory
+from asrkit.scoring.score import align_all, totals
+from asrkit.text.normalize import Normalization
+
+Hear = Callable[[list[np.ndarray]], list[str]]
+RATE, PEERS_BATCH = 16000, 8
+plain = Normalization(("numbers", "punctuation", "upper"))
+
+
+def with_asrkit(name: str, dtype: str | None = None) -> Hear:
+    given = Settings.from_stored({"language": "en"}, "the benchmark")
+    model = open_model(name, torch.device("cpu"), given).without_timestamps()
+    choose_precision(model.recognizer.model, dtype)
+
+    def hear(clips: list[np.ndarray]) -> list[str]:
+        cut = [[*model.cut([clip])] for clip in clips]
+        heard = passages_of(model, (piece for pieces in cut for piece in pieces))
+        return [" ".join(p.text for _ in pieces if (p := next(heard))) for pieces in cut]
+
+    return hear
+
+
+def with_transformers(name: str, dtype: torch.dtype) -> Hear:
+    model = transformers.WhisperForConditionalGeneration.from_pretrained(name, dtype=dtype)
+    processor = transformers.WhisperProcessor.from_pretrained(name)
+    language = (
+        {"language": "en"} if getattr(model.generation_config, "is_multilingual", False) else {}
+    )
+
+    def hear(clips: list[np.ndarray]) -> list[str]:
+        texts = []
+        for first in range(0, len(clips), PEERS_BATCH):
+            batch = processor(
+                clips[first : first + PEERS_BATCH], sampling_rate=RATE, return_tensors="pt"
+            )
+            tokens = model.generate(batch.input_features.to(dtype), num_beams=1, **language)
+            texts += processor.batch_decode(tokens, skip_special_tokens=True)
+        return texts
+
+    return hear
+
+
+def with_faster_whisper(name: str) -> Hear:
+    import ctranslate2
+    import faster_whisper
+
+    with tempfile.TemporaryDirectory() as folder:
+        converter = ctranslate2.converters.TransformersConverter(
+            name, copy_files=["tokenizer.json"]
+        )
+        converter.convert(folder, force=True)
+        threads = torch.get_num_threads()
+        model = faster_whisper.WhisperModel(folder, "cpu", compute_type="int8", cpu_threads=threads)
+    transcribe = partial(
+        model.transcribe, language="en", beam_size=1, temperature=0, without_timestamps=True
+    )
+    return lambda clips: ["".join(part.text for part in transcribe(clip)[0]) for clip in clips]
+
+
+def main() -> None:
+    sides: dict[str, Callable[[], Hear]] = {
+        "asrkit": lambda: with_asrkit(arguments.model),
+        "asrkit-float32": lambda: with_asrkit(arguments.model, "float32"),
+        "asrkit-bfloat16": lambda: with_asrkit(arguments.model, "bfloat16"),
+        "transformers": lambda: with_transformers(original, torch.float32),
+        "transformers-bfloat16": lambda: with_transformers(original, torch.bfloat16),
+        "faster-whisper": lambda: with_faster_whisper(original),
+    }
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", help="a packed Whisper, or one on the hub")
+    parser.add_argument("data", type=Path, help="a data directory of English clips")
+    parser.add_argument("--original", help="the hub's model that a pack was fine-tuned from")
+    parser.add_argument("--every", type=int, default=1, help="take only every so many clips")
+    parser.add_argument("--sides", nargs="+", choices=sides, default=["asrkit", "transformers"])
+    arguments = parser.parse_args()
+    original = arguments.original or arguments.model
+    transformers.logging.set_verbosity_error()
+    keep_freed_memory()
+
+    data = DataDir.read(arguments.data)
+    assert data.transcripts and "segments" not in data.tables
+    taken = [*data.recordings.items()][:: arguments.every]
+    audio = {name: resample(*read_wav_scp_entry(entry), RATE) for name, entry in taken}
+    names = sorted(audio, key=lambda name: len(audio[name]))
+    clips, references = [audio[n] for n in names], {n: plain(data.transcripts[n]) for n in names}
+    audio_seconds = sum(map(len, clips)) / RATE
+    print(f"{len(clips)} clips, {audio_seconds:.0f} s, {torch.get_num_threads()} threads")
+
+    results = {}
+    for side in arguments.sides:
+        hear = sides[side]()
+        hear(clips[:2])
+        started = time.perf_counter()
+        results[side] = [text.split() for text in hear(clips)], time.perf_counter() - started
+    (our_words, our_seconds), rows = results[arguments.sides[0]], []
+    for side, (words, seconds) in results.items():
+        hypotheses = {name: plain(" ".join(said)) for name, said in zip(names, words, strict=True)}
+        wer = totals(align_all(references, hypotheses).values())["error_rate"]
+        same = sum(a == b for a, b in zip(words, our_words, strict=True))
+        rows.append(
+            [side, f"{seconds:.1f}", f"{seconds / our_seconds:.2f}", f"{wer:.2f}", f"{same}"]
+        )
+    print(table(["", "seconds", "ratio", "WER %", "clips with the first side's words"], rows))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,199 @@
+"""Fine-tuning Whisper through the updater, and shipping it, on tiny random models."""
+
+import json
+import shutil
+
+import pytest
+import soundfile
+import torch
+
+from asrkit.bin.main import main
+from asrkit.families.description import load_asr
+from asrkit.formats.tables import read_table
+from asrkit.inference.shipped import open_model
+from asrkit.search.options import DecodeOptions
+from asrkit.weights.files import load, load_weights
+from tests.helpers import assert_identical, flags, read_log, run
+from tests.training.test_precision import LEVELS
+from tests.training.test_ranks import assert_like_one_process, start_ranks, statuses
+from tests.whisper import save_whisper
+
+transformers = pytest.importorskip("transformers")
+pytestmark = pytest.mark.usefixtures("no_plots")
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    save_whisper(directory := tmp_path_factory.mktemp("whisper"))
+    return directory
+
+
+@pytest.fixture(scope="module")
+def training(tones, source):
+    def argv(outdir, **changes):
+        options = {"model_module": "pretrained", "pretrained_model": source, "language": "en"}
+        options |= {"train_json": tones / "sound.json", "valid_json": tones / "sound.json"}
+        options |= {"dict": tones / "dict.txt", "outdir": outdir, "batch_size": 8, "epochs": 2}
+        options |= {"opt": "adam", "lr": 0.01, "patience": 0, "threads": 1, "keep_snapshots": 0}
+        return ["asr-train", *flags(options | {"num_save_attention": 0} | changes)]
+
+    return argv
+
+
+@pytest.fixture(scope="module")
+def tuned(training, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("tuned")
+    run(*training(directory, epochs=25, num_save_attention=1, keep_snapshots=1, language=None))
+    return directory / "model.loss.best"
+
+
+def weights_after(training, outdir, **changes):
+    run(*training(outdir, **{"epochs": 1} | changes))
+    return load_weights(outdir / "model.loss.best")
+
+
+def test_the_loss_is_that_of_transformers(training, tones, source, tmp_path):
+    run(*training(tmp_path, epochs=1, lr=1e-30, true_length=False, batch_size=32))
+    theirs = transformers.WhisperForConditionalGeneration.from_pretrained(source)
+    processor = transformers.WhisperProcessor.from_pretrained(source)
+    ids = processor.tokenizer.convert_tokens_to_ids
+    prompt = ids(["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"])
+    losses = []
+    for name, text in tones.transcripts.items():
+        said = processor.tokenizer.encode(f" {text.lower()}", add_special_tokens=False)
+        heard = processor(soundfile.read(tones.audio(name))[0], return_tensors="pt")
+        logits = theirs(**heard, decoder_input_ids=torch.tensor([prompt + said])).logits[0, 3:]
+        wanted = torch.tensor([*said, ids("<|endoftext|>")])
+        losses += torch.nn.functional.cross_entropy(logits, wanted, reduction="none").tolist()
+    mean = sum(losses) / len(losses)
+    assert read_log(tmp_path)[-1]["validation/main/loss"] == pytest.approx(mean, rel=1e-4)
+
+
+@pytest.mark.parametrize("lora_rank", [0, 2])
+def test_uneven_accumulated_batches_equal_one(training, tmp_path, lora_rank):
+    options = {"train_dtype": "float64", "opt": "sgd", "lr": 1, "pretrained_mask_share": 0}
+    options |= {"lora_rank": lora_rank}
+    whole = weights_after(training, tmp_path / "whole", batch_size=32, **options)
+    split = weights_after(training, tmp_path / "split", batch_size=12, accum_grad=3, **options)
+    torch.testing.assert_close(split, whole, atol=1e-9, rtol=0)
+
+
+@pytest.mark.parametrize("level", LEVELS)
+def test_every_precision_learns(training, tmp_path, level):
+    scale = {"loss_scale": 8} if level in ("float16", "O1", "O2") else {}
+    run(*training(tmp_path, train_dtype=level, opt="sgd", lr=0.2, minibatches=2, **scale))
+    first, second = (record["validation/main/loss"] for record in read_log(tmp_path))
+    assert second < first
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        {"grad_noise": True, "accum_grad": 2, "train_dtype": "O2", "loss_scale": 8},
+        {"lora_rank": 2, "ema_decay": 0.9, "train_dtype": "bfloat16"},
+        {"objective": "pseudo_label", "pseudo_label_balance": 0.1, "collapse_ratio": 0},
+    ],
+    ids=["noise", "lora", "teacher"],
+)
+def test_resuming_is_exact(training, tones, tuned, tmp_path, method):
+    options = method | {"pretrained_mask_share": 0.3, "minibatches": 2, "batch_size": 4}
+    if "objective" in method:
+        options |= {"init": tuned, "unlabeled_json": tones / "sound.json", "language": None}
+    run(*training(tmp_path / "whole", **options))
+    run(*training(tmp_path / "resumed", **options, resume=tmp_path / "whole" / "snapshot.ep.1"))
+    whole, resumed = (load(tmp_path / name / "snapshot.ep.2") for name in ("whole", "resumed"))
+    assert_identical(whole["objective"], resumed["objective"])
+    assert "objective" not in method or read_log(tmp_path / "whole")[-1]["main/labels_kept"] == 1
+
+
+def test_noise_has_its_deviation_and_spares_what_is_frozen(training, tmp_path):
+    options = {"opt": "sgd", "lr": 1, "grad_clip": 0, "batch_size": 32, "pretrained_mask_share": 0}
+    plain = weights_after(training, tmp_path / "plain", **options)
+    noisy = weights_after(
+        training, tmp_path / "noisy", grad_noise=True, grad_noise_eta=0.01, **options
+    )
+    name = "decoder.embed_tokens.weight"
+    assert (noisy[name] - plain[name]).std() == pytest.approx(0.01, rel=0.05)
+    assert noisy["encoder.embed_positions.weight"].equal(plain["encoder.embed_positions.weight"])
+
+
+@pytest.mark.parametrize("lora_rank", [0, 2])
+def test_two_processes_match_one(training, tmp_path, lora_rank):
+    options = {"train_dtype": "float64", "batch_size": 5, "accum_grad": 3, "lora_rank": lora_rank}
+    options |= {"grad_noise": True, "grad_noise_eta": 0.01, "pretrained_mask_share": 0}
+    assert statuses(start_ranks(training(tmp_path / "two", **options), tmp_path)) == [0, 0]
+    run(*training(tmp_path / "one", **options))
+    assert_like_one_process(tmp_path / "two", tmp_path / "one")
+
+
+def test_a_teacher_keeps_what_its_decoder_is_sure_of(training, tones, tuned, tmp_path, capsys):
+    options = {"objective": "pseudo_label", "unlabeled_json": tones / "sound.json", "epochs": 1}
+    assert main(training(tmp_path, **options)) == 1 and "Give --init" in capsys.readouterr().err
+    options |= {"init": tuned, "language": None, "collapse_ratio": 0}
+    run(*training(tmp_path, **options, pseudo_label_confidence=1))
+    assert read_log(tmp_path)[-1]["main/labels_kept"] == 0
+    assert main(training(tmp_path, **options | {"objective": "mean_teacher"})) == 1
+    assert "choose the objective pseudo_label" in capsys.readouterr().err
+
+
+def test_it_learns_the_tones(tuned, tones, tmp_path):
+    run("decode", tones / "sound.json", tmp_path, "--", "--model", tuned, "--beam-size=2")
+    assert json.loads((tmp_path / "score.json").read_text())["word"]["error_rate"] < 35
+
+
+def test_a_clip_that_is_too_long_is_left_out_of_training_and_decoded_in_pieces(
+    training, tones, tuned, tmp_path, capsys
+):
+    data = tones.copy_through([], tmp_path / "data")
+    samples, rate = soundfile.read(data / "s0-00.wav")
+    soundfile.write(data / "s0-00.wav", [*samples] * 5, rate)
+    run("data2json", "--sound", data, tones / "dict.txt", listing := tmp_path / "data.json")
+    run(*training(tmp_path / "exp", train_json=listing, epochs=1))
+    assert "s0-00" in capsys.readouterr().err
+    run("decode", listing, tmp_path / "decoded", "--", "--model", tuned)
+    assert len(read_table(tmp_path / "decoded" / "hyp.txt")["s0-00"].split()) > 2
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("true_length", [True, False])
+def test_lora_packs_and_goes_back_to_transformers(training, tones, source, tmp_path, true_length):
+    own = shutil.copytree(source, tmp_path / "source")
+    options = {
+        "pretrained_model": own,
+        "lora_rank": 2,
+        "true_length": true_length,
+        "language": "de",
+    }
+    with torch.enable_grad():
+        after = weights_after(training, tmp_path, **options)
+    before = load(own / "model.safetensors")
+    assert all(after[name.removeprefix("model.")].equal(value) for name, value in before.items())
+    shutil.rmtree(own)
+    run("pack", tmp_path / "pack", "--model", tmp_path / "model.loss.best")
+    stored = json.loads((tmp_path / "pack" / "model.json").read_text())[2]
+    assert stored["true_length"] == true_length and str(tmp_path) not in str(stored)
+    run("export", "--model", tmp_path / "pack", "--format=transformers", out := tmp_path / "out")
+
+    samples = torch.tensor(soundfile.read(tones.audio("s0-00"), dtype="float32")[0])
+    lengths = torch.tensor([len(samples)])
+
+    def logits(model):
+        tokens = torch.tensor([[model.vocabulary.start, 5, 6]])
+        encoded = model.encoder(samples[None, :, None], lengths)
+        return model.decoder.teacher_forced(tokens, None, encoded)[0]
+
+    wanted = logits(load_asr(tmp_path / "model.loss.best")[0].eval())
+    for path in (tmp_path / "pack", out):
+        shipped = open_model(str(path), torch.device("cpu")).recognizer.model
+        torch.testing.assert_close(logits(shipped), wanted, atol=1e-3, rtol=0)
+    theirs = transformers.WhisperForConditionalGeneration.from_pretrained(out)
+    processor = transformers.WhisperProcessor.from_pretrained(out)
+    assert not theirs.model.encoder.layers[0].fc1.weight.equal(after["encoder.layers.0.fc1.weight"])
+    spelt = shipped.vocabulary.encode(shipped.tokenizer.split("a hello 你"))
+    assert processor.tokenizer.encode(" a hello 你", add_special_tokens=False) == spelt
+    if not true_length:
+        said = theirs.generate(**processor(samples, return_tensors="pt"), max_new_tokens=4)
+        search = shipped.search(DecodeOptions(maxlenratio=-4))
+        [[best]] = search(shipped.encoder(samples[None, :, None], lengths))
+        assert (best.tokens, best.language) == (said[0].tolist(), "de")
+    assert main(["export", "--model", str(out), "--format=transformers", str(out)]) == 1
