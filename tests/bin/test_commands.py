@@ -17,7 +17,7 @@ from asrkit.formats.tables import read_table, write_table
 from tests.helpers import BINS, EXAMPLES, read_log, run
 
 NEED_TORCH = {"asr-train", "lm-train", "asr-recog", "average", "tts-train", "tts-decode"}
-NEED_TORCH |= {"align", "cut", "pack", "transcribe", "export"}
+NEED_TORCH |= {"align", "cut", "pack", "transcribe", "export", "label", "evaluate"}
 
 
 def test_commands_that_need_no_torch_do_not_import_it():

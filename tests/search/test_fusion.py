@@ -161,7 +161,7 @@ def test_a_batched_search_adds_each_hypothesis_its_own_lm_scores(toy, arpa):
     for nbest, log_probs, frames in zip(
         found, model.ctc(encoded.frames), encoded.lengths, strict=True
     ):
-        for ids, score, _ in nbest:
+        for ids, score, *_ in nbest:
             tokens, lengths = CHARACTERS.decode(ids), (frames, torch.tensor(len(ids)))
             expected = -torch.nn.functional.ctc_loss(
                 log_probs, torch.tensor(ids), *lengths, 0, "sum"

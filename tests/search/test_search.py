@@ -115,7 +115,7 @@ def test_the_batch_size_changes_nothing(toy, options, device):
     assert len({tuple(nbest[0].tokens) for nbest in alone.values()}) >= 3
     for together in batched:
         for name, nbest in alone.items():
-            assert together[name] == [(h.tokens, pytest.approx(h.score), None) for h in nbest]
+            assert together[name] == [h._replace(score=pytest.approx(h.score)) for h in nbest]
 
 
 def test_an_lm_of_weight_zero_is_no_lm(toy):
