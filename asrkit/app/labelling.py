@@ -11,13 +11,12 @@ from typing import NamedTuple
 from asrkit.app.directory_recognition import Heard
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.formats.datadir import DataDir
+from asrkit.formats.datadir import CONFIDENCES, DataDir
 from asrkit.formats.segments import Segment
 from asrkit.formats.transcripts import Passage
 from asrkit.text.normalize import Normalization
 
 logger = logging.getLogger(__name__)
-CONFIDENCES = "utt2conf"
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,7 @@ class LabelOptions:
     """Which labels are kept"""
 
     keep: float = option(
-        0.8, "The share of the labels to keep, the most confident first.", at_least=0.001, at_most=1
+        0.5, "The share of the labels to keep, the most confident first.", at_least=0.001, at_most=1
     )
     confidence: float = option(
         0.0, "Keep a label only if it has this probability a token.", at_least=0, at_most=1

@@ -12,6 +12,7 @@ from asrkit.errors import UserError
 from asrkit.features.bandwidth import is_telephone_speech
 from asrkit.features.survey import durations
 from asrkit.files import read_text, write_text
+from asrkit.formats.datadir import CONFIDENCES
 from asrkit.formats.inspection import read_data_tables
 from asrkit.recipes.suggestions import Suggestions
 
@@ -48,6 +49,7 @@ def write_suggestions(data_dir: Path, out_dir: Path, decided: Decided) -> None:
         decided.epochs,
         is_telephone_speech(list(data.tables.get("wav.scp", {}).values())),
         language=decided.language,
+        is_model_labelled=(data_dir / CONFIDENCES).exists(),
     )
     if decided.pretrained_model:
         suggested = _for_model(suggested, decided.pretrained_model)

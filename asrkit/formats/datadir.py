@@ -27,6 +27,7 @@ Table = dict[str, str]
 Kind = Literal["utterance", "recording", "speaker"]
 
 FRAME_SHIFT = "frame_shift"
+CONFIDENCES = "utt2conf"  # of transcripts that a model made
 SIDES = "reco2file_and_channel"
 FEATURE_TABLES = ("feats.scp", "vad.scp", "cmvn.scp", "utt2num_frames")
 _NAMES: dict[Kind, str] = {

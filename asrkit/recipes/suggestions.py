@@ -57,6 +57,8 @@ _LARGE: Config = _MEDIUM | {
     "warmup-updates": 2000,
 }
 _SCHEDULE: Config = {"lr-schedule": "cosine", "adam-beta2": 0.98, "patience": 0}
+# A model learns from its own labels only what it must infer from less than it heard for them.
+_NOISY_STUDENT: Config = {"pretrained-mask-share": 0.25}
 
 _NOISE: list[Config] = [
     {"type": "no_speech", "probability": 0.005},
@@ -76,6 +78,7 @@ class Suggestions:
     has_decoder: bool = False  # a pretrained one, with its own tokens, as Whisper has
     learning_rate: float | None = None  # that the pretrained model asks for
     language: str | None = None
+    is_model_labelled: bool = False
 
     @property
     def hours(self) -> float:
@@ -168,9 +171,9 @@ class Suggestions:
     def _configs_with_decoder(self) -> dict[str, Config]:
         """It knows the language already, so it learns in a few epochs, and then overfits."""
         frames, rate = 3200 if self.is_small else 16_000, self.learning_rate or 1e-4
-        fewest = 1 if self.is_small else 2
         train = {
             **({"language": self.language} if self.language else {}),
+            **(_NOISY_STUDENT if self.is_model_labelled else {}),
             "freeze-mods": "decoder.embed_tokens",
             "train-dtype": "auto",
             "opt": "adamw",
@@ -178,12 +181,13 @@ class Suggestions:
             "warmup-updates": 20 if self.is_small else 200,
             **_SCHEDULE,
             "batch-frames-in": frames,
-            "epochs": self._epochs(frames, updates=300, fewest=fewest, most=3),
+            "epochs": self._epochs(frames, updates=300, fewest=2, most=3),
             "keep-snapshots": 1,
             "num-save-attention": 0,
         }
         continuation = {
-            "epochs": self._epochs(frames, updates=200, fewest=fewest, most=10),
+            **_NOISY_STUDENT,
+            "epochs": self._epochs(frames, updates=200, fewest=2, most=10),
             "ema-half-life": 10 if self.is_small else 200,
         }
         decode = {"search": "greedy", "batchsize": 32, "dtype": "auto"}

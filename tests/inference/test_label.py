@@ -57,7 +57,7 @@ def test_the_surest_labels_make_a_data_directory(model, speech, tones, tmp_path,
     assert min(map(confidences.get, kept)) >= max(map(confidences.get, confidences - kept.keys()))
     assert read_table(out / "utt2spk") == {name: name[:2] for name in kept}
     floor = sorted(confidences.values())[-3]
-    run("label", *model, speech, out, f"--confidence={floor}")
+    run("label", *model, speech, out, "--keep=1", f"--confidence={floor}")
     assert read_table(out / "text").keys() == {n for n, c in confidences.items() if c >= floor}
     assert len(heard) == 32
 

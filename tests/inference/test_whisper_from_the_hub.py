@@ -87,10 +87,11 @@ def test_a_new_recipe_adapts_it_without_transcripts(whisper, shared, tmp_path):
     command = [recipe / "run.sh", "--data", "speech.csv", "--test-data", "test.csv", "--nj", "1"]
     refused = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert refused.returncode == 1 and "--pretrained openai/whisper-base" in refused.stderr
-    command += ["--pretrained", NAME, "--language", "en", "--epochs", "1"]
+    command += ["--pretrained", NAME, "--language", "en", "--epochs", "1", "--label-share", "0.8"]
     said = subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, text=True, check=True)
     rows = [line.replace("|", " ").split() for line in said.stdout.splitlines()]
     rates = {row[0]: row[1] for row in rows if row[:1] in (["original"], ["fine_tuned"])}
     assert rates.keys() == {"original", "fine_tuned"} and float(rates["original"]) < 20
     assert len(read_table(recipe / "data/labelled/text")) == 4
     assert (recipe / "exp/fine_tuned/model/pack.json").exists()
+    assert "pretrained-mask-share" in (recipe / "data/suggested/train/fine_tune.yaml").read_text()
