@@ -1,5 +1,6 @@
 """From pieces of speech to passages of text, a batch at a time."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import torch
@@ -19,15 +20,19 @@ def passages_of(model: ShippedModel, pieces: Iterable[AudioSegment]) -> Iterator
     """One for each piece, in order. It is None where no word is heard."""
     for batch in _batches(model, pieces):
         yield from _recognize(model, batch)
-        release_freed_memory()
+        if not model.recognizer.model.encoder.pads_to_longest:  # else every size comes again
+            release_freed_memory()
 
 
 def _batches(model: ShippedModel, pieces: Iterable[AudioSegment]) -> Iterator[list[AudioSegment]]:
     batch: list[AudioSegment] = []
+    # Where every piece is padded alike, only their number counts.
+    is_padded = model.recognizer.model.encoder.pads_to_longest
+    most_samples = math.inf if is_padded else _BATCH_SECONDS * model.sample_rate
     for piece in pieces:
         padded = (len(batch) + 1) * max(len(each.samples) for each in (*batch, piece))
         is_full = len(batch) >= model.recognizer.most_rows
-        if batch and (is_full or padded > _BATCH_SECONDS * model.sample_rate):
+        if batch and (is_full or padded > most_samples):
             yield batch
             batch = []
         batch.append(piece)

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -11,7 +12,9 @@ from asrkit.errors import UserError
 from asrkit.families.registry import hub_family
 from asrkit.families.whisper.search import without_loop
 from asrkit.families.whisper.timing import _first_frames
-from asrkit.inference import precision
+from asrkit.features.segmentation import AudioSegment
+from asrkit.inference import passages, precision
+from asrkit.inference.shipped import open_model
 from asrkit.search.options import DecodeOptions
 from asrkit.text.byte_pairs import bytes_of, spelling_of
 from tests.helpers import new_model
@@ -64,6 +67,31 @@ def test_a_batch_gets_the_tokens_of_transformers(tmp_path, is_multilingual, lang
 
 
 @torch.no_grad()
+@pytest.mark.parametrize("samples", [333, 8_159, 8_160, 8_319, 30_400, 31_000, 31_999])
+def test_a_short_clip_is_heard_as_if_all_its_silence_were_computed(tmp_path, samples):
+    theirs, row = save_whisper(tmp_path), torch.randn(samples) / 3
+    wanted = theirs.model.encoder(their_input(tmp_path, row)).last_hidden_state
+    encoded = opened(tmp_path).encoder(row[None, :, None], torch.tensor([samples]))
+    torch.testing.assert_close(encoded.frames, wanted, atol=2e-4, rtol=0)
+
+
+@torch.no_grad()
+@pytest.mark.parametrize("lora_rank", [0, 2])
+def test_weight_absorption_changes_no_state(saved, lora_rank):
+    options = {"pretrained_model": str(saved), "true_length": False, "lora_rank": lora_rank}
+    model = new_model({"model_module": "whisper", **options}).eval()
+    for name, parameter in model.named_parameters():
+        if name.endswith(("lora_b", "bias")):
+            parameter.normal_(std=0.3)
+    decoder, encoded = model.decoder, model.encoder(*waveforms()[1:])
+    plain, brief = (decoder.listen(encoded, briefly=briefly) for briefly in (False, True))
+    assert bool(brief.sources) == bool(lora_rank)
+    tokens = torch.randint(50, (len(LENGTHS), 3))
+    states = [decoder(tokens, context).states for context in (plain, brief)]
+    torch.testing.assert_close(*states, atol=2e-4, rtol=0)
+
+
+@torch.no_grad()
 def test_at_true_length_padding_changes_nothing(saved):
     model = new_model({"model_module": "whisper", "pretrained_model": str(saved)}).eval()
     rows, padded, lengths = waveforms()
@@ -76,6 +104,12 @@ def test_at_true_length_padding_changes_nothing(saved):
         [[wanted]] = search(alone)
         assert best.tokens == wanted.tokens and best.score == pytest.approx(wanted.score, abs=1e-3)
         assert all(0 <= span.start <= span.end <= alone.lengths[0] for span in best.spans)
+
+
+def test_padded_pieces_are_batched_by_their_number_alone(saved):
+    pieces = [AudioSegment(0, np.zeros(32_000, np.float32))] * 20
+    batches = passages._batches(open_model(str(saved), torch.device("cpu")), pieces)
+    assert [len(batch) for batch in batches] == [16, 4]
 
 
 @torch.no_grad()

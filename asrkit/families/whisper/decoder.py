@@ -1,5 +1,6 @@
 """Whisper's decoder, and the prompt that tells it to transcribe a language."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -10,6 +11,7 @@ from asrkit.families.whisper.architecture import Architecture
 from asrkit.families.whisper.layers import DecoderLayer
 from asrkit.families.whisper.tokens import WhisperVocabulary
 from asrkit.models.layers import Cache, Stack, at_least_float32
+from asrkit.models.lora import LoraLinear
 from asrkit.models.padding import Encoded
 from asrkit.models.transformer import cached_length
 
@@ -19,9 +21,15 @@ UNKNOWN_LANGUAGE = -1
 class Context(NamedTuple):
     """All that the next token depends on."""
 
-    sources: Cache  # each layer's keys and values of the speech
+    frames: Tensor
+    sources: Cache  # each layer's keys and values of the frames, unless attention absorbs them
     source_mask: Tensor | None
     past: Cache
+
+    def of_rows(self, keep: Callable[[Tensor], Tensor], past: Cache) -> "Context":
+        sources = [(keep(keys), keep(values)) for keys, values in self.sources]
+        mask = None if self.source_mask is None else keep(self.source_mask)
+        return Context(keep(self.frames), sources, mask, past)
 
 
 class Step(NamedTuple):
@@ -48,29 +56,40 @@ class WhisperDecoder(nn.Module):
         self.layer_norm = nn.LayerNorm(sizes.d_model)
         self.register_buffer("language", torch.tensor(UNKNOWN_LANGUAGE))
 
-    def listen(self, encoded: Encoded, padded: bool = False) -> Context:
-        """The context before any token. Whisper was trained to attend to its padding."""
-        sources = [layer.encoder_attn.project(encoded.frames) for layer in self.layers]
-        return Context(sources, None if padded or self._hears_padding else encoded.padding.keys, [])
+    def listen(self, encoded: Encoded, padded: bool = False, briefly: bool = False) -> Context:
+        """The context before any token. Whisper was trained to attend to its padding.
+
+        `briefly` is for one hypothesis a row, whose tokens are far fewer than 30 s have frames.
+        """
+        frames, padded = encoded.frames, padded or self._hears_padding
+        has_lora = any(isinstance(part, LoraLinear) for part in self.layers.modules())
+        if briefly and padded and not has_lora:
+            return Context(frames, [], None, [])
+        sources = [layer.encoder_attn.project(frames) for layer in self.layers]
+        return Context(frames, sources, None if padded else encoded.padding.keys, [])
 
     def forward(self, tokens: Tensor, context: Context) -> Step:
         """`tokens` holds as many rows for each utterance, those of one utterance together."""
-        sources, mask, past = context
+        frames, sources, mask, past = context
         first = cached_length(past)
         x = self.embed_tokens(tokens) + self.embed_positions.weight[first : first + tokens.size(1)]
         cache, queries = [], []
         for index, layer in enumerate(self.layers):
-            x, seen, asked = layer(x, sources[index], mask, past[index] if past else None)
+            source = sources[index] if sources else frames
+            x, seen, asked = layer(x, source, mask, past[index] if past else None)
             cache.append(seen)
             queries.append(asked)
         return Step(self.layer_norm(x), context._replace(past=cache), queries)
 
     def logits(self, states: Tensor, tokens: list[int] | slice = slice(None)) -> Tensor:
-        return at_least_float32(F.linear(states, self.embed_tokens.weight[tokens]))
+        weight = self.embed_tokens.weight[tokens]
+        if states.ndim == 2 and states.dtype == torch.float32:
+            return (weight @ states.T).T.contiguous()  # for a few rows, up to twice as fast
+        return at_least_float32(F.linear(states, weight))
 
     def language_log_probs(self, context: Context) -> Tensor:
         """(rows, languages), in the order of the vocabulary's."""
-        rows = len(context.sources[0][0])
+        rows = len(context.frames)
         first = self.language.new_full((rows, 1), self.vocabulary.start_of_transcript)
         states = self(first, context).states[:, 0]
         return self.logits(states, [*self.vocabulary.languages.values()]).log_softmax(dim=-1)

@@ -13,6 +13,7 @@ from asrkit.models.masking import masked_spans
 from asrkit.models.padding import Encoded, Padding
 
 _MASK_FRAMES = 10  # of the spectrogram
+_SILENT_FRAMES = 5  # of the output: past the reach of the window and the convolutions, and two more
 
 
 class WhisperEncoder(Encoder):
@@ -55,11 +56,13 @@ class WhisperEncoder(Encoder):
             x = self._convolve(self._spectrogram(samples, lengths), lengths // HOP)
             padding = Padding(counts, like=x)
             return Encoded(self._attend(x, padding.keys if len(x) > 1 else None), padding)
+        heard = min(2 * HOP * (int(counts.max()) + _SILENT_FRAMES), self.longest_input)
         # One at a time, since a single row already fills a processor's cache.
-        rows = self._spectrogram(samples, lengths, self.longest_input).split(
-            len(samples) if samples.is_cuda else 1
+        rows = self._spectrogram(samples, lengths, heard).split(
+            len(counts) if samples.is_cuda else 1
         )
-        return Encoded.of(torch.cat([self._attend(self._convolve(row)) for row in rows]), counts)
+        frames = [self._attend(self._with_all_silence(self._convolve(row))) for row in rows]
+        return Encoded.of(torch.cat(frames), counts)
 
     def _spectrogram(self, samples: Tensor, lengths: Tensor, pad_to: int | None = None) -> Tensor:
         x = log_mel(samples, lengths, self.conv1.in_channels, pad_to)
@@ -72,10 +75,15 @@ class WhisperEncoder(Encoder):
         x = F.gelu(self.conv1(x))
         if frames is not None:
             x = x * Padding(frames, like=x.mT).valid[:, None]
-        x = F.gelu(self.conv2(x)).mT
-        return (x + self.embed_positions.weight[: x.size(1)]).contiguous()
+        return F.gelu(self.conv2(x)).mT
+
+    def _with_all_silence(self, x: Tensor) -> Tensor:
+        """Frames of silence are all alike but the last, so one is repeated to fill the window."""
+        missing = self.embed_positions.num_embeddings - x.size(1)
+        return torch.cat([x[:, :-1], x[:, -2:-1].expand(-1, missing, -1), x[:, -1:]], dim=1)
 
     def _attend(self, x: Tensor, mask: Tensor | None = None) -> Tensor:
+        x = (x + self.embed_positions.weight[: x.size(1)]).contiguous()
         x = x.to(next(self.layers.parameters()).dtype)
         for layer in self.layers:
             x = layer(x, mask)

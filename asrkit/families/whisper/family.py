@@ -27,6 +27,7 @@ from asrkit.models.transformer import TransformerDecoder
 
 logger = logging.getLogger(__name__)
 _ARCHITECTURE = "whisper_architecture"
+_MOST_ROWS, _BATCH_BYTES = 16, 2**30
 _TINY_WIDTH, _TINY_RATE = 384, 1e-4
 
 
@@ -68,7 +69,9 @@ class WhisperFamily(HubFamily):
         checkpoint = Checkpoint.read(ModelSource(name))
         options = WhisperOptions(pretrained_model=name, true_length=checkpoint.is_true_length)
         model, blueprint = _loaded(checkpoint, options)
-        return HubModel(self, model.eval(), blueprint, {"batchsize": 8})
+        return HubModel(
+            self, model.eval(), blueprint, {"batchsize": _rows_for(checkpoint.architecture)}
+        )
 
     def write_transformers(self, model: AsrModel, directory: Path) -> None:
         assert isinstance(model, WhisperModel)
@@ -97,6 +100,12 @@ class WhisperFamily(HubFamily):
             cure = "Set model-module: pretrained."
             raise UserError("this is not a Whisper model", where=source.name, cure=cure)
         return Checkpoint.read(source)
+
+
+def _rows_for(sizes: Sizes) -> int:
+    """Rows share each step's pass through the weights, but each holds its own keys and values."""
+    row_bytes = 2 * sizes.decoder_layers * sizes.max_source_positions * sizes.d_model * 4
+    return min(max(_BATCH_BYTES // row_bytes, 1), _MOST_ROWS)
 
 
 def _loaded(checkpoint: Checkpoint, options: WhisperOptions) -> tuple[AsrModel, Blueprint]:

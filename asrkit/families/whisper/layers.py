@@ -28,6 +28,20 @@ class Attention(nn.Module):
     def forward(self, queries: Tensor, source: KeysValues, mask: Tensor | None) -> Tensor:
         return self.out_proj(attend(queries, *source, mask).transpose(1, 2).flatten(2))
 
+    def absorbed(self, queries: Tensor, frames: Tensor) -> Tensor:
+        """The same for frames that are not projected, with weight absorption (DeepSeek-AI 2024).
+
+        The keys' weights go to the queries and the values' to the result, which is less work
+        while the queries are few.
+        """
+        to_keys, to_values = (
+            each.weight.unflatten(0, (self.heads, -1)) for each in (self.k_proj, self.v_proj)
+        )
+        wide = torch.einsum("rhtd,hdw->rhtw", queries * queries.size(3) ** -0.5, to_keys)
+        mixed = (frames @ wide.flatten(1, 2).mT).mT.softmax(dim=-1) @ frames
+        values = torch.einsum("rhtw,hdw->rthd", mixed.view(wide.shape), to_values)
+        return self.out_proj(values.flatten(2) + self.v_proj.bias)
+
     def _by_head(self, x: Tensor) -> Tensor:
         return x.unflatten(2, (self.heads, -1)).transpose(1, 2).contiguous()
 
@@ -57,15 +71,22 @@ class DecoderLayer(_Layer):
         self.encoder_attn_layer_norm = nn.LayerNorm(width)
 
     def forward(
-        self, x: Tensor, source: KeysValues, source_mask: Tensor | None, past: KeysValues | None
+        self,
+        x: Tensor,
+        source: KeysValues | Tensor,
+        source_mask: Tensor | None,
+        past: KeysValues | None,
     ) -> tuple[Tensor, KeysValues, Tensor]:
         """Also return the cache to go on from, and the queries that were put to the speech."""
         attended, past = self._look_back(self.self_attn_layer_norm(x), past)
         x = x + attended
-        # An utterance's hypotheses query it together, so its keys are never copied.
-        together = self.encoder_attn_layer_norm(x).reshape(len(source[0]), -1, x.size(2))
-        queries = self.encoder_attn.queries(together)
-        x = x + self.encoder_attn(queries, source, source_mask).view_as(x)
+        attention, normed = self.encoder_attn, self.encoder_attn_layer_norm(x)
+        if isinstance(source, Tensor):
+            queries = attention.queries(normed)
+            x = x + attention.absorbed(queries, source)
+        else:  # an utterance's hypotheses query it together, so its keys are never copied
+            queries = attention.queries(normed.reshape(len(source[0]), -1, x.size(2)))
+            x = x + attention(queries, source, source_mask).view_as(x)
         return x + self.feed_forward(x), past, queries
 
     def _look_back(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:

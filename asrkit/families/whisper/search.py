@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 from torch import Tensor
@@ -31,7 +32,7 @@ class WhisperSearch:
 
     def __call__(self, encoded: Encoded) -> list[list[Hypothesis]]:
         decoder, vocabulary = self.decoder, self.decoder.vocabulary
-        context = decoder.listen(encoded)
+        context = decoder.listen(encoded, briefly=self.options.beam_size == 1 and not self.timed)
         languages = self._languages(context)
         prompted = decoder(decoder.prompt(languages), context)
         no_speech = decoder.logits(prompted.states[:, 0]).softmax(dim=-1)[:, vocabulary.no_speech]
@@ -49,7 +50,7 @@ class WhisperSearch:
                 spans = token_spans(
                     decoder,
                     self.architecture.heads_that_align(),
-                    _only(context, row),
+                    context.of_rows(itemgetter(slice(row, row + 1)), past=[]),
                     languages[row],
                     nbest[0].tokens,
                     int(encoded.lengths[row]),
@@ -63,7 +64,7 @@ class WhisperSearch:
         chosen = self.language or int(decoder.language)
         if chosen == UNKNOWN_LANGUAGE:
             return known[decoder.language_log_probs(context).argmax(dim=1)]
-        return known.new_full((len(context.sources[0][0]),), chosen)
+        return known.new_full((len(context.frames),), chosen)
 
 
 class _State(NamedTuple):
@@ -94,19 +95,9 @@ class _Scorer(Scorer[_State]):
         return scores.view(*last_tokens.shape, -1), state._replace(context=step.context)
 
     def select(self, state: _State, survivors: Survivors) -> _State:
-        (sources, mask, past), keep = state.context, survivors.of_utterances
-        context = Context(
-            [(keep(keys), keep(values)) for keys, values in sources],
-            None if mask is None else keep(mask),
-            survivors.of_cache(past),
-        )
+        past = survivors.of_cache(state.context.past)
+        context = state.context.of_rows(survivors.of_utterances, past)
         return _State(context, [[*said, new] for said, new in survivors.of_list(state.transcripts)])
-
-
-def _only(context: Context, row: int) -> Context:
-    rows, mask = slice(row, row + 1), context.source_mask
-    sources = [(keys[rows], values[rows]) for keys, values in context.sources]
-    return Context(sources, None if mask is None else mask[rows], [])
 
 
 def without_loop(tokens: list[int]) -> list[int]:
