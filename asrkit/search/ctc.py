@@ -32,6 +32,18 @@ def collapse_paths(paths: Tensor, lengths: Tensor, blank: int) -> list[list[int]
 
 
 @dataclass(frozen=True)
+class WithoutPrior:
+    """Scaled likelihoods (Miao et al. 2015), so that an LM's preferences do not count twice."""
+
+    head: CtcLogProbs
+    log_prior: Tensor
+
+    def __call__(self, frames: Tensor) -> Tensor:
+        log_probs = self.head(frames)
+        return (log_probs - self.log_prior.to(log_probs)).log_softmax(dim=-1)
+
+
+@dataclass(frozen=True)
 class GreedyCtcSearch:
     head: CtcLogProbs
     blank: int

@@ -4,10 +4,18 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.search.beam import BeamSearch
-from asrkit.search.ctc import CtcLogProbs, CtcPrefixScorer, GreedyCtcSearch, TimedByCtc
+from asrkit.search.ctc import (
+    CtcLogProbs,
+    CtcPrefixScorer,
+    GreedyCtcSearch,
+    TimedByCtc,
+    WithoutPrior,
+)
 from asrkit.search.ctc_beam import CtcBeamSearch
 from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Search
@@ -35,8 +43,10 @@ class Branches:
         return GreedyCtcSearch(self.ctc, self.vocabulary.blank)
 
     def _joint(self, options: DecodeOptions, lms: LanguageModels) -> Search:
-        vocabulary = self.vocabulary
-        ctc_weight = options.ctc_weight if self.ctc and self.attention else float(bool(self.ctc))
+        vocabulary, ctc = self.vocabulary, self.ctc
+        if ctc and lms.words and (scale := options.ctc_prior_scale):
+            ctc = WithoutPrior(ctc, scale * torch.from_numpy(lms.words.token_log_prior))
+        ctc_weight = options.ctc_weight if ctc and self.attention else float(bool(ctc))
         if ctc_weight != options.ctc_weight:
             logger.warning("this model has one branch, so ctc-weight is %g", ctc_weight)
         # The pre-beam lies between the early scorers and the late.
@@ -44,16 +54,16 @@ class Branches:
         late: list[tuple[float, Scorer[Any]]] = []
         if self.attention and ctc_weight < 1:
             early.append((1 - ctc_weight, self.attention))
-        if self.ctc and ctc_weight > 0:
-            late.append((ctc_weight, CtcPrefixScorer(self.ctc, vocabulary.blank, vocabulary.end)))
+        if ctc and ctc_weight > 0:
+            late.append((ctc_weight, CtcPrefixScorer(ctc, vocabulary.blank, vocabulary.end)))
         if options.lm_weight and (neural := lms.neural_scorer(vocabulary)):
             early.append((options.lm_weight, neural))
         automata: list[tuple[float, Automaton[Any]]] = []
         if options.ngram_weight and lms.ngram:
             automata.append((options.ngram_weight, lms.ngram))
         words = [(1.0, WordNgramScorer(lms.words, options))] if lms.words else []
-        if words and self.ctc and not early:  # no network has to be run for each token
-            return CtcBeamSearch(self.ctc, [*automata, *words], vocabulary, options)
+        if words and ctc and not early:  # no network has to be run for each token
+            return CtcBeamSearch(ctc, [*automata, *words], vocabulary, options)
         (early if options.ngram_scorer == "full" else late).extend(automata)
         early += words
         proposers = len(early) if ctc_weight < 1 else 0

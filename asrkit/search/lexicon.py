@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -41,6 +41,14 @@ class Spelling:
             if word[:end] in self._first or any(word[at:end] in self._later for at in ends):
                 ends.append(end)
         return len(word) in ends
+
+    def greedily(self, word: str) -> Iterator[int]:
+        """The word's tokens, the longest first at each place, for as long as any fits."""
+        rest, pieces = word, self._first
+        while fitting := [rest[:end] for end in range(len(rest) + 1) if rest[:end] in pieces]:
+            tokens, is_first = self.tokens_of[fitting[-1]], pieces is self._first
+            yield from (token for token in tokens if self.starts_word[token] == is_first)
+            rest, pieces = rest.removeprefix(fitting[-1]), self._later
 
 
 class Forks(NamedTuple):

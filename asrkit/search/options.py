@@ -35,6 +35,13 @@ class JointOptions(BeamOptions):
         "for each letter.",
         at_least=0,
     )
+    ctc_prior_scale: float = option(
+        0.0,
+        "With a word n-gram model, CTC's posteriors are divided by the tokens' frequencies in it, "
+        "raised to this power.",
+        at_least=0,
+        at_most=1,
+    )
     closed_vocabulary: bool = option(
         False, "Allow only the word n-gram model's own words. A word list always closes it."
     )

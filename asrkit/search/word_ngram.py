@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from asrkit.text.tokenizers import SPACE, SYMBOL
 
 logger = logging.getLogger(__name__)
 _CACHED_CONTEXTS = 2**16
+_RAREST_TOKEN = 1e-4
 _ROUNDING = 1e-12  # more than a difference of running sums can lose
 
 
@@ -94,6 +95,18 @@ class WordNgram:
         if self._unknowns_before[-1]:
             before += math.exp(self.score(context, None)) * self._unknowns_before[bounds]
         return np.log(np.maximum(before[1] - before[0], 0) + _ROUNDING)
+
+    @cached_property
+    def token_log_prior(self) -> np.ndarray:
+        """Each token's share of the text that the unigrams describe. 0 for the blank."""
+        counts = np.zeros(len(self.vocabulary))
+        for word, chance in zip(self.lexicon.words, np.diff(self._unigrams_before), strict=True):
+            for token in self.lexicon.spelling.greedily(word):
+                counts[token] += chance
+        # A token of no word is not known to be rare.
+        shares = np.where(counts > 0, counts / (counts.sum() or 1), 1 / len(counts))
+        shares[list(self.vocabulary.special)] = 1
+        return np.log(np.maximum(shares, _RAREST_TOKEN))
 
     @property
     def most_above_look_ahead(self) -> float:

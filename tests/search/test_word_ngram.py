@@ -135,6 +135,41 @@ def test_the_joint_search_with_a_neural_lm_equals_an_exhaustive_one(vocabulary, 
     assert_best_of(search(encoded)[0], sentences, scores.numpy() + fused)
 
 
+@pytest.mark.parametrize(
+    ("vocabulary", "counts"),
+    [
+        (CHARACTERS, {"<space>": 4, "A": 4, "B": 2}),
+        (PIECES, {"▁A": 3, "▁BA": 1, "B": 1}),
+        (WHOLE_WORDS, {"A": 2, "AB": 1}),  # it cannot spell BA
+    ],
+)
+def test_the_prior_is_each_tokens_share_of_the_words(vocabulary, counts):
+    chances = {"A": 0.4, "AB": 0.2, "BA": 0.2, "</s>": 0.2}
+    model = Arpa(1, {(): {word: math.log10(chance) for word, chance in chances.items()}})
+    shares = {token: count / sum(counts.values()) for token, count in counts.items()}
+    wanted = [1, *(shares.get(token, 1 / len(vocabulary)) for token in vocabulary.units), 1]
+    assert WordNgram(model, vocabulary).token_log_prior == pytest.approx([*map(math.log, wanted)])
+
+
+@pytest.mark.parametrize("with_neural_lm", [False, True])
+def test_both_searches_divide_by_the_prior(with_neural_lm):
+    torch.manual_seed(0)
+    lm = LmOptions(layer=1, unit=8).build(len(CHARACTERS)).double().eval()
+    lms = LanguageModels(lm if with_neural_lm else None, None, WordNgram(MODEL, CHARACTERS))
+    posteriors = torch.randn(1, 6, len(CHARACTERS)).double().softmax(-1)
+    divided = posteriors / torch.from_numpy(lms.words.token_log_prior).exp().sqrt()
+
+    @torch.no_grad()
+    def best(probabilities, scale):
+        options = DecodeOptions(ctc_weight=1, ctc_prior_scale=scale, **WEIGHTS)
+        search = Branches(torch.log, None, CHARACTERS).search(options, lms, timed=False)
+        ((found,),) = search(Encoded.of(F.normalize(probabilities, 1, -1), torch.tensor([6])))
+        return [*found.tokens, found.score]
+
+    assert best(posteriors, 0.5) == pytest.approx(best(divided, 0))
+    assert best(posteriors, 0.5) != pytest.approx(best(posteriors, 0))
+
+
 def scorer_of(model, vocabulary=CHARACTERS, listed=None, **options):
     return WordNgramScorer(WordNgram(model, vocabulary, listed), DecodeOptions(**WEIGHTS | options))
 
