@@ -141,6 +141,34 @@ class TimeJitter(Transform):
 
 
 @dataclass(frozen=True)
+class ShortenPauses(Transform):
+    """Cut the middle out of long pauses, which cost as much time as speech and teach less."""
+
+    keeps_time: ClassVar[bool] = False
+    probability: float = option(
+        0.85, "Share of the utterances whose pauses are shortened.", at_least=0, at_most=1
+    )
+    margin: int = option(
+        8, "Frames of a pause that stay on either side of speech.", at_least=0, at_most=1000
+    )
+    threshold: float = option(
+        0.45,
+        "Speech is louder than this, from 0 at the utterance's background to 1 at its peaks.",
+        at_least=0,
+        at_most=1,
+    )
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if rng.random() >= self.probability:
+            return features
+        levels = features.mean(axis=1)
+        background, peaks = np.percentile(levels, [10, 95])
+        is_loud = levels > background + self.threshold * (peaks - background)
+        near = np.convolve(np.pad(is_loud, self.margin), np.ones(2 * self.margin + 1), "valid")
+        return features[near > 0] if near.any() else features
+
+
+@dataclass(frozen=True)
 class FreqStretch(Transform):
     """Scale the frequency axis by a random factor, as another vocal tract would."""
 
@@ -259,6 +287,7 @@ TRANSFORMS: dict[str, type[Transform]] = {
     "time_warp": TimeWarp,
     "time_stretch": TimeStretch,
     "time_jitter": TimeJitter,
+    "shorten_pauses": ShortenPauses,
     "freq_stretch": FreqStretch,
     "freq_jitter": FreqJitter,
     "freq_gain": FreqGain,

@@ -16,6 +16,13 @@ class Padding:
         self.device = like.device
         self._valid = torch.arange(like.size(1)) < lengths[:, None]
 
+    @classmethod
+    def where(cls, valid: Tensor, like: Tensor) -> "Padding":
+        """For rows with gaps. `valid` is on the host."""
+        padding = cls(valid.sum(dim=1), like)
+        padding._valid = valid
+        return padding
+
     @cached_property
     def valid(self) -> Tensor:
         """(rows, time), true on real frames."""

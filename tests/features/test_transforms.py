@@ -53,6 +53,16 @@ def test_time_jitter_changes_the_tempo_from_place_to_place_and_keeps_both_ends()
     assert (tempi.max(axis=1) / tempi.min(axis=1)).max() == pytest.approx(np.exp(0.4), rel=0.02)
 
 
+def test_long_pauses_lose_their_middles_and_speech_nothing():
+    levels = np.repeat(np.array([0, 9, 1, 8, 1, 9, 0], "f"), [30, 20, 5, 20, 40, 20, 2])
+    features = np.column_stack([levels, levels])
+    shorten = transforms.ShortenPauses(probability=0.75, margin=3)
+    expected = np.repeat([0, 9, 1, 8, 1, 9, 0], [3, 20, 5, 20, 6, 20, 2])
+    changed = [each for each in draws(shorten, features) if len(each) != len(features)]
+    assert 130 < len(changed) < 170 and all(np.array_equal(x[:, 0], expected) for x in changed)
+    assert all(len(each) == 50 for each in draws(shorten, np.ones((50, 2), "f")))
+
+
 def test_freq_jitter_gain_and_contrast_differ_between_regions_but_not_over_time():
     moved = np.array(draws(transforms.FreqJitter(max_shift=2, knots=3), RAMP.T)) - RAMP.T
     scaled = np.log(draws(transforms.FreqContrast(max_change=0.5, knots=3), RAMP.T) / RAMP.T)

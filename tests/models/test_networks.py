@@ -9,7 +9,7 @@ from asrkit.models.attention import LegacyRelativeAttention, RotaryAttention
 from asrkit.models.layers import Dropout, LayerShape, Residual
 from asrkit.models.lm import LmOptions
 from asrkit.models.padding import Padding
-from tests.helpers import BINS, tiny_model
+from tests.helpers import BINS, TINY, new_model, tiny_model
 
 RELATIVE = {
     "transformer_encoder_pos_enc_layer_type": "rel_pos",
@@ -43,6 +43,38 @@ def test_without_self_attention_a_frame_depends_on_its_neighbours_alone():
     whole = encoder(features, torch.tensor([400])).frames
     late = encoder(features[:, 200:], torch.tensor([200])).frames
     torch.testing.assert_close(whole[:, -10:], late[:, -10:])
+
+
+@pytest.mark.parametrize("input_layer", ["linear", "conv2d", "conv2d6", "conv2d8"])
+@pytest.mark.parametrize(("kernel", "norm"), [(1, "layer"), (7, "layer"), (5, "batch")])
+def test_packed_sequences_give_the_padded_ones_frames_and_gradients(input_layer, kernel, norm):
+    options = TINY | {
+        "transformer_encoder_selfattn_layer_type": "none",
+        "transformer_input_layer": input_layer,
+        "cnn_module_kernel": kernel,
+        "cnn_module_norm": norm,
+        "elayers": 2,
+        "intermediate_ctc_layer": "1",
+        "self_conditioning": True,
+    }
+    features, lengths = torch.randn(5, 90, 20).double(), torch.tensor([33, 90, 2, 15, 47])
+    results, frames_computed = [], []
+    for pack in (False, True):
+        encoder = new_model(options | {"pack_sequences": pack}, input_size=20).double().encoder
+        encoder.encoders[0].register_forward_hook(
+            lambda _, __, x: frames_computed.append(x.shape[:2].numel())
+        )
+        encoded = encoder.train()(features, lengths)
+        real = torch.cat([x[encoded.padding.valid] for x in (encoded.frames, *encoded.inner)])
+        real.sin().sum().backward()
+        results.append((real, encoded.frames.shape, [p.grad for p in encoder.parameters()]))
+    torch.testing.assert_close(*results)
+    assert frames_computed[1] < 0.7 * frames_computed[0]
+
+
+def test_self_attention_would_hear_across_packed_sequences():
+    with pytest.raises(UserError, match="pack-sequences needs"):
+        tiny_model(pack_sequences=True)
 
 
 def test_padding_stays_out_of_batch_statistics():

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -21,7 +22,8 @@ from asrkit.models.layers import (
     along_time,
     layer_norm,
 )
-from asrkit.models.padding import Padding
+from asrkit.models.packing import Packing
+from asrkit.models.padding import Encoded, Padding
 
 
 class ConvolutionModule(nn.Module):
@@ -115,11 +117,20 @@ class ConformerEncoder(TransformerEncoder):
             "Normalisation in the convolution module. With layer, the utterances of a batch do "
             "not affect each other.",
         )
+        pack_sequences: bool = option(
+            False,
+            "Sequence packing, for a Conformer without self-attention: training lays a batch's "
+            "utterances end to end. The losses are the same, and no time goes into padding.",
+        )
 
         def __post_init__(self) -> None:
             super().__post_init__()
             if self.cnn_module_kernel % 2 == 0:
                 raise UserError("cnn-module-kernel must be odd")
+            if self.pack_sequences and self.has_self_attention:
+                raise UserError(
+                    "pack-sequences needs transformer-encoder-selfattn-layer-type: none"
+                )
 
         @property
         def needs_self_attention(self) -> bool:
@@ -135,3 +146,13 @@ class ConformerEncoder(TransformerEncoder):
             convolution = ConvolutionModule(self.width, kernel, norm, activation)
         attention = options.attention if options.has_self_attention else None
         return ConformerLayer(self.shape, attention, activation, options.macaron_style, convolution)
+
+    def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
+        if not (self.training and self.options.pack_sequences):
+            return super().forward(features, lengths)
+        # The input layer reaches less than one frame past an utterance's last.
+        gap = max(1, self.options.cnn_module_kernel // 2)
+        packing = Packing(self.output_lengths(lengths), gap)
+        x = self.embed(packing.pack(features, self.embed.stride))
+        time = int(self.output_lengths(torch.tensor(features.size(1))))
+        return packing.unpack(self.after_input_layer(x, packing.padding(like=x)), max(time, 1))

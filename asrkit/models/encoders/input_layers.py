@@ -1,5 +1,6 @@
 """Input layers: from features to the encoder's width and frame rate."""
 
+import math
 from collections.abc import Sequence
 from typing import TypeVar, cast
 
@@ -47,6 +48,7 @@ class ConvSubsampling(nn.Module):
             self.conv.append(nn.ReLU(inplace=True))
         self.out = nn.Sequential(nn.Linear(channels * shrunk(features, self.steps), width))
         self.shortest_input = receptive_field(self.steps)
+        self.stride = math.prod(stride for _, stride in self.steps)
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
         return shrunk(lengths, self.steps).clamp(min=0)
@@ -68,6 +70,8 @@ class ConvSubsampling(nn.Module):
 
 class LinearInput(nn.Sequential):
     """Keeps the frame rate. ESPnet1 ends it with a ReLU everywhere but in the Conformer."""
+
+    stride = 1
 
     def __init__(self, features: int, width: int, dropout: float, relu: bool = True) -> None:
         super().__init__(nn.Linear(features, width), nn.LayerNorm(width), Dropout(dropout))

@@ -136,10 +136,12 @@ class TransformerEncoder(Encoder):
 
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
         x = self.embed(features)
+        return self.after_input_layer(x, Padding(self.output_lengths(lengths), like=x))
+
+    def after_input_layer(self, x: Tensor, padding: Padding) -> Encoded:
         x = self.dropout(
             with_positions(x) if self.absolute_positions else x * math.sqrt(self.width)
         )
-        padding = Padding(self.output_lengths(lengths), like=x)
         inner = []
         for index, (layer, chance) in enumerate(
             zip(self.encoders, self._skip_chances, strict=True)
