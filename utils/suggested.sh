@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # For a recipe that cannot know its data beforehand. Source it after asr_stages.sh.
 
-units='' nbpe='' n_average='' use_valbest_average=false
+units='' nbpe='' n_average='' use_lm='' word_ngram_order='' use_valbest_average=false
 fbank_config='' train_config='' lm_config='' decode_config='' continue_config=''
 preprocess_config=suggested
 
@@ -13,7 +13,13 @@ take_suggestions() {
     if ${has_own_tokens:-false}; then model=$(as_called "$pretrained"); fi
     asrkit suggest "data/$train_set" "$folder" --units "${bpemode:-$units}" --epochs "$epochs" \
         ${pretrained:+--pretrained true} --pretrained-model "$model" --language "${language:-}"
+    if asks_for_neural_lm; then : "${use_lm:=true}" "${word_ngram_order:=0}"; fi
     # shellcheck source=/dev/null
     . "$folder/variables.conf"
     take_from_python configs "$folder"
+}
+
+asks_for_neural_lm() {
+    [ "$use_lm" = true ] || $use_wordlm || $label_with_lm || [ -e conf/lm.yaml ] ||
+        [ -n "$lm_config$unpaired_speech$unpaired_text" ]
 }

@@ -50,11 +50,12 @@ def write_suggestions(data_dir: Path, out_dir: Path, decided: Decided) -> None:
         is_telephone_speech(list(data.tables.get("wav.scp", {}).values())),
         language=decided.language,
         is_model_labelled=(data_dir / CONFIDENCES).exists(),
+        is_from_first_release=_has_first_front_end(out_dir),
     )
     if decided.pretrained_model:
         suggested = _for_model(suggested, decided.pretrained_model)
     configs = suggested.configs()
-    if _has_first_front_end(out_dir):
+    if suggested.is_from_first_release:
         configs = {name: c for name, c in configs.items() if name not in ("fbank", "specaug")}
     for name, config in configs.items():
         write_text(out_dir / f"{name}.yaml", _HEADING + yaml.safe_dump(config, sort_keys=False))

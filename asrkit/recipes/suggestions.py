@@ -1,7 +1,7 @@
 """Settings that suit an amount of speech and a kind of text.
 
-They are starting points. Those for minutes of speech are the AN4 recipe's, and the larger sizes
-follow published Conformers.
+They are starting points. Under three hours they are the AN4 recipe's or, for an open vocabulary,
+the speechocean762 recipe's. The larger sizes follow published Conformers.
 """
 
 import math
@@ -15,6 +15,7 @@ from asrkit.formats.transcripts import is_unspaced
 
 Config = dict[str, Any]
 _SMALL_HOURS, _LARGE_HOURS = 3, 30
+_NO_DROPOUT_HOURS = 2  # as measured. Less speech is heard for more epochs, and overfits sooner
 _FEW_NEW_WORDS, _FEW_WORDS = 0.02, 1000
 _FRAMES_PER_SECOND = 100
 
@@ -28,6 +29,18 @@ _SMALL: Config = {
     "cnn-module-kernel": 5,
     "lr": 7e-3,
     "warmup-updates": 50,
+}
+_SMALL_OPEN: Config = _SMALL | {
+    "adim": 160,
+    "elayers": 8,
+    "eunits": 320,
+    "cnn-module-kernel": 11,
+    "pack-sequences": True,
+    "intermediate-ctc-layer": "3,5",
+    "intermediate-ctc-weight": 0.4,
+    "self-conditioning": True,
+    "lr": 6e-3,
+    "train-dtype": "auto",
 }
 _MEDIUM: Config = {
     "mtlalpha": 1.0,
@@ -56,6 +69,15 @@ _LARGE: Config = _MEDIUM | {
     "lr": 2e-3,
     "warmup-updates": 2000,
 }
+_OPEN_DECODING: Config = {
+    "beam-size": 30,
+    "ctc-weight": 1.0,
+    "ctc-prior-scale": 0.5,
+    "word-ngram-weight": 1.2,
+    "word-bonus": 0,
+    "lm-weight": 0.3,
+    "batchsize": 32,
+}
 _SCHEDULE: Config = {"lr-schedule": "cosine", "adam-beta2": 0.98, "patience": 0}
 # A model learns from its own labels only what it must infer from less than it heard for them.
 _NOISY_STUDENT: Config = {"pretrained-mask-share": 0.25}
@@ -64,6 +86,17 @@ _NOISE: list[Config] = [
     {"type": "no_speech", "probability": 0.005},
     {"type": "pad", "probability": 0.15, "max_seconds": 0.8},
     {"type": "noise", "probability": 0.2, "min_snr": 12, "max_snr": 25},
+]
+# Spelling is slower to learn than a few words are, so less is hidden. No padding, for speed.
+_OPEN_AUGMENTATION: list[Config] = [
+    *(step for step in _NOISE if step["type"] != "pad"),
+    {"type": "peak_level"},  # for its floor under digital silence
+    {"type": "utterance_cmvn", "norm_vars": True},
+    {"type": "shorten_pauses"},
+    {"type": "time_stretch", "max_change": 0.15},
+    {"type": "freq_stretch", "max_change": 0.12},
+    {"type": "freq_mask", "F": 7, "n_mask": 2},
+    {"type": "time_mask", "T": 15, "n_mask": 3, "max_share": 0.05},
 ]
 
 
@@ -79,6 +112,7 @@ class Suggestions:
     learning_rate: float | None = None  # that the pretrained model asks for
     language: str | None = None
     is_model_labelled: bool = False
+    is_from_first_release: bool = False  # the recipe, whose models must still fit
 
     @property
     def hours(self) -> float:
@@ -91,6 +125,12 @@ class Suggestions:
     @property
     def is_large(self) -> bool:
         return self.hours >= _LARGE_HOURS
+
+    @cached_property
+    def is_small_and_open(self) -> bool:
+        """A little speech, from scratch, in words that are spelt out and spaced."""
+        is_other = self.pretrained or self.is_from_first_release or self.units == "word"
+        return self.is_small and not (is_other or is_unspaced("".join(self.transcripts)))
 
     @cached_property
     def units(self) -> str:
@@ -112,6 +152,8 @@ class Suggestions:
             "units": self.units,
             "nbpe": letters + (500 if self.is_large else 100),
             "n_average": 0 if self.pretrained else 5,
+            "use_lm": "false" if self.is_small_and_open else "true",
+            "word_ngram_order": 3 if self.is_small_and_open else 0,
         }
 
     def configs(self) -> dict[str, Config]:
@@ -120,17 +162,22 @@ class Suggestions:
         train = self._fine_tuning() if self.pretrained else self._training()
         return {
             "fbank": self._filterbanks(),
-            "specaug": {"process": [*_NOISE, *self._augmentation()]},
+            "specaug": {"process": self._augmentation()},
             "fine_tune" if self.pretrained else "train": train,
             "continue": self._continuation(train),
             "lm": self._language_model(),
-            "decode": {
-                "beam-size": 10,
-                "ctc-weight": 1.0 if train["mtlalpha"] == 1 else 0.3,
-                "lm-weight": 0.5 if self.units == "word" else 0.3,
-                "penalty": 1.0 if self.units == "word" else 0.5,
-                "batchsize": 8,
-            },
+            "decode": self._decoding(train),
+        }
+
+    def _decoding(self, train: Config) -> Config:
+        if self.is_small_and_open:
+            return _OPEN_DECODING
+        return {
+            "beam-size": 10,
+            "ctc-weight": 1.0 if train["mtlalpha"] == 1 else 0.3,
+            "lm-weight": 0.5 if self.units == "word" else 0.3,
+            "penalty": 1.0 if self.units == "word" else 0.5,
+            "batchsize": 8,
         }
 
     def _filterbanks(self) -> Config:
@@ -141,6 +188,11 @@ class Suggestions:
     def _training(self) -> Config:
         size = _SMALL if self.is_small else _LARGE if self.is_large else _MEDIUM
         frames = min(max(int(round(self.seconds * _FRAMES_PER_SECOND / 45, -2)), 1500), 20_000)
+        updates = 2000
+        if self.is_small_and_open:
+            size, frames, updates = _SMALL_OPEN, min(frames, 8000), 5700
+            if self.hours >= _NO_DROPOUT_HOURS:
+                size = size | {"dropout-rate": 0.0}
         return {
             "model-module": "conformer",
             "transformer-input-layer": "conv2d6" if self.units == "word" else "conv2d",
@@ -152,7 +204,7 @@ class Suggestions:
             "weight-decay": 0.1,
             **_SCHEDULE,
             "batch-frames-in": frames,
-            "epochs": self._epochs(frames, updates=2000, fewest=40, most=150),
+            "epochs": self._epochs(frames, updates, fewest=40, most=150),
         }
 
     def _fine_tuning(self) -> Config:
@@ -207,7 +259,10 @@ class Suggestions:
         return self.chosen_epochs or min(max(updates // batches, fewest), most)
 
     def _augmentation(self) -> list[Config]:
+        if self.is_small_and_open:
+            return _OPEN_AUGMENTATION
         stretches: list[Config] = [
+            *_NOISE,
             {"type": "peak_level"},
             {"type": "time_stretch", "max_change": 0.2 if self.units == "word" else 0.1},
             {"type": "freq_stretch", "max_change": 0.1},

@@ -15,9 +15,10 @@ from asrkit.bin.main import main
 from asrkit.config import Settings, sources
 from asrkit.features.preprocess import Preprocess
 from asrkit.recipes.suggestions import Suggestions
-from tests.helpers import run
+from tests.helpers import ROOT, run
 
 COMMANDS = ["TURN ON", "TURN OFF"] * 50
+DIGITS = str.maketrans("0123456789", "ABCDEFGHIJ", "s-")
 PROSE = [f"word{number} and another" for number in range(50)]
 
 
@@ -26,6 +27,7 @@ PROSE = [f"word{number} and another" for number in range(50)]
     [
         (0.001, COMMANDS, False, "word"),
         (0.5, COMMANDS, True, "char"),
+        (2, PROSE, False, "char"),
         (10, PROSE, False, "char"),
         (10, PROSE, True, "char"),
         (500, PROSE, False, "unigram"),
@@ -49,6 +51,36 @@ def test_every_suggestion_is_understood(tmp_path, hours, transcripts, pretrained
 def test_more_speech_gets_a_larger_model_and_fewer_epochs():
     little, much = (Suggestions(3600 * hours, PROSE).configs()["train"] for hours in (0.1, 100))
     assert little["adim"] < much["adim"] and little["epochs"] > much["epochs"]
+
+
+@pytest.mark.parametrize("name", ["train", "decode", "specaug"])
+def test_speech_like_speechocean762_gets_that_recipes_settings(name):
+    suggested = Suggestions(154.9 * 60, PROSE).configs()[name]
+    measured = yaml.safe_load((ROOT / f"egs/speechocean762/asr1/conf/{name}.yaml").read_text())
+    if "lr" in measured:
+        measured["lr"] = float(measured["lr"])
+    assert measured == {key: value for key, value in suggested.items() if key != "lm-weight"}
+
+
+@pytest.mark.slow
+def test_an_open_vocabulary_gets_a_word_ngram_unless_a_neural_lm_is_asked_for(tones, tmp_path):
+    with (tmp_path / "list.csv").open("w", newline="") as file:
+        texts = tones.transcripts.items()
+        rows = ((tones.audio(n), f"{text} {n.translate(DIGITS)}", n[:2]) for n, text in texts)
+        csv.writer(file).writerows([("audio", "text", "speaker"), *rows])
+    run("new", recipe := tmp_path / "recipe")
+    command = [recipe / "run.sh", "--data", "list.csv", "--nj", "1", "--epochs", "1"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    pack = recipe / "exp/asr/model"
+    assert (pack / "word_ngram.arpa").exists() and not (pack / "lm").exists()
+    subprocess.run([*command, "--stage", "3", "--use-wordlm", "true"], cwd=tmp_path, check=True)
+    assert (pack / "word_lm").exists() and not (pack / "word_ngram.arpa").exists()
+
+
+def test_a_recipe_of_the_first_release_keeps_its_model_and_its_lm():
+    kept, today = (Suggestions(3600, PROSE, is_from_first_release=old) for old in (True, False))
+    assert kept.configs()["train"]["adim"] == 128 != today.configs()["train"]["adim"]
+    assert kept.variables()["use_lm"] == "true" and not kept.variables()["word_ngram_order"]
 
 
 def test_nothing_is_overwritten(tmp_path, capsys):

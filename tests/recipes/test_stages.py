@@ -85,11 +85,11 @@ def test_stage_11_packs_without_a_study_too(recipe):
 
 
 @pytest.mark.slow
-def test_whisper_is_refused_before_any_stage(recipe):
-    (recipe.parent / "whisper").mkdir()
-    (recipe.parent / "whisper/config.json").write_text(json.dumps({"model_type": "whisper"}))
-    said = said_by(recipe, "--pretrained", "whisper", status=1)
-    assert "'whisper' is not supported" in said and "== stage" not in said
+def test_a_pretrained_model_of_another_kind_is_refused_before_any_stage(recipe):
+    (recipe.parent / "bert").mkdir()
+    (recipe.parent / "bert/config.json").write_text(json.dumps({"model_type": "bert"}))
+    said = said_by(recipe, "--pretrained", "bert", status=1)
+    assert "'bert' is not supported" in said and "== stage" not in said
 
 
 @pytest.mark.parametrize(("epochs", "is_passed"), [(3, True), (300, False)])

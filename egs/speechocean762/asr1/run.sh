@@ -8,7 +8,8 @@ cd "$(dirname "$0")" || exit 1
 . utils/asr_stages.sh
 . local/corpus.sh
 
-use_lm=false
+use_lm=false word_ngram_order=3
+n_average=5 use_valbest_average=false
 
 help_message="usage: $0 [--name value]...\n$(describe_variables local/corpus.sh utils/asr_defaults.sh)"
 . utils/parse_options.sh
