@@ -101,6 +101,7 @@ def main() -> None:
     arguments = parser.parse_args()
     original = arguments.original or arguments.model
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     keep_freed_memory()
 
     data = DataDir.read(arguments.data)
