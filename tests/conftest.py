@@ -133,6 +133,12 @@ def peer():
     return find
 
 
+@pytest.fixture(scope="session")
+def espeak():
+    if not shutil.which("espeak-ng"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs the program espeak-ng")
+
+
 @pytest.fixture
 def kenlm(peer, monkeypatch):
     """KenLM's Python module, which is built with its programs."""

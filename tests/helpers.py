@@ -66,6 +66,12 @@ TINY_TTS = {
         "dropout_rate": 0.1,
     },
 }
+TINY_VOCODER = {
+    **dict.fromkeys(("channels", "noise_dim", "predictor_channels"), 2),
+    **dict.fromkeys(("spectrogram_channels", "period_channels", "threads"), 1),
+    "periods": "2,3",
+    "segment_frames": 6,
+}
 
 
 def tiny_tts(name, **changes):

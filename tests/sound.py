@@ -1,6 +1,8 @@
 """A corpus of audio files in which each letter is a tone, and tiny pretrained networks."""
 
 import json
+import shlex
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,3 +85,26 @@ def save_pretrained(directory, family="wav2vec2", head=True, **changes):
         (directory / "vocab.json").write_text(json.dumps({t: i for i, t in enumerate(tokens)}))
         transformers.Wav2Vec2CTCTokenizer(directory / "vocab.json").save_pretrained(directory)
     return model
+
+
+def tone_program(directory):
+    """A --program that says each letter of SPELLING as its tone, and notes what it is given."""
+    (directory / "say.py").write_text(_PROGRAM)
+    return shlex.join([sys.executable, "-IS", str(directory / "say.py"), "{voice}", "{wav}"])
+
+
+_PROGRAM = f"""
+import json, math, struct, sys, wave
+text = sys.stdin.buffer.read().decode()
+with open(__file__ + ".log", "a") as log:
+    print(json.dumps([sys.argv[1], text]), file=log)
+if "fail" in text:
+    sys.exit("it cannot say that")
+letters = [{SPELLING!r}.find(letter) % 4 for letter in text.upper() if letter.isalpha()][:8]
+with wave.open(sys.argv[2], "wb") as file:
+    file.setparams((1, 2, {RATE}, 0, "NONE", ""))
+    for letter in letters:
+        step = 2 * math.pi * 500 * (1 + letter) ** 1.5 / {RATE}
+        tone = [round(9000 * ("hush" not in text) * math.sin(step * n)) for n in range(1920)]
+        file.writeframes(struct.pack("<1920h", *tone) + bytes(3840))
+"""

@@ -34,6 +34,13 @@ bpemode=            # ESPnet1's way to say --units bpe or unigram
 nbpe=100            # how many word pieces, for bpe and unigram
 nlsyms=             # a file of symbols never to split, such as <noise>
 
+commands=            # sentences, one a line, to learn from synthetic speech as well
+new_words=           # words or phrases, one a line, to learn from synthetic sentences that hold them
+spoken_copies=40     # how often each of --commands and --new-words is said
+spoken_transcripts=0 # also train on so many synthetic copies of each transcript
+voices=              # the synthetic voices, as asrkit speak takes them; else eSpeak NG's
+speak_config=        # further options of asrkit speak, such as its noises or respellings
+
 use_lm=true                  # train a language model, and decode with it
 lm_config=conf/lm.yaml       # the language model and its training
 lm_text=                     # more text for the language model, a sentence a line and no ids
@@ -55,14 +62,15 @@ recog_part=model         # what to decode: model, or teacher for the weight aver
 
 unlabeled=                               # a data directory with no text; adds stages 6 to 11
 teacher_method=pseudo_label              # how to learn from --unlabeled: pseudo_label, mean_teacher, ict or none
-other_methods=                           # further methods to run beside --teacher-method
-labeller=                                # a model that labels --unlabeled once, for one more run
+other_methods=                           # further methods to run beside --teacher-method, which may include cycle
+labeller=                                # a model that labels the untranscribed speech once, for one more run
 label_share=0.5                          # the share of the labeller's labels to keep, the surest first
 label_with_lm=false                      # pseudo_label labels with the LM, not greedily
 continue_config=utils/conf/continue.yaml # what changes when training goes on from the seed model
 oracle=                                  # a data directory with all the speech and its transcripts
 oracle_config=                           # what changes further for the oracle
 study_n_average=3                        # each continued run decodes the mean of its best teachers
+study_scores_last=false                  # also score each run's last snapshot, which dev has not chosen
 study_keeps_snapshots=false              # keep a study's snapshots once its models are packed
 
 unpaired_speech=                   # for the ASR-TTS cycle, a data directory with no text; adds stages 6 to 11
@@ -71,3 +79,9 @@ modes=                             # the cycle's modes to run, of speech, text a
 cycle_config=utils/conf/cycle.yaml # the cycle's own settings
 tts_config=utils/conf/tts.yaml     # the TTS and its training
 xvector_scp=                       # speaker embeddings; without them, the speech gives its own
+reward_lexicon=                    # a pronunciation dictionary, with which the cycle's reward reads phonemes
+reward_states=                     # a model whose states the reward rebuilds, or seed for the recogniser's own
+reward_layer=0                     # the layer of --reward-states, from 1; 0 is its last
+reward_config=                     # the reward's TTS, if not --tts-config with the changes that those two need
+
+vocoder_config= # in a TTS recipe, a vocoder and its training; adds stages 6 and 7

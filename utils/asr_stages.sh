@@ -7,9 +7,13 @@
 
 . utils/recipe.sh
 . utils/asr_defaults.sh
+. utils/speech_from_text.sh
 
 run_asr_stages() {
     start_stages
+    if [ "$original_set" != "$recorded_set" ] && in_stage 1 "speech from text"; then
+        add_synthetic_speech
+    fi
     if [ -z "$pretrained" ] && in_stage 1 "features"; then make_features; fi
     if in_stage 2 "dictionary and data.json"; then make_dictionary_and_json; fi
     if $use_lm && in_stage 3 "language model"; then
@@ -68,7 +72,7 @@ dump_features() {
 compute_fbank() {
     made_by 0 "data/$1/wav.scp"
     asrkit fbank --cmd "$train_cmd" --nj "$nj" --log-dir "exp/make_fbank/$2" \
-        --config "$fbank_config" --bandwidth-of "data/$original_set" "data/$1" "fbank/$2" "${@:3}"
+        --config "$fbank_config" --bandwidth-of "data/$recorded_set" "data/$1" "fbank/$2" "${@:3}"
     mkdir -p "data/$2"
     cp "fbank/$2"/{feats.scp,utt2num_frames} "data/$2"
     if [ "$1" != "$2" ]; then
@@ -165,7 +169,7 @@ train_recogniser() {
     if $train_with_cmvn; then # on the fly, or to add noise to dumped features
         made_by 1 "data/$train_set/cmvn.ark"
         set -- "$@" --cmvn "data/$train_set/cmvn.ark" --fbank-conf "$fbank_config" --do-delta "$do_delta" \
-            --bandwidth-of "data/$original_set"
+            --bandwidth-of "data/$recorded_set"
     fi
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" --num-nodes "$num_nodes" --ngpu "$ngpu" "$1/train.log" -- \
         asr_train.py --config "$train_config" --preprocess-conf "$preprocess_config" \

@@ -4,8 +4,6 @@
 
 # shellcheck source=study_stages.sh
 . utils/study_stages.sh
-# shellcheck source=tts_stages.sh
-. utils/tts_stages.sh
 
 run_cycle_stages() {
     local mode
@@ -13,9 +11,7 @@ run_cycle_stages() {
     if in_stage 7 "control: more training on the paired data alone"; then
         continue_from_seed control
     fi
-    if in_stage 8 "the TTS, on the paired data"; then
-        train_tts "$(study_dir tts)" --resume "$(only_auto "$resume")"
-    fi
+    if in_stage 8 "the TTS, on the paired data"; then train_tts_and_reward "$unpaired_speech"; fi
     if in_stage 9 "the cycle"; then
         for mode in "${study_runs[@]}"; do train_cycle "$mode"; done
     fi
@@ -25,6 +21,7 @@ run_cycle_stages() {
 
 prepare_unpaired_data() {
     if [ -n "$unpaired_speech" ]; then dump_extra_set "$unpaired_speech" unpaired; fi
+    if [ -n "$unpaired_speech" ] && [ -n "$labeller" ]; then label_once "$unpaired_speech"; fi
     if [ -n "$unpaired_text" ]; then
         made_by 0 "$unpaired_text"
         asrkit tokenize "${unit_options[@]}" "$unpaired_text" "$(unpaired_tokens)"
@@ -34,34 +31,34 @@ prepare_unpaired_data() {
     fi
 }
 
-# train_cycle speech|text|both
+# train_cycle speech|text|both|labelled
 train_cycle() {
-    local tts data=()
-    tts=$(study_dir tts)/results/model.loss.best
-    made_by 8 "$tts"
-    if [ "$1" != text ]; then
-        made_by 6 "$(json_of unpaired)"
-        data+=(--unpaired-json "$(json_of unpaired)" --cycle-lm "$(decoded_lm)")
-    fi
-    if [ "$1" != speech ]; then
-        made_by 6 "$(unpaired_tokens)"
-        data+=(--unpaired-text "$(unpaired_tokens)")
-    fi
-    continue_from_seed "$1" --config3 "$cycle_config" --tts-model "$tts" \
-        --xvector-scp "$xvector_scp" "${data[@]}"
+    case $1 in
+    labelled) train_on_labels ;;
+    speech) continue_with_cycle speech "$cycle_config" unpaired ;;
+    text) continue_with_text text '' ;;
+    both) continue_with_text both unpaired ;;
+    esac
+}
+
+# continue_with_text RUN SPEECH_SET
+continue_with_text() {
+    made_by 6 "$(unpaired_tokens)"
+    continue_with_cycle "$1" "$cycle_config" "$2" --unpaired-text "$(unpaired_tokens)"
 }
 
 compare_cycles() {
     local run tested=${recog_set##* }
     made_by 5 "${decode_dirs[@]}"
+    decode_last "$expdir"
     decode_with_extra_lm "$tested" "$expdir" "$(decoded_model_name)"
     for run in control "${study_runs[@]}"; do
         if [ "$run" = control ]; then decode_run control 7; else decode_run "$run" 9; fi
         decode_with_extra_lm "$tested" "$(study_dir "$run")" "$(study_model_name)"
     done
     echo
-    asrkit compare "${compared_dirs[@]}" --sets "$recog_set ${unpaired_text:+$tested+text}" \
-        --tested "$tested" --control "$(study_dir control)"
+    asrkit compare "${compared_dirs[@]}" --sets "$compared_sets" --tested "$tested" \
+        --control "$(study_dir control)"
 }
 
 # decode_with_extra_lm SET EXPERIMENT MODEL: the cheap way to use the text, beside which the cycle

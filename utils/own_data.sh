@@ -14,9 +14,10 @@ allow_commands=false # run the shell commands that Lhotse's manifests give for a
 
 import_and_split() {
     local source
-    [ -n "$data" ] || fail "say where your recordings are, with --data SOURCE. See --help."
+    [ -n "$data$commands" ] ||
+        fail "say where your recordings are, with --data SOURCE, or give --commands FILE. See --help."
     for source in "$data" "$dev_data" "$test_data" "$unlabeled"; do require_apart "$source"; done
-    import "$data" all --split="$split"
+    if [ -n "$data" ]; then import "$data" all --split="$split"; else speak_commands; fi
     if is_untranscribed; then
         label_and_split
     else
@@ -24,6 +25,12 @@ import_and_split() {
     fi
     if [ -n "$dev_data" ]; then import_held_out "$dev_data" dev "$dev_split"; fi
     if [ -n "$test_data" ]; then import_held_out "$test_data" test "$test_split"; fi
+}
+
+# With no recordings. Whole voices are then held out, as speakers would be.
+speak_commands() {
+    speak "$(from_caller "$commands")" data/all --normalize="$normalize" --copies "$spoken_copies" \
+        --min-utterances $((25 * spoken_copies))
 }
 
 is_untranscribed() { [ -e data/all/wav.scp ] && [ ! -e data/all/text ]; }
@@ -41,6 +48,9 @@ label_and_split() {
 
 # Call it after stage 0. Only real transcripts can show what adapting has gained.
 choose_what_to_score() {
+    if [ -z "$data" ] && [ -n "$commands" ] && [ -z "$test_data" ]; then
+        echo "The scores are of synthetic speech. Only --test-data shows the errors on real voices."
+    fi
     is_untranscribed || return 0
     if [ -e data/test/wav.scp ]; then score_original=true; else recog_set=dev; fi
     if [ -e data/dev/utt2conf ]; then
@@ -54,7 +64,7 @@ from_caller() { if [ -n "$1" ]; then asrkit recipe source -- "$1"; fi; }
 require_apart() {
     local set source
     source=$(from_caller "$1")
-    for set in all train dev test unlabeled labelled with_labels; do
+    for set in all train dev test unlabeled labelled with_labels train_tts; do
         if [ "$source" -ef "data/$set" ]; then
             fail "the recipe writes its own data/$set. Move '$1' elsewhere, and name it there."
         fi

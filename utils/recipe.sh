@@ -71,6 +71,9 @@ made_by() {
     done
 }
 
+# A snapshot that --resume or --lm-resume names is one of the earlier stages'.
+only_auto() { if [ "$1" = auto ]; then echo auto; fi; }
+
 # as_called PATH: the recipe's own if it has one, and otherwise from where run.sh was called.
 as_called() { if [ -n "$1" ]; then asrkit recipe path -- "$1"; fi; }
 

@@ -3,18 +3,25 @@
 # the seed. Everything trained here starts from it with the same settings and the same number of
 # updates, and is averaged and decoded alike. asrkit/recipes/study.py names the runs.
 
+# shellcheck source=reward_stages.sh
+. utils/reward_stages.sh
+
 run_study_stages() {
     local run
     if in_stage 6 "features of the untranscribed speech"; then
         dump_extra_set "$unlabeled" unlabeled
-        if [ -n "$labeller" ]; then label_once; fi
+        if [ -n "$labeller" ]; then label_once "$unlabeled"; fi
     fi
     if in_stage 7 "control: more training on the labelled speech alone"; then
         continue_from_seed control
     fi
     if in_stage 8 "learning from the untranscribed speech"; then
         for run in "${study_runs[@]}"; do
-            if [ "$run" = labelled ]; then train_on_labels; else train_with_teacher "$run"; fi
+            case $run in
+            labelled) train_on_labels ;;
+            cycle) train_with_cycle ;;
+            *) train_with_teacher "$run" ;;
+            esac
         done
     fi
     if [ -n "$oracle" ] && in_stage 9 "oracle: more training with all the transcripts"; then
@@ -24,23 +31,21 @@ run_study_stages() {
     if in_stage 11 "packing"; then pack_study; fi
 }
 
-# A snapshot that --resume or --lm-resume names is one of the earlier stages'.
-only_auto() { if [ "$1" = auto ]; then echo auto; fi; }
-
 # dump_extra_set DATA_DIR NAME: normalised and tokenised by what the labelled set alone gave.
 dump_extra_set() {
     made_by 0 "$1/wav.scp"
     made_by 2 "$dict"
     if [ "$input_kind" != sound ]; then
         asrkit fbank --cmd "$train_cmd" --nj "$nj" --log-dir "exp/make_fbank/$2" \
-            --config "$fbank_config" --bandwidth-of "data/$original_set" "$1" "fbank/$2"
+            --config "$fbank_config" --bandwidth-of "data/$recorded_set" "$1" "fbank/$2"
         dump_features "$2"
     fi
     make_json "$1" "$2"
 }
 
+# label_once DATA_DIR
 label_once() {
-    label "$labeller" "$unlabeled" data/labelled --normalize-like "data/$original_set"
+    label "$labeller" "$1" data/labelled --normalize-like "data/$original_set"
     asrkit data combine data/with_labels "data/$original_set" data/labelled
     dump_extra_set data/with_labels with_labels
 }
@@ -76,6 +81,11 @@ train_with_teacher() {
         --unlabeled-json "$(json_of unlabeled)" ${lm:+--pseudo-label-lm "$lm"}
 }
 
+train_with_cycle() {
+    train_tts_and_reward "$unlabeled"
+    continue_with_cycle cycle "$(method_config cycle)" unlabeled
+}
+
 train_on_labels() {
     made_by 6 "$(json_of with_labels)"
     continue_on_more labelled with_labels
@@ -99,12 +109,13 @@ continue_on_more() {
 compare_with_control() {
     local run
     made_by 5 "${decode_dirs[@]}"
+    decode_last "$expdir"
     decode_run control 7
     for run in "${study_runs[@]}"; do decode_run "$run" 8; done
     if [ -n "$oracle" ]; then decode_run oracle 9; fi
     echo
-    asrkit compare "${compared_dirs[@]}" --sets "$recog_set" --control "$(study_dir control)" \
-        --oracle "${oracle:+$(study_dir oracle)}"
+    asrkit compare "${compared_dirs[@]}" --sets "$compared_sets" --tested "${recog_set##* }" \
+        --control "$(study_dir control)" --oracle "${oracle:+$(study_dir oracle)}"
 }
 
 # decode_run RUN STAGE_THAT_TRAINS_IT
@@ -117,6 +128,16 @@ decode_run() {
         average "$directory/results" "$(study_model_name)" "$study_n_average" true --part teacher
     fi
     decode_sets "$directory" "$(study_model_name)"
+    decode_last "$directory"
+}
+
+# decode_last EXPERIMENT: what someone with no transcripts for dev would have to take.
+decode_last() {
+    $study_scores_last || return 0
+    local model tested=${recog_set##* } snapshots=("$1"/results/snapshot.*)
+    model=$(last_model_name)
+    if [ -e "${snapshots[0]}" ]; then average "$1/results" "$model" 1 false --part "$recog_part"; fi
+    decode_set "$tested" "$1/results/$model" "$(decoded_lm)" "$(decode_dir_of "$1" "$model" "$tested")"
 }
 
 pack_study() {

@@ -21,5 +21,5 @@ take_suggestions() {
 
 asks_for_neural_lm() {
     [ "$use_lm" = true ] || $use_wordlm || $label_with_lm || [ -e conf/lm.yaml ] ||
-        [ -n "$lm_config$unpaired_speech$unpaired_text" ]
+        [ -n "$lm_config$unpaired_speech$unpaired_text" ] || [[ " $other_methods " == *" cycle "* ]]
 }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Stages 1 to 5 of a TTS recipe. The features and tokens are made as a recogniser's are, and a
+# Stages 1 to 7 of a TTS recipe. The features and tokens are made as a recogniser's are, and a
 # recogniser that reads the same features (asr_model, asr_lm, asr_decode_config) is the listener.
 
 run_tts_stages() {
@@ -9,6 +9,9 @@ run_tts_stages() {
     if in_stage 3 "training"; then train_tts "$(tts_dir)"; fi
     if in_stage 4 "synthesis"; then synthesize "$(tts_dir)"; fi
     if in_stage 5 "recognising the synthetic speech"; then score_intelligibility "$(tts_dir)"; fi
+    [ -n "$vocoder_config" ] || return 0
+    if in_stage 6 "the vocoder"; then train_vocoder "$(vocoder_dir)"; fi
+    if in_stage 7 "waveforms by the vocoder"; then vocode_and_score "$(vocoder_dir)"; fi
 }
 
 # train_tts DIRECTORY [OPTION...]
@@ -22,6 +25,7 @@ train_tts() {
         --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:2}"
 }
 
+# synthesize TTS_DIRECTORY [OPTION...]
 # The voices are drawn from the training set, so no held-out speech is heard.
 synthesize() {
     local set
@@ -30,22 +34,60 @@ synthesize() {
         asrkit launch --cmd "$decode_cmd" "$1/outputs_$set/decode.log" -- \
             tts_decode.py --model "$1/results/model.loss.best" --json "$(json_of "$set")" \
             --out "$1/outputs_$set/feats" --cmvn "data/$train_set/cmvn.ark" \
-            --fbank-config "$fbank_config"
+            --fbank-config "$fbank_config" "${@:2}"
     done
 }
 
 score_intelligibility() {
-    local set outputs model
+    local set
+    require_listener
+    for set in $recog_set; do
+        made_by 4 "$1/outputs_$set/data.json"
+        listen "$set" "$1/outputs_$set/data.json" "$1/outputs_$set"
+    done
+}
+
+require_listener() {
+    local model
     model=$(as_called "$asr_model")
     [ -e "$model" ] || fail "there is no recogniser $model. Run its recipe, or give --asr-model."
+}
+
+# listen SET DATA_JSON DIRECTORY
+listen() {
+    asrkit decode --cmd "$decode_cmd" --nj "$nj" "$2" "$3/recognised" -- \
+        --config "$(as_called "$asr_decode_config")" --model "$(as_called "$asr_model")" \
+        --rnnlm "$(as_called "$asr_lm")"
+    asrkit score --ref "data/$1/text" --hyp "$3/recognised/hyp.txt" >"$3/result.wrd.txt"
+    printf '%s: %s\n' "$1" "$(head -n 1 "$3/result.wrd.txt")"
+}
+
+# train_vocoder DIRECTORY
+train_vocoder() {
+    made_by 2 "$dict"
+    asrkit data2json "${unit_options[@]}" --sound true --fbank-conf "$fbank_config" \
+        "data/$original_set" "$dict" "$1/train/data.json"
+    asrkit data2json "${unit_options[@]}" --sound true --fbank-conf "$fbank_config" \
+        "data/$train_dev" "$dict" "$1/valid/data.json"
+    asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$1/train.log" -- \
+        asrkit vocoder-train --config "$vocoder_config" --ngpu "$ngpu" --outdir "$1/results" \
+        --train-json "$1/train/data.json" --valid-json "$1/valid/data.json" \
+        --cmvn "data/$train_set/cmvn.ark" --fbank-conf "$fbank_config" --n-average 1 \
+        --tensorboard-dir "tensorboard/${1#exp/}" --resume "$(only_auto "$resume")" \
+        --verbose "$verbose" ${seed:+--seed "$seed"}
+}
+
+# vocode_and_score DIRECTORY: the TTS speaks through it, and the listener hears real speech rebuilt.
+vocode_and_score() {
+    local set vocoder=$1/results/model.loss.best
+    made_by 6 "$vocoder"
+    synthesize "$(tts_dir)" --vocoder "$vocoder"
+    require_listener
     for set in $recog_set; do
-        outputs=$1/outputs_$set
-        made_by 4 "$outputs/data.json"
-        asrkit decode --cmd "$decode_cmd" --nj "$nj" "$outputs/data.json" "$outputs/recognised" -- \
-            --config "$(as_called "$asr_decode_config")" --model "$model" \
-            --rnnlm "$(as_called "$asr_lm")"
-        asrkit score --ref "data/$set/text" --hyp "$outputs/recognised/hyp.txt" \
-            >"$outputs/result.wrd.txt"
-        printf '%s: %s\n' "$set" "$(head -n 1 "$outputs/result.wrd.txt")"
+        asrkit vocode --model "$vocoder" "data/$set" "data/${set}_rebuilt"
+        compute_fbank "${set}_rebuilt" "${set}_rebuilt"
+        dump_features "${set}_rebuilt"
+        make_json "data/${set}_rebuilt" "${set}_rebuilt"
+        listen "$set" "$(json_of "${set}_rebuilt")" "$1/rebuilt_$set"
     done
 }

@@ -101,6 +101,11 @@ def _label(options: Options, settings: Settings, ledger: Ledger) -> Step:
     return Step(outputs, [*_audio(options.data_dir), *_finished_model(options)])
 
 
+def _speak(options: Options, settings: Settings, ledger: Ledger) -> Step:
+    outputs = [options.out_dir / "wav.scp", options.out_dir / "text"]
+    return Step(outputs, _given(options, "text", "carriers", "respellings"))
+
+
 def _evaluate(options: Options, settings: Settings, ledger: Ledger) -> Step:
     data = [*_audio(options.data_dir), *_tables(options.data_dir, *_LABELS)]
     return Step([options.decode_dir / SCORE_FILE], [*data, *_finished_model(options)])
@@ -185,7 +190,22 @@ def _gather(options: Options, settings: Settings, ledger: Ledger) -> Step:
 
 def _tts_decode(options: Options, settings: Settings, ledger: Ledger) -> Step:
     said = [Source("json", options.json, "data.json")] if options.json else []
-    return Step([options.out.with_name("data.json")], model_sources("model", options.model) + said)
+    models = model_sources("model", options.model)
+    if options.vocoder:
+        models += model_sources("vocoder", options.vocoder)
+    return Step([options.out.with_name("data.json")], models + said)
+
+
+def _vocode(options: Options, settings: Settings, ledger: Ledger) -> Step:
+    data = [*_audio(options.data_dir), *_tables(options.data_dir, *_LABELS)]
+    return Step([options.out_dir / "wav.scp"], [*data, *model_sources("model", options.model)])
+
+
+def _states(options: Options, settings: Settings, ledger: Ledger) -> Step:
+    sources = [*_audio(options.data_dir), *_finished_model(options)]
+    if options.like:
+        sources.append(Source("like", options.like / "feats.scp", "scp"))
+    return Step([options.out_dir / "feats.scp"], sources)
 
 
 def _pack(options: Options, settings: Settings, ledger: Ledger) -> Step:
@@ -203,6 +223,7 @@ _STEPS: dict[str, Callable[[Options, Settings, Ledger], Step]] = {
     "data import": _data_import,
     "data split": _data_split,
     "label": _label,
+    "speak": _speak,
     "evaluate": _evaluate,
     "fbank": _fbank,
     "cmvn": _cmvn,
@@ -216,5 +237,7 @@ _STEPS: dict[str, Callable[[Options, Settings, Ledger], Step]] = {
     "decode": _decode,
     "gather": _gather,
     "tts-decode": _tts_decode,
+    "vocode": _vocode,
+    "states": _states,
     "pack": _pack,
 }

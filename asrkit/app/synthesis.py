@@ -23,6 +23,7 @@ from asrkit.formats.data_json import read_data_json, require_labels, write_data_
 from asrkit.formats.tables import read_transcripts, write_table
 from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
+from asrkit.inference.vocoder import Vocoder
 from asrkit.models.tts.interface import Synthesis, SynthesisOptions, Tts, TtsInput
 from asrkit.report.plots import plot_synthesis
 from asrkit.text.tokenizers import UnitOptions
@@ -55,6 +56,9 @@ class SynthesisJob(SpeakerOptions):
     fbank_config: Path | None = option(
         None, "The filterbank options that made the features, for making waveforms."
     )
+    vocoder: Path | None = option(
+        None, "The weights of a vocoder, which then makes the waveforms in place of Griffin-Lim."
+    )
     num_save_examples: int = option(10, "Sentences to plot and to make waveforms of.", at_least=0)
     batchsize: int = option(32, "Sentences that are synthesised together.", at_least=1)
     seed: int = option(
@@ -80,9 +84,7 @@ def synthesize(settings: Settings) -> None:
     tts, description = load_tts(arguments.model, arguments.model_conf)
     tts.to(prepare_device(0 if arguments.ngpu else None))
     sentences = _read_sentences(settings, description.vocabulary)
-    feature_pipeline = (
-        FeaturePipeline.read(arguments.fbank_config, arguments.cmvn) if arguments.cmvn else None
-    )
+    sound_maker = _sound_maker(arguments, tts)
     cut_off = []
 
     def features() -> Iterator[tuple[str, np.ndarray]]:
@@ -93,8 +95,8 @@ def synthesize(settings: Settings) -> None:
             if index < arguments.num_save_examples:
                 stem, alignment = quote(name, safe=""), speech.alignment.cpu().numpy()
                 plot_synthesis(matrix, alignment, directory / "probs" / f"{stem}.png")
-                if feature_pipeline:
-                    _write_sound(matrix, feature_pipeline, directory / "wav" / f"{stem}.wav")
+                if sound_maker:
+                    _write_sound(matrix, sound_maker, directory / "wav" / f"{stem}.wav")
             yield name, matrix
 
     locations, frames = write_ark(Path(f"{arguments.out}.ark"), features(), compress=False)
@@ -145,8 +147,13 @@ def _speak(
         yield from zip(names[rows], speeches, strict=True)
 
 
-def _write_sound(features: np.ndarray, feature_pipeline: FeaturePipeline, path: Path) -> None:
+def _sound_maker(arguments: SynthesisJob, tts: Tts) -> Vocoder | FeaturePipeline | None:
+    own = FeaturePipeline.read(arguments.fbank_config, arguments.cmvn) if arguments.cmvn else None
+    if not arguments.vocoder:
+        return own
+    return Vocoder.load(arguments.vocoder, tts.voices.device).taking(own, tts.feature_size)
+
+
+def _write_sound(features: np.ndarray, maker: Vocoder | FeaturePipeline, path: Path) -> None:
     with atomic_write(path) as file:
-        soundfile.write(
-            file, feature_pipeline.sound_of(features), feature_pipeline.sample_rate, format="WAV"
-        )
+        soundfile.write(file, maker.sound_of(features), maker.sample_rate, format="WAV")

@@ -16,8 +16,8 @@ from asrkit.stored.made_from import Record, Source
 from asrkit.stored.model_json import FILE_NAME
 
 _STARTING_WEIGHTS = ("init", "enc_init", "dec_init")
-_WEIGHTS = (*_STARTING_WEIGHTS, "tts_model", "cycle_lm", "pseudo_label_lm")
-_DATA = ("dict", "cmvn", "_label", "_text")
+_WEIGHTS = (*_STARTING_WEIGHTS, "tts_model", "reward_model", "cycle_lm", "pseudo_label_lm")
+_DATA = ("dict", "lexicon", "cmvn", "_label", "_text")
 _MEANINGS = {
     "dict": "the dictionary",
     "cmvn": "the CMVN statistics",

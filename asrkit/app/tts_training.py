@@ -1,6 +1,7 @@
 """From the options of tts-train to its model and its data."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from asrkit.app.training import (
@@ -19,6 +20,7 @@ from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.formats.data_json import read_data_json, require_dimension, require_labels
 from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.formats.word_list import pronunciations_of
 from asrkit.models.size import build_within_limits
 from asrkit.models.tts.choice import TTS_OPTIONS, TtsChoice
 from asrkit.objectives.tts import TtsObjective
@@ -35,6 +37,11 @@ class DataOptions(SpeakerOptions):
     train_json: Path = option(help="The training set's data.json.")
     valid_json: Path = option(help="The validation set's data.json.")
     dict: Path = option(help="The dictionary of tokens.")
+    lexicon: Path | None = option(
+        None,
+        "A pronunciation dictionary, in Kaldi's or CMUdict's form, for a dictionary of words. The "
+        "TTS then reads phonemes, so that rare words share their sounds with the others.",
+    )
     max_frames: int = option(6000, "Utterances of more frames are named and left out.", at_least=1)
 
 
@@ -75,13 +82,15 @@ def _build(settings: Settings, session: Session) -> Experiment:
         voice_size=SpeakerEmbeddings(training_set, data.xvector_scp).size,
         has_xvectors=data.xvector_scp is not None,
         options=settings.get(settings.get(TtsChoice).options_class),
+        pronunciations=pronunciations_of(vocabulary, data.lexicon) if data.lexicon else (),
     )
     model = build_within_limits(description.build)
 
     def open_set(utterances: list[Utterance], path: Path) -> tuple[BatchStream, SpeakerEmbeddings]:
         require_labels(utterances, vocabulary, path)
         require_dimension(utterances, description.feature_size, path)
-        usable = alignable_utterances(utterances, model.can_align, data.max_frames, path)
+        can_align = partial(model.can_align, model.units_in(u.token_ids for u in utterances))
+        usable = alignable_utterances(utterances, can_align, data.max_frames, path)
         plan = plan_batches(usable, settings.get(BatchOptions), session.gpus)
         options, share = settings.get(StreamOptions), session.ranks.share
         stream = BatchStream(SpeechCorpus(usable), plan, options, share)

@@ -30,6 +30,7 @@ COMMANDS = {
     "transcribe": "turn audio files into text, subtitles or timed words",
     "cut": "cut a long recording by its plain text, into a data directory",
     "label": "transcribe a data directory with any model, and keep what is confident",
+    "speak": "make a data directory of synthetic speech from a text",
     "evaluate": "score any finished model on a data directory",
     "report": "write an HTML page about some experiments",
     "pack": "pack a model into one directory, to ship",
@@ -65,6 +66,9 @@ COMMANDS = {
     "compare": "set experiments beside their control",
     "tts-train": "train a speech synthesiser (tts_train.py)",
     "tts-decode": "synthesise features, plots and WAV files (tts_decode.py)",
+    "vocoder-train": "train a UnivNet vocoder, from features to waveforms",
+    "vocode": "rebuild a data directory's speech from its features, with a vocoder",
+    "states": "store a model's inner states as features, for the cycle's reward",
     "launch": "run a command through a launcher, and show its log",
     "recipe": "work out names and paths for the stages of run.sh",
 }

@@ -1,7 +1,7 @@
 """Synthesise the recogniser's features from text. This is tts_decode.py.
 
 It writes OUT.ark and OUT.scp, and beside them a data.json for asr-recog, plots in probs/ and, with
---cmvn, waveforms in wav/.
+--cmvn or --vocoder, waveforms in wav/.
 """
 
 from asrkit.app.synthesis import SynthesisJob, synthesize

@@ -39,12 +39,12 @@ def usable_utterances(
 
 def alignable_utterances(
     utterances: Sequence[Utterance],
-    can_align: Callable[[Tensor, Tensor], Tensor],
+    can_align: Callable[[Tensor], Tensor],  # given each one's frames
     max_frames: int,
     where: object,
 ) -> UtteranceTable:
     table = UtteranceTable.of(utterances)
-    alignable = can_align(_column(table, "tokens"), _column(table, "frames"))
+    alignable = can_align(_column(table, "frames"))
     faults = {"no tokens, or too many for the TTS to align": ~alignable}
     return _without(table, faults, max_frames, where)
 

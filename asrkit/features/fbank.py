@@ -85,6 +85,11 @@ class Fbank:
         extra = self.shift - self._length if self.options.snip_edges else self.shift // 2
         return np.asarray(np.maximum((samples + extra) // self.shift, 0))
 
+    @property
+    def margin(self) -> int:
+        """Samples before the first frame's own `shift` samples, which lie around its centre."""
+        return max(self._length - self.shift, 0) // 2 if self.options.snip_edges else 0
+
     def _frames(self, samples: np.ndarray) -> np.ndarray:
         if not (count := int(self.frames_in(len(samples)))):
             return np.zeros((0, self._length), np.float32)

@@ -1,15 +1,19 @@
-"""Lists of words: one a line, or the first column of Kaldi's words.txt or lexicon.txt."""
+"""Lists of words, one a line as in Kaldi's words.txt, and lexicons, where phonemes follow each."""
 
+import logging
 import re
 from pathlib import Path
 
-from asrkit.errors import UserError
+from asrkit.errors import UserError, some
 from asrkit.files import stream_lines
 from asrkit.formats.tables import normalize_text
+from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
 
+logger = logging.getLogger(__name__)
 # Kaldi's epsilon and disambiguation symbols, a language model's marks, and CMUdict's comments
 _NO_WORD = re.compile(r"<eps>|#\d+|</?s>|<unk>|<UNK>|;;;.*")
 _VARIANT = re.compile(r"(?<=.)\(\d+\)$")  # as in READ(2)
+_PROBABILITY = re.compile(r"\d*\.\d+|1")  # which Kaldi's lexiconp.txt has before the phonemes
 
 
 def read_word_list(path: Path) -> list[str]:
@@ -18,3 +22,28 @@ def read_word_list(path: Path) -> list[str]:
     if not words:
         raise UserError("it lists no words", where=path)
     return list(words)
+
+
+def pronunciations_of(vocabulary: Vocabulary, lexicon: Path) -> list[list[str]]:
+    """Each token's first, in any case. A word that has none is spelt by its letters."""
+    exact, folded = dict[str, list[str]](), dict[str, list[str]]()
+    for line in stream_lines(lexicon):
+        word, *phonemes = normalize_text(line).partition(" #")[0].split() or [""]
+        if (
+            phonemes := phonemes[1:]
+            if phonemes and _PROBABILITY.fullmatch(phonemes[0])
+            else phonemes
+        ):
+            exact.setdefault(word := _VARIANT.sub("", word), phonemes)
+            folded.setdefault(word.casefold(), phonemes)
+    words = [word for id_, word in enumerate(vocabulary.tokens) if id_ not in vocabulary.special]
+    found = {
+        word: exact.get(word) or folded.get(word.casefold()) for word in words if word != UNKNOWN
+    }
+    if len(missing := [word for word, phonemes in found.items() if not phonemes]) == len(found):
+        cure = "It needs word units, and on each line a word and its phonemes."
+        raise UserError("pronounces none of the dictionary's tokens", where=lexicon, cure=cure)
+    if missing:
+        logger.warning("%s lacks %s, whose letters stand for phonemes", lexicon, some(missing))
+    spelt = {word: [f"letter:{letter}" for letter in word.casefold()] for word in missing}
+    return [found.get(token) or spelt.get(token, [token]) for token in vocabulary.tokens]

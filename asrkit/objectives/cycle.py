@@ -1,6 +1,7 @@
 """The ASR-TTS cycle (Hori et al. 2019; Baskar et al. 2019): learning from speech or text alone."""
 
 import dataclasses
+import logging
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -23,13 +24,14 @@ from asrkit.families.task import AsrTask
 from asrkit.models.batch_norm import unrecorded_statistics
 from asrkit.models.tts.interface import SynthesisOptions, TtsInput
 from asrkit.objectives.policy import policy_loss, with_worst_costs
-from asrkit.objectives.reward import Costs, RewardCheck, RewardModel
+from asrkit.objectives.reward import Costs, RewardCheck, RewardModel, StoredTargets
 from asrkit.search.sampling import Sampler, Samples
 from asrkit.training.clock import Clock
 from asrkit.training.objective import OptimizerSpec, Term
 from asrkit.training.optimizer import OptimizerOptions
 from asrkit.weights.trained import load_lm, load_tts
 
+logger = logging.getLogger(__name__)
 SPEECH, TEXT, PAIRED = "speech", "text", "paired"  # the streams, by which a batch says its kind
 _STORED_AS = "judge"  # the reward model's name in snapshots
 _MOST_VOICES = 1000
@@ -83,6 +85,14 @@ class Cycle(HybridObjective):
         cycle_lm_weight: float = option(
             10.0, "Weight of cycle-lm's cost in the reward.", at_least=0
         )
+        reward_model: Path | None = option(
+            None, "Another TTS's weights, to score the sampled transcripts in tts-model's place."
+        )
+        reward_json: Path | None = option(
+            None,
+            "The data.json of what reward-model rebuilds, if that is not the recogniser's input: "
+            "for the unpaired speech and, to check the reward, the validation set.",
+        )
         cycle_temperature: float = option(
             0.9,
             "Sampling temperature of the TTS, as it speaks the unpaired text.",
@@ -98,6 +108,8 @@ class Cycle(HybridObjective):
             super().__post_init__()
             if not (self.unpaired_json or self.unpaired_text):
                 raise UserError("the cycle needs unpaired-json, unpaired-text or both")
+            if self.reward_json and not self.reward_model:
+                raise UserError("reward-json needs reward-model")
 
     options: Options
 
@@ -149,8 +161,16 @@ class Cycle(HybridObjective):
         batching = BatchOptions(batch_frames_in=frames) if frames else None
         self.streams[SPEECH] = self._task.open_stream(SPEECH, path, batching, "stored")
         self._voices[SPEECH] = self._voices_of(self.streams[SPEECH])
+        self._targets = self._read_targets(self.options.reward_json)
         self.terms["loss_policy"] = Term(weight)
         self._sampler()  # so that a missing branch is named now
+
+    def _read_targets(self, path: Path | None) -> StoredTargets | None:
+        if not (path and self.reward_model.scorer):
+            return None
+        targets = StoredTargets(path, self.reward_model.scorer.model, self.options.xvector_scp)
+        targets.require(each.id for each in _speech_of(self.streams[SPEECH]).utterances)
+        return targets
 
     def _sampler(self) -> Sampler:
         return self.model.sampler(self.options.cycle_sampler)
@@ -159,7 +179,10 @@ class Cycle(HybridObjective):
         self, batch: TwoViewBatch, voices: SpeakerEmbeddings
     ) -> tuple[Samples, Costs]:
         samples = self._sampler()(self.encode(batch), self.options.cycle_samples)
-        heard = batch.teacher_features, batch.teacher_lengths, voices.of(batch.ids)
+        if self._targets:
+            heard = self._targets.of(batch.ids)
+        else:
+            heard = batch.teacher_features, batch.teacher_lengths, voices.of(batch.ids)
         return samples, self.reward_model.costs(samples.transcripts, *heard)
 
     def _speech_sums(self, batch: TwoViewBatch) -> dict[str, Tensor]:
@@ -177,6 +200,9 @@ class Cycle(HybridObjective):
         corpus = dataclasses.replace(
             _speech_of(validation), preprocess=self._task.preprocess, teacher_view="stored"
         )
+        if self._targets and self._targets.lacking(each.id for each in corpus.utterances):
+            logger.warning("reward-json lacks some of the validation set: the reward is not tested")
+            return
         voices, check = self._voices_of(validation), RewardCheck()
         self.model.train()
         for indices in validation.plan[:: -(-len(corpus.utterances) // _CHECKED_UTTERANCES)]:
@@ -244,7 +270,8 @@ class Cycle(HybridObjective):
         self.terms["loss_tts"] = Term(optimizer="tts")
 
     def _alignable(self, batch: SpeechBatch) -> Tensor:
-        return self.reward_model.tts.can_align(batch.token_lengths, batch.feature_lengths)
+        tts = self.reward_model.tts
+        return tts.can_align(tts.units_in(batch.transcripts()), batch.feature_lengths)
 
     def _tts_sums(self, batch: SpeechBatch) -> dict[str, Tensor]:
         like, lengths, rows = self.reward_model.like, batch.feature_lengths, self._alignable(batch)
@@ -282,4 +309,10 @@ def _load_reward_model(task: AsrTask, options: Cycle.Options) -> RewardModel:
     if options.unpaired_json or options.update_tts:
         description.require_voices(options.xvector_scp, options.tts_model)
     lm = load_lm(options.cycle_lm, task.vocabulary) if options.cycle_lm else None
-    return RewardModel(tts.requires_grad_(options.update_tts), lm, options.cycle_lm_weight)
+    scorer = None
+    if options.reward_model:
+        scorer, own = load_tts(options.reward_model)
+        size = own.feature_size if options.reward_json else description.feature_size
+        own.require_fit(task.vocabulary, size, options.reward_model)
+        own.require_voices(options.xvector_scp, options.reward_model)
+    return RewardModel(tts.requires_grad_(options.update_tts), lm, options.cycle_lm_weight, scorer)

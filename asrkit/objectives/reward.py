@@ -1,14 +1,19 @@
 """The cycle's reward model, and a check that it tells better transcripts from worse."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from asrkit.data.batch import TextBatch, pad_tokens
+from asrkit.data.batch import TextBatch, pad_matrices, pad_tokens
+from asrkit.data.speaker_embeddings import SpeakerEmbeddings
+from asrkit.errors import UserError, some
+from asrkit.formats.ark import read_matrix
+from asrkit.formats.data_json import read_data_json, require_dimension
 from asrkit.models.lm import LanguageModel
 from asrkit.models.tts.interface import Tts, TtsInput
 from asrkit.objectives.policy import ranked_pairs, with_worst_costs
@@ -27,11 +32,21 @@ class Costs(NamedTuple):
 
 
 class RewardModel(FullPrecision):
-    """A TTS and perhaps a language model, which score in fp32 and without dropout."""
+    """A TTS and perhaps a language model, which score in fp32 and without dropout.
 
-    def __init__(self, tts: Tts, lm: LanguageModel | None = None, lm_weight: float = 0.0) -> None:
+    Given a `scorer`, that scores in the place of `tts`, which then only speaks.
+    """
+
+    def __init__(
+        self,
+        tts: Tts,
+        lm: LanguageModel | None = None,
+        lm_weight: float = 0.0,
+        scorer: Tts | None = None,
+    ) -> None:
         super().__init__()
         self.tts = tts
+        self.scorer = Frozen(scorer) if scorer else None
         self.lm = Frozen(lm) if lm else None
         self.lm_weight = lm_weight
 
@@ -60,7 +75,8 @@ class RewardModel(FullPrecision):
         tokens, token_lengths = pad_tokens([sample for _, sample in place])
         spoken = TtsInput(tokens.to(self.like.device), token_lengths, voices.to(self.like)[rows])
         with self.inference_mode() as tts:
-            total = of_tts = tts.cost(spoken, features.to(self.like)[rows], lengths[rows])
+            scorer = self.scorer.model if self.scorer else tts
+            total = of_tts = scorer.cost(spoken, features.to(self.like)[rows], lengths[rows])
             if self.lm:
                 total = total + self.lm_weight * self._surprise(spoken) / lengths[rows].to(total)
         places = [place[pair] for pair in pairs]
@@ -75,6 +91,29 @@ class RewardModel(FullPrecision):
             logits.mT, targets, ignore_index=-1, reduction="none"
         )
         return losses.sum(dim=1)
+
+
+class StoredTargets:
+    """What a TTS is to rebuild of each utterance, where that is not what the recogniser hears."""
+
+    def __init__(self, path: Path, tts: Tts, xvector_scp: Path | None) -> None:
+        utterances = read_data_json(path)
+        require_dimension(utterances, tts.feature_size, path)
+        self._path = path
+        self._locations = {utterance.id: utterance.features for utterance in utterances}
+        self._voices = SpeakerEmbeddings(utterances, xvector_scp, tts.voices.size(1))
+
+    def lacking(self, ids: Iterable[str]) -> list[str]:
+        return [name for name in ids if name not in self._locations]
+
+    def require(self, ids: Iterable[str]) -> None:
+        if missing := self.lacking(ids):
+            raise UserError(f"lacks {some(missing)} of the unpaired speech", where=self._path)
+
+    def of(self, ids: Sequence[str]) -> tuple[Tensor, Tensor, Tensor]:
+        """The features, their lengths and the voices."""
+        features, lengths = pad_matrices([read_matrix(self._locations[name]) for name in ids])
+        return features, lengths, self._voices.of(ids)
 
 
 class RewardCheck:

@@ -14,8 +14,13 @@ class Layout:
     # Sets and features
 
     @property
-    def original_set(self) -> str:
+    def recorded_set(self) -> str:
         return self.variables.train_set
+
+    @property
+    def original_set(self) -> str:
+        """With any synthetic speech, and before speed perturbation."""
+        return self.recorded_set + ("_tts" if self.variables.adds_synthetic_speech else "")
 
     @property
     def train_set(self) -> str:
@@ -161,6 +166,9 @@ class Layout:
         variables = self.variables
         tag = variables.tag or Path(variables.tts_config).stem
         return f"exp/{self.train_set}_{variables.backend}_{tag}"
+
+    def vocoder_dir(self) -> str:
+        return f"{self.tts_dir()}_{Path(self.variables.vocoder_config).stem}"
 
 
 def average_name(prefix: str, count: int, by_validation: bool) -> str:

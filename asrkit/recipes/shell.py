@@ -11,12 +11,12 @@ from asrkit.recipes.study import Study
 from asrkit.recipes.variables import Variables
 
 _VARIABLES = (
-    *("original_set", "train_set", "held_out_sets", "input_kind"),
+    *("recorded_set", "original_set", "train_set", "held_out_sets", "input_kind"),
     *("dict", "unit_suffix", "unit_options", "lm_unit_options", "lm_flag"),
     *("estimated_ngram", "word_options"),
     *("lmtag", "lmexpname", "lmexpdir", "tag", "expname", "expdir", "decode_dirs"),
 )
-_STUDY_VARIABLES = ("study_runs", "compared_dirs", "dev_dirs")
+_STUDY_VARIABLES = ("study_runs", "compared_sets", "compared_dirs", "dev_dirs")
 
 
 def definitions(variables: Variables) -> str:
@@ -24,7 +24,8 @@ def definitions(variables: Variables) -> str:
     layout = Layout(variables)
     values = asdict(variables) | {name: getattr(layout, name) for name in _VARIABLES}
     lines = [assignment(name, value) for name, value in values.items() if value is not None]
-    lines += _functions(layout.dump_of, layout.json_of, layout.lm_text_dir, layout.tts_dir)
+    lines += _functions(layout.dump_of, layout.json_of, layout.lm_text_dir)
+    lines += _functions(layout.tts_dir, layout.vocoder_dir)
     lines += _functions(layout.decoded_model_name, layout.decoded_lm, layout.decode_dir_of)
     if variables.unlabeled or variables.has_unpaired_data:
         lines += _study_definitions(Study(layout))
@@ -34,6 +35,7 @@ def definitions(variables: Variables) -> str:
 def _study_definitions(study: Study) -> list[str]:
     lines = [assignment(name, getattr(study, name)) for name in _STUDY_VARIABLES]
     lines += _functions(study.study_dir, study.study_model_name, study.study_epochs)
+    lines += _functions(study.last_model_name)
     if study.variables.unlabeled:
         lookups = study.method_config, study.labelling_lm
         return [*lines, *(_lookup(method, study.teacher_runs) for method in lookups)]

@@ -20,11 +20,17 @@ class Study:
     def study_runs(self) -> list[str]:
         """What is judged against the control."""
         variables = self.variables
-        if variables.unlabeled:
-            return self.teacher_runs + ["labelled"] * bool(variables.labeller)
-        if variables.pretrained or variables.on_the_fly:
+        runs = self.teacher_runs if variables.unlabeled else self._cycle_modes
+        has_cycle = "cycle" in runs or not variables.unlabeled
+        if has_cycle and (variables.pretrained or variables.on_the_fly):
             cure = "Leave out --pretrained and --on-the-fly."
             raise UserError("the cycle's TTS needs dumped features, not waveforms", cure=cure)
+        has_labels = variables.labeller and (variables.unlabeled or variables.unpaired_speech)
+        return runs + ["labelled"] * bool(has_labels)
+
+    @property
+    def _cycle_modes(self) -> list[str]:
+        variables = self.variables
         speech, text = variables.unpaired_speech, variables.unpaired_text
         data_of = {"speech": speech, "text": text, "both": speech and text}
         possible = [mode for mode, data in data_of.items() if data]
@@ -37,6 +43,8 @@ class Study:
     def teacher_runs(self) -> list[str]:
         variables = self.variables
         runs = ["teacher"] * (variables.teacher_method != "none") + variables.other_methods.split()
+        if variables.teacher_method == "cycle":
+            raise UserError("the cycle has no teacher", cure="Give --other-methods cycle.")
         if not (runs or variables.labeller):
             raise UserError("--teacher-method none leaves nothing to run", cure="Give --labeller.")
         return runs
@@ -47,6 +55,9 @@ class Study:
 
     def study_model_name(self) -> str:
         return average_name("teacher", self.variables.study_n_average, by_validation=True)
+
+    def last_model_name(self) -> str:
+        return average_name(self.variables.recog_part, 1, by_validation=False)
 
     def study_epochs(self) -> str:
         """--epochs shortens the continued runs too, and never lengthens them."""
@@ -91,6 +102,15 @@ class Study:
     # The verdict
 
     @property
+    def compared_sets(self) -> str:
+        """The table's columns, in the order of each run's `compared_dirs`."""
+        variables, sets = self.variables, self.layout.recog_sets
+        further = {"text": variables.unpaired_text, "last": variables.study_scores_last}
+        return " ".join(
+            [*sets, *(f"{sets[-1]}+{name}" for name, is_on in further.items() if is_on)]
+        )
+
+    @property
     def compared_dirs(self) -> list[str]:
         layout, directories = self.layout, []
         has_oracle = self.variables.unlabeled and self.variables.oracle
@@ -98,6 +118,9 @@ class Study:
             directories += [layout.decode_dir_of(experiment, model, s) for s in layout.recog_sets]
             if self.variables.unpaired_text:
                 directories.append(self.extra_lm_decode_dir(experiment, model))
+            if self.variables.study_scores_last:
+                last, tested = self.last_model_name(), layout.recog_sets[-1]
+                directories.append(layout.decode_dir_of(experiment, last, tested))
         return directories
 
     @property

@@ -13,9 +13,10 @@ from asrkit.errors import UserError
 _UNITS = ("char", "word", "bpe", "unigram")
 _PATHS = (
     *(f"{name}_config" for name in ("fbank", "preprocess", "train", "decode", "lm")),
-    *(f"{name}_config" for name in ("continue", "oracle", "cycle", "tts")),
+    *(f"{name}_config" for name in ("continue", "oracle", "cycle", "tts", "reward", "vocoder")),
     *("pretrained", "labeller", "nlsyms", "lm_text", "resume", "lm_resume", "xvector_scp"),
     *("word_ngram", "word_list", "unlabeled", "oracle", "unpaired_speech", "unpaired_text"),
+    *("commands", "new_words", "reward_lexicon", "reward_states"),
 )
 
 
@@ -45,6 +46,10 @@ class Variables:
     nbpe: str
     nlsyms: str
 
+    commands: str
+    new_words: str
+    spoken_transcripts: int
+
     use_lm: bool
     lm_config: str
     lm_text: str
@@ -73,6 +78,7 @@ class Variables:
     oracle: str
     oracle_config: str
     study_n_average: int
+    study_scores_last: bool
 
     unpaired_speech: str
     unpaired_text: str
@@ -80,6 +86,10 @@ class Variables:
     cycle_config: str
     tts_config: str
     xvector_scp: str
+    reward_lexicon: str
+    reward_states: str
+    reward_config: str
+    vocoder_config: str
 
     # A recipe may set these, to name its experiments in its own way.
     experiment_name: str = ""
@@ -92,7 +102,8 @@ class Variables:
             raise UserError(cause, cure="Run one after the other.")
         if self.units not in _UNITS:
             raise UserError(f"--units takes char, word, bpe or unigram, not '{self.units}'")
-        if self.use_wordlm and (self.label_with_lm or self.has_unpaired_data):
+        has_cycle = self.has_unpaired_data or "cycle" in self.other_methods.split()
+        if self.use_wordlm and (self.label_with_lm or has_cycle):
             cause = f"--label-with-lm and --unpaired-* need an LM over {self.units} units"
             raise UserError(cause, cure="Give --use-wordlm false.")
         if self.pretrained and self.model_module:
@@ -124,6 +135,10 @@ class Variables:
     @property
     def has_unpaired_data(self) -> bool:
         return bool(self.unpaired_speech or self.unpaired_text)
+
+    @property
+    def adds_synthetic_speech(self) -> bool:
+        return bool(self.commands or self.new_words or self.spoken_transcripts)
 
     def _users_model(self) -> str:
         """A class in the recipe's own training config is one that its user has named."""

@@ -47,6 +47,9 @@ class Objective(nn.Module, ABC):
         self.teacher: Teacher[Any] | None = None  # validated and saved beside the model
         self.terms: dict[str, Term] = {}
         self.optimizers: dict[str, OptimizerSpec] = {}
+        self.turns: list[
+            str
+        ] = []  # optimisers that step before the others, each after its own pass
 
     @abstractmethod
     def counts(self, batch: Any) -> dict[str, float]:

@@ -30,4 +30,7 @@ def optimizer_specs(objective: Objective, main: OptimizerOptions) -> dict[str, O
             raise UserError(
                 f"term '{name}' names no known optimiser ('{term.optimizer}')", where=where
             )
+    if odd := [name for name in objective.turns if name == MAIN or name not in specs]:
+        cure = f"List only further optimisers: '{MAIN}' always has the last turn."
+        raise UserError(f"'{odd[0]}' cannot take a turn of its own", where=where, cure=cure)
     return specs

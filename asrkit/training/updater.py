@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -22,6 +22,7 @@ from asrkit.training.precision import Precision, PrecisionOptions
 from asrkit.training.ranks import Ranks
 from asrkit.training.tally import Tally
 
+T = TypeVar("T")
 _CLIP_EPSILON = 1e-6  # that of torch's clip_grad_norm_, which ESPnet1 calls
 
 
@@ -106,6 +107,16 @@ class CustomUpdater:
     def update_core(self) -> None:
         window = self.next_window()
         counts = self.count(window)
+        first = [name for name in self.objective.turns if self.optimizers[name].has_started]
+        if all(self.take_turn(turn, window, counts) for turn in (*first, MAIN)):
+            self.clear_gradients()
+        else:
+            self.clock.turn = MAIN
+            self.skip(window)
+
+    def take_turn(self, turn: str, window: list[Batch], counts: Mapping[str, float]) -> bool:
+        """Pass through the window, and step this turn's optimisers if the gradients are finite."""
+        self.clock.turn = turn
         buffers = [buffer.clone() for buffer in self.objective.buffers()]
         tally = self.backward(window, counts)
 
@@ -114,18 +125,17 @@ class CustomUpdater:
         # The ranks now hold the same gradients, so they agree on what follows.
         norms = self.gradient_norms(optimizers)
 
-        if all(map(math.isfinite, norms.values())):
-            for name, optimizer in optimizers.items():
-                self.clip_and_add_noise(optimizer, norms[name])
-                optimizer.step()
-                key = "grad_norm" if name == MAIN else f"grad_norm_{name}"
-                tally.add({key: norms[name]}, {key: 1})
-            self.ranks.synchronize_buffers(self.objective.buffers())
-            self.tally.add(tally.sums, tally.counts)
-            self.clear_gradients()
-        else:
+        if not all(map(math.isfinite, norms.values())):
             self.restore_buffers(buffers)
-            self.skip(window)
+            return False
+        for name, optimizer in optimizers.items():
+            self.clip_and_add_noise(optimizer, norms[name])
+            optimizer.step()
+            key = "grad_norm" if name == MAIN else f"grad_norm_{name}"
+            tally.add({key: norms[name]}, {key: 1})
+        self.ranks.synchronize_buffers(self.objective.buffers())
+        self.tally.add(tally.sums, tally.counts)
+        return True
 
     def next_window(self) -> list[Batch]:
         """Draw `accum-grad` batches from each stream, or fewer where the epoch ends."""
@@ -146,7 +156,7 @@ class CustomUpdater:
         tally = Tally()
         weights = self.objective.weights(counts, self.clock)
         resting = set(self.objective.resting(self.clock))
-        tally.add({}, {"loss": 1 / self.ranks.share.size})
+        tally.add({}, {"loss": (self.clock.turn == MAIN) / self.ranks.share.size})
         for batch in window:
             losses = self.weigh(self.measure(batch, tally), weights, counts)
             tally.add({"loss": losses.get(MAIN, 0.0)}, {})
@@ -161,15 +171,21 @@ class CustomUpdater:
 
     def measure(self, batch: Batch, tally: Tally) -> dict[str, Tensor]:
         """Run the forward pass, and note its sums and counts."""
-        counts = self.objective.counts(batch)
+        counts = self.of_this_turn(self.objective.counts(batch))
         with self.precision.autocast():
-            sums = self.objective.sums(self.converter(batch), self.clock)
+            sums = self.of_this_turn(self.objective.sums(self.converter(batch), self.clock))
         forgotten = [name for name in self.objective.terms if counts.get(name) and name not in sums]
         if unpaired := [*(sums.keys() - counts.keys()), *forgotten]:
             cause = f"counts() and sums() must both give {some(unpaired)}"
             raise UserError(cause, where=type(self.objective).__name__)
         tally.add(sums, counts)
         return sums
+
+    def of_this_turn(self, measures: Mapping[str, T]) -> dict[str, T]:
+        """What no earlier turn has as a term belongs to the main optimiser's."""
+        terms, turns = self.objective.terms, self.objective.turns
+        earlier = {name: term.optimizer for name, term in terms.items() if term.optimizer in turns}
+        return {n: v for n, v in measures.items() if earlier.get(n, MAIN) == self.clock.turn}
 
     def weigh(
         self, sums: Mapping[str, Tensor], weights: Mapping[str, float], counts: Mapping[str, float]
@@ -184,9 +200,8 @@ class CustomUpdater:
         return losses
 
     def optimizers_reached(self, counts: Mapping[str, float]) -> dict[str, Optimizer]:
-        reached = {
-            term.optimizer for name, term in self.objective.terms.items() if counts.get(name)
-        }
+        terms = self.of_this_turn(self.objective.terms)
+        reached = {term.optimizer for name, term in terms.items() if counts.get(name)}
         return {n: opt for n, opt in self.optimizers.items() if n in reached and opt.has_started}
 
     def sum_and_unscale(self, optimizers: Mapping[str, Optimizer]) -> None:

@@ -1,5 +1,6 @@
 """What rebuilds a language model or a TTS around its weights, in ESPnet1's layout."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,9 @@ from asrkit.files import read_json, write_json
 from asrkit.formats.vocabulary import BLANK, Vocabulary
 from asrkit.models.lm import LmOptions
 from asrkit.models.tts.choice import TTS_OPTIONS, TtsChoice, TtsOptions
+from asrkit.models.tts.interface import Tts
 from asrkit.models.tts.monotonic import MonotonicOptions, MonotonicTts
+from asrkit.models.tts.pronouncing import PronouncingTts
 from asrkit.models.tts.tacotron2 import Tacotron2
 from asrkit.stored import model_json
 from asrkit.weights.espnet_arguments import require_pytorch
@@ -46,9 +49,15 @@ class TtsDescription:
     voice_size: int
     has_xvectors: bool
     options: TtsOptions
+    pronunciations: Sequence[Sequence[str]] = ()  # of each token, if it reads phonemes
 
-    def build(self) -> MonotonicTts | Tacotron2:
-        sizes = self.feature_size, len(self.vocabulary), self.voice_size
+    def build(self) -> Tts:
+        if self.pronunciations:
+            return PronouncingTts(self.pronunciations, self._network)
+        return self._network(len(self.vocabulary))
+
+    def _network(self, units: int) -> Tts:
+        sizes = self.feature_size, units, self.voice_size
         if isinstance(self.options, MonotonicOptions):
             return MonotonicTts(*sizes, self.options)
         return Tacotron2(*sizes, self.options)
@@ -72,8 +81,13 @@ class TtsDescription:
             "char_list": self.vocabulary.tokens,
             "spk_embed_dim": self.voice_size,
             "has_xvectors": self.has_xvectors,
-        } | model_json.stamp()
-        arguments = settings | to_dict(self.options) | own
+        }
+        newer: dict[str, Any] = {}
+        if self.pronunciations:
+            newer["pronunciations"] = [" ".join(each) for each in self.pronunciations]
+        if getattr(self.options, "observes", None) == "states":
+            newer["observes"] = "states"
+        arguments = settings | to_dict(self.options) | own | newer | model_json.stamp(newer)
         write_json(path, [len(self.vocabulary), self.feature_size, arguments])
 
     @classmethod
@@ -81,7 +95,7 @@ class TtsDescription:
         match read_json(path):
             case [int(), int(feature_size), {"has_xvectors": bool(has_xvectors)} as arguments]:
                 model_json.require_readable(arguments, path)
-                model_json.require_known(arguments, (), path)
+                model_json.require_known(arguments, ("pronunciations", "observes"), path)
                 settings = Settings.from_stored(arguments, path)
                 options = settings.get(settings.get(TtsChoice).options_class)
                 tokens = model_json.tokens_in(arguments.get("char_list"), "char_list", path)
@@ -89,5 +103,10 @@ class TtsDescription:
                     arguments.get("spk_embed_dim"), "spk_embed_dim", path, 0
                 )
                 size = model_json.size_in(feature_size, "feature size", path)
-                return cls(size, Vocabulary(tokens), voices, has_xvectors, options)
+                said = model_json.words_in(
+                    arguments.get("pronunciations", []), "pronunciations", path
+                )
+                if len(said) in (0, len(tokens)):
+                    phonemes = [each.split() for each in said]
+                    return cls(size, Vocabulary(tokens), voices, has_xvectors, options, phonemes)
         raise UserError("this does not describe a TTS of asrkit's", where=path)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from asrkit.bin import asr_recog, asr_train, fbank, lm_train, tts_train
+from asrkit.bin import asr_recog, asr_train, fbank, lm_train, speak, tts_train, vocoder_train
 from asrkit.config import Settings, sources
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.arpa import Arpa
@@ -127,6 +127,21 @@ def test_the_cycles_study_hides_the_other_half_of_what_is_unpaired(recipe, share
     assert [path.name for path in (data / "text_only").iterdir()] == ["text"]
 
 
+def test_the_unpaired_study_never_holds_a_pair(recipe, shared, tmp_path):
+    directory, _ = recipe("an4", "unpaired1")
+    script = directory.with_name("asr1") / "local" / "prepare_data.py"
+    subprocess.run(
+        [sys.executable, script, shared / "corpora/an4", tmp_path, "unpaired"], check=True
+    )
+    texts, speech = (
+        {name.split("-")[0] for name in read_table(tmp_path / table)}
+        for table in ("text_only/text", "unlabeled/wav.scp")
+    )
+    everyone = {*read_table(tmp_path / "oracle" / "spk2utt")}
+    assert texts and speech == everyone - texts and texts < everyone
+    assert not (tmp_path / "unlabeled" / "text").exists() and not (tmp_path / "train").exists()
+
+
 def test_an4_is_downloaded_and_may_be_sphere(recipe, shared, tmp_path):
     directory, run = recipe("an4")
     url = (tmp_path / "an4.tar.gz").as_uri()
@@ -139,7 +154,7 @@ def test_an4_is_downloaded_and_may_be_sphere(recipe, shared, tmp_path):
 
 @pytest.mark.parametrize(
     "path",
-    sorted({*ROOT.glob("egs/*/*/conf/*"), *ROOT.glob("utils/conf/*")} - VARIABLES),
+    sorted({*ROOT.glob("egs/*/*/conf/*.[cy]*"), *ROOT.glob("utils/conf/*")} - VARIABLES),
     ids=lambda path: str(path.relative_to(ROOT)),
 )
 def test_every_config_is_understood(path):
@@ -148,7 +163,9 @@ def test_every_config_is_understood(path):
         "lm": lm_train,
         "fbank": fbank,
         "pitch": fbank,
+        "speak": speak,
         "tts": tts_train,
+        "univnet": vocoder_train,
     }
     if path.stem.startswith("specaug"):
         assert Preprocess.read(path).transforms

@@ -24,6 +24,7 @@ from asrkit.provenance.ledger import Ledger
 from asrkit.stored import made_from, model_json, normalization, pack, scores
 from asrkit.text.normalize import Normalization
 from asrkit.training import snapshots
+from asrkit.weights import vocoder
 from tests.helpers import read_log, run
 
 FIXTURES = Path(__file__).with_name("fixtures")
@@ -133,6 +134,14 @@ def find_what_is_stale():
     return [str(stale) for stale in found]
 
 
+def rebuild_speech():
+    Path("real").mkdir()
+    Path("real/wav.scp").write_text("one inputs/speech.flac\n")
+    run("vocode", "--model", "vocoder/model.loss.best", "real", "rebuilt")
+    samples = soundfile.read("rebuilt/audio/one.flac")[0]
+    return {"length": len(samples), "samples": (10 * samples[1000::400]).tolist()}
+
+
 class Format(NamedTuple):
     version: int
     open: Callable[[], object]  # the fixture in the working directory
@@ -146,6 +155,7 @@ FORMATS = {
     "chainer": Format(chainer_updater.FORMAT_VERSION, resume_in_chainer),
     "normalization": Format(normalization.FORMAT_VERSION, normalize_alike),
     "score": Format(scores.FORMAT_VERSION, read_scores),
+    "vocoder": Format(vocoder.FORMAT_VERSION, rebuild_speech),
     "made_from": Format(made_from.FORMAT_VERSION, find_what_is_stale),
 }
 

@@ -13,7 +13,7 @@ import soundfile
 import yaml
 
 from asrkit import asr_updater
-from tests.helpers import run
+from tests.helpers import TINY_VOCODER, flags, run
 from tests.sound import Tones
 from tests.stored.formats import EXPECTED, FIXTURES, FORMATS, working_in
 
@@ -140,6 +140,15 @@ def write_made_from():
     Path("text").write_text("one A\n")
     run("dict", "text", "dict.txt")
     return "text", "*dict.txt*"
+
+
+def write_vocoder():
+    Path("wav.scp").write_text("one inputs/speech.flac\n")
+    run("data2json", "--sound", "true", ".", "inputs/dict.txt", "sound.json")
+    data = {"train_json": "sound.json", "valid_json": "sound.json", "cmvn": "inputs/cmvn.ark"}
+    data |= {"fbank_conf": "inputs/fbank.conf", "outdir": "vocoder", "epochs": 20, "lr": 0.01}
+    run("vocoder-train", *flags(TINY_VOCODER | data))
+    return "vocoder/model.json", "vocoder/model.loss.best"
 
 
 def write(name, scratch):

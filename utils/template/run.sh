@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# From recordings, with or without transcripts, to a packed model: ./run.sh --data SOURCE
+# From recordings, with or without transcripts, or from text alone, to a packed model: ./run.sh --data SOURCE
 # shellcheck disable=SC2034 # the stages read these variables
 called_from=$PWD
 cd "$(dirname "$0")" || exit 1
@@ -37,5 +37,6 @@ if [ -n "$unlabeled" ]; then
     unlabeled=data/unlabeled
 fi
 choose_what_to_score
+if [ -z "$data" ]; then commands=''; fi # they are the training set itself, and no addition to it
 take_suggestions
 run_asr_stages

@@ -62,6 +62,12 @@ class PretrainedEncoder(Encoder):
             x = self._mask(x)
         return Encoded(self.network.encoder(x, attention_mask=padding.valid)[0], padding)
 
+    def end_at(self, layer: int) -> None:
+        layers = self.network.encoder.layers
+        if layer > len(layers):
+            raise UserError(f"there is no layer {layer}: the encoder has {len(layers)}")
+        del layers[layer:]
+
     def _convolve(self, x: Tensor, lengths: Tensor) -> Tensor:
         if self.normalizes:
             x = _standardize(x.clone(), lengths, eps=1e-7)

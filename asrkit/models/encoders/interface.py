@@ -59,6 +59,10 @@ class Encoder(nn.Module, ABC):
         """
         raise UserError("this encoder has no inner layers to tap", where=type(self).__name__)
 
+    def end_at(self, layer: int) -> None:
+        """From now on give this layer's frames, counted from 1, and compute none above it."""
+        raise UserError("this encoder gives only its last layer", where=type(self).__name__)
+
     @cached_property
     def frame_shift(self) -> int:
         """Input frames, or samples, from one output frame to the next."""

@@ -1,8 +1,9 @@
 """What training and the cycle ask of a TTS."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -51,8 +52,9 @@ class SynthesisOptions:
 class Tts(nn.Module, ABC):
     """Each row's result is what it would be alone."""
 
-    loss_names: ClassVar[tuple[str, ...]]
+    loss_names: tuple[str, ...]
     voices: Tensor
+    width: int  # which scales Noam's learning rate
 
     def __init__(self, feature_size: int, vocabulary_size: int, voice_size: int) -> None:
         super().__init__()
@@ -66,6 +68,10 @@ class Tts(nn.Module, ABC):
 
     @abstractmethod
     def synthesize(self, text: TtsInput, options: SynthesisOptions) -> list[Synthesis]: ...
+
+    def units_in(self, transcripts: Iterable[Sequence[int]]) -> Tensor:
+        """The lengths that `can_align` takes."""
+        return torch.tensor([len(tokens) for tokens in transcripts])
 
     def can_align(self, token_lengths: Tensor, feature_lengths: Tensor) -> Tensor:
         return (token_lengths > 0) & (token_lengths <= feature_lengths)

@@ -8,7 +8,7 @@ predicted from earlier frames: the text is all that can explain the speech.
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -42,6 +42,11 @@ class MonotonicOptions:
         at_least=0,
         at_most=MOST_LAYERS,
     )
+    observes: Literal["cepstra", "states"] = option(
+        "cepstra",
+        "What the TTS rebuilds: the cepstra of filterbanks, or features from `asrkit states` as "
+        "they are. Those serve the cycle's reward alone.",
+    )
     n_ceps: int = option(14, "How many cepstral coefficients the states model.", at_least=1)
     state_dim: int = option(
         128, "Width of the network that predicts the states.", at_least=1, at_most=MOST_WIDTH
@@ -67,6 +72,9 @@ class MonotonicTts(Tts):
         self.options = options
         self.width = width = options.state_dim
         self.n_ceps = min(options.n_ceps, feature_size)
+        self.observed_size = size = (
+            feature_size if options.observes == "states" else 2 * self.n_ceps
+        )
         self.chain = options.states_per_token + options.pause_after_token
         self.embed = nn.Embedding(vocabulary_size, options.states_per_token * width)
         self.context = nn.ModuleList(
@@ -74,10 +82,10 @@ class MonotonicTts(Tts):
             for _ in range(options.context_layers)
         )
         self.voice_colour = nn.Linear(voice_size, width)
-        self.voice_shift = nn.Linear(voice_size, 2 * self.n_ceps)
+        self.voice_shift = nn.Linear(voice_size, size)
         self.hidden = nn.Linear(width, width)
-        self.output = nn.Linear(width, 4 * self.n_ceps + 1)
-        self.correlations = nn.Parameter(torch.zeros(2 * self.n_ceps, 2 * self.n_ceps))
+        self.output = nn.Linear(width, 2 * size + 1)
+        self.correlations = nn.Parameter(torch.zeros(size, size))
         self.dropout = Dropout(options.dropout_rate)
         # All states start alike, so that the first alignments spread the tokens evenly.
         for layer in (self.voice_colour, self.voice_shift, self.output):
@@ -130,16 +138,20 @@ class MonotonicTts(Tts):
             x = x + self.dropout(F.silu(convolution((x * valid).mT).mT))
         voices = self.dropout(self.standardized(text.voices))[:, None]
         voices = voices / math.sqrt(voices.size(2))
+        if self.options.observes == "states":  # a mean of states would give the words away
+            voices = torch.zeros_like(voices)
         x = F.silu(self.hidden(self.dropout(x)) + self.voice_colour(voices))
         output = at_least_float32(self.output(self.dropout(x)))
-        means, spreads, stay = output.split([2 * self.n_ceps, 2 * self.n_ceps, 1], dim=2)
+        means, spreads, stay = output.split([self.observed_size, self.observed_size, 1], dim=2)
         deviations = _NARROWEST + F.softplus(spreads)
         return _States(means + self.voice_shift(voices), deviations, stay[..., 0], counts)
 
     def _observe(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Return each step's cepstra and their slopes, and each row's number of steps."""
-        basis, sizes = self._cepstra(features)
         size = self.options.reduction_factor
+        if self.options.observes == "states":
+            return F.avg_pool1d(features.mT, size).mT, lengths // size
+        basis, sizes = self._cepstra(features)
         cepstra = F.avg_pool1d((features @ basis.T / sizes).mT, size).mT
         steps, place = lengths // size, torch.arange(cepstra.size(1))
         later = torch.minimum(place + 1, steps[:, None] - 1)
@@ -166,6 +178,8 @@ class MonotonicTts(Tts):
         begun = ((frames - (ends - durations)[:, None]) / fade + 0.5).clamp(0, 1)
         begun[0] = 1
         alignment = begun - F.pad(begun[1:], (0, 0, 0, 1))
+        if self.options.observes == "states":
+            return Synthesis(alignment.T @ means, alignment, stopped=length <= limit)
         basis, sizes = self._cepstra(means)
         features = alignment.T @ (means[:, : self.n_ceps] * sizes) @ basis
         return Synthesis(features, alignment, stopped=length <= limit)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Train a TTS on AN4, and let asr1's recogniser tell how intelligible it is.
+# Train a TTS and a vocoder on AN4, and let asr1's recogniser tell how intelligible they are.
 # shellcheck disable=SC2034 # the stages read these variables
 called_from=$PWD
 cd "$(dirname "$0")" || exit 1
@@ -10,6 +10,7 @@ cd "$(dirname "$0")" || exit 1
 . ../asr1/local/corpus.sh
 
 units=word
+vocoder_config=conf/univnet.yaml
 asr_model=../asr1/exp/train_pytorch_train_specaug/results/model.last5.avg.best # the listener
 asr_lm=../asr1/exp/train_rnnlm_pytorch_lm_word/rnnlm.model.best                # its language model
 asr_decode_config=../asr1/conf/decode.yaml                                     # and its search

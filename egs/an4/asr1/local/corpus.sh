@@ -9,7 +9,7 @@ data_url=https://github.com/cmusphinx/an4/archive/$commit.tar.gz # the corpus, i
 pinned_url=$data_url
 pinned_checksum=content:8b0b944302bdb16cd2bb7a270ba951f6851ebf772b6752420fbce95b667bda6b
 
-# fetch_and_prepare_an4 SPLIT: full, semi or cycle, as prepare_data.py describes.
+# fetch_and_prepare_an4 SPLIT: full, semi, cycle or unpaired, as prepare_data.py describes.
 fetch_and_prepare_an4() {
     local corpus elsewhere checksum=''
     corpus=$(as_called "$datadir")/an4

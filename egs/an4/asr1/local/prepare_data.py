@@ -1,9 +1,10 @@
-"""Write AN4's Kaldi data directories: prepare_data.py AN4 DATA full|semi|cycle
+"""Write AN4's Kaldi data directories: prepare_data.py AN4 DATA full|semi|cycle|unpaired
 
 Ids are <speaker>-<utterance>-<b>. In byte order, the first 100 training utterances are dev.
 With semi, train has only every fourth of its speakers, from the first. The others' speech is in
 unlabeled, without text, and oracle has everything. With cycle, train is the same; of every four
-speakers the second and third are in speech_only, and the fourth in text_only.
+speakers the second and third are in speech_only, and the fourth in text_only. With unpaired there
+is no train: the first and third of every four are in text_only, and the others in unlabeled.
 """
 
 import re
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from asrkit.errors import UserError, raise_together
-from asrkit.files import read_text
+from asrkit.files import read_text, write_text
 from asrkit.formats.datadir import write_labels
 from asrkit.formats.tables import write_table
 
@@ -65,6 +66,11 @@ def main(corpus: Path, data: Path, split: str) -> None:
     if split == "cycle":
         sets |= {"train": at(0), "speech_only": at(1, 2)}
         write_table(data / "text_only" / "text", {row.id: row.text for row in at(3)})
+    if split == "unpaired":
+        sets = {"dev": sets["dev"], "test": test, "unlabeled": at(1, 3), "oracle": whole}
+        write_table(data / "text_only" / "text", {row.id: row.text for row in at(0, 2)})
+    if (lexicon := corpus / "etc" / "an4.dic").exists():  # A is said only as the letter
+        write_text(data / "local" / "lexicon.txt", "A EY\n" + read_text(lexicon))
     for name, rows in sets.items():
         is_hidden = name in ("unlabeled", "speech_only")
         texts = None if is_hidden else {row.id: row.text for row in rows}

@@ -1,0 +1,46 @@
+"""Rebuild each utterance of a data directory from its features: a vocoder's copy synthesis.
+
+OUT_DIR is a data directory with the same labels, to listen to or to recognise.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import soundfile
+
+from asrkit.app.speech_inputs import utterance_inputs
+from asrkit.config import Settings, option, positional
+from asrkit.devices import prepare_device
+from asrkit.features.waveforms import ChannelOptions, join
+from asrkit.files import atomic_write
+from asrkit.formats.datadir import DataDir, require_another_directory
+from asrkit.inference.vocoder import Vocoder
+from asrkit.threads import yielding_when_busy
+
+
+@dataclass(frozen=True)
+class Arguments(ChannelOptions):
+    """Arguments"""
+
+    data_dir: Path = positional("The data directory of the real speech.")
+    out_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
+    model: Path = option(help="The vocoder's weights, with its model.json beside them.")
+    ngpu: int = option(0, "1 runs the vocoder on a GPU, and 0 on the CPU.", at_least=0, at_most=1)
+
+
+OPTIONS = (Arguments,)
+
+
+@yielding_when_busy()
+def run(settings: Settings) -> None:
+    arguments, files = settings.get(Arguments), {}
+    require_another_directory(arguments.out_dir, arguments.data_dir)
+    data = DataDir.read(arguments.data_dir)
+    vocoder = Vocoder.load(arguments.model, prepare_device(0 if arguments.ngpu else None))
+    for speech in utterance_inputs(data, arguments.chosen):
+        features = vocoder.feature_pipeline(join(speech.waveform(vocoder.sample_rate)))
+        files[speech.label] = str(arguments.out_dir.absolute() / "audio" / f"{speech.place}.flac")
+        with atomic_write(Path(files[speech.label])) as file:
+            soundfile.write(file, vocoder.sound_of(features), vocoder.sample_rate, format="FLAC")
+    labels = {name: data.tables[name] for name in ("utt2spk", "text") if name in data.tables}
+    replace(data, tables=labels | {"wav.scp": files}).write(arguments.out_dir)

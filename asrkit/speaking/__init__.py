@@ -1,0 +1,1 @@
+"""Speech from text, by other programs' voices."""

@@ -1,0 +1,1 @@
+../../semi1/conf/decode.yaml

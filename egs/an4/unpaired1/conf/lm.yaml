@@ -1,0 +1,13 @@
+model-module: seq_rnn
+layer: 1
+unit: 128
+embed-unit: 32
+dropout-rate: 0.3
+opt: adamw
+lr: 2e-2
+weight-decay: 0.1
+lr-schedule: cosine
+batchsize: 32
+epoch: 8
+patience: 0
+report-interval-iters: 1000

@@ -1,0 +1,1 @@
+../../asr1/conf/specaug_clean.yaml
