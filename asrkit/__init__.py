@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from asrkit.families.hybrid.objective import HybridObjective
     from asrkit.families.task import AsrTask
     from asrkit.formats.transcripts import Passage, Transcript, Word
+    from asrkit.inference.live import LiveResult, LiveTranscription
     from asrkit.inference.transcriber import Transcriber
     from asrkit.models.encoders.interface import Encoder
     from asrkit.models.padding import Encoded
@@ -31,6 +32,8 @@ __all__ = [
     "Encoded",
     "Encoder",
     "HybridObjective",
+    "LiveResult",
+    "LiveTranscription",
     "Objective",
     "OptimizerOptions",
     "OptimizerSpec",
@@ -53,6 +56,7 @@ _HOMES = (
     "training.objective",
     "training.updater",
     "families.hybrid.objective",
+    "inference.live",
     "inference.transcriber",
     "app.in_chainer",
 )

@@ -9,6 +9,7 @@ import torch
 
 from tests.helpers import ROOT, TINY, VOCABULARY, Toy, flags, run, write_set
 from tests.sound import Tones
+from tests.transducers import write_as_transducer
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 hypothesis.settings.load_profile("seeded")
@@ -108,6 +109,67 @@ def shipped(tones, tmp_path_factory):
     features += ["--train-json", listing]
     run("pack", experiment / "model", units, *decoding, *features, "--scores", decoded)
     return root
+
+
+@pytest.fixture(scope="session")
+def plain_tones(tmp_path_factory):
+    """No tone comes twice in an utterance, which the transducer of `streaming` could not say."""
+    return Tones.write(tmp_path_factory.mktemp("plain_tones"), 32, repeats=False)
+
+
+@pytest.fixture(scope="session")
+def streaming(plain_tones, tmp_path_factory):
+    """Gives the pack of a ctc or a transducer model of the tones, which was trained in chunks."""
+    root, tones = tmp_path_factory.mktemp("streaming"), plain_tones
+    (root / "fbank.conf").write_text("--num-mel-bins=16\n")
+    (root / "augment.yaml").write_text(
+        "process: [{type: pad, probability: 0.7, silent_share: 0.5}, {type: floor, floor: -1.5}]"
+    )
+    run("fbank", "--config", root / "fbank.conf", tones.directory, root / "fbank")
+    run("cmvn", root / "fbank" / "feats.scp", root / "cmvn.ark")
+    run("dict", "--units=word", tones / "text", root / "dict.txt")
+    run(
+        "data2json",
+        "--units=word",
+        "--sound=true",
+        tones.directory,
+        root / "dict.txt",
+        root / "data.json",
+    )
+    options = {
+        "train_json": root / "data.json",
+        "valid_json": root / "data.json",
+        "dict": root / "dict.txt",
+    }
+    options |= {
+        "cmvn": root / "cmvn.ark",
+        "fbank_conf": root / "fbank.conf",
+        "preprocess_conf": root / "augment.yaml",
+    }
+    options |= {
+        "opt": "adam",
+        "lr": 0.01,
+        "lr_schedule": "cosine",
+        "epochs": 30,
+        "batch_size": 4,
+        "patience": 0,
+    }
+    options |= {
+        "chunk_sizes": "4,4,0",
+        "left_context": 4,
+        "threads": 1,
+        "num_save_attention": 0,
+        "num_save_ctc": 0,
+    }
+    options["transformer_encoder_pos_enc_layer_type"] = "rotary"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("asrkit.app.training.plot_curves", lambda records, directory: None)
+        run("asr-train", *flags(TINY | options | {"mtlalpha": 1, "outdir": root / "ctc"}))
+    write_as_transducer(root / "ctc" / "model.loss.best", root / "transducer" / "model.loss.best")
+    for name in ("ctc", "transducer"):
+        weights = root / name / "model.loss.best"
+        run("pack", root / name / "model", "--units=word", "--search=greedy", "--model", weights)
+    return lambda name: root / name / "model"
 
 
 @pytest.fixture(scope="session")

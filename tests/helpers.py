@@ -52,6 +52,8 @@ TINY = {
     "cnn_module_kernel": 5,
     "cnn_module_norm": "layer",
 }
+TINY_TRANSDUCER = TINY | {"model_module": "conformer_transducer", "dunits": 8}
+TINY_TRANSDUCER |= {"dec_embed_dim": 4, "joint_dim": 16}
 TINY_TTS = {
     "monotonic": {"state_dim": 16, "context_layers": 1},
     "tacotron2": {

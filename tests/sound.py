@@ -56,9 +56,9 @@ class Tones:
         return directory
 
     @classmethod
-    def write(cls, directory, size):
+    def write(cls, directory, size, repeats=True):
         rng = np.random.default_rng(0)
-        words = (rng.choice(list(SPELLING), rng.integers(1, 5)) for _ in range(size))
+        words = (rng.choice(list(SPELLING), rng.integers(1, 5), repeats) for _ in range(size))
         tones = cls(directory, {f"s{n % 4}-{n:02}": " ".join(row) for n, row in enumerate(words)})
         for name, text in tones.transcripts.items():
             soundfile.write(tones.audio(name), say(text, rng), RATE)

@@ -40,7 +40,7 @@ install_espnet() {
     ../.venv/bin/python -c "$where" >"$packages/borrowed.pth"
     local pip=("$python" -m pip install --quiet --disable-pip-version-check --no-warn-conflicts)
     "${pip[@]}" --requirement espnet_requirements.txt
-    "${pip[@]}" --no-deps --no-build-isolation chainer==6.0.0 espnet==202511
+    "${pip[@]}" --no-deps --no-build-isolation chainer==6.0.0 espnet==202511 warprnnt-numba==0.4.1
     touch "$packages/torchaudio.py" # imported, but never used by what the tests run
     echo "$version" >peers/espnet/installed
 }

@@ -16,7 +16,7 @@ from asrkit.stored.model_json import FILE_NAME
 from asrkit.stored.pack import COPIED_LMS
 
 _NAMES_OF_DIGESTS = {"cmvn": "the CMVN statistics", "bpemodel": "the sentencepiece model"}
-_SCORED_FILES = ("model", "rnnlm", "word_rnnlm", *COPIED_LMS)
+_SCORED_FILES = ("model", "rnnlm", "word_rnnlm", "hot_words", *COPIED_LMS)
 _WITHOUT_EFFECT_ON_SCORES = ("batchsize", "nbest")
 
 
@@ -45,9 +45,14 @@ class DecodingFiles:
     ngram_model: Path | None = option(None)
     word_ngram: Path | None = option(None)
     word_list: Path | None = option(None)
+    hot_words: Path | None = option(None)
 
     def sources(self) -> list[Source]:
-        found = [Source(role, path) for role in COPIED_LMS if (path := getattr(self, role))]
+        found = [
+            Source(role, path)
+            for role in (*COPIED_LMS, "hot_words")
+            if (path := getattr(self, role))
+        ]
         for role in ("rnnlm", "word_rnnlm"):
             if weights := getattr(self, role):
                 found += model_sources(role, weights)

@@ -76,6 +76,7 @@ INERT = (
     *("debugmode", "debugdir", "ctc_type", "use-ddp", "threshold", "awin"),
     # ESPnet1's search for report-cer and report-wer, which are taken without one here
     *("beam-size", "nbest", "penalty", "maxlenratio", "minlenratio", "ctc-weight", "lm-weight"),
+    *("search-type", "score-norm", "score-norm-transducer", "trans-type"),
 )
 
 

@@ -53,6 +53,8 @@ class PackOptions:
 def pack_model(out_dir: Path, settings: Settings) -> None:
     options, units = settings.get(PackOptions), settings.get(UnitOptions)
     lm_files = settings.get(LmFiles)
+    if lm_files.hot_words:
+        raise UserError("hot words are not packed", cure="Give them to `asrkit transcribe`.")
     model, description = settings.get(ModelFiles).read()
     description = description.portable()
     if not (description.family.takes_waveforms or description.feature_pipeline):

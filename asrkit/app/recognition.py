@@ -22,6 +22,8 @@ def recognize(
 ) -> None:
     if options.search == "greedy" and (lm_files.word_ngram or lm_files.word_list):
         raise UserError("greedy search takes no word n-gram or list", cure="Use --search beam.")
+    if lm_files.hot_words and (options.search == "greedy" or options.beam_size == 1):
+        raise UserError("hot words need a beam search", cure="Give --search beam --beam-size 10.")
     model, description = chosen.load()
     vocabulary = description.vocabulary
     lms = lm_files.load(vocabulary, next(model.parameters()).device)

@@ -9,7 +9,7 @@ from asrkit.app.trained_model import ModelOptions
 from asrkit.config import Settings, option
 from asrkit.config.unsupported import UnsupportedInDecoding
 from asrkit.inference.lm_files import LmFiles
-from asrkit.search.options import DecodeOptions
+from asrkit.search.options import ESPNET_TRANSDUCER_SEARCH, DecodeOptions
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments, ModelOptions, LmFiles, DecodeOptions, UnsupportedInDecoding)
-INERT = ("debugmode", "seed", "word-dict")
+INERT = ("debugmode", "seed", "word-dict", *ESPNET_TRANSDUCER_SEARCH)
 TO_SAVE_MEMORY = "Lower --batchsize or --beam-size, or cut long recordings into segments."
 
 

@@ -1,44 +1,98 @@
-"""Write a CTC model as ONNX, having checked it against torch, or a Whisper for transformers.
+"""Write a model for a runtime that has no torch, having checked it there.
 
-ONNX has the encoder and the CTC head. The inputs are features (rows, frames, size) and lengths; the
-outputs, log_probs (rows, steps, tokens) and output_lengths. The file's metadata has the tokens and
-how the features are made.
+onnx is one file with the encoder and the CTC head. Its inputs are features (rows, frames, size) or
+waveforms (rows, samples), and lengths; its outputs, log_probs (rows, steps, tokens) and
+output_lengths. sherpa-onnx is a directory of graphs with tokens.txt. transformers is for Whisper.
 """
 
 import logging
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import torch
 
+from asrkit.app.speech_inputs import utterance_inputs
 from asrkit.config import Settings, option, positional
+from asrkit.errors import UserError
 from asrkit.families.registry import OwnClass
+from asrkit.features.waveforms import join
+from asrkit.formats.datadir import DataDir
 from asrkit.inference.export import export_onnx, export_transformers
-from asrkit.inference.shipped import open_model
+from asrkit.inference.sherpa.export import export_for_sherpa
+from asrkit.inference.shipped import ShippedModel, open_model
 
 logger = logging.getLogger(__name__)
+_CHECKED_UTTERANCES = 100
+_ONLY_FOR = {
+    "waveforms": ["onnx"],
+    "int8": ["onnx", "sherpa-onnx"],
+    **{name: ["sherpa-onnx"] for name in ("chunk_size", "check_on")},
+}
 
 
 @dataclass(frozen=True)
 class Arguments:
     """Arguments"""
 
-    output: Path = positional("The ONNX file to write, or for transformers a new directory.")
+    output: Path = positional("The ONNX file to write, or for the other formats a new directory.")
     model: str = option(help="A packed model, or another model's folder or name on the hub.")
-    format: Literal["onnx", "transformers"] = option("onnx", "The format to write.")
+    format: Literal["onnx", "sherpa-onnx", "transformers"] = option("onnx", "The format to write.")
+    waveforms: bool = option(
+        False, "The ONNX graph takes samples, and computes the features itself."
+    )
+    int8: bool = option(
+        False, "Store the encoder's matrices in 8 bits, at about a third of the size."
+    )
+    chunk_size: int | None = option(
+        None,
+        "For sherpa-onnx, stream in chunks of so many output frames; 0 is offline. If not given, "
+        "the smallest that the model was trained with, if any.",
+        at_least=0,
+    )
+    check_on: Path | None = option(
+        None, "A data directory, on whose speech sherpa-onnx must agree with asrkit; else babble."
+    )
+
+    def __post_init__(self) -> None:
+        for name, formats in _ONLY_FOR.items():
+            if getattr(self, name) and self.format not in formats:
+                raise UserError(
+                    f"--{name.replace('_', '-')} is for --format {' or '.join(formats)}"
+                )
 
 
 OPTIONS = (Arguments, OwnClass)
 
 
 def run(settings: Settings) -> None:
-    arguments = settings.get(Arguments)
-    own_class = settings.get(OwnClass).model_module
-    model = open_model(arguments.model, torch.device("cpu"), model_module=own_class)
+    arguments, own_class = settings.get(Arguments), settings.get(OwnClass).model_module
+    model, output = (
+        open_model(arguments.model, torch.device("cpu"), settings, own_class),
+        arguments.output,
+    )
     if arguments.format == "transformers":
-        export_transformers(model, arguments.output)
-        logger.info("wrote %s", arguments.output)
-        return
-    difference = export_onnx(model, arguments.output)
-    logger.info("%s: its probabilities are within %.1g of torch's", arguments.output, difference)
+        export_transformers(model, output)
+        logger.info("wrote %s", output)
+    elif arguments.format == "sherpa-onnx":
+        streaming = model.recognizer.model.encoder.can_stream and arguments.chunk_size != 0
+        speech = _speech_in(arguments.check_on, model) if arguments.check_on else []
+        flags = export_for_sherpa(model, output, streaming, arguments.int8, speech)
+        program = "sherpa-onnx" if streaming else "sherpa-onnx-offline"
+        logger.info("try it: %s AUDIO.wav", shlex.join([program, *flags]))
+    else:
+        if model.recognizer.model.encoder.can_stream:
+            model.recognizer.model.encoder.use_chunks(0)
+        difference = export_onnx(model, output, arguments.waveforms, arguments.int8)
+        logger.info("%s: its probabilities are within %.1g of torch's", output, difference)
+
+
+def _speech_in(directory: Path, model: ShippedModel) -> list[np.ndarray]:
+    data = DataDir.read(directory)
+    some = data.keep([*data.speakers][:: -(-len(data) // _CHECKED_UTTERANCES)])
+    longest = round(model.longest_piece * model.sample_rate)
+    return [
+        join(each.waveform(model.sample_rate))[:longest] for each in utterance_inputs(some, None)
+    ]

@@ -13,7 +13,7 @@ from asrkit.config import Settings, positional
 from asrkit.config.unsupported import UnsupportedInDecoding
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.shipped import SegmentationOptions
-from asrkit.search.options import DecodeOptions
+from asrkit.search.options import ESPNET_TRANSDUCER_SEARCH, DecodeOptions
 from asrkit.text.tokenizers import UnitOptions
 
 
@@ -34,7 +34,7 @@ OPTIONS = (
     DecodeOptions,
     UnsupportedInDecoding,
 )
-INERT = ("api", "dtype")
+INERT = ("api", "dtype", *ESPNET_TRANSDUCER_SEARCH)
 
 
 def run(settings: Settings) -> None:

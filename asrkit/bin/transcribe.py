@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from asrkit.app.finished_model import FinishedModel
+from asrkit.app.live_transcription import LiveOptions, transcribe_live
 from asrkit.app.transcription import OutputOptions, transcribe_all
 from asrkit.config import Settings, positional
 from asrkit.features.waveforms import ChannelOptions
@@ -32,6 +33,7 @@ OPTIONS = (
     Arguments,
     FinishedModel,
     OutputOptions,
+    LiveOptions,
     ChannelOptions,
     SegmentationOptions,
     LmFiles,
@@ -41,11 +43,15 @@ OPTIONS = (
 
 
 def run(settings: Settings) -> int:
-    succeeded = transcribe_all(
-        settings.get(Arguments).audio,
-        partial(settings.get(FinishedModel).open, settings),
-        settings.get(OutputOptions),
-        settings.get(ManifestOptions),
-        settings.get(ChannelOptions).chosen,
+    paths, output = settings.get(Arguments).audio, settings.get(OutputOptions)
+    live, channel = settings.get(LiveOptions), settings.get(ChannelOptions).chosen
+    live.require_possible(paths, output)
+    open_model = partial(settings.get(FinishedModel).open, settings)
+    if live.live:
+        transcribe_live(paths[0], open_model(), live, output.format == "json", channel)
+        return 0
+    return (
+        0
+        if transcribe_all(paths, open_model, output, settings.get(ManifestOptions), channel)
+        else 1
     )
-    return 0 if succeeded else 1

@@ -5,9 +5,8 @@ import re
 from asrkit.errors import UserError
 
 _KEYS = {
-    "a transducer": r"(enc|dec)-block-(arch|repeat)|custom-(enc|dec)-.+|joint-(dim|activation-type)"
-    r"|trans-type|transducer-.+|search-type|score-norm(-transducer)?|nstep|prefix-alpha|u-max"
-    r"|max-sym-exp|expansion-(beta|gamma)|softmax-temperature",
+    "a transducer of custom blocks": r"(enc|dec)-block-(arch|repeat)|custom-(enc|dec)-.+",
+    "a transducer with auxiliary losses": r"(use-)?(aux-transducer|lm|symm-kl-div)-loss.*",
     "Mask-CTC": r"maskctc-.+",
     "a model with several encoders": r"weights-ctc-(train|dec)|share-ctc|han-.+",
     "the command line of early 2018": r"(train|valid|recog)-feat|recog-label",

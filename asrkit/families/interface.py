@@ -1,7 +1,7 @@
 """What the rest of asrkit asks of a kind of recogniser. Nothing else knows one from another."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -14,9 +14,10 @@ from asrkit.families.hub_source import ModelSource
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.encoders.interface import Encoder
 from asrkit.models.size import build_within_limits
+from asrkit.models.transducer import JointNetwork
 from asrkit.search.ctc import CtcLogProbs
 from asrkit.search.fusion import LanguageModels
-from asrkit.search.interface import Search
+from asrkit.search.interface import Decoding, Search
 from asrkit.search.options import DecodeOptions
 from asrkit.search.sampling import Sampler
 from asrkit.text.tokenizers import Tokenizer
@@ -62,6 +63,14 @@ class AsrModel(nn.Module, ABC):
         ctc_bias: CtcLogProbs | None = None,
     ) -> Search:
         """`timed` asks for timestamps. `ctc_bias` changes any CTC scores before they are used."""
+
+    def live_search(self, options: DecodeOptions, lms: LanguageModels) -> Callable[[], Decoding]:
+        """What starts the search of an utterance whose frames are yet to come."""
+        raise UserError("this model cannot decode live speech")
+
+    def transducer_parts(self) -> tuple[nn.Module, JointNetwork] | None:
+        """The predictor and the joint network, for export."""
+        return None
 
     def ctc_log_probs(self, frames: Tensor) -> Tensor:
         """For forced alignment and for teachers, if the model `has_ctc`."""

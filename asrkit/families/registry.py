@@ -12,10 +12,12 @@ from asrkit.families.hub_source import ModelSource
 from asrkit.families.hybrid.family import HybridFamily, RnnFamily
 from asrkit.families.interface import Family, HubFamily
 from asrkit.families.pretrained.family import PretrainedFamily
+from asrkit.families.transducer.family import TransducerFamily
 from asrkit.families.whisper.family import WhisperFamily
 from asrkit.models.encoders.conformer import ConformerEncoder
 from asrkit.models.encoders.e_branchformer import EBranchformerEncoder
 from asrkit.models.encoders.interface import Encoder
+from asrkit.models.encoders.rnn import TransducersRnnEncoder
 from asrkit.models.encoders.transformer import TransformerEncoder
 
 FAMILIES = {
@@ -25,6 +27,9 @@ FAMILIES = {
         HybridFamily("transformer", TransformerEncoder),
         HybridFamily("conformer", ConformerEncoder),
         HybridFamily("e_branchformer", EBranchformerEncoder),
+        TransducerFamily("transducer", TransducersRnnEncoder),
+        TransducerFamily("transformer_transducer", TransformerEncoder),
+        TransducerFamily("conformer_transducer", ConformerEncoder),
         PretrainedFamily(),
         WhisperFamily(),
     )
@@ -33,6 +38,7 @@ _ESPNET_PATHS = {
     "espnet.nets.pytorch_backend.e2e_asr:E2E": "rnn",
     "espnet.nets.pytorch_backend.e2e_asr_transformer:E2E": "transformer",
     "espnet.nets.pytorch_backend.e2e_asr_conformer:E2E": "conformer",
+    "espnet.nets.pytorch_backend.e2e_asr_transducer:E2E": "transducer",
 }
 
 

@@ -100,6 +100,9 @@ class Preprocess:
     def without_augmentation(self) -> "Preprocess":
         return Preprocess(tuple(step for step in self.transforms if not step.training_only))
 
+    def needing_whole_utterances(self) -> list[str]:
+        return [_NAMES[type(step)] for step in self.transforms if step.needs_whole_utterance]
+
     def split_off_timing(self) -> tuple["Preprocess", "Preprocess"]:
         """The steps that move frames, and the others."""
 

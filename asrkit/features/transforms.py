@@ -16,6 +16,7 @@ from asrkit.config import option
 class Transform:
     training_only: ClassVar[bool] = True
     keeps_time: ClassVar[bool] = True
+    needs_whole_utterance: ClassVar[bool] = False  # in decoding
 
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return features
@@ -31,6 +32,7 @@ class UtteranceCmvn(Transform):
     """Normalise each utterance by its own statistics, in decoding too."""
 
     training_only: ClassVar[bool] = False
+    needs_whole_utterance: ClassVar[bool] = True
     norm_means: bool = option(True, "Subtract the utterance's mean.")
     norm_vars: bool = option(False, "Divide by the utterance's standard deviation.")
 
@@ -50,6 +52,7 @@ class UtteranceLevel(Transform):
     """
 
     training_only: ClassVar[bool] = False
+    needs_whole_utterance: ClassVar[bool] = True
     level: float = option(
         1.0, "Level of the loudest third, in standard deviations of the features."
     )
@@ -67,6 +70,7 @@ class PeakLevel(Transform):
     """
 
     training_only: ClassVar[bool] = False
+    needs_whole_utterance: ClassVar[bool] = True
     frames: int = option(50, "How many of the loudest frames are averaged.", at_least=1)
     level: float = option(
         1.15, "Level of the loudest frames, in standard deviations of the features."
@@ -76,6 +80,27 @@ class PeakLevel(Transform):
     def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         loudest = np.sort(features.mean(axis=1))[-self.frames :]
         return np.asarray(np.maximum(features + (self.level - float(loudest.mean())), self.floor))
+
+
+@dataclass(frozen=True)
+class Floor(Transform):
+    """Raise the lowest values, as in digital silence, in decoding too. It suits live speech."""
+
+    training_only: ClassVar[bool] = False
+    floor: float = option(-2.0, "Lower values are raised to this, in standard deviations.")
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return np.maximum(features, self.floor)
+
+
+@dataclass(frozen=True)
+class Gain(Transform):
+    """Make the utterance louder or quieter, for a model that cannot normalise its level."""
+
+    max_change: float = option(0.5, "The largest change, in the features' units.", at_least=0)
+
+    def __call__(self, features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return features + rng.uniform(-self.max_change, self.max_change)
 
 
 @dataclass(frozen=True)
@@ -283,6 +308,8 @@ TRANSFORMS: dict[str, type[Transform]] = {
     "utterance_cmvn": UtteranceCmvn,
     "utterance_level": UtteranceLevel,
     "peak_level": PeakLevel,
+    "floor": Floor,
+    "gain": Gain,
     "cepstral_smoothing": CepstralSmoothing,
     "time_warp": TimeWarp,
     "time_stretch": TimeStretch,

@@ -63,6 +63,16 @@ def require_sane(block: np.ndarray) -> None:
         raise UserError(cause, cure="Repair the file, or leave it out.")
 
 
+def as_floats(samples: np.ndarray) -> np.ndarray:
+    """A mono waveform as a program hands it over."""
+    if samples.dtype.kind == "i" and samples.itemsize in (2, 4):
+        samples = samples.astype(np.float32) / 2 ** (8 * samples.itemsize - 1)
+    if samples.ndim != 1 or samples.dtype.kind != "f":
+        raise UserError("samples must be one row of floats, int16 or int32")
+    require_sane(samples)
+    return samples.astype(np.float32, copy=False)
+
+
 def require_channel(channel: int | None, channels: int) -> None:
     if channel is not None and not 0 <= channel < channels:
         having = f"channels 0 to {channels - 1}" if channels > 1 else "one channel, number 0"

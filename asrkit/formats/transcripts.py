@@ -34,7 +34,7 @@ class Word:
 
 @dataclass(frozen=True)
 class Passage:
-    """A stretch that was recognised as a whole. Only Whisper and CTC can time its words."""
+    """A stretch that was recognised as a whole. An attention decoder cannot time its words."""
 
     text: str
     start: float

@@ -1,108 +1,127 @@
-"""The encoder and its CTC head as ONNX."""
+"""The encoder and its CTC head as ONNX, for features or for waveforms."""
 
 import json
-import warnings
-from io import BytesIO
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from asrkit.data.batch import pad
+from asrkit.data.batch import pad, pad_matrices
 from asrkit.errors import UserError, import_extra
+from asrkit.features.waveforms import resample
 from asrkit.files import atomic_write
+from asrkit.inference.front_ends import FromWaveforms, WithFrontEnd
+from asrkit.inference.onnx_graphs import exporting, traced
+from asrkit.inference.probes import babble
 from asrkit.inference.shipped import ShippedModel
 from asrkit.stored.versions import VERSION_KEY
 
-FORMAT_VERSION = 1
-_OPSET = 18
-_FREE_AXES = {
-    "features": {0: "rows", 1: "frames"},
-    "lengths": {0: "rows"},
-    "log_probs": {0: "rows", 1: "steps"},
-    "output_lengths": {0: "rows"},
-}
+FORMAT_VERSION = 2  # only a graph that takes waveforms needs more than 1
+_OUTPUTS = {"log_probs": {0: "rows", 1: "steps"}, "output_lengths": {0: "rows"}}
 _TRACED_SECONDS = (2.0, 1.3)
 _CHECKED_SECONDS = ((0.4,), (5.1,), (0.7, 3.3, 1.9))  # other lengths, and other batch sizes
-_TOLERANCE = 1e-3  # of a probability
-_MOST_BYTES = 2**31 - 2**24  # what one ONNX file holds
+_TOLERANCE = 1e-3  # of any probability
+_INT8_TOLERANCE = 0.05  # of a frame's most changed probability, on average
 
 
 def export_transformers(model: ShippedModel, directory: Path) -> None:
-    if directory.is_file() or any(directory.glob("*")):
-        raise UserError("exists and is not empty", where=directory, cure="Name a new directory.")
+    require_new_directory(directory)
     model.description.family.write_transformers(model.recognizer.model, directory)
 
 
-def export_onnx(model: ShippedModel, path: Path) -> float:
-    """Write the file only if it agrees with torch, and return their largest difference."""
-    network = model.recognizer.model.exportable().eval()
-    if sum(parameter.nbytes for parameter in network.parameters()) > _MOST_BYTES:
-        raise UserError("the weights take more than the 2 GB that an ONNX file can hold")
-    import_extra("onnxruntime", "onnx")
-    try:
-        content = _convert(network, model)
-        difference = _largest_difference(content, network, model)
-    except UserError:
-        raise
-    except Exception as error:  # ONNX Runtime's errors have no narrower base
-        raise UserError(f"this encoder cannot be exported ({str(error)[:300]})") from None
-    if not difference <= _TOLERANCE:
-        raise UserError(f"the export differs from torch by {difference:.2g}, so it was not written")
+def require_new_directory(directory: Path) -> None:
+    if directory.is_file() or any(directory.glob("*")):
+        raise UserError("exists and is not empty", where=directory, cure="Name a new directory.")
+
+
+def export_onnx(
+    model: ShippedModel, path: Path, waveforms: bool = False, int8: bool = False
+) -> float:
+    """Write the file only if it agrees with torch, and return by how much they differ."""
+    network, graph = model.recognizer.model.exportable().eval(), _Graph(model, waveforms)
+    with exporting():
+        content = graph.convert(network, int8=False)
+        if not (difference := graph.differences(content, network).max()) <= _TOLERANCE:
+            raise UserError(
+                f"the export differs from torch by {difference:.2g}, so it was not written"
+            )
+        if int8:
+            content = graph.convert(network, int8=True)
+            if not (difference := graph.differences(content, network).mean()) <= _INT8_TOLERANCE:
+                cause = (
+                    f"with 8 bits it differs from torch by {difference:.2g}, so it was not written"
+                )
+                raise UserError(cause, cure="Leave out --int8.")
     with atomic_write(path) as file:
         file.write(content)
-    return difference
+    return float(difference)
 
 
-def _convert(network: nn.Module, model: ShippedModel) -> bytes:
-    """By tracing: torch's newer exporter cannot leave an LSTM's length open."""
-    onnx = import_extra("onnx")
-    torch.onnx.register_custom_op_symbolic("aten::mT", _transpose_matrices, _OPSET)  # type: ignore[attr-defined]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of what a trace may miss, which is checked afterwards
-        torch.onnx.export(
-            network,
-            _noise(model, _TRACED_SECONDS),
-            content := BytesIO(),  # type: ignore[arg-type]
-            input_names=["features", "lengths"],
-            output_names=["log_probs", "output_lengths"],
-            dynamic_axes=_FREE_AXES,
-            opset_version=_OPSET,
-            dynamo=False,
+class _Unsqueezed(nn.Module):
+    """The front end of an encoder that takes samples itself."""
+
+    def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        return waveforms[..., None], lengths
+
+
+@dataclass(frozen=True)
+class _Graph:
+    model: ShippedModel
+    takes_waveforms: bool
+
+    def convert(self, network: nn.Module, int8: bool) -> bytes:
+        description, inputs = self.model.description, {"features": {0: "rows", 1: "frames"}}
+        notes = {
+            VERSION_KEY: 1,
+            "tokens": description.vocabulary.tokens,
+        } | self.model.describe_input()
+        if self.takes_waveforms:
+            pipeline = description.feature_pipeline
+            front_end = (
+                FromWaveforms(pipeline, description.preprocess) if pipeline else _Unsqueezed()
+            )
+            network, inputs = (
+                WithFrontEnd(front_end, network),
+                {"waveforms": {0: "rows", 1: "samples"}},
+            )
+            notes |= {VERSION_KEY: FORMAT_VERSION, "front_end": None, "transforms": []}
+        metadata = {key: json.dumps(value) for key, value in notes.items()}
+        example, _ = self._examples(_TRACED_SECONDS)
+        return traced(network, example, inputs | {"lengths": {0: "rows"}}, _OUTPUTS, metadata, int8)
+
+    def differences(self, content: bytes, network: nn.Module) -> np.ndarray:
+        """For each frame, the largest of its probabilities'."""
+        session, differences = import_extra("onnxruntime").InferenceSession(content), []
+        for seconds in _CHECKED_SECONDS:
+            given, features = self._examples(seconds)
+            wanted, counts = network(*features)
+            feeds = {
+                each.name: x.numpy() for each, x in zip(session.get_inputs(), given, strict=True)
+            }
+            got, own_counts = session.run(None, feeds)
+            if got.shape != wanted.shape or own_counts.tolist() != counts.tolist():
+                return np.array(np.inf)
+            real = (torch.arange(wanted.size(1)) < counts[:, None]).numpy()
+            differences.append(np.abs(np.exp(got) - wanted.exp().numpy())[real].max(axis=1))
+        return np.concatenate(differences)
+
+    def _examples(
+        self, seconds: tuple[float, ...]
+    ) -> tuple[tuple[Tensor, Tensor], tuple[Tensor, Tensor]]:
+        """The graph's input and the network's, each with its lengths."""
+        model = self.model
+        if self.takes_waveforms:
+            sounds, rate = (
+                [babble(model, s) for s in seconds],
+                model.describe_input()["sample_rate"],
+            )
+            waveforms = pad_matrices([resample(x, model.sample_rate, rate) for x in sounds])
+            return waveforms, pad_matrices([model.input_of(x) for x in sounds])
+        generator = torch.Generator().manual_seed(0)
+        shapes = (
+            model.input_of(np.zeros(int(s * model.sample_rate), np.float32)).shape for s in seconds
         )
-    graph = onnx.load_from_string(content.getvalue())
-    notes = {VERSION_KEY: FORMAT_VERSION, "tokens": model.description.vocabulary.tokens}
-    notes |= model.describe_input()
-    onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in notes.items()})
-    return bytes(graph.SerializeToString())
-
-
-@torch.no_grad()
-def _largest_difference(content: bytes, network: nn.Module, model: ShippedModel) -> float:
-    session, differences = import_extra("onnxruntime").InferenceSession(content), []
-    for seconds in _CHECKED_SECONDS:
-        features, lengths = _noise(model, seconds)
-        wanted, counts = network(features, lengths)
-        got, own_counts = session.run(
-            None, {"features": features.numpy(), "lengths": lengths.numpy()}
-        )
-        if got.shape != wanted.shape or own_counts.tolist() != counts.tolist():
-            return np.inf
-        real = (torch.arange(wanted.size(1)) < counts[:, None]).numpy()
-        differences.append(np.abs(np.exp(got) - wanted.exp().numpy())[real].max())
-    return float(np.max(differences))
-
-
-def _noise(model: ShippedModel, seconds: tuple[float, ...]) -> tuple[Tensor, Tensor]:
-    generator = torch.Generator().manual_seed(0)
-    shapes = (
-        model.input_of(np.zeros(int(s * model.sample_rate), np.float32)).shape for s in seconds
-    )
-    return pad([torch.randn(shape, generator=generator) for shape in shapes])
-
-
-def _transpose_matrices(graph: Any, tensor: Any) -> Any:
-    *rows, first, second = range(tensor.type().dim())
-    return graph.op("Transpose", tensor, perm_i=[*rows, second, first])
+        noise = pad([torch.randn(shape, generator=generator) for shape in shapes])
+        return noise, noise

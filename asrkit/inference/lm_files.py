@@ -10,6 +10,7 @@ from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.lm import LanguageModel
 from asrkit.search.fusion import LanguageModels
+from asrkit.search.hot_words import HotWords
 from asrkit.search.lookahead import WordLm
 from asrkit.search.ngram import NgramScorer
 from asrkit.search.word_ngram import WordNgram
@@ -37,6 +38,10 @@ class LmFiles:
     word_list: Path | None = option(
         None, "The only words to recognise: one a line, or Kaldi's words.txt or lexicon.txt."
     )
+    hot_words: Path | None = option(
+        None,
+        "Names and terms to favour: a phrase on each line, and perhaps a weight, as in Anna :2",
+    )
 
     def __post_init__(self) -> None:
         if self.rnnlm and self.word_rnnlm:
@@ -56,4 +61,5 @@ class LmFiles:
         words = None
         if self.word_ngram or self.word_list:
             words = WordNgram.read(self.word_ngram, self.word_list, vocabulary)
-        return LanguageModels(lm, ngram, words)
+        hot_words = HotWords.read(self.hot_words, vocabulary) if self.hot_words else None
+        return LanguageModels(lm, ngram, words, hot_words)

@@ -51,18 +51,21 @@ def _recognize(model: ShippedModel, pieces: list[AudioSegment]) -> list[Passage 
         encoded = encoder(features.to(weight), lengths)
         found = zip(heard, recognizer.search(encoded), encoded.lengths.tolist(), strict=True)
         for row, nbest, frames in found:
-            if nbest and (passage := _passage(model, pieces[row], nbest[0], frames)).text:
+            start = pieces[row].start / model.sample_rate
+            end = start + len(pieces[row].samples) / model.sample_rate
+            if nbest and (passage := passage_of(model, nbest[0], start, end, frames)).text:
                 passages[row] = passage
     return passages
 
 
-def _passage(model: ShippedModel, piece: AudioSegment, best: Hypothesis, frames: int) -> Passage:
-    start, seconds = piece.start / model.sample_rate, len(piece.samples) / model.sample_rate
+def passage_of(
+    model: ShippedModel, best: Hypothesis, start: float, end: float, frames: int
+) -> Passage:
     tokens, words = model.description.vocabulary.decode(best.tokens), tuple[Word, ...]()
     if best.spans:
-        step = seconds / frames
+        step = (end - start) / frames
         timed = timed_words(tokens, best.spans, model.join, lambda n: round(start + n * step, 3))
         words = tuple(timed)
-    times = round(start, 3), round(start + seconds, 3)
+    times = round(start, 3), round(end, 3)
     confidence = round(best.confidence(model.recognizer.options.penalty), 4)
     return Passage(model.join(tokens), *times, words, best.language, confidence)

@@ -39,6 +39,8 @@ class Recognizer:
         self.model = model
         self.options = options
         self.lms, self.is_timed = lms, timed
+        if options.chunk_size is not None:
+            model.encoder.use_chunks(options.chunk_size)
         self.search = model.search(options, lms, timed=timed)
         has_words = isinstance(lms.neural, WordLm)
         hypotheses = _BATCH_HYPOTHESES_WITH_WORDS if has_words else _BATCH_HYPOTHESES

@@ -11,11 +11,12 @@ import numpy as np
 import torch
 
 from asrkit.config import Settings, option
-from asrkit.errors import UserError
+from asrkit.errors import UserError, some
 from asrkit.families.description import AsrDescription, load_asr
 from asrkit.families.hub_source import ModelSource
 from asrkit.families.registry import hub_family
 from asrkit.features.bandwidth import rate_within
+from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.segmentation import AudioSegment, cut_recording, joined
 from asrkit.features.waveforms import resample
 from asrkit.files import digest_of
@@ -101,6 +102,22 @@ class ShippedModel:
         preprocess = self.description.preprocess.without_augmentation()
         return preprocess(features, np.random.default_rng(0))
 
+    def live_features(self) -> FeaturePipeline:
+        """The front end, if a frame's features need no later speech."""
+        self.recognizer.model.encoder.chunking(None)
+        features, transforms = self.description.feature_pipeline, self.description.preprocess
+        assert features
+        faults = {
+            "deltas": features.deltas,
+            "pitch": features.options.pitch,
+            "--snip-edges=false": not features.options.snip_edges,
+            **dict.fromkeys(transforms.needing_whole_utterances(), True),
+        }
+        if found := [name for name, is_there in faults.items() if is_there]:
+            cause = f"live speech cannot have this model's {some(found)}"
+            raise UserError(cause, cure="Train it without, as egs/an4/streaming1 does.")
+        return features
+
     def describe_input(self) -> dict[str, Any]:
         """Enough for another program to make the same input."""
         feature_pipeline = self.description.feature_pipeline
@@ -178,7 +195,7 @@ def _decoding(settings: Settings, given: Settings) -> DecodeOptions:
         return options
     if given.get(DecodeOptions).search == "greedy":
         raise UserError("greedy search takes no language model", cure="Leave out one of the two.")
-    if options.search == "greedy":
+    if options.search == "greedy" or (options.beam_size == 1 and given.get(LmFiles).hot_words):
         beam_size = options.beam_size if given.first_given("beam_size") else _USUAL_BEAM
         return replace(options, search="beam", beam_size=beam_size)
     return options

@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from asrkit.config import Settings
 from asrkit.data.batch import pad_matrices
 from asrkit.errors import UserError
 from asrkit.features.audio import stream_audio
 from asrkit.features.segmentation import AudioSegment
-from asrkit.features.waveforms import in_blocks, require_channel, require_sane, require_usable
+from asrkit.features.waveforms import as_floats, in_blocks, require_channel, require_usable
 from asrkit.formats.transcripts import Transcript
+from asrkit.inference.live import EndpointOptions, LiveTranscription
 from asrkit.inference.passages import passages_of
 from asrkit.inference.precision import choose_precision
 from asrkit.inference.shipped import ShippedModel, open_model
@@ -30,13 +32,22 @@ class Transcriber:
 
     @classmethod
     def load(
-        cls, model: str | os.PathLike[str], device: str = "cpu", *, model_module: str | None = None
+        cls,
+        model: str | os.PathLike[str],
+        device: str = "cpu",
+        *,
+        model_module: str | None = None,
+        hot_words: str | os.PathLike[str] | None = None,
     ) -> "Transcriber":
         """`model` is a packed model's directory, or another model's folder or name on the hub.
 
         A model that was trained with a class of your own needs it again, as `file.py:Class`.
+        `hot_words` is a file of phrases to favour.
         """
-        shipped = open_model(os.fspath(model), torch.device(device), model_module=model_module)
+        given = Settings.from_stored(
+            {"hot_words": os.fspath(hot_words)} if hot_words else {}, "load"
+        )
+        shipped = open_model(os.fspath(model), torch.device(device), given, model_module)
         choose_precision(shipped.recognizer.model)
         return cls(shipped)
 
@@ -64,21 +75,21 @@ class Transcriber:
         model = self.model.speaking(language) if language else self.model
         return Transcript(tuple(filter(None, passages_of(model, chain(opening, pieces)))))
 
+    def stream(self, sample_rate: int, *, endpoint_seconds: float = 1.0) -> LiveTranscription:
+        """Start to recognise live speech, with a model that was trained in chunks."""
+        endpoints = Settings.from_stored({"endpoint_seconds": endpoint_seconds}, "stream")
+        return LiveTranscription(self.model, sample_rate, endpoints.get(EndpointOptions))
+
     def features(self, samples: np.ndarray, sample_rate: int) -> np.ndarray:
         """The encoder's input, as an exported model takes it: (frames, size)."""
         return self.model.input_of(np.concatenate([*self._blocks(samples, sample_rate)]))
 
     def _blocks(self, samples: np.ndarray, rate: int | None) -> list[np.ndarray]:
-        if samples.dtype.kind == "i" and samples.itemsize in (2, 4):
-            samples = samples.astype(np.float32) / 2 ** (8 * samples.itemsize - 1)
-        if not rate or samples.ndim != 1 or samples.dtype.kind != "f":
-            cause = (
-                "samples must be one row of floats, int16 or int32, given with their sample_rate"
-            )
-            raise UserError(cause)
+        samples = as_floats(samples)
+        if not rate:
+            raise UserError("samples must be given with their sample_rate")
         require_usable(rate)
-        require_sane(samples)
-        return in_blocks(samples.astype(np.float32, copy=False), rate, self.model.sample_rate)
+        return in_blocks(samples, rate, self.model.sample_rate)
 
     @torch.inference_mode()
     def _language_of(self, opening: list[AudioSegment]) -> str | None:

@@ -74,15 +74,18 @@ class RotaryAttention(Attention):
     """Turns queries and keys by their positions (Su et al. 2021): relative, at almost no cost."""
 
     def within(self, x: Tensor, padding: Padding) -> Tensor:
-        table = sinusoids(torch.arange(x.size(1), device=x.device), self.head_width)
-        queries, (keys, values) = self._split(self.linear_q(x)), self.project(x)
+        seen = padding.with_past(x)
+        table = sinusoids(torch.arange(seen.size(1), device=x.device), self.head_width)
+        queries, (keys, values) = self._split(self.linear_q(x)), self.project(seen)
         sine, cosine = table.to(queries.dtype).unflatten(1, (-1, 2)).unbind(2)
         sine, cosine = torch.cat([-sine, sine], dim=1), cosine.repeat(1, 2)
 
         def turn(vectors: Tensor) -> Tensor:
-            return torch.addcmul(vectors * cosine, vectors.roll(self.head_width // 2, -1), sine)
+            own = slice(seen.size(1) - vectors.size(2), None)
+            rolled = vectors.roll(self.head_width // 2, -1)
+            return torch.addcmul(vectors * cosine[own], rolled, sine[own])
 
-        return self._attend(turn(queries), turn(keys), values, padding.keys)
+        return self._attend(turn(queries), turn(keys), values, padding.visible)
 
 
 class RelativeAttention(Attention):

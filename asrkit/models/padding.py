@@ -1,6 +1,6 @@
 """Which frames of a padded batch are real."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -32,6 +32,19 @@ class Padding:
     def keys(self) -> Tensor:
         """The same, shaped to mask the keys of attention."""
         return self.valid[:, None, None]
+
+    @cached_property
+    def visible(self) -> Tensor:
+        """The mask of self-attention. This and the next two differ in chunks."""
+        return self.keys
+
+    def with_past(self, x: Tensor) -> Tensor:
+        """The frames that self-attention's keys are made of."""
+        return x
+
+    def convolved(self, convolve: Callable[[Tensor], Tensor], x: Tensor, reach: int) -> Tensor:
+        """`convolve` keeps the length, and sees `reach` frames to either side."""
+        return convolve(x)
 
     @cached_property
     def indices(self) -> Tensor:

@@ -115,6 +115,8 @@ class Cycle(HybridObjective):
 
     def __init__(self, task: AsrTask, options: Options) -> None:
         super().__init__(task, options)
+        if self.model.own_terms:
+            raise UserError("the cycle trains CTC and attention, and not this model's own head")
         self.add_module(_STORED_AS, _load_reward_model(task, options))
         self._task = task
         self._voices: dict[str, SpeakerEmbeddings] = {}

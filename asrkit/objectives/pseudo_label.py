@@ -26,7 +26,8 @@ from asrkit.weights.trained import load_lm
 
 _USUAL_DECAY = 0.999
 _PSEUDO_TERMS = {
-    name: f"{name}_pseudo" for name in ("loss_ctc", "loss_att", "loss_ctc_intermediate")
+    name: f"{name}_pseudo"
+    for name in ("loss_ctc", "loss_att", "loss_ctc_intermediate", "loss_transducer")
 }
 
 
@@ -82,7 +83,9 @@ class PseudoLabel(TeacherObjective):
         for labelled, pseudo in _PSEUDO_TERMS.items():
             if labelled in self.terms:
                 self.terms[pseudo] = Term(options.pseudo_label_weight * self.terms[labelled].weight)
-        self.balance = _balance_for(task, options.pseudo_label_balance)
+        self.balance = (
+            None if self.model.own_terms else _balance_for(task, options.pseudo_label_balance)
+        )
         lms = LanguageModels()
         if options.pseudo_label_lm:
             self.lm = Frozen(load_lm(options.pseudo_label_lm, task.vocabulary))

@@ -6,12 +6,15 @@ Its time is linear in the frames, where that of `BeamSearch` with CTC's scorer i
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
+from torch import Tensor
 
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.padding import Encoded
+from asrkit.search.alignment import force_align
 from asrkit.search.ctc import CtcLogProbs
 from asrkit.search.interface import Hypothesis
 from asrkit.search.options import JointOptions
@@ -68,8 +71,16 @@ class CtcBeamSearch:
         return [self._search(x[:length]) for x, length in zip(log_probs, lengths, strict=True)]
 
     def _search(self, log_probs: np.ndarray) -> list[Hypothesis]:
-        tree, states = _Tree(), [automaton.first_state for _, automaton in self.automata]
-        beam = _Beam(
+        if np.isnan(log_probs).any():
+            return []
+        tree, beam = _Tree(), self.first_beam()
+        for frame in log_probs:
+            beam = self.step(beam, frame, tree)
+        return self.ended(beam, tree)
+
+    def first_beam(self) -> _Beam:
+        states = [automaton.first_state for _, automaton in self.automata]
+        return _Beam(
             [_ROOT],
             [states],
             last=np.array([self.vocabulary.blank]),
@@ -77,10 +88,8 @@ class CtcBeamSearch:
             in_token=np.full(1, -math.inf),
             fused=self._fused_after(states, 0.0)[None],
         )
-        if np.isnan(log_probs).any():
-            return []
-        for frame in log_probs:
-            beam = self._step(beam, frame, tree)
+
+    def ended(self, beam: _Beam, tree: _Tree) -> list[Hypothesis]:
         scores = np.logaddexp(beam.in_blank, beam.in_token) + beam.fused[:, self.vocabulary.end]
         return [
             Hypothesis(tree.spell(beam.nodes[row]), float(scores[row]))
@@ -88,7 +97,7 @@ class CtcBeamSearch:
             if scores[row] > -math.inf
         ]
 
-    def _step(self, beam: _Beam, frame: np.ndarray, tree: _Tree) -> _Beam:
+    def step(self, beam: _Beam, frame: np.ndarray, tree: _Tree) -> _Beam:
         blank, last = self.vocabulary.blank, beam.last
         spelt = np.logaddexp(beam.in_blank, beam.in_token)
         in_blank, in_token = spelt + frame[blank], beam.in_token + frame[last]
@@ -146,3 +155,35 @@ class CtcBeamSearch:
             fused += weight * automaton.scores_after(state)
         fused[self.vocabulary.blank] = so_far
         return fused
+
+
+class CtcDecoding:
+    """That search, or else the best path, for frames as they come."""
+
+    def __init__(self, search: CtcBeamSearch, is_greedy: bool) -> None:
+        self._search, self._is_greedy, self._blank = search, is_greedy, search.vocabulary.blank
+        self._tree, self._beam = _Tree(), search.first_beam()
+        self._log_probs, self._path = list[np.ndarray](), list[int]()
+
+    def advance(self, frames: Tensor) -> None:
+        log_probs = self._search.head(frames[None])[0].cpu().double().numpy()
+        self._log_probs.append(log_probs)
+        self._path += log_probs.argmax(axis=1).tolist()
+        for frame in () if self._is_greedy else log_probs:
+            self._beam = self._search.step(self._beam, frame, self._tree)
+
+    def so_far(self) -> list[int]:
+        if self._is_greedy:
+            return [token for token, _ in groupby(self._path) if token != self._blank]
+        beam = self._beam
+        scores = np.logaddexp(beam.in_blank, beam.in_token) + beam.fused[:, self._blank]
+        return self._tree.spell(beam.nodes[scores.argmax()])
+
+    def finish(self) -> list[Hypothesis]:
+        log_probs = np.concatenate(self._log_probs)
+        if self._is_greedy:
+            found = [Hypothesis(self.so_far(), float(log_probs.max(axis=1).sum()))]
+        else:
+            found = self._search.ended(self._beam, self._tree)
+        timed = [h._replace(spans=force_align(log_probs, h.tokens, self._blank)) for h in found[:1]]
+        return timed + found[1:]

@@ -1,7 +1,11 @@
 """What decoding, transcribing and teachers ask of a search."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
+
+from torch import Tensor
 
 from asrkit.models.padding import Encoded
 
@@ -30,3 +34,31 @@ class Search(Protocol):
 
     def __call__(self, encoded: Encoded) -> list[list[Hypothesis]]:
         """Return each utterance's hypotheses, best first. There may be none."""
+
+
+class Decoding(Protocol):
+    """The search of one utterance, which is given its frames as they come."""
+
+    def advance(self, frames: Tensor) -> None:
+        """Take the next (time, width)."""
+
+    def so_far(self) -> list[int]:
+        """The best tokens, which later frames may change."""
+
+    def finish(self) -> list[Hypothesis]:
+        """The hypotheses, of which the best is timed."""
+
+
+@dataclass(frozen=True)
+class OneByOne:
+    """A `Search` that is a `Decoding` of each utterance."""
+
+    start: Callable[[], Decoding]
+
+    def __call__(self, encoded: Encoded) -> list[list[Hypothesis]]:
+        found = []
+        for frames, length in zip(encoded.frames, encoded.lengths.tolist(), strict=True):
+            decoding = self.start()
+            decoding.advance(frames[:length])
+            found.append(decoding.finish())
+        return found

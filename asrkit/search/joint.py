@@ -1,7 +1,9 @@
 """The searches of a recogniser with a CTC head, an attention decoder, or both."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -16,12 +18,11 @@ from asrkit.search.ctc import (
     TimedByCtc,
     WithoutPrior,
 )
-from asrkit.search.ctc_beam import CtcBeamSearch
+from asrkit.search.ctc_beam import CtcBeamSearch, CtcDecoding
 from asrkit.search.fusion import LanguageModels
-from asrkit.search.interface import Search
+from asrkit.search.interface import Decoding, Search
 from asrkit.search.options import DecodeOptions
 from asrkit.search.scorers import Automaton, Scorer
-from asrkit.search.word_scorer import WordNgramScorer
 
 logger = logging.getLogger(__name__)
 
@@ -36,6 +37,16 @@ class Branches:
         search = self._greedy() if options.search == "greedy" else self._joint(options, lms)
         return TimedByCtc(search, self.ctc, self.vocabulary.blank) if timed and self.ctc else search
 
+    def live_search(self, options: DecodeOptions, lms: LanguageModels) -> Callable[[], Decoding]:
+        """By CTC alone, since attention needs the whole utterance."""
+        if self.ctc is None:
+            raise UserError("live decoding needs CTC or a transducer, which this model lacks")
+        if options.search == "greedy":
+            lms = LanguageModels()
+        automata = lms.automata(options, self.vocabulary)
+        search = CtcBeamSearch(_fusing(self.ctc, options, lms), automata, self.vocabulary, options)
+        return partial(CtcDecoding, search, is_greedy=options.search == "greedy")
+
     def _greedy(self) -> Search:
         if self.ctc is None:
             cause = "greedy search needs CTC, which this model lacks"
@@ -43,9 +54,7 @@ class Branches:
         return GreedyCtcSearch(self.ctc, self.vocabulary.blank)
 
     def _joint(self, options: DecodeOptions, lms: LanguageModels) -> Search:
-        vocabulary, ctc = self.vocabulary, self.ctc
-        if ctc and lms.words and (scale := options.ctc_prior_scale):
-            ctc = WithoutPrior(ctc, scale * torch.from_numpy(lms.words.token_log_prior))
+        vocabulary, ctc = self.vocabulary, self.ctc and _fusing(self.ctc, options, lms)
         ctc_weight = options.ctc_weight if ctc and self.attention else float(bool(ctc))
         if ctc_weight != options.ctc_weight:
             logger.warning("this model has one branch, so ctc-weight is %g", ctc_weight)
@@ -61,10 +70,16 @@ class Branches:
         automata: list[tuple[float, Automaton[Any]]] = []
         if options.ngram_weight and lms.ngram:
             automata.append((options.ngram_weight, lms.ngram))
-        words = [(1.0, WordNgramScorer(lms.words, options))] if lms.words else []
+        words = lms.of_words(options)
         if words and ctc and not early:  # no network has to be run for each token
             return CtcBeamSearch(ctc, [*automata, *words], vocabulary, options)
         (early if options.ngram_scorer == "full" else late).extend(automata)
         early += words
         proposers = len(early) if ctc_weight < 1 else 0
         return BeamSearch(early + late, vocabulary, options, proposers)
+
+
+def _fusing(ctc: CtcLogProbs, options: DecodeOptions, lms: LanguageModels) -> CtcLogProbs:
+    if lms.words and (scale := options.ctc_prior_scale):
+        return WithoutPrior(ctc, scale * torch.from_numpy(lms.words.token_log_prior))
+    return ctc

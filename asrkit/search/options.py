@@ -4,7 +4,17 @@ from dataclasses import dataclass
 from typing import Literal
 
 from asrkit.config import option
-from asrkit.search.beam import BeamOptions
+from asrkit.search.beam import MOST_FRAMES, BeamOptions
+
+# ESPnet1 has five searches for a transducer's likeliest transcript, and asrkit has one.
+ESPNET_TRANSDUCER_SEARCH = (
+    "search-type",
+    "nstep",
+    "prefix-alpha",
+    "u-max",
+    "expansion-beta",
+    "expansion-gamma",
+)
 
 
 @dataclass(frozen=True)
@@ -45,9 +55,12 @@ class JointOptions(BeamOptions):
     closed_vocabulary: bool = option(
         False, "Allow only the word n-gram model's own words. A word list always closes it."
     )
+    hot_word_weight: float = option(
+        0.7, "The bonus for each letter of a hot word, times that phrase's own weight.", at_least=0
+    )
     beam_threshold: float = option(
         20.0,
-        "CTC prefix beam search drops a hypothesis that is so far behind the best.",
+        "CTC's and a transducer's beam search drop a hypothesis that is so far behind the best.",
         at_least=1,
     )
 
@@ -58,13 +71,32 @@ class DecodeOptions(JointOptions):
 
     search: Literal["beam", "greedy"] = option(
         "beam",
-        "The search. greedy takes CTC's best path, or Whisper's likeliest token at each step, "
-        "with no language model.",
+        "The search. greedy takes CTC's best path, or the likeliest token at each step of Whisper "
+        "or a transducer, with no language model.",
     )
     language: str | None = option(
         None,
         "The language of the speech, such as de, for Whisper. If not given, the one that it was "
         "fine-tuned on, or else it is detected.",
+    )
+    chunk_size: int | None = option(
+        None,
+        "Encode in chunks of so many output frames, as for live speech; 0 is all at once. If not "
+        "given, the model's largest for recordings and its smallest for live speech.",
+        at_least=0,
+        at_most=MOST_FRAMES,
+    )
+    max_symbols_per_frame: int = option(
+        3,
+        "The most tokens that a transducer may say at one frame.",
+        aliases=("max-sym-exp",),
+        at_least=1,
+        at_most=100,
+    )
+    score_norm: bool = option(
+        False,
+        "A transducer's beam search ranks its last hypotheses by their score for each token.",
+        aliases=("score-norm-transducer",),
     )
     batchsize: int = option(
         0,

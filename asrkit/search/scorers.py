@@ -138,5 +138,25 @@ class LmScorer(Scorer[Cache]):
         return survivors.of_cache(state)
 
 
+class LmAutomaton(Automaton[tuple[np.ndarray, Cache]]):
+    """The same for a search that goes frame by frame, and so runs it one token at a time."""
+
+    def __init__(self, lm: LanguageModel, start: int) -> None:
+        self._lm, self._start = lm, start
+
+    @property
+    def first_state(self) -> tuple[np.ndarray, Cache]:  # type: ignore[override]
+        return self.advance((np.zeros(0), []), self._start)
+
+    def scores_after(self, state: tuple[np.ndarray, Cache]) -> np.ndarray:
+        return state[0]
+
+    @torch.no_grad()
+    def advance(self, state: tuple[np.ndarray, Cache], token: int) -> tuple[np.ndarray, Cache]:
+        last = torch.tensor([[token]], device=self._lm.decoder.weight.device)
+        logits, cache = self._lm(last, state[1])
+        return _log_probs(logits, last)[0, 0].cpu().numpy(), cache
+
+
 def _log_probs(logits: Tensor, last_tokens: Tensor) -> Tensor:
     return at_least_float32(logits).log_softmax(dim=-1).view(*last_tokens.shape, -1)

@@ -11,6 +11,11 @@ _RENAMED = {
     r"(dec\.)?att\.(0\.)?": "decoder.attention.",
     r"dec\.decoder\.": "decoder.cells.",
     r"dec\.": "decoder.",
+    # The transducer
+    r"dec\.(?=embed\.)": "predictor.",
+    r"dec\.decoder\.(?=\d)": "predictor.layers.",
+    r"transducer_tasks\.(?=joint_network\.)": "",
+    r"transducer_tasks\.ctc_lin\.": "ctc.ctc_lo.",
     # The first Transformers
     r"encoder\.input_layer\.": "encoder.embed.",
     r"(encoder|decoder)\.(output_)?norm\.": r"\1.after_norm.",
@@ -22,7 +27,7 @@ _RENAMED = {
     r"encoder\.encoders\.": "layers.",
     r"encoder\.after_norm\.": "after_norm.",
 }
-_BRANCHES = ("decoder.", "dec.", "att."), ("ctc.",)
+_BRANCHES = ("decoder.", "dec.", "att."), ("ctc.",), ("transducer_tasks.",)
 
 
 def our_names(name: str) -> list[str]:
@@ -43,8 +48,9 @@ def renamed(weights: Mapping[str, Tensor], wanted: Collection[str]) -> dict[str,
         if not any(name.startswith(starts) for name in wanted)
         for start in starts
     )
+    ours = {name: next((n for n in our_names(name) if n in wanted), name) for name in weights}
     return {
-        next((ours for ours in our_names(name) if ours in wanted), name): value
+        ours[name]: value
         for name, value in weights.items()
-        if name in wanted or not (name.startswith(unwanted) or name.endswith(".pe"))
+        if ours[name] in wanted or not (name.startswith(unwanted) or name.endswith(".pe"))
     }

@@ -106,7 +106,7 @@ def test_a_classic_update_core_trains_like_ours(toy, tmp_path, no_plots):
     [
         ({"objective": "absent.py:X"}, "absent.py: there is no such file"),
         ({"objective": "json:JSONDecoder"}, "not a subclass of asrkit.Objective"),
-        ({"joint_dim": 8}, "'joint-dim' belongs to a transducer"),
+        ({"joint_dim": 8}, "'joint-dim' is not an option of the conformer model"),
         ({"joint_size": 8}, "'joint-size' is unknown or not supported"),
         ({"backend": "chainer"}, "'chainer' is not supported"),
         ({"batch_size": 0}, "the batches have no size"),

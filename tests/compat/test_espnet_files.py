@@ -57,8 +57,8 @@ def test_every_config_of_its_recipes_is_taken_as_it_is(shared):
     [
         (
             "asr-train",
-            "model-module: espnet.nets.pytorch_backend.e2e_asr_transducer:E2E\njoint-dim: 8",
-            "transducer:E2E' is not supported",
+            "model-module: espnet.nets.pytorch_backend.e2e_asr_transducer:E2E\netype: custom",
+            "etype 'custom' is not supported",
         ),
         ("asr-train", "num-encs: 2\netype: [blstmp, vggblstm]", "'num-encs: 2' is not supported"),
         ("asr-train", "use-frontend: true\nuse-wpe: true", "'use-frontend: true' is not"),
@@ -68,7 +68,7 @@ def test_every_config_of_its_recipes_is_taken_as_it_is(shared):
         ("asr-train", "model-module: conformer\nzero-triu: true", "'zero-triu: true' is not"),
         ("lm-train", "schedulers: momentum=cosine", "'momentum=cosine' is not supported"),
         ("asr-recog", "streaming-mode: window", "'streaming-mode: window' is not supported"),
-        ("asr-recog", "search-type: alsd", "'search-type' belongs to a transducer"),
+        ("asr-recog", "softmax-temperature: 2", "'softmax-temperature' is unknown"),
         ("asr-recog", "rnnlm: a\nword-rnnlm: b", "cannot be used together"),
     ],
 )

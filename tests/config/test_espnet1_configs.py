@@ -44,8 +44,7 @@ def test_the_identity_transform_changes_nothing_and_is_stored(config):
     [
         ("asr-train", "etype: custom\nenc-block-arch:\n  - type: conformer\n", "a transducer"),
         ("asr-train", "model-module: espnet.nets.e2e_asr_transducer:E2E", "transducer"),
-        ("asr-recog", "batch: 0\nbeam-size: 4\nscore-norm: True\n", "a transducer"),
-        ("asr-recog", "search-type: alsd\nu-max: 50\n", "a transducer"),
+        ("asr-train", "model-module: transducer\nuse-lm-loss: true", "auxiliary losses"),
         ("asr-recog", "maskctc-n-iterations: 4", "Mask-CTC"),
         ("asr-recog", "num-encs: 2\nweights-ctc-dec: [0.5, 0.5]", "several encoders"),
     ],

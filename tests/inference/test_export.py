@@ -7,7 +7,14 @@ import pytest
 import soundfile
 
 import asrkit
+from asrkit.data.batch import pad_matrices
+from asrkit.features.cmvn import Cmvn
+from asrkit.features.fbank import FbankOptions
+from asrkit.features.pipeline import FeaturePipeline
+from asrkit.features.preprocess import Preprocess
+from asrkit.features.transforms import TRANSFORMS
 from asrkit.inference import export
+from asrkit.inference.front_ends import FromWaveforms
 from asrkit.inference.recognizer import Recognizer
 from tests.helpers import TINY, new_model, run
 from tests.sound import save_pretrained
@@ -67,16 +74,57 @@ def test_other_encoders_export(transcriber, tmp_path, changes):
 def test_pretrained_encoders_export(tmp_path, family):
     pytest.importorskip("transformers")
     save_pretrained(tmp_path, family)
-    assert export.export_onnx(asrkit.Transcriber.load(tmp_path).model, tmp_path / "a.onnx") < 1e-4
+    model, waveforms = asrkit.Transcriber.load(tmp_path).model, family == "hubert"
+    assert export.export_onnx(model, tmp_path / "a.onnx", waveforms) < 1e-4
+
+
+FROM_WAVEFORMS = """
+import itertools, json, sys, wave
+sys.modules["torch"] = sys.modules["asrkit"] = None
+import numpy, onnxruntime
+session = onnxruntime.InferenceSession(sys.argv[1])
+tokens = json.loads(session.get_modelmeta().custom_metadata_map["tokens"])
+for path in sys.argv[2:]:
+    samples = numpy.frombuffer(wave.open(path).readframes(-1), "<i2") / numpy.float32(32768)
+    log_probs, _ = session.run(None, {"waveforms": samples[None], "lengths": [len(samples)]})
+    print(*(tokens[i] for i, _ in itertools.groupby(log_probs[0].argmax(axis=1)) if i))
+"""
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_an_export_for_waveforms_needs_only_numpy(shipped, tones, tmp_path, int8):
+    path, model = tmp_path / "a.onnx", shipped / "exp" / "tones" / "model"
+    run("export", "--model", model, "--waveforms=true", f"--int8={int8}", path)
+    command = [sys.executable, "-c", FROM_WAVEFORMS, path, *map(tones.audio, tones.transcripts)]
+    assert subprocess.check_output(command, text=True).splitlines() == [*tones.transcripts.values()]
+    assert (b"MatMulInteger" in path.read_bytes()) == int8
+
+
+@pytest.mark.parametrize("name", [n for n, kind in TRANSFORMS.items() if not kind.training_only])
+@pytest.mark.parametrize(
+    "fbank", [{}, {"sample_frequency": 8000, "window_type": "hamming", "remove_dc_offset": False}]
+)
+def test_a_graphs_features_are_the_models_own(tones, name, fbank):
+    pipeline = FeaturePipeline(
+        FbankOptions(num_mel_bins=20, **fbank), Cmvn(np.full(20, 14), np.full(20, 3))
+    )
+    preprocess = Preprocess.from_stored(
+        [{"type": name, **({"norm_vars": True} if "cmvn" in name else {})}], ""
+    )
+    sounds = [soundfile.read(tones.audio(n), dtype="float32")[0] + 0.01 for n in ("s0-00", "s1-01")]
+    sounds[1] = sounds[1][:6000]
+    found, lengths = FromWaveforms(pipeline, preprocess)(*pad_matrices(sounds))
+    for sound, features, length in zip(sounds, found, lengths, strict=True):
+        np.testing.assert_allclose(features[:length], preprocess(pipeline(sound), None), atol=2e-3)
 
 
 def test_an_export_that_differs_is_not_written(transcriber, tmp_path, monkeypatch):
-    def convert_then_drift(network, model, convert=export._convert):
-        content = convert(network, model)
+    def convert_then_drift(network, *others, convert=export.traced):
+        content = convert(network, *others)
         network.ctc.ctc_lo.bias.data[2] += np.float32(1)
         return content
 
-    monkeypatch.setattr(export, "_convert", convert_then_drift)
+    monkeypatch.setattr(export, "traced", convert_then_drift)
     with pytest.raises(asrkit.UserError, match="differs from torch"):
         export.export_onnx(transcriber.model, tmp_path / "a.onnx")
     assert not any(tmp_path.iterdir())

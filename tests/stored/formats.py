@@ -89,9 +89,11 @@ def run_exported_graph():
     """asrkit reads no export, so what must last is how a program feeds one that it has."""
     import onnxruntime
 
-    features = Transcriber.load("model").features(*soundfile.read("inputs/speech.flac"))
-    inputs = {"features": features[None], "lengths": np.array([len(features)])}
     session = onnxruntime.InferenceSession("model.onnx")
+    given, rate = soundfile.read("inputs/speech.flac", dtype="float32")
+    if (name := session.get_inputs()[0].name) == "features":
+        given = Transcriber.load("model").features(given, rate)
+    inputs = {name: given[None], "lengths": np.array([len(given)])}
     log_probs, lengths = session.run(["log_probs", "output_lengths"], inputs)
     notes = session.get_modelmeta().custom_metadata_map
     return {

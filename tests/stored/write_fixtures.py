@@ -7,12 +7,16 @@ import json
 import shutil
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import soundfile
+import torch
 import yaml
 
 from asrkit import asr_updater
+from asrkit.inference.export import export_onnx
+from asrkit.inference.shipped import open_model
 from tests.helpers import TINY_VOCODER, flags, run
 from tests.sound import Tones
 from tests.stored.formats import EXPECTED, FIXTURES, FORMATS, working_in
@@ -109,9 +113,14 @@ def write_pack():
 
 
 def write_onnx():
-    kept = write_pack()
-    run("export", "--model", "model", "model.onnx")
-    return *kept, "model.onnx"
+    shutil.copytree(FIXTURES / "pack.v1" / "model", "model")
+    # Short frames, since the graph holds a matrix of their length squared
+    shipped = open_model("model", torch.device("cpu"))
+    pipeline = shipped.description.feature_pipeline
+    pipeline = replace(pipeline, options=replace(pipeline.options, frame_length=4))
+    shipped = replace(shipped, description=replace(shipped.description, feature_pipeline=pipeline))
+    export_onnx(shipped, Path("model.onnx"), waveforms=True)
+    return ("model.onnx",)
 
 
 def write_chainer():

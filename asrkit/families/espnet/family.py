@@ -52,7 +52,7 @@ class EspnetFamily(Family):
         arguments.char_list = vocabulary.tokens
         try:
             network = self._kind(input_size, len(vocabulary), arguments)
-        except ImportError as error:  # ESPnet1 leaves packages such as a transducer's loss to users
+        except ImportError as error:  # ESPnet1 leaves some packages to its users
             raise UserError(f"cannot be built ({error})", where=self.name) from None
         noam_width = getattr(arguments, "noam_adim", 0) or getattr(arguments, "adim", 1)
         return InterfaceModel(InterfaceEncoder(network, input_size, noam_width), vocabulary)

@@ -1,8 +1,9 @@
 """The hybrid recogniser: an encoder with a CTC head, an attention decoder, or both."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 
 from torch import Tensor, nn
 
@@ -14,9 +15,10 @@ from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.ctc import CtcHead
 from asrkit.models.encoders.interface import Encoder, Posteriors
 from asrkit.models.layers import DropoutOptions
+from asrkit.models.padding import Encoded
 from asrkit.search.ctc import CtcLogProbs
 from asrkit.search.fusion import LanguageModels
-from asrkit.search.interface import Search
+from asrkit.search.interface import Decoding, Search
 from asrkit.search.joint import Branches
 from asrkit.search.options import DecodeOptions
 from asrkit.search.sampling import CtcSampler, DecoderSampler, Sampler
@@ -61,6 +63,7 @@ class IntermediateCtcOptions:
 class HybridModel(AsrModel):
     has_intermediate_ctc = False
     uses_admin = False  # its residual weights are then set by a pass over the first batch
+    own_terms: Mapping[str, float] = MappingProxyType({})  # the weights of a subclass's own losses
 
     def __init__(
         self,
@@ -87,6 +90,10 @@ class HybridModel(AsrModel):
     def adapt_to(self, batch: SpeechBatch) -> None:
         """Take from the first batch of training whatever the options left open."""
 
+    def own_losses(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
+        """Those of `own_terms`, each summed over the utterances."""
+        return {}
+
     def search(
         self,
         options: DecodeOptions,
@@ -102,6 +109,9 @@ class HybridModel(AsrModel):
         attention = DecoderScorer(self.decoder) if self.decoder else None
         branches = Branches(ctc if self.ctc else None, attention, self.vocabulary)
         return branches.search(options, lms, timed)
+
+    def live_search(self, options: DecodeOptions, lms: LanguageModels) -> Callable[[], Decoding]:
+        return Branches(self.ctc, None, self.vocabulary).live_search(options, lms)
 
     def ctc_log_probs(self, frames: Tensor) -> Tensor:
         return self.ctc(frames) if self.ctc else super().ctc_log_probs(frames)

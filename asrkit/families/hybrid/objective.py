@@ -23,6 +23,7 @@ from asrkit.models.padding import Encoded
 from asrkit.models.rnn_decoder import RnnDecoder
 from asrkit.scoring.alignment import count_errors
 from asrkit.search.ctc import best_paths
+from asrkit.search.options import DecodeOptions
 from asrkit.training.clock import Clock
 from asrkit.training.objective import Objective, Term
 from asrkit.training.teacher import AverageOptions, Teacher
@@ -80,6 +81,7 @@ class HybridObjective(Objective):
         if self.model.decoder:
             self.terms["loss_att"] = Term(1 - ctc_share)
             self._add_smoothing(task)
+        self.terms |= {name: Term(weight) for name, weight in self.model.own_terms.items()}
         if options.intermediate_ctc_weight:
             self._add_intermediate_ctc(options.intermediate_ctc_weight)
 
@@ -115,6 +117,9 @@ class HybridObjective(Objective):
                 counts |= {"cer_ctc": tokens, "ctc_empty": utterances, "acc": tokens}
         if self.model.decoder:
             counts |= {"acc": tokens + utterances, "loss_att": self.attention_count(batch)}
+        if self.model.own_terms:
+            counts |= dict.fromkeys(self.model.own_terms, utterances)
+            counts |= {} if self.training else {"acc": tokens}
         if "loss_ctc_intermediate" in self.terms:
             counts["loss_ctc_intermediate"] = counts["loss_ctc"]
         if "loss_unigram" in self.terms:
@@ -145,7 +150,7 @@ class HybridObjective(Objective):
     def supervised_sums(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
         ctc = self.model.ctc
         sums = self.ctc_sums(batch, encoded, ctc(encoded.frames)) if ctc else {}
-        return sums | self._attention_sums(batch, encoded)
+        return sums | self._attention_sums(batch, encoded) | self._own_sums(batch, encoded)
 
     def resting(self, clock: Clock) -> Iterable[nn.Parameter]:
         is_early = clock.updates < self.options.freeze_encoder_updates
@@ -218,6 +223,16 @@ class HybridObjective(Objective):
             blank=self.vocabulary.blank,
             reduction="sum",
         )
+
+    def _own_sums(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
+        """Of a model with another head, whose greedy search then gives the accuracy."""
+        sums = self.model.own_losses(batch, encoded)
+        if sums and not self.training:
+            found = self.model.search(DecodeOptions(search="greedy"))(encoded)
+            best = [nbest[0].tokens if nbest else [] for nbest in found]
+            errors = sum(map(count_errors, batch.transcripts(), best))
+            sums |= {"acc": batch.token_lengths.sum() - errors} | self._rates.sums(batch, best)
+        return sums
 
     def _attention_sums(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
         if (decoder := self.model.decoder) is None:

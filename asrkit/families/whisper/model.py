@@ -57,12 +57,14 @@ class WhisperModel(HybridModel):
         timed: bool = False,
         ctc_bias: CtcLogProbs | None = None,
     ) -> Search:
-        if any(lms):
+        if any(lms._replace(hot_words=None)):
             raise UserError("Whisper takes no language model", cure="Leave it out.")
         if options.search == "greedy":
             options = replace(options, beam_size=1)
         language = self._token_of(options.language)
-        return WhisperSearch(self.decoder, self.architecture, options, language, timed)
+        return WhisperSearch(
+            self.decoder, self.architecture, options, language, timed, lms.of_words(options)
+        )
 
     @property
     def detects_language(self) -> bool:

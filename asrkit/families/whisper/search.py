@@ -1,9 +1,10 @@
 """Whisper's search: the shared beam search, after a prompt and with guards against its habits."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -29,6 +30,7 @@ class WhisperSearch:
     options: BeamOptions
     language: int | None  # its token; else the model's own, or else it is detected
     timed: bool
+    biases: Sequence[tuple[float, Scorer[Any]]] = ()
 
     def __call__(self, encoded: Encoded) -> list[list[Hypothesis]]:
         decoder, vocabulary = self.decoder, self.decoder.vocabulary
@@ -37,7 +39,7 @@ class WhisperSearch:
         prompted = decoder(decoder.prompt(languages), context)
         no_speech = decoder.logits(prompted.states[:, 0]).softmax(dim=-1)[:, vocabulary.no_speech]
         scorer = _Scorer(decoder, self.architecture, prompted.context)
-        found = BeamSearch([(1.0, scorer)], vocabulary, self.options)(encoded)
+        found = BeamSearch([(1.0, scorer), *self.biases], vocabulary, self.options)(encoded)
         for row, nbest in enumerate(found):
             language = vocabulary.language_of(int(languages[row]))
             nbest[:] = [

@@ -1,6 +1,8 @@
 """The Conformer encoder (Gulati et al. 2020)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import torch
@@ -12,6 +14,8 @@ from asrkit.config.limits import MOST_KERNEL
 from asrkit.errors import UserError
 from asrkit.models.attention import Attention
 from asrkit.models.batch_norm import FrameBatchNorm
+from asrkit.models.chunks import InChunks, OneChunk
+from asrkit.models.encoders.interface import Chunking
 from asrkit.models.encoders.transformer import TransformerEncoder
 from asrkit.models.layers import (
     ACTIVATIONS,
@@ -37,7 +41,11 @@ class ConvolutionModule(nn.Module):
 
     def forward(self, x: Tensor, padding: Padding) -> Tensor:
         gated = F.glu(_pointwise(self.pointwise_conv1, x)) * padding.valid[..., None]
-        mixed = self._normalise(along_time(self.depthwise_conv, gated), padding)
+        convolve, reach = (
+            partial(along_time, self.depthwise_conv),
+            self.depthwise_conv.kernel_size[0] // 2,
+        )
+        mixed = self._normalise(padding.convolved(convolve, gated, reach), padding)
         return _pointwise(self.pointwise_conv2, self.activation(mixed))
 
     def _normalise(self, x: Tensor, padding: Padding) -> Tensor:
@@ -122,9 +130,27 @@ class ConformerEncoder(TransformerEncoder):
             "Sequence packing, for a Conformer without self-attention: training lays a batch's "
             "utterances end to end. The losses are the same, and no time goes into padding.",
         )
+        chunk_sizes: tuple[int, ...] = option(
+            (),
+            "Streaming: each batch is encoded in chunks of one of these numbers of output frames, "
+            "as in 4,8,0. 0 is the whole utterance.",
+            at_least=0,
+            at_most=MOST_KERNEL,
+        )
+        left_context: int = option(
+            64,
+            "Output frames before its chunk that self-attention sees.",
+            at_least=0,
+            at_most=MOST_KERNEL,
+        )
 
         def __post_init__(self) -> None:
             super().__post_init__()
+            is_rotary = self.transformer_encoder_pos_enc_layer_type == "rotary"
+            if any(self.chunk_sizes) and self.has_self_attention and not is_rotary:
+                raise UserError("chunk-sizes needs transformer-encoder-pos-enc-layer-type: rotary")
+            if any(self.chunk_sizes) and self.pack_sequences:
+                raise UserError("chunk-sizes and pack-sequences cannot be used together")
             if self.cnn_module_kernel % 2 == 0:
                 raise UserError("cnn-module-kernel must be odd")
             if self.pack_sequences and self.has_self_attention:
@@ -138,6 +164,11 @@ class ConformerEncoder(TransformerEncoder):
 
     options: Options
 
+    def __init__(self, input_size: int, options: Options) -> None:
+        super().__init__(input_size, options)
+        self.can_stream = any(options.chunk_sizes)
+        self._chunk_size = max(options.chunk_sizes, default=0) * all(options.chunk_sizes)
+
     def new_layer(self) -> nn.Module:
         options, convolution = self.options, None
         activation = options.transformer_encoder_activation_type
@@ -148,6 +179,8 @@ class ConformerEncoder(TransformerEncoder):
         return ConformerLayer(self.shape, attention, activation, options.macaron_style, convolution)
 
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
+        if size := self._drawn_chunk_size() if self.training else self._chunk_size:
+            return self._in_chunks(features, lengths, size)
         if not (self.training and self.options.pack_sequences):
             return super().forward(features, lengths)
         # The input layer reaches less than one frame past an utterance's last.
@@ -156,3 +189,37 @@ class ConformerEncoder(TransformerEncoder):
         x = self.embed(packing.pack(features, self.embed.stride))
         time = int(self.output_lengths(torch.tensor(features.size(1))))
         return packing.unpack(self.after_input_layer(x, packing.padding(like=x)), max(time, 1))
+
+    # Streaming
+
+    def use_chunks(self, size: int) -> None:
+        super().use_chunks(size)
+        self._chunk_size = size
+
+    def chunking(self, size: int | None) -> Chunking:
+        if not self.can_stream:
+            return super().chunking(size)
+        shift = (size or min(filter(None, self.options.chunk_sizes))) * self.frame_shift
+        return Chunking(shift + self.shortest_input - self.frame_shift, shift)
+
+    def initial_state(self) -> list[Tensor]:
+        """Which past frames exist, then each layer's past for its attention and its convolution."""
+        options, like = self.options, next(self.parameters())
+        pasts = [options.left_context] * options.has_self_attention
+        pasts += [options.cnn_module_kernel // 2] * options.use_cnn_module
+        own = (like.new_zeros(1, frames, self.width) for frames in pasts * options.elayers)
+        return [like.new_zeros(1, options.left_context, 1), *own]
+
+    def step(self, window: Tensor, state: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        x = self.embed(window)
+        chunk = OneChunk(x, state)
+        return self.after_input_layer(x, chunk).frames, chunk.state_after
+
+    def _drawn_chunk_size(self) -> int:
+        sizes = self.options.chunk_sizes
+        return sizes[int(torch.randint(len(sizes), ()))] if self.can_stream else 0
+
+    def _in_chunks(self, features: Tensor, lengths: Tensor, size: int) -> Encoded:
+        x = self.embed(features)
+        chunks = InChunks(self.output_lengths(lengths), x, size, self.options.left_context)
+        return self.after_input_layer(x, chunks)

@@ -1,7 +1,7 @@
 """What training, searching and exporting ask of an encoder."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
@@ -28,6 +28,13 @@ class Posteriors(NamedTuple):
     size: int
 
 
+class Chunking(NamedTuple):
+    """The input frames of live speech that one step takes, and by which the next one is later."""
+
+    window: int
+    shift: int
+
+
 class Encoder(nn.Module, ABC):
     """A subclass is built as `Subclass(input_size, options)`, from its own `Options`.
 
@@ -37,6 +44,7 @@ class Encoder(nn.Module, ABC):
     Options: ClassVar[type] = NoOptions
     sample_rate: int | None = None  # set by an encoder of waveforms, whose input size is 1
     longest_input: int | None = None  # if it can take only so many frames or samples
+    can_stream = False
     pads_to_longest = False  # so that a short input costs as much as a long one
 
     def __init__(self, input_size: int, width: int) -> None:
@@ -58,6 +66,24 @@ class Encoder(nn.Module, ABC):
         With `condition_on`, its posteriors of those frames are fed to the next layer.
         """
         raise UserError("this encoder has no inner layers to tap", where=type(self).__name__)
+
+    def use_chunks(self, size: int) -> None:
+        """From now on, outside training, give what steps of so many output frames would."""
+        if size:
+            self.chunking(size)
+
+    def chunking(self, size: int | None) -> Chunking:
+        """For steps of so many output frames, or else of the fewest that it was trained with."""
+        cure = "Train a Conformer with chunk-sizes, as egs/an4/streaming1 does."
+        raise UserError("this model's encoder needs whole utterances", cure=cure)
+
+    def initial_state(self) -> list[Tensor]:
+        """Of one stream, if `chunking` allows one: all zeros, and each with its one row first."""
+        raise NotImplementedError
+
+    def step(self, window: Tensor, state: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
+        """Encode one (rows, window, input size), or a shorter last one, and give the next state."""
+        raise NotImplementedError
 
     def end_at(self, layer: int) -> None:
         """From now on give this layer's frames, counted from 1, and compute none above it."""

@@ -59,15 +59,17 @@ class RnnEncoderOptions(DropoutOptions):
 
 class RnnEncoder(Encoder):
     Options = RnnEncoderOptions
+    sums_directions = False
 
     def __init__(self, input_size: int, options: RnnEncoderOptions) -> None:
         super().__init__(input_size, options.eprojs)
         self.input_step = options.frame_steps[0]
-        self._stages: list[Vgg | ProjectedLayers | PlainLayers] = []
+        self._stages: list[Vgg | ProjectedLayers | PlainLayers | SummedLayers] = []
         if options.etype.startswith("vgg"):
             self._stages.append(Vgg())
             input_size = Vgg.output_size(input_size)
-        layers = ProjectedLayers if options.etype.endswith("p") else PlainLayers
+        unprojected = SummedLayers if self.sums_directions else PlainLayers
+        layers = ProjectedLayers if options.etype.endswith("p") else unprojected
         self._stages.append(layers(input_size, options))
         self.enc = nn.ModuleList(self._stages)
 
@@ -82,6 +84,12 @@ class RnnEncoder(Encoder):
         for stage in self._stages:
             x, lengths = stage(x, lengths), stage.output_lengths(lengths)
         return Encoded.of(x, lengths)
+
+
+class TransducersRnnEncoder(RnnEncoder):
+    """ESPnet1's transducer has an encoder of its own, which differs if it has no projection."""
+
+    sums_directions = True
 
 
 class Vgg(nn.Module):
@@ -155,6 +163,28 @@ class PlainLayers(nn.Module):
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         return self.l_last(_run(self.nbrnn, x, lengths)).tanh()
+
+
+class SummedLayers(nn.Module):
+    """The same, but each layer's two directions are added up."""
+
+    def __init__(self, input_size: int, options: RnnEncoderOptions) -> None:
+        super().__init__()
+        sizes = [input_size] + [options.eunits] * (options.elayers - 1)
+        self._layers = [_recurrent(size, 1, options) for size in sizes]
+        for index, rnn in enumerate(self._layers):
+            self.add_module(f"birnn{index}" if rnn.bidirectional else f"rnn{index}", rnn)
+        self.dropout = Dropout(options.dropout_rate)
+        self.l_last = nn.Linear(options.eunits, options.eprojs)
+
+    def output_lengths(self, lengths: Tensor) -> Tensor:
+        return lengths
+
+    def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
+        for index, rnn in enumerate(self._layers):
+            x = _run(rnn, self.dropout(x) if index else x, lengths)
+            x = torch.add(*x.chunk(2, dim=2)) if rnn.bidirectional else x
+        return self.l_last(x).tanh()
 
 
 def _recurrent(input_size: int, layers: int, options: RnnEncoderOptions) -> nn.RNNBase:

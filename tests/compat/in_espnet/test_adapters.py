@@ -132,7 +132,6 @@ def test_the_bare_interface_is_enough_and_its_loss_is_a_mean_over_utterances(toy
         ({"shrink_wieght": 1}, "Did you mean 'shrink-weight'?"),
         ({"shrink_weight": "much"}, "--shrink-weight: invalid float value"),
         ({"unlabeled_json": "x.json"}, "'unlabeled-json' is unknown or not supported"),
-        ({"model_module": f"{BACKEND}.e2e_asr_transducer:E2E"}, "transducer:E2E: cannot be built"),
         ({"model_module": "own_model:NoModel"}, "neither an encoder nor a torch module"),
     ],
 )

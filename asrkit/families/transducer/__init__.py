@@ -1,0 +1,1 @@
+"""The transducer: an encoder, a predictor and a joint network."""

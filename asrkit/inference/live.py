@@ -1,0 +1,137 @@
+"""Recognising speech as it comes, in constant memory."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import soxr
+import torch
+
+from asrkit.config import option
+from asrkit.errors import UserError
+from asrkit.features.waveforms import as_floats, require_usable
+from asrkit.formats.transcripts import Passage
+from asrkit.inference.passages import passage_of
+from asrkit.inference.shipped import ShippedModel
+
+
+@dataclass(frozen=True)
+class EndpointOptions:
+    """Endpoints of live speech"""
+
+    endpoint_seconds: float = option(
+        1.0, "An utterance ends after so many seconds without a new token.", at_least=0.1
+    )
+    longest_utterance: float = option(
+        20.0,
+        "An utterance ends after so many seconds, even without a pause.",
+        at_least=1,
+        at_most=600,
+    )
+
+
+@dataclass(frozen=True)
+class LiveResult:
+    """The utterance that is being said. Each result replaces the last, until one is final."""
+
+    passage: Passage  # only a final one has its words timed
+    is_final: bool
+
+    @property
+    def text(self) -> str:
+        return self.passage.text
+
+
+class LiveTranscription:
+    """One stream of speech. Its results do not depend on how the samples are split."""
+
+    # Of the utterance so far. Times count the encoder's frames.
+    _tokens: list[int]
+    _began_at: int
+    _changed_at: int
+
+    def __init__(self, model: ShippedModel, sample_rate: int, endpoints: EndpointOptions) -> None:
+        require_usable(sample_rate)
+        recognizer, self._pipeline = model.recognizer, model.live_features()
+        self._model, self._endpoints, self._encoder = model, endpoints, recognizer.model.encoder
+        self._chunking = self._encoder.chunking(recognizer.options.chunk_size)
+        self._new_decoding = recognizer.model.live_search(recognizer.options, recognizer.lms)
+        rates = sample_rate, model.sample_rate, self._pipeline.sample_rate
+        self._resamplers = [
+            soxr.ResampleStream(old, new, 1) for old, new in pairwise(rates) if old != new
+        ]
+        self._state = self._encoder.initial_state()
+        self._waiting, self._is_finished = np.zeros(0, np.float32), False
+        self._frame_seconds = self._encoder.frame_shift * self._pipeline.fbank.shift / rates[-1]
+        self._frames = 0
+        self._begin_utterance()
+
+    def feed(self, samples: np.ndarray) -> list[LiveResult]:
+        """Take the next mono samples, and return whatever they change."""
+        return self._take(as_floats(samples), is_last=False)
+
+    def finish(self) -> list[LiveResult]:
+        """End the stream, and with it the last utterance."""
+        return self._take(np.zeros(0, np.float32), is_last=True)
+
+    @torch.inference_mode()
+    def _take(self, samples: np.ndarray, is_last: bool) -> list[LiveResult]:
+        if self._is_finished:
+            raise UserError("this stream is finished", cure="Start another.")
+        for resampler in self._resamplers:
+            samples = resampler.resample_chunk(samples, last=is_last)
+        self._waiting, self._is_finished = np.concatenate([self._waiting, samples]), is_last
+        fbank, results = self._pipeline.fbank, list[LiveResult]()
+        window = (self._chunking.window - 1) * fbank.shift + len(fbank.window)
+        while len(self._waiting) >= window:
+            results += self._hear(self._waiting[:window])
+            self._waiting = self._waiting[self._chunking.shift * fbank.shift :]
+        return (
+            [*results, *self._hear(self._waiting), *self._end_utterance()] if is_last else results
+        )
+
+    def _hear(self, samples: np.ndarray) -> Iterator[LiveResult]:
+        transforms = self._model.description.preprocess.without_augmentation()
+        features = transforms(self._pipeline(samples, self._frames), np.random.default_rng(0))
+        if len(features) < self._encoder.shortest_input:
+            return
+        frames, self._state = self._encoder.step(
+            self._state[0].new_tensor(features[None]), self._state
+        )
+        self._decoding.advance(frames[0])
+        self._frames += frames.size(1)
+        if (tokens := self._decoding.so_far()) != self._tokens:
+            self._tokens, self._changed_at = tokens, self._frames
+            text = self._model.join(self._model.description.vocabulary.decode(tokens))
+            yield LiveResult(Passage(text, *self._times(), ()), is_final=False)
+        pause, length = (
+            self._seconds(self._frames - at) for at in (self._changed_at, self._began_at)
+        )
+        has_paused = self._changed_at > self._began_at and pause >= self._endpoints.endpoint_seconds
+        if has_paused or length >= self._endpoints.longest_utterance:
+            yield from self._end_utterance()
+
+    @torch.inference_mode()
+    def _begin_utterance(self) -> None:
+        """The search starts afresh, and the encoder goes on."""
+        self._decoding, self._tokens = self._new_decoding(), list[int]()
+        self._began_at = self._changed_at = self._frames
+
+    def _end_utterance(self) -> Iterator[LiveResult]:
+        passage = Passage("", *self._times(), ())
+        if self._frames > self._began_at and (nbest := self._decoding.finish()):
+            passage = passage_of(
+                self._model, nbest[0], *self._times(), self._frames - self._began_at
+            )
+        if (
+            passage.text or self._changed_at > self._began_at
+        ):  # an empty one withdraws a partial one
+            yield LiveResult(passage, is_final=True)
+        self._begin_utterance()
+
+    def _times(self) -> tuple[float, float]:
+        return self._seconds(self._began_at), self._seconds(self._frames)
+
+    def _seconds(self, frames: int) -> float:
+        return round(frames * self._frame_seconds, 3)

@@ -1,0 +1,1 @@
+../../asr1/conf/lm.yaml

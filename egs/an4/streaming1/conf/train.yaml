@@ -1,0 +1,25 @@
+# asr1's Conformer, trained in chunks. Its wider kernel makes up in the past for the lost future.
+model-module: conformer
+mtlalpha: 1.0
+transformer-input-layer: conv2d6
+transformer-encoder-selfattn-layer-type: none
+frontend-channels: 32
+adim: 128
+elayers: 6
+eunits: 256
+use-cnn-module: true
+cnn-module-kernel: 7
+cnn-module-norm: layer
+dropout-rate: 0.1
+chunk-sizes: 4,4,8,0
+
+opt: muon
+lr: 7e-3
+adam-beta2: 0.98
+weight-decay: 0.1
+lr-schedule: cosine
+warmup-updates: 50
+batch-frames-in: 5000
+epochs: 60
+patience: 0
+report-interval-iters: 1000

@@ -1,0 +1,33 @@
+# train.yaml with a transducer, whose CTC branch only helps it learn.
+model-module: conformer_transducer
+transformer-input-layer: conv2d6
+transformer-encoder-selfattn-layer-type: none
+frontend-channels: 32
+adim: 128
+elayers: 6
+eunits: 256
+use-cnn-module: true
+cnn-module-kernel: 7
+cnn-module-norm: layer
+dropout-rate: 0.1
+chunk-sizes: 4,4,8,0
+
+dtype: stateless
+dec-embed-dim: 32
+dunits: 64
+dropout-rate-embed-decoder: 0.2
+joint-dim: 128
+joint-activation-type: relu
+use-ctc-loss: true
+fastemit-lambda: 0.05
+
+opt: muon
+lr: 7e-3
+adam-beta2: 0.98
+weight-decay: 0.1
+lr-schedule: cosine
+warmup-updates: 50
+batch-frames-in: 5000
+epochs: 60
+patience: 0
+report-interval-iters: 1000
