@@ -125,7 +125,7 @@ def _transformed(x: Tensor, valid: Tensor, transform: transforms.Transform) -> T
     match transform:
         case transforms.UtteranceCmvn(norm_means=centres, norm_vars=scales):
             deviation = mean_of((x - mean_of(x)).square()).sqrt().clamp(min=1e-5)
-            return (x - mean_of(x) * centres) / (deviation if scales else 1)
+            return (x - mean_of(x) if centres else x) / (deviation if scales else 1)
         case transforms.UtteranceLevel(level=level):
             return x + level - level_of_loudest((counts // 3).clamp(min=1))
         case transforms.PeakLevel(frames=frames, level=level, floor=floor):

@@ -66,7 +66,7 @@ def _quantized(graph: Any) -> Any:
     """The matrices of the network. The front end's range is too wide for 8 bits."""
     quantization = import_extra("onnxruntime.quantization", "onnx")
     front_end = [node.name for node in graph.graph.node if "/front_end/" in node.name]
-    logging.disable(logging.WARNING)  # it advises steps that change nothing here
+    logging.root.addHandler(silence := logging.NullHandler())  # or it would install its own
     try:
         with tempfile.TemporaryDirectory() as folder:
             quantization.quantize_dynamic(
@@ -79,7 +79,7 @@ def _quantized(graph: Any) -> Any:
             )
             return import_extra("onnx").load(path)
     finally:
-        logging.disable(logging.NOTSET)
+        logging.root.removeHandler(silence)
 
 
 def _transpose_matrices(graph: Any, tensor: Any) -> Any:

@@ -15,6 +15,7 @@ from asrkit.features.preprocess import Preprocess
 from asrkit.features.transforms import TRANSFORMS
 from asrkit.inference import export
 from asrkit.inference.front_ends import FromWaveforms
+from asrkit.inference.onnx_graphs import traced
 from asrkit.inference.recognizer import Recognizer
 from tests.helpers import TINY, new_model, run
 from tests.sound import save_pretrained
@@ -113,7 +114,11 @@ def test_a_graphs_features_are_the_models_own(tones, name, fbank):
     )
     sounds = [soundfile.read(tones.audio(n), dtype="float32")[0] + 0.01 for n in ("s0-00", "s1-01")]
     sounds[1] = sounds[1][:6000]
-    found, lengths = FromWaveforms(pipeline, preprocess)(*pad_matrices(sounds))
+    axes, example = {"x": {0: "rows", 1: "time"}, "n": {0: "rows"}}, pad_matrices([sounds[1][:999]])
+    outputs = {"y": {0: "rows", 1: "frames"}, "m": {0: "rows"}}
+    graph = traced(FromWaveforms(pipeline, preprocess), example, axes, outputs, {})
+    feeds = dict(zip(axes, map(np.asarray, pad_matrices(sounds)), strict=True))
+    found, lengths = onnxruntime.InferenceSession(graph).run(None, feeds)
     for sound, features, length in zip(sounds, found, lengths, strict=True):
         np.testing.assert_allclose(features[:length], preprocess(pipeline(sound), None), atol=2e-3)
 
