@@ -1,9 +1,49 @@
 """Choosing and preparing the device that torch computes on."""
 
+import logging
+import os
+import re
+from typing import Any
+
 import torch
 
+from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.runtime import keep_freed_memory
+from asrkit.runtime import NO_GPU, keep_freed_memory, listed_gpus
+
+logger = logging.getLogger(__name__)
+_OTHER_BUILD = "Install a build of torch for this GPU, from https://pytorch.org/get-started"
+
+
+def gpu_option() -> Any:
+    """`ngpu`, for a command that runs a model in one process."""
+    help = "1 computes on a GPU, and 0 on the CPU. If not given, on a GPU where there is one."
+    return option(None, help, at_least=0, at_most=1)
+
+
+def chosen_device(ngpu: int | None, runs_users_code: bool = False) -> torch.device:
+    count = gpus_unasked(runs_users_code) if ngpu is None else ngpu
+    return prepare_device(0 if count else None)
+
+
+def gpus_unasked(runs_users_code: bool = False) -> int:
+    """One GPU if torch can use it. Either way, a user who has one is told."""
+    if os.environ.get(NO_GPU):
+        return 0
+    if not torch.cuda.is_available():
+        if listed_gpus():
+            logger.warning("torch %s cannot use the GPU. %s", torch.__version__, _OTHER_BUILD)
+        return 0
+    if cause := _lack_of_kernels(0):
+        logger.warning("%s, so the CPU is used. %s", cause, _OTHER_BUILD)
+        return 0
+    if runs_users_code:  # which may have been written for a CPU alone
+        logger.info("a class of your own runs on the GPU only if you give --ngpu 1")
+        return 0
+    count, name = torch.cuda.device_count(), torch.cuda.get_device_name(0)
+    which = "the GPU" if count == 1 else f"one of {count} GPUs"
+    logger.info("using %s, %s; --ngpu 0 keeps to the CPU", which, name)
+    return 1
 
 
 def require_gpus(count: int) -> None:
@@ -26,5 +66,22 @@ def prepare_device(gpu: int | None) -> torch.device:
     if gpu is None:
         return torch.device("cpu")
     require_gpus(gpu + 1)
+    if cause := _lack_of_kernels(gpu):
+        raise UserError(cause, cure=f"{_OTHER_BUILD}, or give --ngpu 0.")
     torch.cuda.set_device(gpu)
+    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of speech
     return torch.device("cuda", gpu)
+
+
+def allow_tf32(is_allowed: bool) -> None:
+    """From Ampere on, a GPU can multiply float32 with the precision of float16, and far faster."""
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = is_allowed
+
+
+def _lack_of_kernels(gpu: int) -> str | None:
+    """Kernels serve later GPUs than they were built for, and never earlier ones."""
+    built = [int(number) for number in re.findall(r"sm_(\d+)", str(torch.cuda.get_arch_list()))]
+    major, minor = torch.cuda.get_device_capability(gpu)
+    if 10 * major + minor >= min(built, default=0):
+        return None
+    return f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(gpu)}"

@@ -1,15 +1,18 @@
-"""Fitting a process to the machine: its cores and its allocator."""
+"""Fitting a process to the machine: its cores, its GPUs and its allocator."""
 
 import ctypes
 import gc
 import importlib
 import math
 import os
+import shutil
+import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+NO_GPU = "ASRKIT_NO_GPU"  # if it is set, a command takes a GPU only when --ngpu asks for one
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 _NUMPY_THREADS = "OPENBLAS_NUM_THREADS"
 _LARGE_IMPORT = 500  # modules; torch has more
@@ -23,6 +26,17 @@ def usable_cores() -> int:
         return min(cores, math.ceil(int(quota) / int(period)))
     except (OSError, ValueError):
         return cores
+
+
+def listed_gpus() -> list[str]:
+    """The GPUs that this process was given, as CUDA_VISIBLE_DEVICES names them. No torch."""
+    if (given := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [name for name in given.split(",") if name not in ("", "-1", "NoDevFiles")]
+    if not shutil.which("nvidia-smi"):
+        return []
+    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
+    count = sum(line.startswith("GPU ") for line in listing.stdout.splitlines())
+    return [str(index) for index in range(count)]
 
 
 def keep_freed_memory() -> None:

@@ -15,6 +15,7 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 torch.set_num_threads(1)
 os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["ASRKIT_NO_GPU"] = "1"  # a test that wants one says so
 os.environ["PYTHONPATH"] = str(ROOT)  # child processes test this checkout too
 
 AUGMENTATION = """

@@ -3,7 +3,8 @@
 
 stage=-1            # the first stage to run
 stop_stage=100      # the last stage to run
-ngpu=0              # GPUs for training, on each node
+ngpu=               # GPUs for training, on each node; else one, if jobs run here and there is one
+decode_ngpu=        # GPUs for decoding and labelling, a job on each; else those of training, if jobs run here
 num_nodes=1         # machines that train the recogniser, under Slurm
 nj=2                # parallel jobs for features and decoding
 pick=all            # which jobs to run: all, or failed for only those that have not succeeded

@@ -173,7 +173,7 @@ train_recogniser() {
     fi
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" --num-nodes "$num_nodes" --ngpu "$ngpu" "$1/train.log" -- \
         asr_train.py --config "$train_config" --preprocess-conf "$preprocess_config" \
-        --ngpu "$ngpu" --backend "$backend" --dict "$dict" \
+        --ngpu "${asked_ngpu-$ngpu}" --backend "$backend" --dict "$dict" \
         --train-json "$(json_of "$train_set")" --valid-json "$(json_of "$train_dev")" \
         --outdir "$1/results" --tensorboard-dir "tensorboard/${1#exp/}" \
         --n-average "$((n_average > 0 ? n_average : 1))" --minibatches "$N" \
@@ -205,7 +205,7 @@ decode_and_score() {
 compare_with_original() {
     local set=${recog_set##* }
     [ -n "$pretrained" ] || fail "--score-original true needs --pretrained"
-    asrkit evaluate --cmd "$decode_cmd" --nj "$nj" --model "$pretrained" --language "${language:-}" \
+    in_decoding_jobs asrkit evaluate --model "$pretrained" --language "${language:-}" \
         --dtype auto "data/$set" "exp/original/decode_$set"
     echo
     asrkit compare "exp/original/decode_$set" "${decode_dirs[${#decode_dirs[@]} - 1]}" --sets "$set"
@@ -213,7 +213,7 @@ compare_with_original() {
 
 # label MODEL DATA_DIR OUT_DIR [OPTION...]
 label() {
-    asrkit label --cmd "$decode_cmd" --nj "$nj" --model "$1" --keep "$label_share" \
+    in_decoding_jobs asrkit label --model "$1" --keep "$label_share" \
         --language "${language:-}" --dtype auto "${@:2}"
 }
 
@@ -255,7 +255,7 @@ decode_sets() {
 decode_set() {
     made_by 2 "$(json_of "$1")"
     made_by 3 ${estimated_ngram:+"$estimated_ngram"}
-    asrkit decode --cmd "$decode_cmd" --nj "$nj" --normalize-like "data/$1" "$(json_of "$1")" "$4" -- \
+    in_decoding_jobs asrkit decode --normalize-like "data/$1" "$(json_of "$1")" "$4" -- \
         --config "$decode_config" --model "$2" --part "$recog_part" "$lm_flag" "$3" \
         ${word_options[@]+"${word_options[@]}"} ${model_module:+--model-module "$model_module"}
 }

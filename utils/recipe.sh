@@ -20,7 +20,34 @@ start_recipe() {
     if [ -n "${ASRKIT_OWN_VENV:-}" ]; then
         "$MAIN_ROOT/tools/install.sh"
     fi
+    if [ -n "${ngpu+set}" ]; then choose_gpus; fi
     if [ -n "${pretrained:-}" ]; then take_pretrained; fi
+}
+
+# Only where jobs run on this machine does it say what GPUs they will have.
+choose_gpus() {
+    local is_local=false name
+    if [[ ${cuda_cmd:-} =~ (^|/)run\.pl( |$) ]]; then is_local=true; fi
+    if [ -z "$ngpu" ] && $is_local && command -v nvidia-smi >/dev/null; then
+        ngpu=$(asrkit recipe gpus)
+        # shellcheck disable=SC2034 # asr_train.py is left to choose, for a user's own class
+        asked_ngpu=
+    fi
+    : "${ngpu:=0}"
+    if $is_local; then : "${decode_ngpu:=$ngpu}"; else : "${decode_ngpu:=0}"; fi
+    for name in ngpu decode_ngpu; do
+        [[ ${!name} =~ ^[0-9]+$ ]] || fail "--${name//_/-} takes a whole number, not '${!name}'"
+    done
+    if [ "$((ngpu + decode_ngpu))" -eq 0 ]; then export ASRKIT_NO_GPU=1; fi
+}
+
+# in_decoding_jobs asrkit COMMAND [WORD...]: for a command that runs a model over a set.
+in_decoding_jobs() {
+    if [ "${decode_ngpu:-0}" -gt 0 ]; then
+        "$1" "$2" --cmd "$decode_cmd --gpu 1" --nj "$decode_ngpu" "${@:3}"
+    else
+        ASRKIT_NO_GPU=1 "$1" "$2" --cmd "$decode_cmd" --nj "$nj" "${@:3}"
+    fi
 }
 
 # Whisper has tokens of its own, and takes no language model. After stage 4 the source may be gone.

@@ -31,7 +31,7 @@ synthesize() {
     local set
     made_by 3 "$1/results/model.loss.best"
     for set in $recog_set; do
-        asrkit launch --cmd "$decode_cmd" "$1/outputs_$set/decode.log" -- \
+        asrkit launch --cmd "$decode_cmd --gpu $((decode_ngpu > 0))" "$1/outputs_$set/decode.log" -- \
             tts_decode.py --model "$1/results/model.loss.best" --json "$(json_of "$set")" \
             --out "$1/outputs_$set/feats" --cmvn "data/$train_set/cmvn.ark" \
             --fbank-config "$fbank_config" "${@:2}"
@@ -55,7 +55,7 @@ require_listener() {
 
 # listen SET DATA_JSON DIRECTORY
 listen() {
-    asrkit decode --cmd "$decode_cmd" --nj "$nj" "$2" "$3/recognised" -- \
+    in_decoding_jobs asrkit decode "$2" "$3/recognised" -- \
         --config "$(as_called "$asr_decode_config")" --model "$(as_called "$asr_model")" \
         --rnnlm "$(as_called "$asr_lm")"
     asrkit score --ref "data/$1/text" --hyp "$3/recognised/hyp.txt" >"$3/result.wrd.txt"

@@ -11,8 +11,9 @@ from asrkit.app.asr_objectives import (
     objective_class,
     objective_options,
 )
+from asrkit.app.batch_fitting import UpdateSize, fitted_batches
 from asrkit.app.forks import ForkOptions, chosen_fork, equip, fork_options
-from asrkit.app.training import Experiment, ProcessOptions, Session
+from asrkit.app.training import Experiment, ProcessOptions, Session, train
 from asrkit.compat.forks.runner import ForkRunner
 from asrkit.config import Settings, to_dict
 from asrkit.config.settings import CommonOptions
@@ -55,6 +56,7 @@ OPTIONS = (
     CheckpointOptions,
     TrainerOptions,
     BatchOptions,
+    UpdateSize,
     StreamOptions,
     OptimizerOptions,
     UpdaterOptions,
@@ -98,6 +100,13 @@ def unchosen_options(settings: Settings) -> Sequence[type]:
     return () if _chosen_family(settings).is_self_contained else ALL_OPTIONS
 
 
+def train_asr(settings: Settings) -> int:
+    classes = [*OPTIONS, *plugin_options(settings)]
+    has_own_objective = (settings.get(ObjectiveChoice).objective or "hybrid") not in OBJECTIVES
+    is_own = has_own_objective or not built_in_family(settings.get(FamilyChoice).model_module)
+    return train("asr-train", settings, classes, build, likes_bfloat16=True, runs_users_code=is_own)
+
+
 def build(settings: Settings, session: Session) -> Experiment:
     family = _chosen_family(settings)
     choices = Settings() if family.is_self_contained else settings
@@ -135,6 +144,8 @@ def build(settings: Settings, session: Session) -> Experiment:
         features,
         sets.bandwidth(model),
     )
+    batches = fitted_batches(settings, model, session.ranks)
+    settings = settings.with_defaults(batches)
     task = sets.task(settings, session, model, description.bandwidth)
     outdir = settings.get(CheckpointOptions).outdir
     assert task.validation
@@ -152,6 +163,7 @@ def build(settings: Settings, session: Session) -> Experiment:
         observers=[Throttled(plots)],
         file_settings={"preprocessing": sets.preprocess.to_settings()},
         new_updater=new_updater,
+        defaults=batches,
     )
 
 

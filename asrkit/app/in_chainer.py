@@ -24,7 +24,7 @@ def asr_updater(argv: Sequence[str]) -> ChainerUpdater:
     settings = Settings.from_command_line(argv, known)
     settings.refuse_unknown(known, asr_training.INERT)
     processes, checkpoints = settings.get(ProcessOptions), settings.get(CheckpointOptions)
-    if max(processes.ngpu, processes.nproc) > 1 or checkpoints.resume:
+    if max(processes.ngpu or 0, processes.nproc) > 1 or checkpoints.resume:
         cause = "Chainer's trainer runs one process, and resumes by chainer.serializers.load_npz"
         raise UserError(cause, cure="Leave out --nproc, --resume and any --ngpu above 1.")
 
@@ -32,6 +32,6 @@ def asr_updater(argv: Sequence[str]) -> ChainerUpdater:
     experiment, updater = assemble(settings, classes, asr_training.build, Session(ranks, None))
     updater.clock.epochs = settings.get(TrainerOptions).epochs
     adapted = ChainerUpdater(updater, experiment.validation)
-    stored = to_dict(*map(settings.get, classes))
+    stored = to_dict(*map(settings.with_defaults(experiment.defaults).get, classes))
     experiment.write_description(checkpoints.outdir / FILE_NAME, stored)
     return adapted

@@ -82,6 +82,12 @@ def pretrained(name: str) -> str:
         return "false"
 
 
+def gpus() -> str:
+    from asrkit.devices import gpus_unasked  # this imports torch
+
+    return str(gpus_unasked())
+
+
 def record(output: str, *inputs: str) -> str:
     """For a file that a stage makes with the shell's own commands."""
     sources, ledger = [Source("input", Path(name)) for name in inputs], Ledger()
@@ -96,5 +102,5 @@ def _values(assignments: tuple[str, ...]) -> dict[str, str]:
 
 ACTIONS: dict[str, Callable[..., str]] = {
     action.__name__: action
-    for action in (names, configs, path, source, latest, best, pretrained, record)
+    for action in (names, configs, path, source, latest, best, pretrained, gpus, record)
 }

@@ -14,7 +14,7 @@ import torch
 from asrkit.config import Settings, option
 from asrkit.data.batch import pad_tokens
 from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
-from asrkit.devices import prepare_device
+from asrkit.devices import chosen_device, gpu_option
 from asrkit.errors import UserError, some
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.files import atomic_write
@@ -64,7 +64,7 @@ class SynthesisJob(SpeakerOptions):
     seed: int = option(
         1, "Random seed of the speaker embeddings drawn, and of synthesis.", at_least=0
     )
-    ngpu: int = option(0, "1 synthesises on a GPU, and 0 on the CPU.", at_least=0, at_most=1)
+    ngpu: int | None = gpu_option()
     backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
 
     def __post_init__(self) -> None:
@@ -82,7 +82,7 @@ class SynthesisJob(SpeakerOptions):
 def synthesize(settings: Settings) -> None:
     arguments, directory = settings.get(SynthesisJob), settings.get(SynthesisJob).out.parent
     tts, description = load_tts(arguments.model, arguments.model_conf)
-    tts.to(prepare_device(0 if arguments.ngpu else None))
+    tts.to(chosen_device(arguments.ngpu))
     sentences = _read_sentences(settings, description.vocabulary)
     sound_maker = _sound_maker(arguments, tts)
     cut_off = []

@@ -8,7 +8,7 @@ import torch
 
 from asrkit.config import option
 from asrkit.data.corpus import SpeechCorpus
-from asrkit.devices import prepare_device
+from asrkit.devices import chosen_device, gpu_option
 from asrkit.families.description import AsrDescription, load_asr
 from asrkit.families.interface import AsrModel
 from asrkit.families.own_tokens import in_own_tokens
@@ -43,14 +43,14 @@ class ModelOptions(ModelFiles):
     preprocess_conf: Path | None = option(
         None, "Feature transforms to use instead of the model's own."
     )
-    ngpu: int = option(0, "1 runs the model on a GPU, and 0 on the CPU.", at_least=0, at_most=1)
+    ngpu: int | None = gpu_option()
     dtype: Literal["float32", "float64", "float16", "bfloat16", "auto"] = option(
         "float32", precision.HELP
     )
     backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
 
     def load(self) -> tuple[AsrModel, AsrDescription]:
-        device = prepare_device(0 if self.ngpu else None)
+        device = chosen_device(self.ngpu, runs_users_code=bool(self.model_module))
         model, description = self.read()
         model.to(device, _WHOLE_MODEL.get(self.dtype, torch.float32))
         precision.choose_precision(model, self.dtype)

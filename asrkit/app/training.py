@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -16,13 +16,14 @@ from asrkit.config import Settings, option, to_dict
 from asrkit.config.limits import MOST_PROCESSES
 from asrkit.config.plugins import load_class
 from asrkit.data.stream import BatchStream, StreamOptions
-from asrkit.devices import prepare_device, require_gpus
+from asrkit.devices import allow_tf32, gpus_unasked, prepare_device, require_gpus
 from asrkit.errors import INTERRUPTED, UserError
 from asrkit.formats.training_log import VALIDATION
 from asrkit.launch import requeue
 from asrkit.launch.ranks import run_ranks
 from asrkit.launch.submit import ASRKIT
 from asrkit.report.plots import Throttled, plot_curves
+from asrkit.runtime import usable_cores
 from asrkit.stored.made_from import write_record
 from asrkit.stored.model_json import FILE_NAME
 from asrkit.threads import training_threads, yielding_when_busy
@@ -38,14 +39,18 @@ from asrkit.training.updater import CustomUpdater, UpdaterOptions
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
+_MOST_DEFAULT_LOADERS = 6
 
 
 @dataclass(frozen=True)
 class ProcessOptions:
     """Processes"""
 
-    ngpu: int = option(
-        0, "GPUs on this machine, with a process for each.", at_least=0, at_most=MOST_PROCESSES
+    ngpu: int | None = option(
+        None,
+        "GPUs on this machine, with a process for each. If not given, one where there is one.",
+        at_least=0,
+        at_most=MOST_PROCESSES,
     )
     nproc: int = option(
         1, "Data-parallel processes when there is no GPU.", at_least=1, at_most=MOST_PROCESSES
@@ -107,24 +112,41 @@ class Experiment:
     observers: Sequence[Observer] = field(default_factory=list)
     file_settings: Mapping[str, Any] = field(default_factory=dict)  # in files that options name
     new_updater: Callable[..., CustomUpdater] | None = None  # in place of the class of --updater
+    defaults: Settings = field(default_factory=Settings)  # that follow from the model
 
 
 Builder = Callable[[Settings, Session], Experiment]
 
 
-def train(command: str, settings: Settings, classes: Sequence[type], build: Builder) -> int:
+def train(
+    command: str,
+    settings: Settings,
+    classes: Sequence[type],
+    build: Builder,
+    *,
+    likes_bfloat16: bool = False,
+    runs_users_code: bool = False,
+) -> int:
     """Run a training command whose options are `classes`, and return its exit status."""
     processes, checkpoints = settings.get(ProcessOptions), settings.get(CheckpointOptions)
-    if (count := processes.ngpu or processes.nproc) > 1 and "WORLD_SIZE" not in os.environ:
-        require_gpus(processes.ngpu)
+    is_a_rank = "WORLD_SIZE" in os.environ
+    if (count := processes.ngpu or processes.nproc) > 1 and not is_a_rank:
+        require_gpus(processes.ngpu or 0)
         return run_ranks([*ASRKIT, command, *settings.argv], count)
+    runs_users_code |= bool(processes.updater)
+    if processes.ngpu is None:
+        processes = replace(processes, ngpu=0 if is_a_rank else gpus_unasked(runs_users_code))
 
-    stored = to_dict(*map(settings.get, classes))
-    watched = {name: value for name, value in stored.items() if name not in ("resume", "dist_url")}
     with _session(processes, checkpoints) as session:
         ranks = session.ranks
         origin = origin_of(command, settings, classes, session.resume_from)
+        if processes.ngpu:
+            is_mixed = likes_bfloat16 and not runs_users_code
+            settings = settings.with_defaults(_gpu_defaults(settings, is_mixed))
         experiment, updater = assemble(settings, classes, build, session)
+        settings = settings.with_defaults(experiment.defaults)
+        stored = to_dict(*map(settings.get, classes)) | {"ngpu": processes.ngpu}
+        watched = {name: v for name, v in stored.items() if name not in ("resume", "dist_url")}
         watched |= experiment.file_settings
         checkpointer = Checkpointer(checkpoints, updater, watched, experiment.best_models)
         checkpointer.start(session.resume_from)
@@ -151,11 +173,34 @@ def assemble(
     name, seed = settings.get(ProcessOptions).updater, settings.get(StreamOptions).seed
     seed_generators(seed)  # the same weights on every rank
     experiment = build(settings, session)
+    settings = settings.with_defaults(experiment.defaults)
     kind = experiment.new_updater or (load_class(name, CustomUpdater) if name else CustomUpdater)
     _prepare(experiment.objective, session)
     seed_generators(seed, session.ranks.share.rank)  # but each its own dropout
     options = settings.get(UpdaterOptions), settings.get(_listed(OptimizerOptions, classes))
     return experiment, kind(experiment.objective, *options, session.ranks)
+
+
+def _gpu_defaults(settings: Settings, is_mixed: bool) -> Settings:
+    """What keeps a GPU busy, of the things that the user has left open."""
+    cores = usable_cores() // _neighbours()
+    chosen: dict[str, object] = {"n_iter_processes": min(max(cores - 1, 0), _MOST_DEFAULT_LOADERS)}
+    if is_mixed:
+        chosen["train_dtype"] = "auto"
+    chosen = {name: value for name, value in chosen.items() if not settings.first_given(name)}
+    said = [f"{name.replace('_', '-')} {value}" for name, value in chosen.items()]
+    is_exact = settings.first_given("train_dtype") and (
+        settings.get(UpdaterOptions).train_dtype in ("float32", "O0")
+    )
+    allow_tf32(not is_exact)
+    if said := said + ([] if is_exact else ["TF32"]):
+        logger.info("chosen for the GPU: %s", ", ".join(said))
+    return Settings.from_stored(chosen, "the defaults for a GPU")
+
+
+def _neighbours() -> int:
+    """The processes of this run on this machine."""
+    return int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
 
 
 def _listed(base: type[T], classes: Sequence[type]) -> type[T]:
@@ -165,11 +210,10 @@ def _listed(base: type[T], classes: Sequence[type]) -> type[T]:
 
 @contextmanager
 def _session(processes: ProcessOptions, checkpoints: CheckpointOptions) -> Iterator[Session]:
-    neighbours = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
-    if processes.ngpu > neighbours:
+    if (processes.ngpu or 0) > _neighbours():
         raise UserError(f"--ngpu {processes.ngpu} needs torchrun --nproc-per-node {processes.ngpu}")
     device = prepare_device(int(os.environ.get("LOCAL_RANK", "0")) if processes.ngpu else None)
-    torch.set_num_threads(processes.threads or training_threads(neighbours))
+    torch.set_num_threads(processes.threads or training_threads(_neighbours()))
     with (
         yielding_when_busy(),
         Ranks.join(device, processes.dist_url, processes.dist_timeout) as ranks,

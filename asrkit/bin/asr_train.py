@@ -1,8 +1,6 @@
 """Train a recogniser. This is asr_train.py."""
 
 from asrkit.app import asr_training
-from asrkit.app.training import train
-from asrkit.config import Settings
 
 OPTIONS, PLUGIN_OPTIONS = asr_training.OPTIONS, asr_training.PLUGIN_OPTIONS
 INERT = asr_training.INERT
@@ -11,7 +9,4 @@ TO_SAVE_MEMORY = (
     "or lower --max-frames."
 )
 plugin_options, unchosen_options = asr_training.plugin_options, asr_training.unchosen_options
-
-
-def run(settings: Settings) -> int:
-    return train("asr-train", settings, [*OPTIONS, *plugin_options(settings)], asr_training.build)
+run = asr_training.train_asr

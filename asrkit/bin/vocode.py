@@ -10,7 +10,7 @@ import soundfile
 
 from asrkit.app.speech_inputs import utterance_inputs
 from asrkit.config import Settings, option, positional
-from asrkit.devices import prepare_device
+from asrkit.devices import chosen_device, gpu_option
 from asrkit.features.waveforms import ChannelOptions, join
 from asrkit.files import atomic_write
 from asrkit.formats.datadir import DataDir, require_another_directory
@@ -25,7 +25,7 @@ class Arguments(ChannelOptions):
     data_dir: Path = positional("The data directory of the real speech.")
     out_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
     model: Path = option(help="The vocoder's weights, with its model.json beside them.")
-    ngpu: int = option(0, "1 runs the vocoder on a GPU, and 0 on the CPU.", at_least=0, at_most=1)
+    ngpu: int | None = gpu_option()
 
 
 OPTIONS = (Arguments,)
@@ -36,7 +36,7 @@ def run(settings: Settings) -> None:
     arguments, files = settings.get(Arguments), {}
     require_another_directory(arguments.out_dir, arguments.data_dir)
     data = DataDir.read(arguments.data_dir)
-    vocoder = Vocoder.load(arguments.model, prepare_device(0 if arguments.ngpu else None))
+    vocoder = Vocoder.load(arguments.model, chosen_device(arguments.ngpu))
     for speech in utterance_inputs(data, arguments.chosen):
         features = vocoder.feature_pipeline(join(speech.waveform(vocoder.sample_rate)))
         files[speech.label] = str(arguments.out_dir.absolute() / "audio" / f"{speech.place}.flac")

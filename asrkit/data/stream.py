@@ -35,7 +35,10 @@ class StreamOptions:
         at_least=-1,
     )
     n_iter_processes: int = option(
-        0, "Worker processes that load batches.", at_least=0, at_most=MOST_PROCESSES
+        0,
+        "Worker processes that load batches. On a GPU the default is the spare cores, up to 6.",
+        at_least=0,
+        at_most=MOST_PROCESSES,
     )
 
 

@@ -79,9 +79,11 @@ def _threads(request: Request) -> str:
 def _submit_command(scheduler: Scheduler, script: JobScript, options: dict[str, str]) -> list[str]:
     own = _OWN_OPTIONS + scheduler.own_options
     config = _read_config(scheduler, options.get("config"))
+    translated = config.translate({n: value for n, value in options.items() if n not in own})
     short = (option for option in script.request.options if not option[0].startswith(("--", "-tc")))
     return [
-        *config.translate({name: value for name, value in options.items() if name not in own}),
+        *translated,
+        *scheduler.cores_for_gpus(translated),
         *scheduler.flags(script, options),
         *(word for option in short for word in option),
         str(script.path),

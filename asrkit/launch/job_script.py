@@ -9,6 +9,7 @@ from pathlib import Path
 from asrkit.launch.logs import side_folder
 from asrkit.launch.request import Request
 from asrkit.launch.requeue import STOP_FILE
+from asrkit.runtime import NO_GPU
 
 _SCRIPT = """\
 #!/bin/bash
@@ -22,6 +23,7 @@ stem={stem}
 log={log}
 command={command}
 {substitution}\
+{devices}\
 began=$(date +%s)
 {{
     echo "# Running on $(hostname)"
@@ -55,6 +57,7 @@ numbers=({numbers})
 log=${{log//{name}/${{numbers[task]:-$task}}}}
 command=${{command//{name}/${{numbers[task]:-$task}}}}
 """
+_WITHOUT_GPU = f"export {NO_GPU}=1 # any on this machine are for other jobs\n"
 _BEFORE_REQUEUE = f"""\
 export {STOP_FILE}=$stem.stop.$task
 rm -f "${STOP_FILE}"
@@ -122,6 +125,7 @@ class JobScript:
             log=shlex.quote(request.log),
             command=shlex.quote(request.command),
             substitution=substitution if self.is_array else "",
+            devices="" if request.gpus() else _WITHOUT_GPU,
             before=_BEFORE_REQUEUE if requeue else "",
             after=_AFTER_REQUEUE if requeue else "",
             threads=threads,

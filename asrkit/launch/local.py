@@ -1,17 +1,17 @@
 """`run.pl`: jobs on this machine."""
 
 import os
-import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
 
 from asrkit.launch import logs, outcome
 from asrkit.launch.children import Children, forwarding_signals
 from asrkit.launch.request import Job, Request
-from asrkit.runtime import usable_cores
+from asrkit.runtime import NO_GPU, listed_gpus, usable_cores
 
 
 def main(argv: Sequence[str]) -> int:
@@ -26,35 +26,46 @@ def _run_all(request: Request) -> int:
     for job in jobs.values():  # or one that never starts would keep an older run's success
         job.log.parent.mkdir(parents=True, exist_ok=True)
         job.log.write_bytes(b"")
-    at_once = _concurrency(request)
-    environment = _environment(min(at_once, len(request.numbers)))
+    gpus = listed_gpus() if request.gpus() else []
+    at_once = min(_concurrency(request, gpus), len(request.numbers))
+    free: SimpleQueue[dict[str, str]] = SimpleQueue()
+    for place in range(at_once):
+        free.put(_environment(request, gpus, place, at_once))
+
+    def run_in_a_free_place(job: Job) -> str | None:
+        environment = free.get()
+        try:
+            return _run(job, children, environment)
+        finally:
+            free.put(environment)
+
     with forwarding_signals() as children, ThreadPoolExecutor(at_once) as pool:
-        states = list(pool.map(lambda job: _run(job, children, environment), jobs.values()))
+        states = list(pool.map(run_in_a_free_place, jobs.values()))
     outcome.require_success(request, {n: s for n, s in zip(jobs, states, strict=True) if s})
     return 0
 
 
-def _concurrency(request: Request) -> int:
+def _concurrency(request: Request, gpus: Sequence[str]) -> int:
     if cap := request.max_jobs():
         return cap
-    if request.values("--gpu")[-1:] not in ([], ["0"]):
-        return max(_count_gpus(), 1)
+    if request.gpus():
+        return max(len(gpus) // request.gpus(), 1)
     # A few jobs too many are better run at once than as a nearly idle second round.
     jobs, cores = len(request.numbers), usable_cores()
     return jobs if jobs < 1.4 * cores else cores
 
 
-def _environment(neighbours: int) -> dict[str, str]:
-    """Jobs side by side share out the cores. If each took all, they would be severalfold slower."""
-    threads = {"OMP_NUM_THREADS": str(max(usable_cores() // neighbours, 1))}
-    return (threads if neighbours > 1 else {}) | dict(os.environ)
-
-
-def _count_gpus() -> int:
-    if not shutil.which("nvidia-smi"):
-        return 0
-    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True, check=False)
-    return sum(line.startswith("GPU ") for line in listing.stdout.splitlines())
+def _environment(request: Request, gpus: Sequence[str], place: int, places: int) -> dict[str, str]:
+    """Jobs side by side share out the cores and the GPUs, which they would otherwise fight over."""
+    if places == 1:
+        return dict(os.environ)
+    environment = {"OMP_NUM_THREADS": str(max(usable_cores() // places, 1))} | dict(os.environ)
+    if not (each := request.gpus()):
+        return environment | {NO_GPU: "1"}
+    if len(gpus) <= each:
+        return environment
+    first = place % (len(gpus) // each) * each
+    return environment | {"CUDA_VISIBLE_DEVICES": ",".join(gpus[first : first + each])}
 
 
 def _run(job: Job, children: Children, environment: dict[str, str]) -> str | None:

@@ -79,6 +79,11 @@ class Request:
     def is_dry_run(self) -> bool:
         return self._choice("--dry-run", "false", "true") == "true"
 
+    def gpus(self) -> int:
+        """For each job."""
+        count = ["0", *self.values("--gpu")][-1]
+        return int(count) if count.isdecimal() else 1  # a config may give it other values
+
     def max_jobs(self) -> int | None:
         caps = self.values("--max-jobs-run", "-tc")
         if not all(cap.isdecimal() and int(cap) > 0 for cap in caps):

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -63,6 +63,10 @@ class Scheduler(ABC):
 
     @abstractmethod
     def cancel(self, job: str) -> None: ...
+
+    def cores_for_gpus(self, command: Sequence[str]) -> list[str]:
+        """Further flags, if this command asks for GPUs and leaves the cores to a poor default."""
+        return []
 
     def environment(self) -> dict[str, str]:
         return dict(os.environ)

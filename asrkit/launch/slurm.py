@@ -3,7 +3,7 @@
 import getpass
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from asrkit.launch.job_script import JobScript
 from asrkit.launch.scheduler import Refused, Scheduler, Status
@@ -21,6 +21,7 @@ _FAILURES = {
     "BOOT_FAIL": "node lost",
 }
 _ORDINARY_WAITS = ("None", "Priority", "Resources", "BeginTime", "JobArrayTaskLimit", "Cleaning")
+_CORES_PER_GPU = 4  # one drives it, and the others load its batches
 _SETTINGS = ("SLURM_CONF", "SLURM_CONF_SERVER", "SLURM_CLUSTERS", "SLURM_JWT")
 
 
@@ -56,6 +57,14 @@ class Slurm(Scheduler):
         if "requeue" in options:
             flags += ["--requeue", f"--signal=B:USR1@{options['requeue']}"]
         return flags
+
+    def cores_for_gpus(self, command: Sequence[str]) -> list[str]:
+        """Slurm gives a job one core, however many GPUs it has."""
+        words = " ".join(command)
+        gpus = re.search(r"--gres[= ]gpu:(?:[\w.-]+:)?(\d+)", words)
+        if not gpus or re.search(r" (-c|--cpus-per-|--mincpus|--exclusive)", words):
+            return []
+        return [f"--cpus-per-task={_CORES_PER_GPU * max(int(gpus[1]), 1)}"]
 
     def job_id(self, answer: str) -> str | None:
         match = re.search(r"^(?:Submitted batch job )?(\d+(;\S+)?)\s*$", answer, re.MULTILINE)

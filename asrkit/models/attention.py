@@ -1,6 +1,7 @@
 """Multi-head attention, plain and with the ways of telling relative positions."""
 
 import math
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,8 @@ from asrkit.models.layers import LayerShape, sinusoids
 from asrkit.models.padding import Padding
 
 KeysValues = tuple[Tensor, Tensor]  # each (rows, heads, time, head width)
+# Flash attention takes no tensor, so a GPU is given one only where nothing else will do.
+Mask = Tensor | Literal["causal"] | None
 
 
 class Attention(nn.Module):
@@ -28,12 +31,12 @@ class Attention(nn.Module):
     def project(self, source: Tensor) -> KeysValues:
         return self._split(self.linear_k(source)), self._split(self.linear_v(source))
 
-    def forward(self, x: Tensor, source: KeysValues, mask: Tensor | None) -> Tensor:
+    def forward(self, x: Tensor, source: KeysValues, mask: Mask) -> Tensor:
         return self._attend(self._split(self.linear_q(x)), *source, mask)
 
     def within(self, x: Tensor, padding: Padding) -> Tensor:
         """Let each frame attend to the real frames of its row."""
-        return self(x, self.project(x), padding.keys)
+        return self(x, self.project(x), padding.needed_keys)
 
     def weights(self, x: Tensor, source: KeysValues, mask: Tensor) -> Tensor:
         """The (rows, heads, queries, keys) weights that the fused kernel does not hand out."""
@@ -43,16 +46,18 @@ class Attention(nn.Module):
     def _split(self, x: Tensor) -> Tensor:
         return x.view(x.size(0), x.size(1), self.heads, self.head_width).transpose(1, 2)
 
-    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
+    def _attend(self, queries: Tensor, keys: Tensor, values: Tensor, mask: Mask) -> Tensor:
         dropout = self.dropout if self.training else 0.0
         mixed = attend(queries, keys, values, mask, dropout)
         return self.linear_out(mixed.transpose(1, 2).flatten(2))
 
 
 def attend(
-    queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, dropout: float = 0.0
+    queries: Tensor, keys: Tensor, values: Tensor, mask: Mask, dropout: float = 0.0
 ) -> Tensor:
     """On a CPU, the fused kernel's backward pass is several times slower in bfloat16."""
+    if isinstance(mask, str):
+        return F.scaled_dot_product_attention(queries, keys, values, None, dropout, is_causal=True)
     if not (queries.is_cpu and queries.dtype == torch.bfloat16 and queries.requires_grad):
         return F.scaled_dot_product_attention(queries, keys, values, mask, dropout)
     if mask is not None and mask.is_floating_point():
@@ -63,10 +68,12 @@ def attend(
         )
 
 
-def causal_mask(new: int, total: int, device: torch.device) -> Tensor | None:
+def causal_mask(new: int, total: int, device: torch.device) -> Mask:
     """For the last `new` of `total` tokens. One alone may see them all."""
     if new == 1:
         return None
+    if new == total and device.type == "cuda":
+        return "causal"
     return torch.ones(new, total, dtype=torch.bool, device=device).tril(total - new)
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar, cast
 
@@ -52,6 +53,17 @@ def layer_norm(width: int) -> nn.LayerNorm:
 
 def at_least_float32(tensor: Tensor) -> Tensor:
     return tensor.to(torch.promote_types(tensor.dtype, torch.float32))
+
+
+def recurrent_precision(x: Tensor) -> AbstractContextManager[object]:
+    """Keep an RNN out of autocast, but for float16 on a GPU.
+
+    Most CPUs have no 16-bit kernel for it. cuDNN's is run in float16 even where bfloat16 is asked
+    for, and there no loss scale keeps its gradients from underflowing.
+    """
+    if x.is_cuda and torch.get_autocast_dtype("cuda") == torch.float16:
+        return nullcontext()
+    return torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False)
 
 
 def sinusoids(positions: Tensor, width: int) -> Tensor:

@@ -10,7 +10,15 @@ from asrkit.config import option
 from asrkit.config.limits import MOST_HEADS, MOST_LAYERS, MOST_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.encoders.input_layers import LinearInput
-from asrkit.models.layers import Cache, Dropout, LayerShape, Stack, layer_norm, with_positions
+from asrkit.models.layers import (
+    Cache,
+    Dropout,
+    LayerShape,
+    Stack,
+    layer_norm,
+    recurrent_precision,
+    with_positions,
+)
 from asrkit.models.transformer import TransformerLayer, cached_length
 
 _FAMILIES = {
@@ -111,7 +119,7 @@ class RnnLm(nn.Module):
     def forward(self, tokens: Tensor, past: Cache | None = None) -> tuple[Tensor, Cache]:
         hidden, cell = map(torch.stack, zip(*past, strict=True)) if past else (None, None)
         x = self.dropout(self.embedding_dropout(self.encoder(tokens)))
-        with torch.autocast("cpu", enabled=False):  # most CPUs have no 16-bit LSTM kernel
+        with recurrent_precision(x):
             if isinstance(self.rnn, nn.LSTM):
                 x, (hidden, cell) = self.rnn(x, (hidden, cell) if past else None)
             else:

@@ -34,9 +34,14 @@ class Padding:
         return self.valid[:, None, None]
 
     @cached_property
-    def visible(self) -> Tensor:
+    def needed_keys(self) -> Tensor | None:
+        """None if a GPU has nothing to mask, so that it can use flash attention."""
+        return None if self.device.type == "cuda" and self._valid.all() else self.keys
+
+    @cached_property
+    def visible(self) -> Tensor | None:
         """The mask of self-attention. This and the next two differ in chunks."""
-        return self.keys
+        return self.needed_keys
 
     def with_past(self, x: Tensor) -> Tensor:
         """The frames that self-attention's keys are made of."""

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from asrkit.config import option
 from asrkit.config.limits import MOST_LAYERS, MOST_WIDTH
-from asrkit.models.layers import ACTIVATIONS, Dropout, at_least_float32
+from asrkit.models.layers import ACTIVATIONS, Dropout, at_least_float32, recurrent_precision
 
 PredictorState = list[Tensor]  # each with its rows first
 _BLANKS_FOR_A_TOKEN = 8
@@ -72,7 +72,7 @@ class RecurrentPredictor(_Predictor):
                 if state
                 else None
             )
-            with torch.autocast("cpu", enabled=False):  # most CPUs have no 16-bit LSTM kernel
+            with recurrent_precision(x):
                 x, hidden = layer(x, own and (tuple(own) if self._is_lstm else own[0]))
             after.append((torch.cat(hidden) if self._is_lstm else hidden).transpose(0, 1))
             x = self.dropout(x)

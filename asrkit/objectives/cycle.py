@@ -234,7 +234,8 @@ class Cycle(HybridObjective):
     def _text_sums(self, batch: TextBatch) -> dict[str, Tensor]:
         spoken, cut_off = self.speak(batch)
         with unrecorded_statistics(self.model):  # those of real speech are what decoding needs
-            sums, nothing = self.supervised_sums(spoken, self.encode(spoken)), torch.zeros(())
+            sums = self.supervised_sums(spoken, self.encode(spoken))
+        nothing = spoken.features.new_zeros(())
         names = [name for name in ("loss_ctc", "loss_att") if name in self.terms]
         renamed = {f"{name}_text": sums.get(name, nothing) for name in [*names, "ctc_too_short"]}
         return renamed | {"cycle_cut_off": torch.tensor(cut_off)}

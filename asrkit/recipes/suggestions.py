@@ -65,7 +65,6 @@ _LARGE: Config = _MEDIUM | {
     "dunits": 2048,
     "lsm-weight": 0.1,
     "transformer-length-normalized-loss": False,
-    "accum-grad": 4,
     "lr": 2e-3,
     "warmup-updates": 2000,
 }
@@ -203,7 +202,7 @@ class Suggestions:
             "opt": "muon",
             "weight-decay": 0.1,
             **_SCHEDULE,
-            "batch-frames-in": frames,
+            **({"update-frames-in": 4 * frames} if self.is_large else {"batch-frames-in": frames}),
             "epochs": self._epochs(frames, updates, fewest=40, most=150),
         }
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import count
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -19,6 +20,7 @@ from asrkit.search.scorers import Scorer, Survivors
 
 # ESPnet1's end detection: so many lengths in a row, all so far behind the best
 _END_LENGTHS, _END_MARGIN = 3, 10.0
+_STEPS_UNSEEN_ON_A_GPU = 8  # between the times that the host waits to see what was chosen
 # Time grows with the square of an utterance's encoder frames, and memory with them and the beam.
 MOST_FRAMES, MOST_FRAMES_TIMES_BEAM = 30_000, 3_000_000
 
@@ -74,22 +76,47 @@ class BeamOptions:
 
 
 @dataclass
-class _Finished:
-    """One utterance's ended hypotheses."""
+class _Trail:
+    """The host's record of one utterance's search, with the hypotheses that have ended."""
 
     options: BeamOptions
+    end: int
     most_gain: float  # by which one step can raise a score
     most_tokens: int
     hypotheses: list[Hypothesis] = field(default_factory=list)
     best_by_length: dict[int, float] = field(default_factory=dict)
+    steps: list[tuple[list[int], list[int]]] = field(default_factory=list)  # parents and tokens
+    is_over: bool = False
 
-    def add(self, hypothesis: Hypothesis) -> None:
+    def follow(self, scores: list[float], parents: list[int], tokens: list[int]) -> None:
+        """Take in one step's beam, best first."""
+        if self.is_over:
+            return
+        best_running = -math.inf
+        for score, parent, token in zip(scores, parents, tokens, strict=True):
+            if not math.isfinite(score):
+                continue
+            if token == self.end:
+                self._add(Hypothesis(self._spelt(parent), score))
+            elif score > best_running:
+                best_running = score
+        self.is_over = self._is_settled(best_running, len(self.steps))
+        self.steps.append((parents, tokens))
+
+    def _spelt(self, slot: int) -> list[int]:
+        backwards = []
+        for parents, tokens in reversed(self.steps):
+            backwards.append(tokens[slot])
+            slot = parents[slot]
+        return backwards[::-1]
+
+    def _add(self, hypothesis: Hypothesis) -> None:
         self.hypotheses.append(hypothesis)
         self.hypotheses.sort(key=lambda kept: -kept.score)
         del self.hypotheses[self.options.nbest :]
         self.best_by_length.setdefault(len(hypothesis.tokens), hypothesis.score)
 
-    def is_settled(self, best_running: float, length: int) -> bool:
+    def _is_settled(self, best_running: float, length: int) -> bool:
         if best_running == -math.inf:
             return True
         if len(self.hypotheses) < self.options.nbest:
@@ -114,32 +141,41 @@ class BeamSearch:
         limits = [self.options.token_limits(frames) for frames in encoded.lengths.tolist()]
         bonus = sum(weight * scorer.highest_score for weight, scorer in self.scorers)
         most_gain = max(self.options.penalty + bonus, 0)
-        results = [_Finished(self.options, most_gain, most) for _, most in limits]
-        running, token_limits = results, torch.tensor(limits, device=device)
-        tokens = torch.full((len(results), 1, 1), self.vocabulary.start, device=device)
-        scores = torch.zeros(len(results), 1, dtype=torch.float64, device=device)
+        trails = [_Trail(self.options, self.vocabulary.end, most_gain, most) for _, most in limits]
+        running, token_limits = trails, torch.tensor(limits).to(device, non_blocking=True)
+        last_tokens = torch.full((len(trails), 1), self.vocabulary.start, device=device)
+        scores = torch.zeros(len(trails), 1, dtype=torch.float64, device=device)
         states = [scorer.start(encoded) for _, scorer in self.scorers]
+        unseen, patience = [], _STEPS_UNSEEN_ON_A_GPU if device.type == "cuda" else 1
         for length in count():
             totals = scores[..., None] + self.options.penalty
             for index, (weight, scorer) in enumerate(self.scorers):
                 if 0 < index == self.proposers:
                     totals = self._pre_beam(totals)
-                step_scores, states[index] = scorer.score(states[index], tokens[..., -1])
+                step_scores, states[index] = scorer.score(states[index], last_tokens)
                 totals = totals + weight * step_scores
             self._forbid(totals, length, token_limits)
-            survivors, scores = self._choose(totals, tokens, running)
-            if not len(survivors.utterances):
+            candidates = totals.flatten(1)
+            scores, picked = candidates.topk(min(self.options.beam_size, candidates.size(1)))
+            unseen.append(torch.stack([scores, picked.to(scores.dtype)]))
+            if len(unseen) == patience or any(length >= t.most_tokens for t in running):
+                _catch_up(running, unseen, totals.size(2))
+            rows = [row for row, trail in enumerate(running) if not trail.is_over]
+            if not rows:
                 break
+            kept = torch.tensor(rows).to(device, non_blocking=True)
+            if len(rows) < len(running):
+                running = [running[row] for row in rows]
+                scores, picked, token_limits = scores[kept], picked[kept], token_limits[kept]
+            parents, last_tokens = picked // totals.size(2), picked % totals.size(2)
+            has_ended = (last_tokens == self.vocabulary.end) | ~scores.isfinite()
+            scores = scores.masked_fill(has_ended, -math.inf)
+            survivors = Survivors(kept, parents, last_tokens, totals.shape[:2])
             states = [
                 s.select(state, survivors)
                 for (_, s), state in zip(self.scorers, states, strict=True)
             ]
-            tokens = torch.cat(
-                [survivors.of_hypotheses(tokens), survivors.tokens[..., None]], dim=2
-            )
-            running = [running[index] for index in survivors.utterances.tolist()]
-            token_limits = survivors.of_utterances(token_limits)
-        return [finished.hypotheses for finished in results]
+        return [trail.hypotheses for trail in trails]
 
     def _pre_beam(self, totals: Tensor) -> Tensor:
         """Leave each hypothesis its best tokens so far, and its end."""
@@ -147,31 +183,25 @@ class BeamSearch:
         if not 0 < size < totals.size(2):
             return totals
         kept = torch.zeros_like(totals, dtype=torch.bool).scatter_(2, totals.topk(size)[1], True)
-        kept[..., self.vocabulary.end] = True
+        kept[..., self.vocabulary.end].fill_(True)
         return totals.masked_fill(~kept, -math.inf)
 
     def _forbid(self, totals: Tensor, length: int, token_limits: Tensor) -> None:
         fewest, most = token_limits[:, None].unbind(dim=2)
         ending = totals[..., self.vocabulary.end].masked_fill(length < fewest, -math.inf)
         totals.masked_fill_((length >= most)[..., None], -math.inf)
-        totals[..., [self.vocabulary.blank, self.vocabulary.start]] = -math.inf
+        for token in (self.vocabulary.blank, self.vocabulary.start):
+            totals[..., token].fill_(-math.inf)
         totals[..., self.vocabulary.end] = ending
 
-    def _choose(
-        self, totals: Tensor, tokens: Tensor, running: list[_Finished]
-    ) -> tuple[Survivors, Tensor]:
-        """Take each utterance's best extensions, and set aside those that end."""
-        candidates = totals.flatten(1)
-        scores, picked = candidates.topk(min(self.options.beam_size, candidates.size(1)))
-        parents, added = picked // totals.size(2), picked % totals.size(2)
-        ended = (added == self.vocabulary.end) & scores.isfinite()
-        for row, slot in ended.nonzero().tolist():
-            spelt = tokens[row, parents[row, slot], 1:].tolist()
-            running[row].add(Hypothesis(spelt, float(scores[row, slot])))
-        scores = scores.masked_fill(~scores.isfinite() | ended, -math.inf)
-        best, length = scores.amax(dim=1).tolist(), tokens.size(2) - 1
-        unsettled = [
-            row for row, done in enumerate(running) if not done.is_settled(best[row], length)
-        ]
-        kept = torch.tensor(unsettled, dtype=torch.long, device=totals.device)
-        return Survivors(kept, parents[kept], added[kept], totals.shape[:2]), scores[kept]
+
+def _catch_up(trails: list[_Trail], unseen: list[Tensor], vocabulary_size: int) -> None:
+    """Bring the steps to the host together, and empty the list."""
+    fetched = torch.cat(unseen, dim=2).cpu().numpy()
+    widths = np.cumsum([step.size(2) for step in unseen])
+    for scores, picked in np.split(fetched, widths[:-1], axis=2):
+        parents, tokens = np.divmod(picked.astype(int), vocabulary_size)
+        beams = zip(scores.tolist(), parents.tolist(), tokens.tolist(), strict=True)
+        for trail, beam in zip(trails, beams, strict=True):
+            trail.follow(*beam)
+    unseen.clear()

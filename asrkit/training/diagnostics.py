@@ -3,6 +3,9 @@
 import math
 from collections import Counter, defaultdict
 
+import torch
+from torch import Tensor
+
 from asrkit.errors import OutOfMemory, is_out_of_memory, some
 from asrkit.training.generators import Generators
 from asrkit.training.updater import CustomUpdater
@@ -61,7 +64,9 @@ def try_largest_batch(updater: CustomUpdater) -> None:
     buffers = [buffer.clone() for buffer in updater.objective.buffers()]
     try:
         updater.objective.train()
+        reserved = _what_later_updates_hold(updater)
         updater.backward(window, updater.count(window))
+        del reserved
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
@@ -70,3 +75,13 @@ def try_largest_batch(updater: CustomUpdater) -> None:
     updater.clear_gradients()
     updater.restore_buffers(buffers)
     generators.load_state_dict(random_state)
+
+
+def _what_later_updates_hold(updater: CustomUpdater) -> list[Tensor]:
+    """Room for the optimisers' state, and for the gradients of a window's earlier batches."""
+    return [
+        torch.empty_like(tensor)
+        for optimizer in updater.optimizers.values()
+        for _ in range(optimizer.moments_to_come + (updater.options.accum_grad > 1))
+        for tensor in optimizer.stepped
+    ]

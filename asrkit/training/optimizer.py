@@ -165,6 +165,13 @@ class Optimizer:
     def has_started(self) -> bool:
         return self.clock.updates >= self.start
 
+    @property
+    def moments_to_come(self) -> int:
+        """How many tensors the first step will add for each parameter, at most."""
+        if self._inner.state:
+            return 0
+        return int(self.options.momentum > 0) if self.options.opt == "sgd" else 2
+
     def gradients(self) -> list[Tensor]:
         return [tensor.grad for tensor in self.stepped if tensor.grad is not None]
 

@@ -44,7 +44,8 @@ class PrecisionOptions:
     ] = option(
         "float32",
         "The precision of training. bfloat16 and apex's levels O1 and O2 are mixed precision. "
-        "auto is bfloat16 where the hardware has it, and float32 elsewhere.",
+        "auto is bfloat16 where the hardware has it, and float32 elsewhere. On a GPU, asr-train "
+        "defaults to auto.",
     )
     loss_scale: str | None = option(
         None,

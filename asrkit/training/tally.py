@@ -17,7 +17,8 @@ class Tally:
 
     def add(self, sums: Mapping[str, Tensor | float], counts: Mapping[str, float]) -> None:
         for name, value in sums.items():
-            self.sums[name] += value.detach().double() if isinstance(value, Tensor) else value
+            value = value.detach().double() if isinstance(value, Tensor) else value
+            self.sums[name] = self.sums[name] + value  # not in place: either may be on the host
         for name, count in counts.items():
             self.counts[name] += float(count)
 

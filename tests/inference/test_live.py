@@ -47,9 +47,8 @@ def results_of(transcriber, blocks, rate=RATE):
 )
 @torch.no_grad()
 def test_chunk_by_chunk_equals_the_masked_whole(changes, size, device):
-    encoder = (
-        new_model(TINY | {"elayers": 2, "chunk_sizes": "4,0"} | changes).encoder.to(device).eval()
-    )
+    model = new_model(TINY | {"elayers": 2, "chunk_sizes": "4,0"} | changes)
+    encoder = model.to(device).eval().encoder
     features, lengths = torch.randn(2, 131, BINS, device=device), torch.tensor([131, 70])
     unmasked = encoder(features, lengths).frames
     encoder.use_chunks(size)

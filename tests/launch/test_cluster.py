@@ -47,6 +47,8 @@ def submit_command(capsys):
         (Slurm, "x.log", ["sbatch --export=PATH --ntasks-per-node=1 -p shared --parsable"]),
         (Slurm, "--mem 4G --num-threads 3 x.log", ["--mem-per-cpu 4G", "--cpus-per-task 3"]),
         (Slurm, "--time 9:0:0 --gpu 2 x.log", ["-p gpu --gres=gpu:2 --time 4:0:0 --time 9:0:0"]),
+        (Slurm, "--gpu 8 x.log", ["--time 4:0:0 --cpus-per-task=32 --parsable"]),
+        (Slurm, "--gpu 8 --num-threads 9 x.log", ["--cpus-per-task 9 --parsable"]),
         (Slurm, "J=3:7 --max-jobs-run 2 -A lab J.log", ["--array 3-7%2", "-A lab"]),
         (Slurm, "--num-nodes 4 --requeue 90 x.log", ["--nodes 4", "--requeue --signal=B:USR1@90"]),
         (GridEngine, "--mem 4G --num-threads 3 x.log", ["mem_free=4G,ram_free=4G", "-pe smp 3"]),
@@ -59,6 +61,12 @@ def test_the_built_in_configs(submit_command, scheduler, words, parts, tmp_path)
     command = submit_command(scheduler(), words)
     assert all(part in command for part in parts), command
     assert [path.name for path in tmp_path.iterdir()] == ["conf"]
+
+
+@pytest.mark.parametrize("gpus", [0, 1])
+def test_a_job_that_asks_for_no_gpu_takes_none(capsys, gpus):
+    assert cluster.main(Slurm(), ["--dry-run", "true", "--gpu", str(gpus), "x.log", "true"]) == 0
+    assert ("export ASRKIT_NO_GPU=1" in capsys.readouterr().out) == (gpus == 0)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

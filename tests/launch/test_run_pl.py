@@ -50,6 +50,32 @@ def test_jobs_side_by_side_share_out_the_cores(tmp_path, monkeypatch, jobs, give
     assert f"\nis={expected}\n" in (tmp_path / "1.log").read_text()
 
 
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("--gpu 1 JOB=1:4", ["4/", "5/", "6/", "7/"]),
+        ("--gpu 2 JOB=1:2", ["4,5/", "6,7/"]),
+        ("--gpu 1 JOB=1:1", ["4,5,6,7/"]),
+        ("--max-jobs-run 2 JOB=1:2", ["4,5,6,7/1"] * 2),
+    ],
+)
+def test_jobs_side_by_side_get_the_gpus_that_they_ask_for(tmp_path, monkeypatch, options, expected):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,5,6,7")
+    monkeypatch.delenv("ASRKIT_NO_GPU")
+    note = f"echo $CUDA_VISIBLE_DEVICES/$ASRKIT_NO_GPU >>{tmp_path}/seen"
+    assert local.main([*options.split(), f"{tmp_path}/JOB.log", *note.split()]) == 0
+    assert sorted((tmp_path / "seen").read_text().split()) == expected
+
+
+def test_a_job_takes_the_gpu_that_has_come_free(tmp_path, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1")
+    monkeypatch.chdir(tmp_path)
+    job = "echo $CUDA_VISIBLE_DEVICES >JOB ; until [ JOB != 1 -o -e 3 ] ; do sleep 0.01 ; done"
+    assert local.main(["--gpu", "1", "JOB=1:3", "JOB.log", *job.split()]) == 0
+    first, second, third = ((tmp_path / name).read_text() for name in "123")
+    assert first != second == third
+
+
 def test_words_are_quoted_as_kaldi_does():
     request = Request.parse(["log", "a|b", "$X y", 'say "hi"', ""])
     assert request.command == """a|b "$X y" 'say "hi"' "" """

@@ -152,7 +152,7 @@ def test_every_gap_is_listed_with_its_place(recipe, capsys):
     write(recipe / "local" / "filter.py", "from espnet.utils import io_utils")
     write(recipe / "cmd.sh", CMD_SH.replace("backend=local", "backend=ssh"))
     write(recipe / "conf" / "train.yaml", "num-encs: 2")
-    write(recipe / "conf" / "tuning" / "decode_rnnt.yaml", "search-type: tsd")
+    write(recipe / "conf" / "tuning" / "decode_maskctc.yaml", "maskctc-n-iterations: 10")
 
     status, sections = listed(recipe, capsys)
     lacking, refused, absent, tools, others = sections.values()
@@ -171,7 +171,7 @@ def test_every_gap_is_listed_with_its_place(recipe, capsys):
     assert "'chainer' is not supported" in refused[0]
     assert refused[1:] == ["conf/train.yaml: 'num-encs: 2' is not supported"]
     assert (absent, tools) == (["run.sh:6: local/gone.sh"], ["run.sh:6: segmenter.sh"])
-    assert len(others) == 1 and "transducer" in others[0]
+    assert len(others) == 1 and "Mask-CTC" in others[0]
 
 
 def test_a_directory_without_run_sh_is_left_alone(tmp_path, capsys):

@@ -55,6 +55,24 @@ def said_by(recipe, *words, status=0):
     return said
 
 
+@pytest.mark.parametrize(
+    ("flags", "training", "decoding"),
+    [
+        ("", "run.pl --gpu 1", "run.pl --gpu 1 --nj 1"),
+        ("--ngpu 0", "run.pl --gpu 0", "run.pl --nj 2"),
+        ("--ngpu 4", "run.pl --gpu 4", "run.pl --gpu 1 --nj 4"),
+        ("--decode-ngpu 0", "run.pl --gpu 1", "run.pl --nj 2"),
+        ("--cuda-cmd slurm.pl", "slurm.pl --gpu 0", "run.pl --nj 2"),
+    ],
+)
+def test_a_machines_gpu_is_used_without_asking(recipe, flags, training, decoding):
+    with_a_gpu = "nvidia-smi() { :; }; asrkit() { echo 1; }"  # until the script defines its own
+    script = RUN_SH.replace("start_recipe", f"{with_a_gpu}\nstart_recipe")
+    (recipe / "run.sh").write_text(script)
+    said = said_by(recipe, "--stage", 4, "--stop-stage", 5, *flags.split())
+    assert f"launch --cmd {training} " in said and f"decode --cmd {decoding} " in said
+
+
 def test_a_second_run_of_a_stage_is_named(recipe):
     with start(recipe, "--stop-stage", 0) as first:
         assert "stage 0" in first.stdout.readline() + first.stdout.readline()

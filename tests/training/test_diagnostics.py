@@ -1,4 +1,5 @@
 import math
+import weakref
 
 import pytest
 import torch
@@ -49,6 +50,23 @@ def test_trying_the_largest_batch_changes_nothing(toy):
     try_largest_batch(updater)
     assert sizes == [5] and all(parameter.grad is None for parameter in model.parameters())
     assert_identical(state(), before)
+
+
+def test_the_trial_makes_room_for_what_later_updates_hold(toy, monkeypatch):
+    updater = updater_for(toy.hybrid([[0], [1]]), {"opt": "adam"}, accum_grad=2)
+    made, held, empty_like = [], [], torch.empty_like
+
+    def noted(tensor):
+        made.append(weakref.ref(room := empty_like(tensor)))
+        return room
+
+    monkeypatch.setattr(torch, "empty_like", noted)
+    updater.model.encoder.register_forward_pre_hook(
+        lambda *_: held.append(sum(room().numel() for room in made if room() is not None))
+    )
+    try_largest_batch(updater)
+    assert held == [3 * sum(parameter.numel() for parameter in updater.model.parameters())]
+    assert all(room() is None for room in made)
 
 
 def test_a_batch_too_large_for_memory_is_named(toy):

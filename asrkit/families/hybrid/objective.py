@@ -8,7 +8,6 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TextBatch, unpad
@@ -17,6 +16,7 @@ from asrkit.errors import UserError
 from asrkit.families.error_rates import ErrorRates
 from asrkit.families.hybrid.model import HybridModel
 from asrkit.families.task import AsrTask
+from asrkit.models.ctc_loss import ctc_losses
 from asrkit.models.initialization import admin_profiling
 from asrkit.models.losses import for_each_row, prior_cross_entropy, smoothed_divergence
 from asrkit.models.padding import Encoded
@@ -198,11 +198,12 @@ class HybridObjective(Objective):
         fits = self._fits_ctc(batch)
         sums = {"ctc_too_short": (~fits).sum()}
         if fits.any():
-            sums["loss_ctc"] = self._ctc_loss(log_probs, batch, encoded.lengths, fits)
-        if fits.any() and "loss_ctc_intermediate" in self.terms:
-            inner = map(self.model.ctc_log_probs, encoded.inner)
-            losses = [self._ctc_loss(each, batch, encoded.lengths, fits) for each in inner]
-            sums["loss_ctc_intermediate"] = torch.stack(losses).mean()
+            inner = encoded.inner if "loss_ctc_intermediate" in self.terms else ()
+            layers = [log_probs, *map(self.model.ctc_log_probs, inner)]
+            losses = self._ctc_losses(layers, batch, encoded.lengths, fits)
+            sums["loss_ctc"] = losses[0]
+            if inner:
+                sums["loss_ctc_intermediate"] = losses[1:].mean()
         if not self.training:
             paths = best_paths(log_probs, encoded.lengths, self.vocabulary.blank)
             errors = torch.tensor(sum(map(count_errors, batch.transcripts(), paths)))
@@ -211,18 +212,22 @@ class HybridObjective(Objective):
                 sums |= {"acc": batch.token_lengths.sum() - errors} | self._rates.sums(batch, paths)
         return sums
 
-    def _ctc_loss(
-        self, log_probs: Tensor, batch: SpeechBatch, lengths: Tensor, fits: Tensor
+    def _ctc_losses(
+        self, layers: list[Tensor], batch: SpeechBatch, lengths: Tensor, fits: Tensor
     ) -> Tensor:
-        rows = slice(None) if fits.all() else fits
-        return F.ctc_loss(
-            log_probs[rows].transpose(0, 1),
-            batch.tokens[rows],
-            lengths[rows],
-            batch.token_lengths[rows],
-            blank=self.vocabulary.blank,
-            reduction="sum",
+        """Each layer's sum, from one call, since every call waits for a GPU."""
+        tokens, count = batch.tokens, len(layers)
+        if not fits.all():
+            rows = fits.nonzero()[:, 0].to(tokens.device, non_blocking=True)
+            layers, tokens = [log_probs[rows] for log_probs in layers], tokens[rows]
+        losses = ctc_losses(
+            torch.cat(layers) if count > 1 else layers[0],
+            tokens.repeat(count, 1),
+            lengths[fits].repeat(count),
+            batch.token_lengths[fits].repeat(count),
+            self.vocabulary.blank,
         )
+        return losses.view(count, -1).sum(dim=1)
 
     def _own_sums(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
         """Of a model with another head, whose greedy search then gives the accuracy."""

@@ -55,7 +55,7 @@ class WhisperEncoder(Encoder):
         if not padded:
             x = self._convolve(self._spectrogram(samples, lengths), lengths // HOP)
             padding = Padding(counts, like=x)
-            return Encoded(self._attend(x, padding.keys if len(x) > 1 else None), padding)
+            return Encoded(self._attend(x, padding.needed_keys if len(x) > 1 else None), padding)
         heard = min(2 * HOP * (int(counts.max()) + _SILENT_FRAMES), self.longest_input)
         # One at a time, since a single row already fills a processor's cache.
         rows = self._spectrogram(samples, lengths, heard).split(

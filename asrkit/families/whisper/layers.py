@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from asrkit.models.attention import KeysValues, attend, causal_mask
+from asrkit.models.attention import KeysValues, Mask, attend, causal_mask
 
 
 class _Linear(nn.Linear):
@@ -25,7 +25,7 @@ class Attention(nn.Module):
     def project(self, x: Tensor) -> KeysValues:
         return self._by_head(self.k_proj(x)), self._by_head(self.v_proj(x))
 
-    def forward(self, queries: Tensor, source: KeysValues, mask: Tensor | None) -> Tensor:
+    def forward(self, queries: Tensor, source: KeysValues, mask: Mask) -> Tensor:
         return self.out_proj(attend(queries, *source, mask).transpose(1, 2).flatten(2))
 
     def absorbed(self, queries: Tensor, frames: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ from asrkit.config import option
 from asrkit.config.limits import MOST_LAYERS, MOST_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.encoders.interface import Encoder
-from asrkit.models.layers import Dropout, DropoutOptions
+from asrkit.models.layers import Dropout, DropoutOptions, recurrent_precision
 from asrkit.models.padding import Encoded, Padding
 
 
@@ -212,10 +212,9 @@ def _subsampled(lengths: Tensor, step: int) -> Tensor:
 
 
 def _run(rnn: nn.RNNBase, x: Tensor, lengths: Tensor) -> Tensor:
-    if not x.is_cpu:
-        return run_packed(rnn, x, lengths)
-    with torch.autocast("cpu", enabled=False):  # most CPUs have no 16-bit LSTM kernel
-        return run_dense(rnn, x.to(next(rnn.parameters()).dtype), lengths)
+    run = run_dense if x.is_cpu else run_packed
+    with recurrent_precision(x):
+        return run(rnn, x.to(next(rnn.parameters()).dtype), lengths)
 
 
 def run_packed(rnn: nn.RNNBase, x: Tensor, lengths: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 from asrkit.config import option
 from asrkit.config.limits import MOST_KERNEL, MOST_LAYERS, MOST_WIDTH
 from asrkit.errors import UserError
-from asrkit.models.layers import Dropout, at_least_float32
+from asrkit.models.layers import Dropout, at_least_float32, recurrent_precision
 from asrkit.models.padding import Padding
 from asrkit.models.tts.interface import Synthesis, SynthesisOptions, Tts, TtsInput
 
@@ -233,7 +233,7 @@ class Tacotron2(Tts):
     def _encode(self, text: TtsInput) -> _Memory:
         tokens, lengths = self.bracketed(text)
         x = self.econv(self.embed(tokens), lengths).to(self.embed.weight.dtype)
-        with torch.autocast("cpu", enabled=False):  # most CPUs have no 16-bit LSTM kernel
+        with recurrent_precision(x):
             packed, _ = self.blstm(pack_padded_sequence(x, lengths, True, enforce_sorted=False))
         values, _ = pad_packed_sequence(packed, batch_first=True)
         values = values + self.voice(self.standardized(text.voices))[:, None]

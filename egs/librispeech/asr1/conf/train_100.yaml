@@ -24,8 +24,6 @@ adam-beta2: 0.98
 weight-decay: 1e-6
 lr-schedule: inverse_sqrt
 warmup-updates: 15000
-batch-frames-in: 25000
-accum-grad: 4
-n-iter-processes: 2
+update-frames-in: 100000
 epochs: 70
 patience: 0

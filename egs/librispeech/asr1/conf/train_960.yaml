@@ -24,8 +24,6 @@ adam-beta2: 0.98
 weight-decay: 1e-6
 lr-schedule: inverse_sqrt
 warmup-updates: 25000
-batch-frames-in: 25000
-accum-grad: 8
-n-iter-processes: 2
+update-frames-in: 200000
 epochs: 50
 patience: 0

@@ -1,0 +1,68 @@
+"""What a user with a GPU gets without asking."""
+
+import json
+
+import pytest
+import torch
+
+from asrkit.bin.main import main
+from asrkit.runtime import NO_GPU
+from tests.helpers import ON_A_GPU, run
+
+pytestmark = [*ON_A_GPU, pytest.mark.usefixtures("no_plots")]
+SHORT = {"epochs": 1, "minibatches": 1}
+
+
+@pytest.fixture(autouse=True)
+def _a_gpu_may_be_taken(trained, monkeypatch):
+    monkeypatch.delenv(NO_GPU)
+    monkeypatch.setattr("asrkit.app.training.usable_cores", lambda: 1)
+
+
+def trained_with(outdir):
+    return json.loads((outdir / "model.json").read_text())[-1]
+
+
+def test_training_takes_the_gpu_and_what_suits_it_and_says_so(toy, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("asrkit.app.training.usable_cores", lambda: 3)
+    run(*toy.asr_train(tmp_path, **SHORT, batch_size=None))
+    said, used = capsys.readouterr().err, trained_with(tmp_path)
+    assert "--ngpu 0 keeps to the CPU" in said and "on 1 x cuda" in said
+    assert "n-iter-processes 2, train-dtype auto, TF32" in said
+    assert (used["ngpu"], used["train_dtype"], used["n_iter_processes"]) == (1, "auto", 2)
+    assert f"batch-frames-in {used['batch_frames_in']}" in said and used["batch_frames_in"] > 10_000
+    assert torch.backends.cuda.matmul.allow_tf32 and not torch.backends.cuda.cudnn_sdp_enabled()
+
+
+def test_a_config_keeps_its_own_values(toy, tmp_path, capsys):
+    (config := tmp_path / "train.yaml").write_text("train-dtype: float32\nn-iter-processes: 0\n")
+    run(*toy.asr_train(tmp_path, **SHORT, config=config))
+    used = trained_with(tmp_path)
+    assert (used["ngpu"], used["train_dtype"], used["batch_frames_in"]) == (1, "float32", 0)
+    assert "chosen for" not in capsys.readouterr().err
+    assert not (torch.backends.cuda.matmul.allow_tf32 or torch.backends.cudnn.allow_tf32)
+
+
+@pytest.mark.parametrize("how", ["flag", "variable", "old GPU", "own class"])
+def test_the_gpu_is_left_alone(toy, tmp_path, capsys, monkeypatch, how):
+    if how == "variable":
+        monkeypatch.setenv(NO_GPU, "1")
+    if how == "old GPU":
+        monkeypatch.setattr("torch.cuda.get_arch_list", lambda: ["sm_990"])
+    options = {"flag": {"ngpu": 0}, "own class": {"updater": "asrkit:CustomUpdater"}}.get(how, {})
+    run(*toy.asr_train(tmp_path, **SHORT, **options))
+    said = capsys.readouterr().err
+    assert "on 1 x cpu" in said and trained_with(tmp_path)["train_dtype"] == "float32"
+    assert ("has no kernels" in said) == (how == "old GPU")
+
+
+def test_a_gpu_too_old_for_this_torch_is_named(toy, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("torch.cuda.get_arch_list", lambda: ["sm_990"])
+    assert main(toy.asr_train(tmp_path, ngpu=1)) == 1
+    assert "Install a build of torch for this GPU" in capsys.readouterr().err
+
+
+def test_decoding_takes_the_gpu(toy, trained, tmp_path, capsys):
+    files = f"--model={trained}/asr/model.loss.best", f"--recog-json={toy / 'dev.json'}"
+    run("asr-recog", *files, f"--result-label={tmp_path}/found.json", "--search=greedy")
+    assert "--ngpu 0 keeps to the CPU" in capsys.readouterr().err
