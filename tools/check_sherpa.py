@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
 """Fail unless sherpa-onnx, with neither torch nor asrkit, is within half a point of our greedy WER.
 
-tools/check_sherpa.py EXPORT PACKED_MODEL DATA_DIR
+tools/check_sherpa.py EXPORT PACKED_MODEL DATA_DIR...
+
+A few hundred words are too few: moving the frames by 5 ms changes a small model's WER by more.
 """
 
 import subprocess
@@ -54,21 +56,22 @@ def in_sherpa(export: Path, waveforms: list[np.ndarray], is_live: bool) -> list[
         return subprocess.check_output(command, text=True).splitlines()
 
 
-def main(export: Path, pack: Path, data_dir: Path) -> None:
+def main(export: Path, pack: Path, *data_dirs: Path) -> None:
     notes = (note for path in export.glob("*.onnx") for note in onnx.load(path).metadata_props)
     shift = next((int(note.value) for note in notes if note.key == "decode_chunk_len"), 0)
     greedy = Settings.from_stored({"search": "greedy", "max_symbols_per_frame": 1}, "the check")
-    model, data = open_model(str(pack), torch.device("cpu"), greedy), DataDir.read(data_dir)
+    model, sets = open_model(str(pack), torch.device("cpu"), greedy), map(DataDir.read, data_dirs)
     encoder = model.recognizer.model.encoder
     encoder.use_chunks(shift // encoder.frame_shift)
-    speech = {each.label: join(each.waveform(RATE)) for each in utterance_inputs(data, None)}
+    speech: dict[str, np.ndarray] = {}
+    said: dict[str, str] = {}
+    for data in sets:
+        speech |= {each.label: join(each.waveform(RATE)) for each in utterance_inputs(data, None)}
+        said |= data.tables["text"]
     ours = [Transcriber(model).transcribe(samples, RATE).text for samples in speech.values()]
     theirs = in_sherpa(export, [*speech.values()], is_live=bool(shift))
     own_rate, their_rate = (
-        totals(align_all(data.tables["text"], dict(zip(speech, texts, strict=True))).values())[
-            "error_rate"
-        ]
-        or 0.0
+        totals(align_all(said, dict(zip(speech, texts, strict=True))).values())["error_rate"] or 0.0
         for texts in (ours, theirs)
     )
     print(f"WER: {own_rate:.2f} % in asrkit, {their_rate:.2f} % in sherpa-onnx")
@@ -77,6 +80,6 @@ def main(export: Path, pack: Path, data_dir: Path) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 4:
+    if len(sys.argv) < 4:
         sys.exit(__doc__)
     main(*map(Path, sys.argv[1:]))

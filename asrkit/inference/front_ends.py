@@ -89,9 +89,12 @@ class FromOtherFilterbanks(_FrontEnd):
         # Each then gives white noise its own power again, also where it reaches past theirs.
         mixture *= ours.sum(axis=0) / np.maximum(theirs.sum(axis=0) @ mixture, 1e-20)
         super().__init__(pipeline, preprocess, PCM_SCALE**2 * mixture)
+        # Unless it snips the edges, its first frame reaches back before the sound.
+        self.skipped_frames = int(own.snip_edges and not given.snip_edges)
 
     def forward(self, energies: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        return self.normalized(energies.exp(), lengths)
+        powers = energies[:, self.skipped_frames :].exp()
+        return self.normalized(powers, (lengths - self.skipped_frames).clamp(min=0))
 
 
 def _local_fit(filters: np.ndarray, wanted: np.ndarray) -> np.ndarray:

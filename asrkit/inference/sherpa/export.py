@@ -95,7 +95,8 @@ class _Check:
         reference = replace(
             self._model, description=replace(description, feature_pipeline=pipeline)
         )
-        pairs = [(reference.input_of(sound), self._through_graph(sound)) for sound in sounds]
+        skipped = self._front_end.skipped_frames
+        pairs = [(reference.input_of(x)[skipped:], self._through_graph(x)) for x in sounds]
         errors = np.concatenate([own[: len(made)] - made[: len(own)] for own, made in pairs])
         if not (error := np.sqrt(np.square(errors).mean())) <= _MOST_FEATURE_ERROR:
             cause = (

@@ -119,6 +119,7 @@ class Graphs:
         metadata: dict[str, object],
     ) -> bytes:
         window, shift = self._encoder.chunking(self.model.recognizer.options.chunk_size)
+        window += self.front_end().skipped_frames
         example = torch.zeros(_TRACED_ROWS, window, FBANK.num_mel_bins), *caches
 
         def axes(first: str, prefix: str) -> Axes:
