@@ -6,6 +6,7 @@ Run tools/install_peers.sh first, and nothing else meanwhile.
 import compileall
 import json
 import math
+import shlex
 import shutil
 import sys
 from collections.abc import Callable
@@ -132,6 +133,28 @@ def filterbanks(an4: An4, output: Path) -> Race:
     return Race("Filterbanks for ten copies of train, whole process", sides, compare)
 
 
+def pitch(an4: An4, output: Path) -> Race:
+    """With the filterbanks, as make_fbank_pitch.sh has them, in one job."""
+    data, programs = an4.copies_as_wav(1), PEERS / "bin"
+    speech, written = f"scp:{data}/wav.scp", f"ark,scp:{output}/kaldi.ark,{output}/kaldi.scp"
+    steps = (
+        [programs / "compute-fbank-feats", "--num-mel-bins=80", speech, f"ark:{output}/fbank"],
+        [programs / "compute-kaldi-pitch-feats", speech, f"ark:{output}/raw"],
+        [programs / "process-kaldi-pitch-feats", f"ark:{output}/raw", written],
+    )
+    theirs = ["sh", "-c", " && ".join(shlex.join(map(str, step)) for step in steps)]
+
+    def compare() -> str:
+        own, kaldis = read_table(output / "feats.scp"), read_table(output / "kaldi.scp")
+        pairs = ((read_matrix(own[name]), read_matrix(kaldis[name])) for name in own)
+        both = np.hstack([[ours[:, 81], other[: len(ours), 1]] for ours, other in pairs])
+        return f"Correlation of the log pitch: {np.corrcoef(both)[0, 1]:.4f}."
+
+    ours = [*ASRKIT, "fbank", "--pitch=true", data, output]
+    sides = [Side("asrkit", [ours], ONE_THREAD), Side("Kaldi", [theirs], ONE_THREAD)]
+    return Race("Filterbanks and pitch for train, whole process", sides, compare)
+
+
 def run(race: Race, output: Path, repeats: int) -> None:
     costs: dict[str, list[Cost]] = {side.name: [] for side in race.sides}
     for _ in range(repeats):
@@ -145,7 +168,7 @@ def run(race: Race, output: Path, repeats: int) -> None:
 
 def main() -> None:
     flags = parser(__doc__)
-    flags.add_argument("race", choices=["conformer", "blstmp", "decoding", "fbank", "all"])
+    flags.add_argument("race", choices=["conformer", "blstmp", "decoding", "fbank", "pitch", "all"])
     flags.add_argument("--repeats", type=int, default=3, help="runs of each side")
     flags.add_argument(
         "--blstmp",
@@ -164,6 +187,7 @@ def main() -> None:
         "blstmp": partial(epoch, an4, output, arguments.blstmp, None, 1),
         "decoding": partial(decoding, an4, output),
         "fbank": partial(filterbanks, an4, output),
+        "pitch": partial(pitch, an4, output),
     }
     for name in races if arguments.race == "all" else [arguments.race]:
         run(races[name](), output, arguments.repeats)

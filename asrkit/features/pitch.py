@@ -6,7 +6,6 @@ cross-correlation (NCCF) of each frame, which is flat where the signal is quiet.
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.features.deltas import with_deltas
+from asrkit.features.smooth_path import cheapest_path
 
 # Kaldi's defaults
 _RATE = 4000  # pitch is tracked at this rate
@@ -59,8 +59,6 @@ class Pitch:
         self._length, self._shift = int(_RATE * length / 1000), int(_RATE * shift / 1000)
         states = np.arange(int(math.log(options.max_f0 / options.min_f0, _LAG_STEP)) + 1)
         self._periods = _LAG_STEP**states / options.max_f0
-        jumps = (states[:, None] - states) * math.log(_LAG_STEP)
-        self._jump_costs = (_JUMP_PENALTY * jumps**2).astype(np.float32)
         self._first_lag = math.ceil(_RATE / options.max_f0 - _LAG_ZEROS / 2)
         self._last_lag = math.floor(_RATE / options.min_f0 + _LAG_ZEROS / 2)
         lags = np.arange(self._first_lag, self._last_lag + 1)[:, None] / _RATE
@@ -109,17 +107,8 @@ class Pitch:
         return np.einsum("tw,tlw->tl", first, lagged), energies
 
     def _cheapest_path(self, nccf: np.ndarray) -> np.ndarray:
-        """Viterbi over the periods. Minima are far quicker than their places, which come later."""
         gains = self._to_periods * (1 - _SOFT_MIN_F0 * self._periods)
-        costs = nccf.astype(np.float32) @ -gains.astype(np.float32)
-        sums = np.empty_like(self._jump_costs)
-        for before, now in pairwise(costs):
-            before -= before.min()  # or float32 could not tell small jumps apart
-            now += np.add(self._jump_costs, before[:, None], out=sums).min(axis=0)
-        path = [costs[-1].argmin()]
-        for before in costs[-2::-1]:
-            path.append((before + self._jump_costs[path[-1]]).argmin())
-        return np.array(path[::-1])
+        return cheapest_path(nccf @ (gains / (-2 * _JUMP_PENALTY * math.log(_LAG_STEP) ** 2)))
 
 
 def _low_pass(seconds: np.ndarray, cutoff: float, zeros: int) -> np.ndarray:
