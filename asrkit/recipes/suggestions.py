@@ -15,7 +15,6 @@ from asrkit.formats.transcripts import is_unspaced
 
 Config = dict[str, Any]
 _SMALL_HOURS, _LARGE_HOURS = 3, 30
-_NO_DROPOUT_HOURS = 2  # as measured. Less speech is heard for more epochs, and overfits sooner
 _FEW_NEW_WORDS, _FEW_WORDS = 0.02, 1000
 _FRAMES_PER_SECOND = 100
 
@@ -69,9 +68,9 @@ _LARGE: Config = _MEDIUM | {
     "warmup-updates": 2000,
 }
 _OPEN_DECODING: Config = {
-    "beam-size": 30,
+    "beam-size": 80,
     "ctc-weight": 1.0,
-    "ctc-prior-scale": 0.5,
+    "ctc-prior-scale": 0.7,
     "word-ngram-weight": 1.2,
     "word-bonus": 0,
     "lm-weight": 0.3,
@@ -94,8 +93,8 @@ _OPEN_AUGMENTATION: list[Config] = [
     {"type": "shorten_pauses"},
     {"type": "time_stretch", "max_change": 0.15},
     {"type": "freq_stretch", "max_change": 0.12},
-    {"type": "freq_mask", "F": 7, "n_mask": 2},
-    {"type": "time_mask", "T": 15, "n_mask": 3, "max_share": 0.05},
+    {"type": "freq_mask", "F": 8, "n_mask": 2},
+    {"type": "time_mask", "T": 15, "n_mask": 4, "max_share": 0.05},
 ]
 
 
@@ -190,8 +189,6 @@ class Suggestions:
         updates = 2000
         if self.is_small_and_open:
             size, frames, updates = _SMALL_OPEN, min(frames, 8000), 5700
-            if self.hours >= _NO_DROPOUT_HOURS:
-                size = size | {"dropout-rate": 0.0}
         return {
             "model-module": "conformer",
             "transformer-input-layer": "conv2d6" if self.units == "word" else "conv2d",

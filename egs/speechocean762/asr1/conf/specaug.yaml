@@ -6,5 +6,5 @@ process:
   - type: shorten_pauses
   - {type: time_stretch, max_change: 0.15}
   - {type: freq_stretch, max_change: 0.12}
-  - {type: freq_mask, F: 7, n_mask: 2}
-  - {type: time_mask, T: 15, n_mask: 3, max_share: 0.05}
+  - {type: freq_mask, F: 8, n_mask: 2}
+  - {type: time_mask, T: 15, n_mask: 4, max_share: 0.05}

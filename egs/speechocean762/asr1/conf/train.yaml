@@ -10,7 +10,7 @@ eunits: 320
 use-cnn-module: true
 cnn-module-kernel: 11
 cnn-module-norm: layer
-dropout-rate: 0.0
+dropout-rate: 0.1
 pack-sequences: true
 intermediate-ctc-layer: 3,5
 intermediate-ctc-weight: 0.4
