@@ -96,7 +96,8 @@ def main(directory: Path, sizes: list[int]) -> None:
         write_manifest(manifest := directory / "train.json", size, kinds)
         row = f"| {size:,} | {manifest.stat().st_size / 1e9:.2f} GB "
         row += "| {} | {:.1f} s | {:.2f} GB | {:.2f} GB |"
-        print(row.format("fresh", *first_update(directory)), flush=True)
+        for start in ("indexing", "fresh"):
+            print(row.format(start, *first_update(directory)), flush=True)
         print(
             row.format("at 90 %", *first_update(directory, f"--resume={move_to(0.9, directory)}"))
         )

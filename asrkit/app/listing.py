@@ -1,7 +1,12 @@
-"""The utterances of a data directory as data.json lists them: by features, or by audio."""
+"""The utterances of a data directory as data.json lists them: by features, or by audio.
+
+They come in order and one at a time, so that only the directory's tables are held.
+"""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 
 from asrkit.errors import some
@@ -29,10 +34,13 @@ def list_features(
 ) -> Iterator[Utterance]:
     locations = read_table(feats_scp)
     speakers, texts = read_labels(directory, feats_scp, locations, text)
-    transcripts = _tokenize(texts or {}, tokenizer, vocabulary, text or directory / "text")
-    for name, location in locations.items():
-        frames, dimension = read_matrix(location).shape
-        yield Utterance(name, speakers[name], location, frames, dimension, transcripts.get(name))
+    label = _labeller(texts or {}, tokenizer, vocabulary, text or directory / "text")
+
+    def listed(name: str) -> Utterance:
+        frames, dimension = read_matrix(locations[name]).shape
+        return Utterance(name, speakers[name], locations[name], frames, dimension, label(name))
+
+    return map(listed, sorted(locations))
 
 
 def list_audio(
@@ -47,7 +55,7 @@ def list_audio(
     a data.json never runs, and long recordings that can only be decoded from their start.
     """
     data = DataDir.read(directory)
-    transcripts = _tokenize(data.transcripts or {}, tokenizer, vocabulary, directory / "text")
+    label = _labeller(data.transcripts or {}, tokenizer, vocabulary, directory / "text")
     utterances_of = data.utterances_by_recording()
     commands = [name for name in utterances_of if data.recordings[name].endswith("|")]
     data = keep_as_files(data, commands, audio_dir)
@@ -59,31 +67,43 @@ def list_audio(
         if not info.can_seek and info.seconds > _LONGEST_SEQUENTIAL and len(utterances_of[name]) > 1
     ]
     data = keep_as_files(data, sequential, audio_dir)
-    for name, seconds in found.seconds.items():
+
+    def listed(name: str, speed: float) -> Utterance:
         segment = data.segments[name]
-        for speed in speeds:
-            yield Utterance(
-                id=name_at_speed(name, speed),
-                speaker=name_at_speed(data.speakers[name], speed),
-                features=data.recordings[segment.recording],
-                frames=int(seconds / speed * SOUND_FRAMES_PER_SECOND),
-                dimension=1,
-                transcript=transcripts.get(name),
-                excerpt=Excerpt(segment.start, segment.end, speed, found.channels[name]),
-            )
+        return Utterance(
+            id=name_at_speed(name, speed),
+            speaker=name_at_speed(data.speakers[name], speed),
+            features=data.recordings[segment.recording],
+            frames=int(found.seconds[name] / speed * SOUND_FRAMES_PER_SECOND),
+            dimension=1,
+            transcript=label(name),
+            excerpt=Excerpt(segment.start, segment.end, speed, found.channels[name]),
+        )
+
+    copies = {name_at_speed(*copy): copy for copy in product(found.seconds, speeds)}
+    return (listed(*copies[name]) for name in sorted(copies))
 
 
-def _tokenize(
+def _labeller(
     texts: Mapping[str, str], tokenizer: Tokenizer, vocabulary: Vocabulary, where: Path
-) -> Mapping[str, Label]:
-    split = {name: tokenizer.split(text) for name, text in texts.items()}
-    if unknown := [t for tokens in split.values() for t in tokens if t not in vocabulary]:
-        listed = some(sorted(set(unknown)))
-        logger.warning("%s: %d tokens become <unk>: %s", where, len(unknown), listed)
-    if empty := [name for name, tokens in split.items() if not tokens]:
+) -> Callable[[str], Label | None]:
+    """Warn of the transcripts' faults now, and return what gives an utterance its label."""
+    unknown, empty = Counter[str](), []
+    for name, text in texts.items():
+        tokens = tokenizer.split(text)
+        unknown.update(token for token in tokens if token not in vocabulary)
+        empty += [] if tokens else [name]
+    if unknown:
+        count, listed = unknown.total(), some(sorted(unknown))
+        logger.warning("%s: %d tokens become <unk>: %s", where, count, listed)
+    if empty:
         logger.warning("%s: %d empty transcripts are kept: %s", where, len(empty), some(empty))
-    size = len(vocabulary)
-    return {
-        name: Label(texts[name], " ".join(tokens), tuple(vocabulary.encode(tokens)), size)
-        for name, tokens in split.items()
-    }
+
+    def label(name: str) -> Label | None:
+        if name not in texts:
+            return None
+        tokens = tokenizer.split(texts[name])
+        ids = tuple(vocabulary.encode(tokens))
+        return Label(texts[name], " ".join(tokens), ids, len(vocabulary))
+
+    return label

@@ -17,8 +17,8 @@ from asrkit.data.plan import BatchOptions, plan_batches
 from asrkit.data.screening import alignable_utterances
 from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
 from asrkit.data.stream import BatchStream, StreamOptions
-from asrkit.formats.data_json import read_data_json, require_dimension, require_labels
-from asrkit.formats.utterances import Utterance
+from asrkit.formats.data_json import read_utterance_table, require_dimension, require_labels
+from asrkit.formats.utterances import UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.formats.word_list import pronunciations_of
 from asrkit.models.size import build_within_limits
@@ -75,7 +75,7 @@ def train_tts(settings: Settings) -> int:
 def _build(settings: Settings, session: Session) -> Experiment:
     data = settings.get(DataOptions)
     vocabulary = Vocabulary.read(data.dict)
-    training_set, validation_set = read_data_json(data.train_json), read_data_json(data.valid_json)
+    training_set, validation_set = map(read_utterance_table, (data.train_json, data.valid_json))
     description = TtsDescription(
         feature_size=max(utterance.dimension for utterance in validation_set),
         vocabulary=vocabulary,
@@ -86,7 +86,7 @@ def _build(settings: Settings, session: Session) -> Experiment:
     )
     model = build_within_limits(description.build)
 
-    def open_set(utterances: list[Utterance], path: Path) -> tuple[BatchStream, SpeakerEmbeddings]:
+    def open_set(utterances: UtteranceTable, path: Path) -> tuple[BatchStream, SpeakerEmbeddings]:
         require_labels(utterances, vocabulary, path)
         require_dimension(utterances, description.feature_size, path)
         can_align = partial(model.can_align, model.units_in(u.token_ids for u in utterances))

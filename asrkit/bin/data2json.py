@@ -11,7 +11,7 @@ from asrkit.app.listing import list_audio, list_features
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
 from asrkit.features.waveforms import ChannelOptions
-from asrkit.formats.data_json import write_data_json
+from asrkit.formats.data_json import stream_data_json
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.text.tokenizers import UnitOptions
 
@@ -67,6 +67,6 @@ def run(settings: Settings) -> None:
     else:
         feats_scp = arguments.feat or directory / "feats.scp"
         utterances = list_features(directory, feats_scp, tokenizer, vocabulary, arguments.text)
-    write_data_json(
+    stream_data_json(
         arguments.data_json, utterances, lang=arguments.lang, category=arguments.category
     )

@@ -21,13 +21,14 @@ from asrkit.data.batch import (
     pad_tokens,
     path_length,
 )
+from asrkit.data.sentences import PackedSentences
 from asrkit.errors import UserError, some
 from asrkit.features.bandwidth import rate_within
 from asrkit.features.excerpts import read_excerpt
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
 from asrkit.features.waveforms import resample
-from asrkit.files import read_text
+from asrkit.files import stream_lines
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, require_dimension
 from asrkit.formats.tables import normalize_text
@@ -203,7 +204,7 @@ class TextCorpus:
     def _of(
         cls, sentences: Iterable[list[str]], vocabulary: Vocabulary, path: Path
     ) -> "TextCorpus":
-        if not (encoded := [vocabulary.encode(sentence) for sentence in sentences]):
+        if not (encoded := PackedSentences(map(vocabulary.encode, sentences))):
             raise UserError("holds no sentences that can be used", where=path)
         return cls(encoded)
 
@@ -216,11 +217,15 @@ class TextCorpus:
         return len(indices) * max(len(self.sentences[index]) for index in indices)
 
     def fingerprint(self) -> int:
-        return zlib.crc32(repr(self.sentences).encode())
+        """Of the sentences as Python prints a list of lists, which is what snapshots hold."""
+        checksum = zlib.crc32(b"[")
+        for index, sentence in enumerate(self.sentences):
+            checksum = zlib.crc32(f"{', ' if index else ''}{sentence}".encode(), checksum)
+        return zlib.crc32(b"]", checksum)
 
 
 def _numbered_sentences(path: Path, vocabulary: Vocabulary) -> Iterator[tuple[int, list[str]]]:
     """A token is put in NFC only if the dictionary does not have it as it is."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
+    for number, line in enumerate(stream_lines(path), 1):
         if tokens := line.split():
             yield number, [t if t in vocabulary else normalize_text(t) for t in tokens]

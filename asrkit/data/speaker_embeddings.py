@@ -36,20 +36,19 @@ class SpeakerEmbeddings:
         self, utterances: Iterable[Utterance], xvector_scp: Path | None, size: int | None = None
     ) -> None:
         """`size` is what a trained TTS needs."""
-        self._utterances = {utterance.id: utterance for utterance in utterances}
+        table, longest = read_table(xvector_scp) if xvector_scp else {}, (-1, "")
         self._scp = xvector_scp
-        self._locations: dict[str, str] = {}
-        if xvector_scp:
-            table = read_table(xvector_scp)
-            for name, utterance in self._utterances.items():
-                self._locations[name] = table.get(name) or table.get(utterance.speaker, "")
-            if missing := [name for name, location in self._locations.items() if not location]:
-                cause = f"has no vector for {some(missing)}, nor for their speakers"
-                raise UserError(cause, where=xvector_scp)
+        self._locations: dict[str, str] = {}  # of the vectors or, without any, of the features
+        for each in utterances:
+            in_table = table.get(each.id) or table.get(each.speaker, "")
+            self._locations[each.id] = in_table if xvector_scp else each.features
+            longest = max(longest, (each.frames, each.id))
+        if missing := [name for name, location in self._locations.items() if not location]:
+            cause = f"has no vector for {some(missing)}, nor for their speakers"
+            raise UserError(cause, where=xvector_scp)
         self._vector = lru_cache(_MOST_CACHED)(self._read_vector)  # each epoch asks again
-        longest = max(self._utterances.values(), key=lambda utterance: utterance.frames)
-        self.size = size or len(self._vector(longest.id))
-        self.of([longest.id])
+        self.size = size or len(self._vector(longest[1]))
+        self.of([longest[1]])
 
     def of(self, ids: Sequence[str]) -> Tensor:
         vectors = [self._vector(name) for name in ids]
@@ -61,13 +60,12 @@ class SpeakerEmbeddings:
 
     def spread(self, most: int) -> Tensor:
         """Some of the vectors, from all through the set."""
-        ids = list(self._utterances)
+        ids = list(self._locations)
         return self.of(ids[:: -(-len(ids) // most)])
 
     def _read_vector(self, name: str) -> np.ndarray:
-        if self._scp:
-            return read_matrix(self._locations[name]).ravel()
-        return spectral_embedding(read_matrix(self._utterances[name].features))
+        matrix = read_matrix(self._locations[name])
+        return matrix.ravel() if self._scp else spectral_embedding(matrix)
 
 
 def spectral_embedding(features: np.ndarray) -> np.ndarray:

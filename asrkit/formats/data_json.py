@@ -4,13 +4,15 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from asrkit.errors import UserError
 from asrkit.files import atomic_write, decode_chunks, read_json
+from asrkit.formats.utterance_index import indexed
 from asrkit.formats.utterances import Excerpt, Fields, Label, Utterance, UtteranceTable
 from asrkit.formats.vocabulary import END, Vocabulary
 
@@ -35,10 +37,14 @@ def write_entries(path: Path, entries: dict[str, Any]) -> None:
 
 
 def write_data_json(path: Path, utterances: Iterable[Utterance], **marks: str) -> None:
-    """Every entry also gets those `marks`, such as its `lang`, that are not empty."""
     by_id = {utterance.id: utterance for utterance in utterances}
+    stream_data_json(path, (by_id[name] for name in sorted(by_id)), **marks)
+
+
+def stream_data_json(path: Path, in_order: Iterable[Utterance], **marks: str) -> None:
+    """Every entry also gets those `marks`, such as its `lang`, that are not empty."""
     marks = {key: value for key, value in marks.items() if value}
-    _write_sorted(path, ((name, by_id[name].to_json() | marks) for name in sorted(by_id)))
+    _write_sorted(path, ((utterance.id, utterance.to_json() | marks) for utterance in in_order))
 
 
 def _write_sorted(path: Path, entries: Iterable[tuple[str, Any]]) -> None:
@@ -59,10 +65,22 @@ def read_data_json(path: Path) -> list[Utterance]:
 
 def read_utterance_table(path: Path) -> UtteranceTable:
     """Read a data.json of any size, sorted by id."""
+    if _is_large(path):
+        return indexed(path, partial(_parse_table, path, _stream_entries(path)))
+    return _parse_table(path, read_entries(path).items(), None)  # which can name a fault's line
+
+
+def _is_large(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > _MOST_BYTES_READ_WHOLE
+
+
+def _parse_table(
+    path: Path, entries: Iterable[tuple[str, Any]], file: BinaryIO | None
+) -> UtteranceTable:
     places: dict[str, int] = {}
 
     def rows() -> Iterator[Fields]:
-        for place, (name, entry) in enumerate(_each_entry(path)):
+        for place, (name, entry) in enumerate(entries):
             places[name] = place  # as in any JSON object, the last of a name counts
             try:
                 yield _parse(name, entry)
@@ -74,17 +92,10 @@ def read_utterance_table(path: Path) -> UtteranceTable:
             except UserError as error:
                 raise error.at(f"{path}: {name}") from None
 
-    table = UtteranceTable.pack(rows())
+    table = UtteranceTable.pack(rows(), file)
     if not table:
         raise UserError("lists no utterances", where=path)
     return table[np.array([places[name] for name in sorted(places)])]
-
-
-def _each_entry(path: Path) -> Iterable[tuple[str, Any]]:
-    """A small file is read whole, since that reader can name the line of a fault."""
-    if path.is_file() and path.stat().st_size > _MOST_BYTES_READ_WHOLE:
-        return _stream_entries(path)
-    return read_entries(path).items()
 
 
 def _stream_entries(path: Path) -> Iterator[tuple[str, Any]]:

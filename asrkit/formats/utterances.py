@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from itertools import islice
-from typing import Any, NamedTuple, overload
+from typing import Any, BinaryIO, NamedTuple, Protocol, overload
 
 import numpy as np
 
@@ -110,9 +110,13 @@ class Fields(NamedTuple):
         return Utterance(*self[:5], transcript, self.category, excerpt)
 
 
+class Records(Protocol):
+    def __getitem__(self, part: slice, /) -> bytes | bytearray: ...
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class UtteranceTable(Sequence[Utterance]):
-    """Utterances packed in one buffer, with columns for what checks and batching need.
+    """Utterances packed in one buffer or file, with columns for what checks and batching need.
 
     Forked workers share the buffer, where reference counts would make each copy the objects. An
     `Utterance` is made only when it is asked for.
@@ -120,7 +124,7 @@ class UtteranceTable(Sequence[Utterance]):
 
     columns: np.ndarray
     categories: list[str]
-    _packed: bytearray
+    records: Records
 
     @classmethod
     def of(cls, utterances: Iterable[Utterance]) -> "UtteranceTable":
@@ -129,8 +133,10 @@ class UtteranceTable(Sequence[Utterance]):
         return cls.pack(map(Fields.of, utterances))
 
     @classmethod
-    def pack(cls, rows: Iterator[Fields]) -> "UtteranceTable":
-        packed, chunks = bytearray(), [np.zeros(0, _COLUMNS)]
+    def pack(cls, rows: Iterator[Fields], file: BinaryIO | None = None) -> "UtteranceTable":
+        """With a `file`, the records go there, and the table still lacks them."""
+        packed, chunks, size = bytearray(), [np.zeros(0, _COLUMNS)], 0
+        keep = file.write if file else packed.extend
         categories: dict[str, int] = {}
         while chunk := list(islice(rows, _CHUNK)):
             columns = _describe(chunk)
@@ -138,9 +144,10 @@ class UtteranceTable(Sequence[Utterance]):
                 categories.setdefault(r.category, len(categories)) for r in chunk
             ]
             records = [marshal.dumps(tuple(row)) for row in chunk]
-            edges = np.cumsum([len(packed), *map(len, records)])
+            edges = np.cumsum([size, *map(len, records)])
             columns["start"], columns["stop"] = edges[:-1], edges[1:]
-            packed += b"".join(records)
+            keep(b"".join(records))
+            size = int(edges[-1])
             chunks.append(columns)
         return cls(np.concatenate(chunks), list(categories), packed)
 
@@ -158,7 +165,7 @@ class UtteranceTable(Sequence[Utterance]):
         if isinstance(index, slice | np.ndarray):
             return replace(self, columns=self.columns[index])
         row = self.columns[index]
-        fields = Fields(*marshal.loads(self._packed[row["start"] : row["stop"]]))
+        fields = Fields(*marshal.loads(self.records[row["start"] : row["stop"]]))
         return fields.utterance(labelled=row["vocabulary_size"] != UNLABELLED)
 
     def column(self, name: str) -> np.ndarray:

@@ -3,7 +3,11 @@
 import dataclasses
 import gc
 import json
+import os
+import pickle
 import resource
+import time
+import zlib
 
 import numpy as np
 import pytest
@@ -12,7 +16,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asrkit.data.batch import path_length
-from asrkit.data.corpus import SpeechCorpus
+from asrkit.data.corpus import SpeechCorpus, TextCorpus
+from asrkit.data.sentences import PackedSentences
 from asrkit.data.stream import BatchStream
 from asrkit.errors import UserError
 from asrkit.features.cmvn import Cmvn
@@ -69,6 +74,41 @@ def test_a_large_file_reads_as_a_small_one(toy, tmp_path, encoding, request):
     (tmp_path / "data.json").write_text(content, encoding)
     request.getfixturevalue("as_if_large")
     assert read_data_json(tmp_path / "data.json") == expected
+
+
+def test_a_large_file_is_parsed_once_until_it_changes(as_if_large, tmp_path, monkeypatch):
+    write_data_json(path := tmp_path / "data.json", numbered(9))
+    first = read_utterance_table(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(data_json, "_parse", None)
+        assert list(pickle.loads(pickle.dumps(read_utterance_table(path)))) == numbered(9)
+    times = path.stat().st_atime_ns, path.stat().st_mtime_ns
+    time.sleep(0.02)  # a file's times move in ticks
+    path.write_text(path.read_text().replace("u0008", "u0009"))
+    os.utime(path, ns=times)
+    assert read_utterance_table(path)[8].id == "u0009" and list(first) == numbered(9)
+
+
+@pytest.mark.parametrize("kept", [0, 5, 400, -9, -1])
+def test_a_damaged_index_is_made_again(as_if_large, tmp_path, kept):
+    write_data_json(path := tmp_path / "data.json", numbered(9))
+    read_utterance_table(path)
+    whole = (index := tmp_path / ".data.json.index").read_bytes()
+    index.write_bytes(whole[:kept])
+    assert read_data_json(path) == numbered(9) and index.read_bytes() == whole
+
+
+def test_a_large_file_in_a_read_only_folder_needs_no_index(as_if_large, tmp_path, monkeypatch):
+    write_data_json(path := tmp_path / "data.json", numbered(9))
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    assert read_data_json(path) == numbered(9) and list(tmp_path.iterdir()) == [path]
+
+
+@given(st.lists(st.lists(st.integers(0, 99_999), max_size=4), max_size=4))
+def test_packed_sentences_are_the_lists_that_they_stand_for(sentences):
+    packed = PackedSentences(sentences)
+    assert list(packed) == sentences and packed[::-2] == sentences[::-2]
+    assert TextCorpus(packed).fingerprint() == zlib.crc32(repr(sentences).encode())
 
 
 def test_the_layout_written_is_espnets(toy):

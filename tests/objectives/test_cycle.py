@@ -114,7 +114,7 @@ def test_synthetic_speech_stays_out_of_the_statistics_and_its_faults_are_counted
 def test_sentences_that_cannot_be_said_are_named(toy, synthesisers, tmp_path, caplog):
     (text := tmp_path / "text").write_text("A B\n\nC NEVER\nD D D D\n")
     objective = toy.cycle(synthesisers, unpaired_text=text, unpaired_text_maxlen=3)
-    assert objective.streams["text"].corpus.sentences == [[2, 3]]
+    assert list(objective.streams["text"].corpus.sentences) == [[2, 3]]
     assert "lacks: lines 3" in caplog.text and "than 3 tokens: lines 4" in caplog.text
 
 

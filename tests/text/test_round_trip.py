@@ -78,7 +78,7 @@ def test_every_script_comes_back(tmp_path, units, steps):
     lm_text = TextCorpus.read(tmp_path / "lm.txt", Vocabulary.read(tmp_path / "dict"))
     entries = read_entries(tmp_path / "data.json").values()
     ids = [[*map(int, entry["output"][0]["tokenid"].split())] for entry in entries]
-    assert lm_text.sentences == ids
+    assert list(lm_text.sentences) == ids
 
 
 def test_a_whole_talk_is_enough_to_train_pieces(tmp_path):
