@@ -27,6 +27,7 @@ LONGEST_SENTENCE, MOST_TAKES = 1000, 5_000_000
 _TEMPOS = 0.7, 0.8, 0.9, 1.0, 1.15  # few, since Piper is started again for each
 _CARRIED_SHARE = 0.8
 _TAG = re.compile(r"<\w+>|\[\w+\]")  # such as <noise>, which is written and not said
+_PUNCTUATION = ".,;:!?¿¡()\"'“”„‘’«»"
 _MARKUP = re.compile(r"[\[\]\x00-\x1f]")  # eSpeak NG and Piper would take it for phonemes or orders
 
 
@@ -141,11 +142,14 @@ def _spoken_words(text: str, respellings: Mapping[str, str], language: str | Non
     """A text all in capitals is lowered, or its short words would be spelt out."""
     words = _TAG.sub(" ", text).split()
     is_shouted = "".join(words).isupper()
-    said = (
-        respellings.get(word.casefold()) or (lower(word, language) if is_shouted else word)
-        for word in words
-    )
-    return [spoken for word in said if (spoken := _MARKUP.sub(" ", word).strip())]
+
+    def said(word: str) -> str:
+        for core in (word, word.strip(_PUNCTUATION)):
+            if respelt := respellings.get(core.casefold()):
+                return word.replace(core, respelt)
+        return lower(word, language) if is_shouted else word
+
+    return [spoken for word in words if (spoken := _MARKUP.sub(" ", said(word)).strip())]
 
 
 def _with_pauses(words: Sequence[str], share: float, rng: np.random.Generator) -> str:

@@ -91,6 +91,13 @@ def test_a_respelling_changes_what_is_said_and_not_the_transcript(speak):
     assert data.normalization == ("upper", "numbers")
 
 
+def test_a_word_is_respelt_inside_its_punctuation(speak):
+    Path("respellings").write_text("Nguyen win\n\nDr. doctor\n")
+    flags = "--respellings=respellings", "--copies=1", "--pause-share=0"
+    _, [(_, given)] = speak("A Dr. Nguyen?", *flags)
+    assert given == "A doctor win?"
+
+
 def test_a_new_word_is_said_alone_and_in_each_place_of_a_carrier(speak):
     Path("carriers").write_text("u1 A B\n")
     data, _ = speak("D", "--carriers=carriers", "--copies=1", "--min-utterances=20")
