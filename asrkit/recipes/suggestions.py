@@ -1,7 +1,7 @@
 """Settings that suit an amount of speech and a kind of text.
 
-They are starting points. Under three hours they are the AN4 recipe's or, for an open vocabulary,
-the speechocean762 recipe's. The larger sizes follow published Conformers.
+They are starting points. Under three hours they are the AN4 recipe's, and for an open vocabulary
+under ten the speechocean762 recipe's. The larger sizes follow published Conformers.
 """
 
 import math
@@ -14,7 +14,7 @@ from typing import Any
 from asrkit.formats.transcripts import is_unspaced
 
 Config = dict[str, Any]
-_SMALL_HOURS, _LARGE_HOURS = 3, 30
+_SMALL_HOURS, _SMALL_OPEN_HOURS, _LARGE_HOURS = 3, 10, 30
 _FEW_NEW_WORDS, _FEW_WORDS = 0.02, 1000
 _FRAMES_PER_SECOND = 100
 
@@ -128,7 +128,8 @@ class Suggestions:
     def is_small_and_open(self) -> bool:
         """A little speech, from scratch, in words that are spelt out and spaced."""
         is_other = self.pretrained or self.is_from_first_release or self.units == "word"
-        return self.is_small and not (is_other or is_unspaced("".join(self.transcripts)))
+        is_little = self.hours < _SMALL_OPEN_HOURS
+        return is_little and not (is_other or is_unspaced("".join(self.transcripts)))
 
     @cached_property
     def units(self) -> str:
@@ -181,7 +182,7 @@ class Suggestions:
     def _filterbanks(self) -> Config:
         if self.is_telephone_speech:
             return {"sample-frequency": 8000, "num-mel-bins": 40}
-        return {"num-mel-bins": 40 if self.is_small else 80}
+        return {"num-mel-bins": 40 if self.is_small or self.is_small_and_open else 80}
 
     def _training(self) -> Config:
         size = _SMALL if self.is_small else _LARGE if self.is_large else _MEDIUM

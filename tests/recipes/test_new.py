@@ -56,6 +56,9 @@ def test_more_speech_gets_a_larger_model_and_fewer_epochs():
 @pytest.mark.parametrize("name", ["train", "decode", "specaug"])
 def test_speech_like_speechocean762_gets_that_recipes_settings(name):
     suggested = Suggestions(154.9 * 60, PROSE).configs()[name]
+    five_hours = Suggestions(5 * 3600, PROSE).configs()
+    assert five_hours[name] | {"epochs": 0} == suggested | {"epochs": 0}
+    assert five_hours["fbank"] == {"num-mel-bins": 40}
     measured = yaml.safe_load((ROOT / f"egs/speechocean762/asr1/conf/{name}.yaml").read_text())
     if "lr" in measured:
         measured["lr"] = float(measured["lr"])
