@@ -18,17 +18,16 @@ import numpy as np
 
 from asrkit.files import atomic_write
 from asrkit.formats.utterances import UtteranceTable
-from asrkit.stored.versions import VERSION_KEY
 
 logger = logging.getLogger(__name__)
-VERSION = 1
+_VERSION = 1
 _OFFSET_BYTES = 8
 
 
 def indexed(source: Path, parse: Callable[[BinaryIO | None], UtteranceTable]) -> UtteranceTable:
     """`parse` reads the source, and packs its records into the file that it is given."""
     status, path = source.stat(), source.with_name(f".{source.name}.index")
-    stamp = {VERSION_KEY: VERSION, "marshal": marshal.version}
+    stamp = {"version": _VERSION, "marshal": marshal.version}
     stamp |= {"bytes": status.st_size, "changed": status.st_ctime_ns}
     with suppress(OSError, ValueError, KeyError, EOFError, OverflowError):
         return _read(path, stamp)
