@@ -27,6 +27,7 @@ from asrkit.runtime import usable_cores
 
 PEERS = ROOT / "tools" / "peers"
 ESPNET = PEERS / "espnet" / "bin" / "python", "-m"
+AS_OURS = "--num-mel-bins=80", "--dither=0"  # for Kaldi's filterbanks
 ONE_THREAD = {"OMP_NUM_THREADS": "1"}
 # What asrkit asks of glibc by itself. It makes ESPnet1 faster too, at a cost in memory.
 KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**32), "MALLOC_TRIM_THRESHOLD_": str(2**32)}
@@ -121,7 +122,7 @@ def filterbanks(an4: An4, output: Path) -> Race:
         write_table(listing := data / f"wav.{job}.scp", dict(recordings[job::jobs]))
         written = f"ark,scp:{output}/kaldi.{job}.ark,{output}/kaldi.{job}.scp"
         program = PEERS / "bin" / "compute-fbank-feats"
-        theirs.append([program, "--num-mel-bins=80", "--dither=0", f"scp:{listing}", written])
+        theirs.append([program, *AS_OURS, f"scp:{listing}", written])
 
     def compare() -> str:
         own, kaldis = read_table(output / "feats.scp"), read_table(output / "kaldi.0.scp")
@@ -138,7 +139,7 @@ def pitch(an4: An4, output: Path) -> Race:
     data, programs = an4.copies_as_wav(1), PEERS / "bin"
     speech, written = f"scp:{data}/wav.scp", f"ark,scp:{output}/kaldi.ark,{output}/kaldi.scp"
     steps = (
-        [programs / "compute-fbank-feats", "--num-mel-bins=80", speech, f"ark:{output}/fbank"],
+        [programs / "compute-fbank-feats", *AS_OURS, speech, f"ark:{output}/fbank"],
         [programs / "compute-kaldi-pitch-feats", speech, f"ark:{output}/raw"],
         [programs / "process-kaldi-pitch-feats", f"ark:{output}/raw", written],
     )

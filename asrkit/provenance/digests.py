@@ -9,6 +9,7 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
@@ -57,10 +58,13 @@ def of_recording(entry: str) -> str:
 def of_data_json(path: Path) -> str:
     """Of the file without the places of its inputs, and of those inputs."""
     digest, quoted = hashlib.sha256(), []
-    for block in blocks_of(path):
-        pieces = _FEAT.split(block)
-        digest.update(b"".join(pieces[::2]))
-        quoted += pieces[1::2]
+    with ThreadPoolExecutor(1) as hasher:  # one block is hashed while the next is searched
+        hashed = hasher.submit(digest.update, b"")
+        for block in blocks_of(path):
+            pieces = _FEAT.split(block)
+            quoted += pieces[1::2]
+            hashed.result()
+            hashed = hasher.submit(digest.update, b"".join(pieces[::2]))
     try:
         locations = [os.fsencode(json.loads(place)) for place in _sample_of(quoted)]
     except ValueError:  # whoever reads the file will say what is wrong with it
