@@ -145,7 +145,7 @@ def build(settings: Settings, session: Session) -> Experiment:
         sets.bandwidth(model),
     )
     batches = fitted_batches(settings, model, session.ranks)
-    settings = settings.with_defaults(batches)
+    settings = batches | settings
     task = sets.task(settings, session, model, description.bandwidth)
     outdir = settings.get(CheckpointOptions).outdir
     assert task.validation

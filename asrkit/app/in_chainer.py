@@ -32,6 +32,6 @@ def asr_updater(argv: Sequence[str]) -> ChainerUpdater:
     experiment, updater = assemble(settings, classes, asr_training.build, Session(ranks, None))
     updater.clock.epochs = settings.get(TrainerOptions).epochs
     adapted = ChainerUpdater(updater, experiment.validation)
-    stored = to_dict(*map(settings.with_defaults(experiment.defaults).get, classes))
+    stored = to_dict(*map((experiment.defaults | settings).get, classes))
     experiment.write_description(checkpoints.outdir / FILE_NAME, stored)
     return adapted

@@ -142,9 +142,9 @@ def train(
         origin = origin_of(command, settings, classes, session.resume_from)
         if processes.ngpu:
             is_mixed = likes_bfloat16 and not runs_users_code
-            settings = settings.with_defaults(_gpu_defaults(settings, is_mixed))
+            settings = _gpu_defaults(settings, is_mixed) | settings
         experiment, updater = assemble(settings, classes, build, session)
-        settings = settings.with_defaults(experiment.defaults)
+        settings = experiment.defaults | settings
         stored = to_dict(*map(settings.get, classes)) | {"ngpu": processes.ngpu}
         watched = {name: v for name, v in stored.items() if name not in ("resume", "dist_url")}
         watched |= experiment.file_settings
@@ -173,7 +173,7 @@ def assemble(
     name, seed = settings.get(ProcessOptions).updater, settings.get(StreamOptions).seed
     seed_generators(seed)  # the same weights on every rank
     experiment = build(settings, session)
-    settings = settings.with_defaults(experiment.defaults)
+    settings = experiment.defaults | settings
     kind = experiment.new_updater or (load_class(name, CustomUpdater) if name else CustomUpdater)
     _prepare(experiment.objective, session)
     seed_generators(seed, session.ranks.share.rank)  # but each its own dropout

@@ -74,9 +74,6 @@ class Settings:
         """Both together, the other winning."""
         return Settings([*self._given, *other._given])
 
-    def with_defaults(self, defaults: "Settings") -> "Settings":
-        return Settings([*defaults._given, *self._given], self.argv, self._stray_words)
-
     def without(self, name: str) -> "Settings":
         return Settings(item for item in self._given if item.name != name)
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from asrkit.config import option
 from asrkit.config.limits import MOST_BEAM
 from asrkit.data.batch import SpeechBatch, TwoViewBatch, pad_tokens
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.families.task import AsrTask
+from asrkit.models.ctc_loss import ctc_losses
 from asrkit.models.padding import Encoded
 from asrkit.objectives.label_balance import LabelBalance
 from asrkit.objectives.teacher import TeacherObjective
@@ -173,7 +173,7 @@ class PseudoLabel(TeacherObjective):
     ) -> list[float]:
         tokens, counts = pad_tokens(labels)
         targets, blank = tokens.to(log_probs.device), self.vocabulary.blank
-        losses = F.ctc_loss(log_probs.transpose(0, 1), targets, lengths, counts, blank, "none")
+        losses = ctc_losses(log_probs, targets, lengths, counts, blank)
         return (-losses.cpu() / counts.clamp(min=1)).exp().tolist()
 
 
