@@ -43,7 +43,7 @@ dump_states() {
 
 # states_of MODEL DATA_DIR OUT_DIR [OPTION...]
 states_of() {
-    in_decoding_jobs asrkit states --layer "$reward_layer" --model "$@"
+    in_decoding_jobs asrkit states --layer "$reward_layer" --dtype auto --model "$@"
     asrkit data2json "${unit_options[@]}" --feat "$3/feats.scp" "$2" "$dict" "$3/data.json"
 }
 

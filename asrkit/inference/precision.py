@@ -4,8 +4,8 @@ from asrkit.devices import has_fast_bfloat16
 from asrkit.families.interface import AsrModel
 
 HELP = (
-    "The precision that the model computes in. Only Whisper takes bfloat16, and auto picks it "
-    "where the model and the hardware have it."
+    "The precision that the model computes in. Only pretrained models take bfloat16, and auto "
+    "picks it where the model and the hardware have it."
 )
 
 

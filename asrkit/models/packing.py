@@ -5,6 +5,10 @@ from torch import Tensor
 
 from asrkit.models.padding import Encoded, Padding
 
+# The row's length is a multiple of this. oneDNN compiles its kernels for each new shape, which in
+# bfloat16 takes ten times as long as to run them.
+_GRAIN = 16
+
 
 class Packing:
     """Lays rows end to end, each with a `gap` after it that convolutions do not reach across.
@@ -14,6 +18,7 @@ class Packing:
 
     def __init__(self, lengths: Tensor, gap: int) -> None:
         self._lengths, self._slots = lengths, lengths + gap
+        self._slots[-1] += -self._slots.sum() % _GRAIN
 
     def pack(self, features: Tensor, stride: int) -> Tensor:
         """Turn (rows, time, size) into one row, of which `stride` frames make an output frame."""

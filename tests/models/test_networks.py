@@ -8,6 +8,7 @@ from asrkit.errors import UserError
 from asrkit.models.attention import LegacyRelativeAttention, RotaryAttention
 from asrkit.models.layers import Dropout, LayerShape, Residual
 from asrkit.models.lm import LmOptions
+from asrkit.models.packing import Packing
 from asrkit.models.padding import Padding
 from tests.helpers import BINS, TINY, new_model, tiny_model
 
@@ -57,7 +58,7 @@ def test_packed_sequences_give_the_padded_ones_frames_and_gradients(input_layer,
         "intermediate_ctc_layer": "1",
         "self_conditioning": True,
     }
-    features, lengths = torch.randn(5, 90, 20).double(), torch.tensor([33, 90, 2, 15, 47])
+    features, lengths = torch.randn(5, 190, 20).double(), torch.tensor([33, 190, 2, 15, 47])
     results, frames_computed = [], []
     for pack in (False, True):
         encoder = new_model(options | {"pack_sequences": pack}, input_size=20).double().encoder
@@ -70,6 +71,12 @@ def test_packed_sequences_give_the_padded_ones_frames_and_gradients(input_layer,
         results.append((real, encoded.frames.shape, [p.grad for p in encoder.parameters()]))
     torch.testing.assert_close(*results)
     assert frames_computed[1] < 0.7 * frames_computed[0]
+
+
+def test_packed_batches_of_any_length_come_in_few_shapes():
+    features = torch.zeros(2, 200, 1)
+    rows = (Packing(torch.tensor([length, 7]), gap=2).pack(features, 1) for length in range(100))
+    assert {row.size(1) for row in rows} == set(range(16, 113, 16))
 
 
 def test_self_attention_would_hear_across_packed_sequences():

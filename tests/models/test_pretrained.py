@@ -54,6 +54,19 @@ def test_each_padded_row_is_what_transformers_makes_of_it_alone(tmp_path, family
     assert model.vocabulary.tokens == ["<blank>", "<unk>", "<space>", *SPELLING, "<eos>"]
 
 
+@pytest.mark.parametrize("style", [{}, LARGE_STYLE])
+@pytest.mark.parametrize("family", ["wav2vec2", "hubert", "wavlm"])
+def test_bfloat16_gives_nearly_the_same_frames(tmp_path, family, style):
+    save_pretrained(tmp_path, family, **style)
+    model, speech = open_hub_model(str(tmp_path)).model, torch.randn(2, 3000, 1)
+    with torch.no_grad():
+        exact = model.encoder(speech, torch.tensor([3000, 1111])).frames
+        model.use_bfloat16()
+        reduced = model.encoder(speech, torch.tensor([3000, 1111])).frames
+    assert reduced.dtype == torch.float32
+    assert 1e-4 < (reduced - exact).norm() / exact.norm() < 0.05
+
+
 def test_a_known_vocabulary_keeps_the_head_in_any_case_and_a_new_one_does_not(tmp_path):
     head = save_pretrained(tmp_path).lm_head.weight
     options = FineTuningOptions(pretrained_model=str(tmp_path), mtlalpha=1)

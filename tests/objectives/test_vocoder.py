@@ -281,3 +281,35 @@ def test_mistakes_are_named(toy, files, weights, tmp_path, capsys):
     (tmp_path / "model.json").write_text(json.dumps(stored | {"asrkit_format": 2}))
     later = shutil.copy(weights, tmp_path)
     assert "Upgrade" in refusal("vocode", "--model", later, files / "data", tmp_path / "out")
+
+
+def test_away_from_the_edges_the_generator_is_that_of_transformers():
+    transformers = pytest.importorskip("transformers")
+    width, hidden, rates = 4, 6, (4, 4, 2)
+    options = UnivNetOptions(
+        channels=width, noise_dim=hidden, predictor_channels=hidden, upsample_rates=rates
+    )
+    ours = UnivNet(5, math.prod(rates), options).double()
+    sizes = {"model_in_channels": hidden, "kernel_predictor_hidden_channels": hidden}
+    sizes |= {"model_hidden_channels": width, "num_mel_bins": 5, "resblock_stride_sizes": rates}
+    theirs = transformers.UnivNetModel(transformers.UnivNetConfig(**sizes)).double()
+    pairs = [(ours.first, theirs.conv_pre), (ours.last, theirs.conv_post)]
+    for stage, block in zip(ours.stages, theirs.resblocks, strict=True):
+        own, other = stage.predictor, block.kernel_predictor
+        pairs += [(stage.upsample, block.convt_pre), (own.first[0], other.input_conv)]
+        pairs += zip(stage.dilated, (each.conv for each in block.resblocks), strict=True)
+        for layers, each in zip(own.blocks, other.resblocks, strict=True):
+            pairs += [(layers[0], each.conv1), (layers[2], each.conv2)]
+        for part in ("weight", "bias"):
+            rows = torch.stack([getattr(output, part) for output in own.outputs])
+            rows = rows.unflatten(1, (-1, 2 * width))  # (layers, taps x inputs + 1, outputs, ...)
+            kernels = rows[:, :-1].unflatten(1, (-1, width)).movedim(1, 3)
+            for conv, values in ((other.kernel_conv, kernels), (other.bias_conv, rows[:, -1])):
+                getattr(conv, part).data = values.reshape_as(getattr(conv, part))
+    for own, other in pairs:
+        other.weight.data, other.bias.data = own.weight.data, own.bias.data
+    features, noise = torch.randn(2, 60, 5).double(), torch.randn(2, 60, hidden).double()
+    inside = slice(25 * math.prod(rates), 35 * math.prod(rates))  # theirs reflects at the edges
+    torch.testing.assert_close(
+        ours(features, noise)[:, inside], theirs(features, noise).waveforms[:, inside]
+    )
