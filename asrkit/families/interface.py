@@ -24,7 +24,7 @@ from asrkit.text.tokenizers import Tokenizer
 from asrkit.training.objective import Objective
 
 Blueprint = dict[str, Any]  # the keys of model.json from which a family builds its network
-SamplerName = Literal["auto", "ctc", "attention"]
+SamplerName = Literal["auto", "ctc", "attention", "nbest"]
 
 
 class Alignments(NamedTuple):

@@ -23,7 +23,7 @@ from asrkit.families.interface import SamplerName
 from asrkit.families.task import AsrTask
 from asrkit.models.batch_norm import unrecorded_statistics
 from asrkit.models.tts.interface import SynthesisOptions, TtsInput
-from asrkit.objectives.policy import policy_loss, with_worst_costs
+from asrkit.objectives.policy import nbest_policy_loss, policy_loss, with_worst_costs
 from asrkit.objectives.reward import Costs, RewardCheck, RewardModel, StoredTargets
 from asrkit.search.sampling import Sampler, Samples
 from asrkit.training.clock import Clock
@@ -70,7 +70,8 @@ class Cycle(HybridObjective):
         )
         cycle_sampler: SamplerName = option(
             "auto",
-            "The branch that samples transcripts for REINFORCE. auto is CTC, if there is one.",
+            "The branch that samples transcripts for REINFORCE. auto is CTC, if there is one. "
+            "nbest takes CTC's likeliest, and weighs them by the reward.",
         )
         cycle_samples: int = option(
             5, "Transcripts that REINFORCE samples for each utterance.", at_least=2, at_most=1000
@@ -78,6 +79,11 @@ class Cycle(HybridObjective):
         cycle_scale_advantages: bool = option(
             True,
             "Divide an utterance's advantages by their spread, which biases the policy gradient.",
+        )
+        cycle_reward_scale: float = option(
+            0.05,
+            "With nbest, the weight of the reward's log-likelihood beside the recogniser's.",
+            at_least=0,
         )
         cycle_lm: Path | None = option(
             None, "A language model, whose cost joins the TTS's in the reward."
@@ -179,19 +185,25 @@ class Cycle(HybridObjective):
 
     def _sample_and_score(
         self, batch: TwoViewBatch, voices: SpeakerEmbeddings
-    ) -> tuple[Samples, Costs]:
+    ) -> tuple[Samples, Costs, Tensor]:
+        """And the frames that each utterance's costs are shared among."""
         samples = self._sampler()(self.encode(batch), self.options.cycle_samples)
         if self._targets:
             heard = self._targets.of(batch.ids)
         else:
             heard = batch.teacher_features, batch.teacher_lengths, voices.of(batch.ids)
-        return samples, self.reward_model.costs(samples.transcripts, *heard)
+        return samples, self.reward_model.costs(samples.transcripts, *heard), heard[1]
 
     def _speech_sums(self, batch: TwoViewBatch) -> dict[str, Tensor]:
-        samples, scored = self._sample_and_score(batch, self._voices[SPEECH])
-        costs, scaled = with_worst_costs(scored.total), self.options.cycle_scale_advantages
+        samples, scored, frames = self._sample_and_score(batch, self._voices[SPEECH])
+        costs, options = with_worst_costs(scored.total), self.options
+        if options.cycle_sampler == "nbest":
+            scales = options.cycle_reward_scale * frames[:, None].to(costs)
+            loss = nbest_policy_loss(samples.log_probs, scales * costs)
+        else:
+            loss = policy_loss(samples.log_probs, costs, options.cycle_scale_advantages)
         return {
-            "loss_policy": policy_loss(samples.log_probs, costs, scaled),
+            "loss_policy": loss,
             "cycle_cost": costs.mean(dim=1).sum(),
             "cycle_unaligned": scored.total.isinf().double().mean(dim=1).sum(),
         }
@@ -211,7 +223,7 @@ class Cycle(HybridObjective):
             batch = corpus.load(indices, seed=[validation.options.seed])
             assert isinstance(batch, TwoViewBatch)
             with unrecorded_statistics(self.model):
-                samples, costs = self._sample_and_score(batch, voices)
+                samples, costs, _ = self._sample_and_score(batch, voices)
             check.add(batch.transcripts(), samples.transcripts, costs)
         self.model.eval()
         check.report()

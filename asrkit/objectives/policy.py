@@ -26,6 +26,16 @@ def policy_loss(log_probs: Tensor, costs: Tensor, scale_advantages: bool = False
     return (advantages.detach().to(log_probs) * log_probs).mean(dim=1).sum()
 
 
+def nbest_policy_loss(log_probs: Tensor, costs: Tensor) -> Tensor:
+    """Sum over (utterances, n-best) minus the logarithm of the list's expected exp(-cost).
+
+    Its gradient moves each list's probabilities towards their posterior, given the reward. Unlike
+    that of the expected cost, it does not vanish where the recogniser is sure and wrong.
+    """
+    excess = (costs - costs.amin(dim=1, keepdim=True)).detach().to(log_probs)
+    return -(log_probs.log_softmax(dim=1) - excess).logsumexp(dim=1).sum()
+
+
 def ranked_pairs(costs: Tensor, errors: Tensor) -> tuple[float, int]:
     """Return how many pairs of samples the costs rank rightly, and how many differ in errors.
 

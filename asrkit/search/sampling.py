@@ -10,9 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.layers import at_least_float32
 from asrkit.models.padding import Encoded
 from asrkit.search.ctc import CtcLogProbs, collapse_paths
+from asrkit.search.ctc_beam import CtcBeamSearch
+from asrkit.search.options import JointOptions
 from asrkit.search.scorers import Decoder, DecoderScorer
 
 
@@ -35,17 +38,28 @@ class CtcSampler:
     def __call__(self, encoded: Encoded, count: int) -> Samples:
         log_probs = self.head(encoded.frames)
         paths = _draw(log_probs.detach(), count).mT.flatten(0, 1)
-        lengths = encoded.lengths.repeat_interleave(count)
-        transcripts = collapse_paths(paths, lengths, self.blank)
-        losses = F.ctc_loss(
-            log_probs.repeat_interleave(count, dim=0).transpose(0, 1),
-            paths.new_tensor([token for transcript in transcripts for token in transcript]),
-            lengths,
-            torch.tensor([len(transcript) for transcript in transcripts]),
-            self.blank,
-            reduction="none",
-        )
-        return Samples(transcripts, -losses.view(-1, count))
+        transcripts = collapse_paths(paths, encoded.lengths.repeat_interleave(count), self.blank)
+        return Samples(transcripts, _ctc_scores(log_probs, encoded, transcripts, self.blank))
+
+
+@dataclass(frozen=True)
+class CtcNbest:
+    """The likeliest transcripts in place of draws, which a confident model would make all alike.
+
+    A list that is too short is filled with its first, at a log-probability of minus infinity.
+    """
+
+    head: CtcLogProbs
+    vocabulary: Vocabulary
+
+    def __call__(self, encoded: Encoded, count: int) -> Samples:
+        log_probs, options = self.head(encoded.frames), JointOptions(beam_size=count, nbest=count)
+        search = CtcBeamSearch(lambda _: log_probs.detach(), (), self.vocabulary, options)
+        lists = [[each.tokens for each in nbest] or [[]] for nbest in search(encoded)]
+        transcripts = [row for own in lists for row in own + own[:1] * (count - len(own))]
+        scores = _ctc_scores(log_probs, encoded, transcripts, self.vocabulary.blank)
+        is_filling = torch.arange(count) >= torch.tensor([*map(len, lists)])[:, None]
+        return Samples(transcripts, scores.masked_fill(is_filling.to(scores.device), -torch.inf))
 
 
 @dataclass(frozen=True)
@@ -71,6 +85,22 @@ class DecoderSampler:
             running = running & (last != self.end) & (len(drawn) < limits)
         rows = torch.stack(drawn, dim=2).flatten(0, 1).tolist()
         return Samples([[token for token in row if token != self.end] for row in rows], total)
+
+
+def _ctc_scores(
+    log_probs: Tensor, encoded: Encoded, transcripts: list[list[int]], blank: int
+) -> Tensor:
+    count = len(transcripts) // len(log_probs)
+    tokens = torch.tensor([token for row in transcripts for token in row], dtype=torch.long)
+    losses = F.ctc_loss(
+        log_probs.repeat_interleave(count, dim=0).transpose(0, 1),
+        tokens.to(log_probs.device),
+        encoded.lengths.repeat_interleave(count),
+        torch.tensor([len(transcript) for transcript in transcripts]),
+        blank,
+        reduction="none",
+    )
+    return -losses.view(-1, count)
 
 
 def _draw(log_probs: Tensor, count: int) -> Tensor:

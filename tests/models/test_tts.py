@@ -95,3 +95,4 @@ def test_the_sum_over_alignments_and_its_gradient_equal_an_enumeration():
     results = sum_over_alignments(scores, steps, states), torch.stack([*map(enumerated, (0, 1))])
     torch.testing.assert_close(*results)
     torch.testing.assert_close(*(torch.autograd.grad(total.sum(), scores) for total in results))
+    torch.testing.assert_close(sum_over_alignments(scores.detach(), steps, states), results[1])

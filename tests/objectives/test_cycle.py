@@ -33,7 +33,7 @@ def speech_batch(objective):
     return next(objective.streams["speech"])
 
 
-@pytest.mark.parametrize("sampler", ["ctc", "attention"])
+@pytest.mark.parametrize("sampler", ["ctc", "attention", "nbest"])
 def test_the_policy_loss_reaches_the_recogniser_alone_and_never_sees_the_text(
     toy, synthesisers, sampler
 ):
@@ -45,7 +45,7 @@ def test_the_policy_loss_reaches_the_recogniser_alone_and_never_sees_the_text(
     assert torch.equal(*losses)
     losses[0].backward()
     reached = {name.split(".")[1] for name, p in objective.named_parameters() if p.grad is not None}
-    assert reached == {"encoder", "ctc" if sampler == "ctc" else "decoder"}
+    assert reached == {"encoder", "decoder" if sampler == "attention" else "ctc"}
 
 
 def test_the_judge_charges_each_sample_as_the_tts_and_the_lm_would(toy, trained, synthesisers):

@@ -4,7 +4,7 @@ from itertools import product
 import pytest
 import torch
 
-from asrkit.objectives.policy import policy_loss, ranked_pairs, with_worst_costs
+from asrkit.objectives.policy import nbest_policy_loss, policy_loss, ranked_pairs, with_worst_costs
 
 
 def test_the_costly_action_is_made_less_likely():
@@ -35,3 +35,18 @@ def test_pairs_are_those_of_one_utterance_whose_errors_differ_and_a_tie_counts_h
     errors = torch.tensor([[0, 1, 1], [2, 2, 2], [3, 0, 0]])
     costs = torch.tensor([[1.0, 2, 1], [1, 2, 3], [1, 2, 0]])
     assert ranked_pairs(costs, errors) == (2.5, 4)
+
+
+def test_an_nbest_list_moves_towards_its_posterior_however_sure_it_is():
+    log_probs = torch.tensor([[-1e-4, -9.0, -12.0, -math.inf]], requires_grad=True)
+    costs = torch.tensor([[120.0, 100.0, 125.0, 0.0]])
+    nbest_policy_loss(log_probs, costs).backward()
+    prior, posterior = log_probs.softmax(dim=1), (log_probs - costs).softmax(dim=1)
+    torch.testing.assert_close(log_probs.grad, prior - posterior)
+    assert log_probs.grad[0, 1] < -0.99
+
+
+def test_an_nbest_list_learns_nothing_without_a_reward():
+    log_probs = (torch.randn(2, 4) - 5).requires_grad_()
+    nbest_policy_loss(log_probs, torch.tensor([[3.0], [70.0]]).expand(2, 4)).backward()
+    torch.testing.assert_close(log_probs.grad, torch.zeros(2, 4))

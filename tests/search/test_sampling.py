@@ -8,7 +8,7 @@ import torch
 
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.objectives.policy import policy_loss
-from asrkit.search.sampling import CtcSampler, DecoderSampler
+from asrkit.search.sampling import CtcNbest, CtcSampler, DecoderSampler
 from tests.helpers import BINS, tiny_model
 
 VOCABULARY = Vocabulary.of_units("A")
@@ -80,3 +80,17 @@ def test_the_sampled_gradient_is_that_of_the_expected_cost(kind):
     loss = policy_loss(samples.log_probs.view(-1, 2), costs.view(-1, 2)) / DRAWS
     (true,), (sampled,) = (torch.autograd.grad(x, head.weight) for x in (expected_cost, loss))
     assert (sampled - true).norm() < 0.04 * true.norm()
+
+
+def test_an_nbest_list_has_each_transcript_once_and_the_likeliest_first():
+    sampler, encoded, _, exact = setting("ctc")
+    count = 20
+    samples = CtcNbest(sampler.head, VOCABULARY)(encoded, count)
+    for row, probabilities in enumerate(exact):
+        wanted = {t: p.item() for t, p in probabilities.items() if VOCABULARY.end not in t}
+        order = sorted(wanted, key=wanted.get, reverse=True)
+        assert [*map(tuple, samples.transcripts[row * count :][: len(order)])] == order
+        filling = [0] * (count - len(order))
+        assert samples.log_probs[row].exp().tolist() == pytest.approx(
+            [*map(wanted.get, order), *filling]
+        )

@@ -70,6 +70,7 @@ def build(toy, name, synthesisers=None):
         "pseudo_label",
         "cycle:ctc",
         "cycle:attention",
+        "cycle:nbest",
         "monotonic",
         "tacotron2",
         "default",

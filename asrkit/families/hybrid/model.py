@@ -21,7 +21,7 @@ from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Decoding, Search
 from asrkit.search.joint import Branches
 from asrkit.search.options import DecodeOptions
-from asrkit.search.sampling import CtcSampler, DecoderSampler, Sampler
+from asrkit.search.sampling import CtcNbest, CtcSampler, DecoderSampler, Sampler
 from asrkit.search.scorers import Decoder, DecoderScorer
 
 
@@ -117,9 +117,11 @@ class HybridModel(AsrModel):
         return self.ctc(frames) if self.ctc else super().ctc_log_probs(frames)
 
     def sampler(self, name: SamplerName) -> Sampler:
+        if self.ctc and name == "nbest":
+            return CtcNbest(self.ctc, self.vocabulary)
         if self.ctc and name != "attention":
             return CtcSampler(self.ctc, self.vocabulary.blank)
-        if self.decoder and name != "ctc":
+        if self.decoder and name in ("auto", "attention"):
             return DecoderSampler(self.decoder, self.vocabulary.start, self.vocabulary.end)
         raise UserError(f"cycle-sampler is {name}, and at this mtlalpha the model has none")
 

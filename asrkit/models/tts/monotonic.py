@@ -199,6 +199,8 @@ def sum_over_alignments(scores: Tensor, steps: Tensor, states: Tensor) -> Tensor
     That is CTC of the labels 1, 2, 3, ... with no blank, so its kernel does the work. It wants
     normalised scores; what that takes from a step is the same for all paths, and is put back.
     """
+    if scores.is_cpu and not scores.requires_grad:
+        return _forward_algorithm(scores.double(), steps, states)
     is_state = Padding(states, scores.mT).valid[:, None]
     scores = scores.double().masked_fill(~is_state, _IMPOSSIBLE)
     totals = scores.logsumexp(dim=2, keepdim=True)
@@ -206,3 +208,14 @@ def sum_over_alignments(scores: Tensor, steps: Tensor, states: Tensor) -> Tensor
     labels = torch.arange(1, scores.size(2) + 1, device=scores.device).expand(len(scores), -1)
     taken = (totals[..., 0] * Padding(steps, scores).valid).sum(dim=1)
     return taken - F.ctc_loss(log_probs, labels, steps, states, reduction="none")
+
+
+def _forward_algorithm(scores: Tensor, steps: Tensor, states: Tensor) -> Tensor:
+    """The same sum, as a reward needs it. With no blanks to visit, it is many times as fast."""
+    rows, longest, most = scores.shape
+    reached = scores.new_empty(longest + 1, rows, 1 + most)  # a place to start, then the states
+    reached[0], reached[:, :, 0] = -torch.inf, -torch.inf
+    reached[0, :, 0] = 0
+    for before, after, step in zip(reached, reached[1:, :, 1:], scores.unbind(1), strict=False):
+        torch.logaddexp(before[:, :-1], before[:, 1:], out=after).add_(step)
+    return reached[steps, torch.arange(rows), states]

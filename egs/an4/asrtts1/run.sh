@@ -14,6 +14,7 @@ n_average=3
 continue_config=conf/continue.yaml
 unpaired_speech=data/speech_only
 unpaired_text=data/text_only/text
+cycle_config=conf/cycle.yaml
 
 help_message="usage: $0 [--name value]...\n$(describe_variables ../asr1/local/corpus.sh utils/asr_defaults.sh)"
 . utils/parse_options.sh

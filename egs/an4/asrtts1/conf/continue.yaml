@@ -3,6 +3,6 @@ opt: muon
 lr: 4e-3
 lr-schedule: cosine
 warmup-updates: 20
-epochs: 24
+epochs: 36
 patience: 0
 ema-half-life: 50

@@ -11,8 +11,6 @@ use-cnn-module: true
 cnn-module-kernel: 5
 cnn-module-norm: layer
 dropout-rate: 0.1
-pack-sequences: true
-train-dtype: auto
 
 # The rate stays high and a weight average smooths it, so it can train until dev stops improving.
 opt: muon

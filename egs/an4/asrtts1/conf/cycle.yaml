@@ -1,0 +1,5 @@
+cycle-sampler: nbest
+cycle-samples: 8
+cycle-weight: 2
+unpaired-batch-frames-in: 5000
+unpaired-text-batch-size: 8
