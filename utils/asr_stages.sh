@@ -171,6 +171,9 @@ train_recogniser() {
         set -- "$@" --cmvn "data/$train_set/cmvn.ark" --fbank-conf "$fbank_config" --do-delta "$do_delta" \
             --bandwidth-of "data/$recorded_set"
     fi
+    if [ "$original_set" != "$recorded_set" ]; then
+        set -- "$@" --recorded-text "data/$recorded_set/text"
+    fi
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" --num-nodes "$num_nodes" --ngpu "$ngpu" "$1/train.log" -- \
         asr_train.py --config "$train_config" --preprocess-conf "$preprocess_config" \
         --ngpu "${asked_ngpu-$ngpu}" --backend "$backend" --dict "$dict" \

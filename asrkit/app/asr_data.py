@@ -11,13 +11,16 @@ from asrkit.data.corpus import SpeechCorpus, TeacherView
 from asrkit.data.plan import BatchOptions, plan_batches
 from asrkit.data.screening import usable_utterances
 from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.errors import UserError
 from asrkit.families.interface import AsrModel, Family
 from asrkit.families.own_tokens import in_own_tokens
 from asrkit.families.task import AsrTask
 from asrkit.features.bandwidth import bandwidth_of, recordings_in
+from asrkit.features.extract import name_at_own_speed
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table, require_labels
+from asrkit.formats.tables import read_transcripts
 from asrkit.formats.utterances import Utterance, UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.encoders.interface import Encoder
@@ -40,6 +43,11 @@ class DataOptions:
         None,
         "The training set's data directory, for the bandwidth of dumped features. "
         "The model's input is brought to that.",
+    )
+    recorded_text: Path | None = option(
+        None,
+        "The Kaldi text of the training utterances that are not synthetic. A hybrid model's CTC "
+        "then takes them as no evidence against tokens that only the others have.",
     )
     max_frames: int = option(6000, "Utterances of more frames are named and left out.", at_least=1)
     overfit_batch: bool = option(
@@ -106,7 +114,18 @@ class AsrSets:
         else:
             stream = streams.build(MAIN, data.train_json, SpeechCorpus(self.training, preprocess))
             validation = streams.unaugmented(data.valid_json, self.validation)
-        return AsrTask(model, model.vocabulary, stream, streams.open, preprocess, validation)
+        return AsrTask(
+            model, model.vocabulary, stream, streams.open, preprocess, validation, self._recorded()
+        )
+
+    def _recorded(self) -> frozenset[str]:
+        if not (path := self.options.recorded_text):
+            return frozenset()
+        listed = set(read_transcripts(path))
+        names = frozenset(u.id for u in self.training if {u.id, name_at_own_speed(u.id)} & listed)
+        if not names:
+            raise UserError(f"it lists no utterance of {self.options.train_json}", where=path)
+        return names
 
 
 @dataclass(frozen=True)

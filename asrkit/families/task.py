@@ -31,3 +31,4 @@ class AsrTask:
     open_stream: StreamOpener
     preprocess: Preprocess = Preprocess()  # with the run's augmentation
     validation: BatchStream | None = None
+    recorded: frozenset[str] = frozenset()  # where some utterances are synthetic, the others

@@ -1,6 +1,7 @@
 """Filterbanks for the utterances of a data directory."""
 
 import logging
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -20,6 +21,10 @@ logger = logging.getLogger(__name__)
 def name_at_speed(name: str, speed: float) -> str:
     """Name a perturbed copy of an utterance or speaker, as Kaldi does."""
     return name if speed == 1 else f"sp{speed:g}-{name}"
+
+
+def name_at_own_speed(name: str) -> str:
+    return re.sub(r"^sp[\d.]+-", "", name)
 
 
 def extract(

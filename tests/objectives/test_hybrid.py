@@ -5,6 +5,7 @@ import torch
 from torch.nn import functional as F
 
 from asrkit.errors import UserError
+from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.formats.data_json import require_labels
 from asrkit.models.losses import smoothed_divergence
 from tests.helpers import VOCABULARY, tiny_model, updater_for
@@ -67,3 +68,20 @@ def test_an_utterance_shortened_too_far_is_counted_and_not_averaged_in(toy):
     torch.testing.assert_close(
         sums["loss_ctc"], objective.sums(toy.corpus().load([1]), None)["loss_ctc"]
     )
+
+
+def test_a_recording_is_no_evidence_against_a_token_that_only_synthetic_speech_has(toy):
+    (new,), utterances = VOCABULARY.encode(["D"]), toy.corpus().utterances
+    recorded = [row for row, each in enumerate(utterances) if new not in each.token_ids]
+    synthetic = next(row for row, each in enumerate(utterances) if new in each.token_ids)
+    task = toy.task([[0]])
+    told = dataclasses.replace(task, recorded=frozenset(utterances[row].id for row in recorded))
+
+    def gradient(task, rows):
+        objective = HybridObjective(task, HybridObjective.Options())
+        loss = objective.sums(toy.corpus().load(rows), None)["loss_ctc"]
+        return torch.autograd.grad(loss, task.model.ctc.ctc_lo.bias)[0]
+
+    assert gradient(task, recorded)[new] > 1
+    assert (gradient(told, recorded).abs() < 1e-4).nonzero().tolist() == [[new]]
+    torch.testing.assert_close(gradient(told, [synthetic]), gradient(task, [synthetic]))

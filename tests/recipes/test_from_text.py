@@ -63,6 +63,8 @@ def test_a_new_word_joins_the_training_set_and_the_dictionary_alone(new, tmp_pat
     assert real.keys() < listed.keys() and len(listed) == 2 * len(real) + 6
     assert "D" in read_table(recipe / "data/lang_word/train_tts_units.txt")
     assert not any("program" in name for name in read_table(recipe / "data/dev/text"))
+    start(*flags, "--speed-perturb", "0.9 1.1", "--epochs", 1, "--stage", 1, "--stop-stage", 4)
+    assert "in no recorded utterance: 1" in (recipe / "exp/asr/train.log").read_text()
 
 
 def test_a_teacher_and_the_cycle_go_on_from_synthetic_speech(new, tones, tmp_path):

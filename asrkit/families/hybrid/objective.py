@@ -15,6 +15,7 @@ from asrkit.data.corpus import SpeechCorpus
 from asrkit.errors import UserError
 from asrkit.families.error_rates import ErrorRates
 from asrkit.families.hybrid.model import HybridModel
+from asrkit.families.hybrid.unrecorded import UnrecordedTokens
 from asrkit.families.task import AsrTask
 from asrkit.models.ctc_loss import ctc_losses
 from asrkit.models.initialization import admin_profiling
@@ -84,6 +85,7 @@ class HybridObjective(Objective):
         self.terms |= {name: Term(weight) for name, weight in self.model.own_terms.items()}
         if options.intermediate_ctc_weight:
             self._add_intermediate_ctc(options.intermediate_ctc_weight)
+        self._without_unrecorded = UnrecordedTokens(task) if task.recorded else None
 
     def _add_intermediate_ctc(self, weight: float) -> None:
         if not self.model.has_intermediate_ctc:
@@ -200,6 +202,8 @@ class HybridObjective(Objective):
         if fits.any():
             inner = encoded.inner if "loss_ctc_intermediate" in self.terms else ()
             layers = [log_probs, *map(self.model.ctc_log_probs, inner)]
+            if self._without_unrecorded and self.training:
+                layers = [self._without_unrecorded(layer, batch.ids) for layer in layers]
             losses = self._ctc_losses(layers, batch, encoded.lengths, fits)
             sums["loss_ctc"] = losses[0]
             if inner:
