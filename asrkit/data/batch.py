@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -11,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
+
+from asrkit.models.ctc_loss import path_length
 
 B = TypeVar("B", bound="Batch")
 
@@ -114,11 +115,6 @@ class TwiceAugmentedBatch(SpeechBatch):
     @staticmethod
     def of_other_view(rows: Tensor) -> Tensor:
         return rows.view(-1, 2, *rows.shape[1:]).flip(1).view_as(rows)
-
-
-def path_length(tokens: Sequence[int]) -> int:
-    """CTC needs a frame for each token, and a blank between equal neighbours."""
-    return len(tokens) + sum(a == b for a, b in pairwise(tokens))
 
 
 def pad(rows: Sequence[Tensor]) -> tuple[Tensor, Tensor]:

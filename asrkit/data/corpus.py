@@ -19,7 +19,6 @@ from asrkit.data.batch import (
     TwoViewBatch,
     pad_matrices,
     pad_tokens,
-    path_length,
 )
 from asrkit.data.sentences import PackedSentences
 from asrkit.errors import UserError, some
@@ -34,6 +33,7 @@ from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, require_dimension
 from asrkit.formats.tables import normalize_text
 from asrkit.formats.utterances import Utterance, UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.ctc_loss import path_length
 
 logger = logging.getLogger(__name__)
 # What a teacher hears: no augmentation; only what changes time, so that the frames stay paired; or

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
-from asrkit.data.batch import SpeechBatch, TextBatch, TwoViewBatch, pad_matrices, path_length
+from asrkit.data.batch import SpeechBatch, TextBatch, TwoViewBatch, pad_matrices
 from asrkit.data.corpus import SpeechCorpus, TextCorpus
 from asrkit.data.plan import BatchOptions
 from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
@@ -22,10 +22,11 @@ from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.interface import SamplerName
 from asrkit.families.task import AsrTask
 from asrkit.models.batch_norm import unrecorded_statistics
+from asrkit.models.ctc_loss import path_length
 from asrkit.models.tts.interface import SynthesisOptions, TtsInput
 from asrkit.objectives.policy import nbest_policy_loss, policy_loss, with_worst_costs
 from asrkit.objectives.reward import Costs, RewardCheck, RewardModel, StoredTargets
-from asrkit.search.sampling import Sampler, Samples
+from asrkit.search.sampling import CtcNbest, Sampler, Samples
 from asrkit.training.clock import Clock
 from asrkit.training.objective import OptimizerSpec, Term
 from asrkit.training.optimizer import OptimizerOptions
@@ -183,11 +184,20 @@ class Cycle(HybridObjective):
     def _sampler(self) -> Sampler:
         return self.model.sampler(self.options.cycle_sampler)
 
+    def _sample(self, batch: TwoViewBatch) -> Samples:
+        sampler, encoded, count = self._sampler(), self.encode(batch), self.options.cycle_samples
+        if not isinstance(sampler, CtcNbest):
+            return sampler(encoded, count)
+        # The reward can only choose, and under augmentation the truth is often not on the list.
+        with torch.no_grad(), unrecorded_statistics(self.model):
+            unaugmented = self.model.encoder(batch.teacher_features, batch.teacher_lengths)
+        return sampler(encoded, count, unaugmented)
+
     def _sample_and_score(
         self, batch: TwoViewBatch, voices: SpeakerEmbeddings
     ) -> tuple[Samples, Costs, Tensor]:
         """And the frames that each utterance's costs are shared among."""
-        samples = self._sampler()(self.encode(batch), self.options.cycle_samples)
+        samples = self._sample(batch)
         if self._targets:
             heard = self._targets.of(batch.ids)
         else:

@@ -3,7 +3,9 @@
 A sampler takes `count` draws for each utterance, and keeps those of one utterance together.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
 import torch
@@ -11,10 +13,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.ctc_loss import path_length
 from asrkit.models.layers import at_least_float32
 from asrkit.models.padding import Encoded
 from asrkit.search.ctc import CtcLogProbs, collapse_paths
 from asrkit.search.ctc_beam import CtcBeamSearch
+from asrkit.search.interface import Hypothesis
 from asrkit.search.options import JointOptions
 from asrkit.search.scorers import Decoder, DecoderScorer
 
@@ -46,20 +50,32 @@ class CtcSampler:
 class CtcNbest:
     """The likeliest transcripts in place of draws, which a confident model would make all alike.
 
-    A list that is too short is filled with its first, at a log-probability of minus infinity.
+    Given other views of the same speech, a list takes the likeliest of each in turn. One that is
+    too short is filled with its first, at a log-probability of minus infinity.
     """
 
     head: CtcLogProbs
     vocabulary: Vocabulary
 
-    def __call__(self, encoded: Encoded, count: int) -> Samples:
-        log_probs, options = self.head(encoded.frames), JointOptions(beam_size=count, nbest=count)
-        search = CtcBeamSearch(lambda _: log_probs.detach(), (), self.vocabulary, options)
-        lists = [[each.tokens for each in nbest] or [[]] for nbest in search(encoded)]
+    def __call__(self, encoded: Encoded, count: int, *other_views: Encoded) -> Samples:
+        options = JointOptions(beam_size=count, nbest=count)
+        with torch.no_grad():
+            search = CtcBeamSearch(self.head, (), self.vocabulary, options)
+            found = [search(view) for view in (encoded, *other_views)]
+        lists = [
+            _in_turn(nbests, frames)[:count] or [[]]
+            for frames, *nbests in zip(encoded.lengths.tolist(), *found, strict=True)
+        ]
         transcripts = [row for own in lists for row in own + own[:1] * (count - len(own))]
-        scores = _ctc_scores(log_probs, encoded, transcripts, self.vocabulary.blank)
+        scores = _ctc_scores(self.head(encoded.frames), encoded, transcripts, self.vocabulary.blank)
         is_filling = torch.arange(count) >= torch.tensor([*map(len, lists)])[:, None]
         return Samples(transcripts, scores.masked_fill(is_filling.to(scores.device), -torch.inf))
+
+
+def _in_turn(nbests: Sequence[Sequence[Hypothesis]], frames: int) -> list[list[int]]:
+    """Each transcript once, if CTC can say it in so many frames."""
+    merged = (tuple(each.tokens) for rank in zip_longest(*nbests) for each in rank if each)
+    return [[*tokens] for tokens in dict.fromkeys(merged) if path_length(tokens) <= frames]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asrkit.data.batch import path_length
 from asrkit.data.corpus import SpeechCorpus, TextCorpus
 from asrkit.data.sentences import PackedSentences
 from asrkit.data.stream import BatchStream
@@ -28,6 +27,7 @@ from asrkit.formats.ark import write_ark
 from asrkit.formats.data_json import read_data_json, read_utterance_table, write_data_json
 from asrkit.formats.tables import read_table, write_table
 from asrkit.formats.utterances import Excerpt, Label, Utterance, UtteranceTable
+from asrkit.models.ctc_loss import path_length
 from tests.helpers import VOCABULARY, assert_identical, run
 
 SAID = st.builds(

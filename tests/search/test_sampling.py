@@ -5,8 +5,10 @@ from itertools import product
 
 import pytest
 import torch
+from torch.nn import functional as F
 
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.padding import Encoded
 from asrkit.objectives.policy import policy_loss
 from asrkit.search.sampling import CtcNbest, CtcSampler, DecoderSampler
 from tests.helpers import BINS, tiny_model
@@ -94,3 +96,15 @@ def test_an_nbest_list_has_each_transcript_once_and_the_likeliest_first():
         assert samples.log_probs[row].exp().tolist() == pytest.approx(
             [*map(wanted.get, order), *filling]
         )
+
+
+def test_an_nbest_list_takes_each_views_likeliest_in_turn_and_scores_them_on_the_first():
+    def saying(*tokens):
+        frames = 4 * F.one_hot(torch.tensor([tokens]), 5).float()
+        return Encoded.of(frames, torch.tensor([len(tokens)]))
+
+    nbest = CtcNbest(lambda frames: frames.log_softmax(dim=-1), Vocabulary.of_units("AB"))
+    samples = nbest(saying(2, 0), 2, saying(0, 3, 0))
+    assert samples.transcripts == [[2], [3]] and samples.log_probs[0, 1] < -3
+    too_long = nbest(saying(2, 0), 8, saying(3, 0, 3))
+    assert [3, 3] not in too_long.transcripts and too_long.log_probs.isfinite().sum() > 4
