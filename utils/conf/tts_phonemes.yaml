@@ -1,3 +1,7 @@
 # Laid over a monotonic TTS for words, when it reads phonemes.
 states-per-token: 2
 pause-after-token: false
+context-layers: 1
+lr: 3e-2
+batch-frames-in: 2500
+epochs: 60

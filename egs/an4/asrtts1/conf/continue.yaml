@@ -1,6 +1,6 @@
 # Laid over the seed model's config for the control and the cycles alike.
 opt: muon
-lr: 4e-3
+lr: 7e-3
 lr-schedule: cosine
 warmup-updates: 20
 epochs: 36
