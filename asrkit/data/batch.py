@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
-from asrkit.models.ctc_loss import path_length
+from asrkit.formats.vocabulary import path_length
 
 B = TypeVar("B", bound="Batch")
 

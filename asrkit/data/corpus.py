@@ -32,8 +32,7 @@ from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, require_dimension
 from asrkit.formats.tables import normalize_text
 from asrkit.formats.utterances import Utterance, UtteranceTable
-from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.ctc_loss import path_length
+from asrkit.formats.vocabulary import Vocabulary, path_length
 
 logger = logging.getLogger(__name__)
 # What a teacher hears: no augmentation; only what changes time, so that the frames stay paired; or

@@ -1,6 +1,7 @@
 """ESPnet1's dictionary: the tokens of a model and their ids."""
 
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 from asrkit.errors import UserError
@@ -69,3 +70,8 @@ class Vocabulary:
 
     def decode(self, ids: Iterable[int]) -> list[str]:
         return [self.tokens[index] for index in ids]
+
+
+def path_length(tokens: Sequence[int]) -> int:
+    """CTC needs a frame for each token, and a blank between equal neighbours."""
+    return len(tokens) + sum(a == b for a, b in pairwise(tokens))

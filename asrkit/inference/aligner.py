@@ -13,7 +13,7 @@ from torch import Tensor
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.families.interface import AsrModel
-from asrkit.models.ctc_loss import path_length
+from asrkit.formats.vocabulary import path_length
 from asrkit.search.segmentation import Located, segment
 from asrkit.text.normalize import Normalization
 from asrkit.text.speller import Speller

@@ -1,17 +1,10 @@
 """The CTC loss, in a form whose backward pass does not make the host wait for a GPU."""
 
 import math
-from collections.abc import Sequence
-from itertools import pairwise
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-
-
-def path_length(tokens: Sequence[int]) -> int:
-    """CTC needs a frame for each token, and a blank between equal neighbours."""
-    return len(tokens) + sum(a == b for a, b in pairwise(tokens))
 
 
 def ctc_losses(

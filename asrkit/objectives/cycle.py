@@ -21,8 +21,8 @@ from asrkit.errors import UserError
 from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.interface import SamplerName
 from asrkit.families.task import AsrTask
+from asrkit.formats.vocabulary import path_length
 from asrkit.models.batch_norm import unrecorded_statistics
-from asrkit.models.ctc_loss import path_length
 from asrkit.models.tts.interface import SynthesisOptions, TtsInput
 from asrkit.objectives.policy import nbest_policy_loss, policy_loss, with_worst_costs
 from asrkit.objectives.reward import Costs, RewardCheck, RewardModel, StoredTargets

@@ -12,8 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.ctc_loss import path_length
+from asrkit.formats.vocabulary import Vocabulary, path_length
 from asrkit.models.layers import at_least_float32
 from asrkit.models.padding import Encoded
 from asrkit.search.ctc import CtcLogProbs, collapse_paths

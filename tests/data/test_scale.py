@@ -27,7 +27,7 @@ from asrkit.formats.ark import write_ark
 from asrkit.formats.data_json import read_data_json, read_utterance_table, write_data_json
 from asrkit.formats.tables import read_table, write_table
 from asrkit.formats.utterances import Excerpt, Label, Utterance, UtteranceTable
-from asrkit.models.ctc_loss import path_length
+from asrkit.formats.vocabulary import path_length
 from tests.helpers import VOCABULARY, assert_identical, run
 
 SAID = st.builds(
