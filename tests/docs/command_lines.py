@@ -59,7 +59,10 @@ def check(words, page, scratch):
         case [name, *arguments] if name.endswith("run.sh"):
             _check_recipe(_recipe(name, page, scratch), arguments)
         case [name, *arguments] if name.startswith("benchmarks/"):
-            _check_benchmark(ROOT / name, arguments, scratch)
+            own = [*takewhile("--".__ne__, arguments)]
+            _check_benchmark(ROOT / name, own, scratch)
+            if passed_on := arguments[len(own) + 1 :]:
+                check(["my-recipe/run.sh", *passed_on], page, scratch)
         case [name, *_] if "/" in name:
             assert (ROOT / name).exists(), name
         case [name, *_]:

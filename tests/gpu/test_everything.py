@@ -130,9 +130,12 @@ def test_an_objective_trains_and_resumes(toy, trained, tmp_path, objective):
     assert read_log(tmp_path)[-1]["iteration"] == 4
 
 
-@pytest.mark.parametrize("tts", TINY_TTS)
-def test_the_cycle_trains(toy, trained, synthesisers, tmp_path, tts):
+@pytest.mark.parametrize(
+    ("tts", "sampler"), [*((tts, "auto") for tts in TINY_TTS), ("monotonic", "nbest")]
+)
+def test_the_cycle_trains(toy, trained, synthesisers, tmp_path, tts, sampler):
     options = cycle_options(toy, trained, synthesisers) | SHORT | {"ngpu": 1}
+    options["cycle_sampler"] = sampler
     options["tts_model"] = synthesisers / tts / "model.loss.best"
     run(*toy.asr_train(tmp_path, **options))
     assert_has_trained(tmp_path)

@@ -48,6 +48,15 @@ def test_the_policy_loss_reaches_the_recogniser_alone_and_never_sees_the_text(
     assert reached == {"encoder", "decoder" if sampler == "attention" else "ctc"}
 
 
+def test_an_nbest_list_holds_what_the_unaugmented_speech_says(toy, synthesisers):
+    objective = toy.cycle(synthesisers, cycle_sampler="nbest", cycle_samples=2).eval()
+    batch = speech_batch(objective)
+    unaugmented = objective.model.encoder(batch.teacher_features, batch.teacher_lengths)
+    wanted = objective.model.sampler("nbest")(unaugmented, 2).transcripts[0]
+    masked = dataclasses.replace(batch, features=0 * batch.features)
+    assert objective._sample(masked).transcripts[:2].index(wanted) == 1
+
+
 def test_the_judge_charges_each_sample_as_the_tts_and_the_lm_would(toy, trained, synthesisers):
     path = trained / "lm" / "rnnlm.model.best"
     plain, with_lm = (

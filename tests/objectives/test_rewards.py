@@ -109,7 +109,7 @@ def test_the_cycle_scores_each_utterances_own_states(toy, synthesisers, states):
         "reward_json": states / "train.json",
     }
     cycle = toy.cycle(synthesisers, plan=[[5, 2, 9]], **reward)
-    samples, costs = cycle._sample_and_score(batch := next(cycle.streams["speech"]), None)
+    samples, costs, _ = cycle._sample_and_score(batch := next(cycle.streams["speech"]), None)
     tts, _ = load_tts(reward["reward_model"])
     listed = {each.id: each for each in read_data_json(states / "train.json")}
     for row, name in enumerate(batch.ids):
