@@ -63,3 +63,20 @@ def transducer_losses(
         entered.append((entered[-1] + step).logcumsumexp(dim=1))
     leaving = torch.stack(entered) + waited + blanks
     return -leaving[token_counts, torch.arange(len(scores)), (frame_counts - 1).clamp(min=0)]
+
+
+def monotonic_losses(
+    scores: Tensor, frame_counts: Tensor, token_counts: Tensor, fastemit: float = 0.0
+) -> Tensor:
+    """Where a token uses up its frame (Tripathi et al. 2019). A row with too few frames gets 0.
+
+    That is the usual lattice, sheared: a node's frame is its blanks and its tokens together.
+    """
+    rows, time, places, _ = scores.shape
+    frames = torch.arange(time + 1, device=scores.device)[:, None]
+    frames = (frames + torch.arange(places, device=scores.device)).clamp(max=time)
+    # The usual path ends in one more blank, which here lies on the padding and costs nothing.
+    sheared = F.pad(scores, (0, 0, 0, 0, 0, 1)).gather(1, frames[..., None].expand(rows, -1, -1, 2))
+    blanks = frame_counts - token_counts
+    losses = transducer_losses(sheared, blanks + 1, token_counts, fastemit)
+    return losses * (blanks >= 0).to(scores.device, non_blocking=True)

@@ -28,6 +28,7 @@ class Transducer:
     vocabulary: Vocabulary
     options: DecodeOptions
     automata: Sequence[tuple[float, Automaton[Any]]]
+    is_monotonic: bool  # a token uses up its frame
 
     def predict(
         self, tokens: Sequence[int], states: Sequence[PredictorState]
@@ -58,6 +59,7 @@ class _Greedy:
     def advance(self, frames: Tensor) -> None:
         transducer, blank = self._transducer, self._transducer.vocabulary.blank
         heard, at, said_here = transducer.joint.lin_enc(frames), 0, 0
+        most = 1 if transducer.is_monotonic else transducer.options.max_symbols_per_frame
         while at < len(heard):
             for scores in transducer.log_probs(heard[at : at + _LOOK_AHEAD], self._predicted):
                 self._score += scores[token := int(scores.argmax())]
@@ -67,7 +69,7 @@ class _Greedy:
                 self._tokens.append(token)
                 self._spans.append(_span(self._time + at, scores[token]))
                 [(self._predicted, self._state)] = transducer.predict([token], [self._state])
-                if (said_here := said_here + 1) == transducer.options.max_symbols_per_frame:
+                if (said_here := said_here + 1) == most:
                     at, said_here = at + 1, 0
                 break
         self._time += len(heard)
@@ -133,12 +135,13 @@ class _Beam:
                 break
             predicted = torch.stack([self._prefixes[tokens].predicted for tokens in here])
             log_probs = self._transducer.log_probs(heard, predicted)
-            for (tokens, paths), stay in zip(here.items(), log_probs[:, blank], strict=True):
-                moved = _Paths(paths.score + stay, paths.spans)
-                moved_on[tokens] = _merged(moved_on[tokens], moved) if tokens in moved_on else moved
-            moved_on = self._best_of(moved_on)
+            stays = zip(here.items(), log_probs[:, blank], strict=True)
+            after_blank = {t: _Paths(paths.score + stay, paths.spans) for (t, paths), stay in stays}
+            moved_on = self._best_of(_merged(moved_on, after_blank))
             if said < options.max_symbols_per_frame and moved_on:
                 here = self._extended(here, log_probs, self._floor(moved_on))
+                if self._transducer.is_monotonic:
+                    return self._best_of(_merged(moved_on, here))
         return moved_on
 
     def _extended(
@@ -192,8 +195,13 @@ class _Beam:
         return _Prefix(predicted, state, states, fused)
 
 
-def _merged(one: _Paths, other: _Paths) -> _Paths:
-    return _Paths(float(np.logaddexp(one.score, other.score)), max(one, other).spans)
+def _merged(beam: dict[Tokens, _Paths], more: dict[Tokens, _Paths]) -> dict[Tokens, _Paths]:
+    both = {
+        t: _Paths(float(np.logaddexp(beam[t].score, more[t].score)), max(beam[t], more[t]).spans)
+        for t in more
+        if t in beam
+    }
+    return beam | more | both
 
 
 def _span(frame: int, log_prob: float) -> Span:

@@ -9,6 +9,7 @@ import torch
 from asrkit import Transcriber
 from asrkit.bin.main import main
 from asrkit.data.batch import pad_tokens
+from asrkit.errors import UserError
 from asrkit.models import transducer_loss
 from asrkit.models.lm import LmOptions
 from asrkit.models.padding import Encoded
@@ -34,22 +35,23 @@ PREDICTORS = [
     {"dtype": "gru"},
     {"dtype": "stateless", "context_size": 3},
 ]
+MONOTONIC = {"dtype": "stateless", "monotonic_transducer": True, "use_ctc_loss": True}
+KINDS = {each["dtype"]: each for each in PREDICTORS} | {"monotonic": MONOTONIC}
 
 
-def over_all_paths(model, frames, tokens, most_at_a_frame=math.inf):
+def over_all_paths(model, frames, tokens, most_at_a_frame=math.inf, is_monotonic=False):
     """The log-probability of these tokens, with the predictor run from the start for each."""
     joint, paths = model.joint_network, []
     predicted = model.predictor(torch.tensor([[0, *tokens]], device=frames.device), [])[0][0]
     lattice = joint(joint.lin_enc(frames)[:, None], joint.lin_dec(predicted))
     for times in itertools.combinations_with_replacement(range(len(frames)), len(tokens)):
-        if max(map(times.count, times), default=0) <= most_at_a_frame:
+        if max(map(times.count, times), default=0) <= (1 if is_monotonic else most_at_a_frame):
             said = sum(
                 lattice[t, u, token] for u, (t, token) in enumerate(zip(times, tokens, strict=True))
             )
-            paths.append(
-                said + sum(lattice[t, sum(s <= t for s in times), 0] for t in range(len(frames)))
-            )
-    return torch.stack(paths).logsumexp(dim=0)
+            blanks = (t for t in range(len(frames)) if not (is_monotonic and t in times))
+            paths.append(said + sum(lattice[t, sum(s <= t for s in times), 0] for t in blanks))
+    return torch.stack(paths or [frames.new_tensor(-math.inf)]).logsumexp(dim=0)
 
 
 def loss_of(model, frames, lengths, transcripts):
@@ -60,25 +62,20 @@ def loss_of(model, frames, lengths, transcripts):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("in_blocks", [False, True])
-@pytest.mark.parametrize("predictor", PREDICTORS, ids=lambda each: each["dtype"])
-def test_the_loss_and_its_gradients_are_those_of_all_paths(
-    predictor, in_blocks, device, monkeypatch
-):
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_loss_and_its_gradients_are_those_of_all_paths(kind, in_blocks, device, monkeypatch):
     if in_blocks:
         monkeypatch.setattr(transducer_loss, "_BLOCK_VALUES", 200)
         monkeypatch.setattr(transducer_loss, "_KEPT_VALUES", 300)
-    model = new_model(TINY_TRANSDUCER | predictor).to(device, torch.float64)
+    model = new_model(TINY_TRANSDUCER | KINDS[kind]).to(device, torch.float64)
     frames = torch.randn(4, 5, 16, dtype=torch.float64, device=device, requires_grad=True)
     lengths, transcripts = [5, 2, 1, 4], [[2, 2, 3], [4, 5, 2, 3], [3], []]
     found = loss_of(model, frames, lengths, transcripts)
-    expected = -sum(
-        map(
-            over_all_paths,
-            [model] * 4,
-            (x[:n] for x, n in zip(frames, lengths, strict=True)),
-            transcripts,
-        )
-    )
+    rows = [
+        over_all_paths(model, x[:n], tokens, is_monotonic=kind == "monotonic")
+        for x, n, tokens in zip(frames, lengths, transcripts, strict=True)
+    ]
+    expected = -sum(row for row in rows if row > -math.inf)
     torch.testing.assert_close(found, expected)
     inputs = [frames, *model.predictor.parameters(), *model.joint_network.parameters()]
     torch.testing.assert_close(*(torch.autograd.grad(loss, inputs) for loss in (found, expected)))
@@ -108,11 +105,11 @@ def test_fastemit_changes_only_the_tokens_gradients():
     torch.testing.assert_close(after, before * torch.tensor([1, 1.5]))
 
 
-@pytest.mark.parametrize("predictor", PREDICTORS, ids=lambda each: each["dtype"])
+@pytest.mark.parametrize("kind", KINDS)
 @torch.no_grad()
-def test_a_wide_beam_finds_the_likeliest_transcripts_with_an_lm(predictor):
+def test_a_wide_beam_finds_the_likeliest_transcripts_with_an_lm(kind):
     model, frames = (
-        new_model(TINY_TRANSDUCER | predictor).double().eval(),
+        new_model(TINY_TRANSDUCER | KINDS[kind]).double().eval(),
         3 * torch.randn(2, 16).double(),
     )
     lm, end, scores = (
@@ -124,9 +121,8 @@ def test_a_wide_beam_finds_the_likeliest_transcripts_with_an_lm(predictor):
         surprise = torch.nn.functional.cross_entropy(
             lm(torch.tensor([[end, *tokens]]))[0][0], torch.tensor([*tokens, end]), reduction="sum"
         )
-        scores[tokens] = float(
-            over_all_paths(model, frames, tokens, 2) - 0.3 * surprise + 2 * len(tokens)
-        )
+        heard = over_all_paths(model, frames, tokens, 2, is_monotonic=kind == "monotonic")
+        scores[tokens] = float(heard - 0.3 * surprise + 2 * len(tokens))
     options = DecodeOptions(
         beam_size=1000,
         nbest=8,
@@ -141,10 +137,12 @@ def test_a_wide_beam_finds_the_likeliest_transcripts_with_an_lm(predictor):
     assert [each.score - 2 for each in nbest] == pytest.approx([scores[tokens] for tokens in best])
 
 
-@pytest.mark.parametrize("most", [1, 3])
+@pytest.mark.parametrize(
+    ("changes", "allowed", "most"), [({}, 1, 1), ({}, 3, 3), (MONOTONIC, 3, 1)]
+)
 @torch.no_grad()
-def test_greedy_search_is_the_plain_loop(most):
-    model, frames, said = new_model(TINY_TRANSDUCER).eval(), 2 * torch.randn(40, 16), []
+def test_greedy_search_is_the_plain_loop(changes, allowed, most):
+    model, frames, said = new_model(TINY_TRANSDUCER | changes).eval(), 2 * torch.randn(40, 16), []
     joint = model.joint_network
     joint.lin_out.bias[[0, -1]] = torch.tensor([0.5, -9])
     for frame in frames:
@@ -153,9 +151,14 @@ def test_greedy_search_is_the_plain_loop(most):
             if not (token := int(joint(joint.lin_enc(frame), joint.lin_dec(predicted)).argmax())):
                 break
             said.append(token)
-    search = model.search(DecodeOptions(search="greedy", max_symbols_per_frame=most))
+    search = model.search(DecodeOptions(search="greedy", max_symbols_per_frame=allowed))
     assert search(Encoded.of(frames[None], torch.tensor([40])))[0][0].tokens == said
     assert 5 < len(said) < 40 * most
+
+
+def test_a_monotonic_transducer_without_ctc_is_refused():
+    with pytest.raises(UserError, match="needs a CTC branch"):
+        new_model(TINY_TRANSDUCER | MONOTONIC | {"use_ctc_loss": False})
 
 
 def test_a_window_equals_one_large_batch(toy):

@@ -19,7 +19,7 @@ from asrkit.models.transducer import (
     RecurrentPredictor,
     StatelessPredictor,
 )
-from asrkit.models.transducer_loss import lattice_scores, transducer_losses
+from asrkit.models.transducer_loss import lattice_scores, monotonic_losses, transducer_losses
 from asrkit.search.ctc import CtcLogProbs
 from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Decoding, OneByOne, Search
@@ -42,6 +42,14 @@ class TransducerOptions(PredictorOptions):
     fastemit_lambda: float = option(
         0.0, "FastEmit: how much more tokens are rewarded than blanks, for less delay.", at_least=0
     )
+    monotonic_transducer: bool = option(
+        False, "A token uses up its frame, as the blank does. This needs use-ctc-loss."
+    )
+
+    def __post_init__(self) -> None:
+        # CTC's checks then name the utterances that have more tokens than frames.
+        if self.monotonic_transducer and not (self.use_ctc_loss and self.ctc_loss_weight):
+            raise UserError("monotonic-transducer needs a CTC branch", cure="Set use-ctc-loss.")
 
 
 class TransducerModel(HybridModel):
@@ -57,14 +65,15 @@ class TransducerModel(HybridModel):
         self.predictor = kind(len(vocabulary), options)
         self.joint_network = JointNetwork(encoder.width, len(vocabulary), options)
         self.own_terms = {"loss_transducer": options.transducer_weight}
-        self._fastemit = options.fastemit_lambda
+        self._fastemit, self._is_monotonic = options.fastemit_lambda, options.monotonic_transducer
 
     def own_losses(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
         joint, counts = self.joint_network, (encoded.lengths, batch.token_lengths)
         predicted, _ = self.predictor(F.pad(batch.tokens, (1, 0), value=self.vocabulary.blank), [])
         inputs = joint.lin_enc(encoded.frames), joint.lin_dec(predicted)
         scores = lattice_scores(joint, *inputs, batch.tokens, *counts, len(self.vocabulary))
-        return {"loss_transducer": transducer_losses(scores, *counts, self._fastemit).sum()}
+        losses = monotonic_losses if self._is_monotonic else transducer_losses
+        return {"loss_transducer": losses(scores, *counts, self._fastemit).sum()}
 
     def search(
         self,
@@ -79,7 +88,7 @@ class TransducerModel(HybridModel):
     def live_search(self, options: DecodeOptions, lms: LanguageModels) -> Callable[[], Decoding]:
         automata = lms.automata(options, self.vocabulary) if options.search == "beam" else []
         parts = self.predictor, self.joint_network, self.vocabulary
-        return Transducer(*parts, options, automata).decoding()
+        return Transducer(*parts, options, automata, self._is_monotonic).decoding()
 
     def exportable(self) -> nn.Module:
         if self.ctc is None:
