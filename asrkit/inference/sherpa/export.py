@@ -88,15 +88,7 @@ class _Check:
         self._graphs, self._model, self._front_end = graphs, graphs.model, graphs.front_end()
 
     def features_of(self, sounds: Sequence[np.ndarray]) -> None:
-        """Beside the model's own, framed as sherpa-onnx frames them."""
-        description, pipeline = self._model.description, self._model.description.feature_pipeline
-        assert pipeline
-        pipeline = replace(pipeline, options=replace(pipeline.options, snip_edges=False, dither=0))
-        reference = replace(
-            self._model, description=replace(description, feature_pipeline=pipeline)
-        )
-        skipped = self._front_end.skipped_frames
-        pairs = [(reference.input_of(x)[skipped:], self._through_graph(x)) for x in sounds]
+        pairs = [(self._own_features(x), self._through_graph(x)) for x in sounds]
         errors = np.concatenate([own[: len(made)] - made[: len(own)] for own, made in pairs])
         if not (error := np.sqrt(np.square(errors).mean())) <= _MOST_FEATURE_ERROR:
             cause = (
@@ -119,7 +111,7 @@ class _Check:
     ) -> None:
         """Speech is held to our own transcripts, and babble to ours from the same features."""
         features_of, errors, letters = (
-            self._model.input_of if is_speech else self._through_graph,
+            self._own_features if is_speech else self._through_graph,
             0,
             0,
         )
@@ -140,6 +132,14 @@ class _Check:
     def _with_tail(self, sound: np.ndarray) -> np.ndarray:
         """Streaming there drops a last chunk that is not whole."""
         return np.pad(sound, (0, self._graphs.is_streaming * self._model.sample_rate))
+
+    def _own_features(self, sound: np.ndarray) -> np.ndarray:
+        """Framed as sherpa-onnx frames them: any shift changes some words, for better or worse."""
+        description, pipeline = self._model.description, self._model.description.feature_pipeline
+        assert pipeline
+        pipeline = replace(pipeline, options=replace(pipeline.options, snip_edges=False, dither=0))
+        model = replace(self._model, description=replace(description, feature_pipeline=pipeline))
+        return model.input_of(sound)[self._front_end.skipped_frames :]
 
     def _through_graph(self, sound: np.ndarray) -> np.ndarray:
         energies = Fbank(FBANK)(resample(sound, self._model.sample_rate, _RATE))
