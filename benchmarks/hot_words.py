@@ -1,6 +1,6 @@
 """Errors on listed words and on the rest, with each utterance's rare words among 100 others.
 
-    python benchmarks/hot_words.py PACKED_MODEL TRAINING_TEXT DATA_DIR WEIGHT...
+    python benchmarks/hot_words.py MODEL TRAINING_TEXT DATA_DIR WEIGHT...
 
 A word is rare unless it is among the commonest, which make up nine tenths of the training text.
 The others are drawn from the rare words of both sets. A weight of 0 is no list.
@@ -16,6 +16,7 @@ from pathlib import Path
 import torch
 
 from asrkit.app.speech_inputs import utterance_inputs
+from asrkit.config import Settings
 from asrkit.data.batch import pad_matrices
 from asrkit.features.waveforms import join
 from asrkit.formats.datadir import DataDir
@@ -25,7 +26,7 @@ from asrkit.report.tables import table
 from asrkit.scoring.alignment import align
 from asrkit.search.hot_words import HotWords
 
-DISTRACTORS, COMMON_SHARE = 100, 0.9
+DISTRACTORS, COMMON_SHARE, BEAM_SIZE = 100, 0.9, 10
 
 
 def errors_by_kind(said: list[str], heard: list[str], listed: set[str]) -> Counter[bool]:
@@ -39,8 +40,9 @@ def errors_by_kind(said: list[str], heard: list[str], listed: set[str]) -> Count
 
 
 @torch.inference_mode()
-def main(pack: str, training_text: Path, data_dir: Path, weights: list[float]) -> None:
-    model, data = open_model(pack, torch.device("cpu")), DataDir.read(data_dir)
+def main(name: str, training_text: Path, data_dir: Path, weights: list[float]) -> None:
+    beam = Settings.from_stored({"search": "beam", "beam_size": BEAM_SIZE}, "the benchmark")
+    model, data = open_model(name, torch.device("cpu"), beam), DataDir.read(data_dir)
     recognizer, vocabulary = model.recognizer, model.description.vocabulary
     counts = Counter(" ".join(read_transcripts(training_text).values()).split())
     covered = zip(

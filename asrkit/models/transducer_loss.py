@@ -46,6 +46,12 @@ def lattice_scores(
     return torch.stack(rows)
 
 
+def with_delay_penalty(scores: Tensor, frame_counts: Tensor, penalty: float) -> Tensor:
+    """Kang et al. 2023. Delay counts from the utterance's middle, to keep the loss's size."""
+    delays = torch.arange(scores.size(1)) - (frame_counts[:, None] - 1) / 2
+    return scores - penalty * F.pad(delays[..., None, None], (1, 0)).to(scores, non_blocking=True)
+
+
 def transducer_losses(
     scores: Tensor, frame_counts: Tensor, token_counts: Tensor, fastemit: float = 0.0
 ) -> Tensor:

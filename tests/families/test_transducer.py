@@ -39,7 +39,7 @@ MONOTONIC = {"dtype": "stateless", "monotonic_transducer": True, "use_ctc_loss":
 KINDS = {each["dtype"]: each for each in PREDICTORS} | {"monotonic": MONOTONIC}
 
 
-def over_all_paths(model, frames, tokens, most_at_a_frame=math.inf, is_monotonic=False):
+def over_all_paths(model, frames, tokens, most_at_a_frame=math.inf, is_monotonic=False, penalty=0):
     """The log-probability of these tokens, with the predictor run from the start for each."""
     joint, paths = model.joint_network, []
     predicted = model.predictor(torch.tensor([[0, *tokens]], device=frames.device), [])[0][0]
@@ -49,6 +49,7 @@ def over_all_paths(model, frames, tokens, most_at_a_frame=math.inf, is_monotonic
             said = sum(
                 lattice[t, u, token] for u, (t, token) in enumerate(zip(times, tokens, strict=True))
             )
+            said -= penalty * sum(t - (len(frames) - 1) / 2 for t in times)
             blanks = (t for t in range(len(frames)) if not (is_monotonic and t in times))
             paths.append(said + sum(lattice[t, sum(s <= t for s in times), 0] for t in blanks))
     return torch.stack(paths or [frames.new_tensor(-math.inf)]).logsumexp(dim=0)
@@ -103,6 +104,20 @@ def test_fastemit_changes_only_the_tokens_gradients():
     before, after = (torch.autograd.grad(loss.sum(), scores)[0] for loss in (plain, fast))
     assert plain == fast
     torch.testing.assert_close(after, before * torch.tensor([1, 1.5]))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("kind", ["stateless", "monotonic"])
+def test_a_delay_penalty_weighs_the_paths_in_training_alone(kind, device):
+    model = new_model(TINY_TRANSDUCER | KINDS[kind] | {"delay_penalty": -0.3})
+    model, frames = model.to(device, torch.float64), torch.randn(2, 6, 16).double().to(device)
+    for is_training, penalty in (True, -0.3), (False, 0):
+        found = loss_of(model.train(is_training), frames, [6, 4], [[2, 3], [4]])
+        expected = sum(
+            over_all_paths(model, x, tokens, is_monotonic=kind == "monotonic", penalty=penalty)
+            for x, tokens in [(frames[0], [2, 3]), (frames[1, :4], [4])]
+        )
+        torch.testing.assert_close(found, -expected)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -19,7 +19,12 @@ from asrkit.models.transducer import (
     RecurrentPredictor,
     StatelessPredictor,
 )
-from asrkit.models.transducer_loss import lattice_scores, monotonic_losses, transducer_losses
+from asrkit.models.transducer_loss import (
+    lattice_scores,
+    monotonic_losses,
+    transducer_losses,
+    with_delay_penalty,
+)
 from asrkit.search.ctc import CtcLogProbs
 from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Decoding, OneByOne, Search
@@ -41,6 +46,13 @@ class TransducerOptions(PredictorOptions):
     )
     fastemit_lambda: float = option(
         0.0, "FastEmit: how much more tokens are rewarded than blanks, for less delay.", at_least=0
+    )
+    delay_penalty: float = option(
+        0.0,
+        "What a token loses in training for each frame that it comes later. Below 0 it gains, and "
+        "so waits to hear more.",
+        at_least=-1,
+        at_most=1,
     )
     monotonic_transducer: bool = option(
         False, "A token uses up its frame, as the blank does. This needs use-ctc-loss."
@@ -65,15 +77,18 @@ class TransducerModel(HybridModel):
         self.predictor = kind(len(vocabulary), options)
         self.joint_network = JointNetwork(encoder.width, len(vocabulary), options)
         self.own_terms = {"loss_transducer": options.transducer_weight}
-        self._fastemit, self._is_monotonic = options.fastemit_lambda, options.monotonic_transducer
+        self._options = options
 
     def own_losses(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
-        joint, counts = self.joint_network, (encoded.lengths, batch.token_lengths)
+        joint, options = self.joint_network, self._options
+        counts = encoded.lengths, batch.token_lengths
         predicted, _ = self.predictor(F.pad(batch.tokens, (1, 0), value=self.vocabulary.blank), [])
         inputs = joint.lin_enc(encoded.frames), joint.lin_dec(predicted)
         scores = lattice_scores(joint, *inputs, batch.tokens, *counts, len(self.vocabulary))
-        losses = monotonic_losses if self._is_monotonic else transducer_losses
-        return {"loss_transducer": losses(scores, *counts, self._fastemit).sum()}
+        if options.delay_penalty and self.training:
+            scores = with_delay_penalty(scores, encoded.lengths, options.delay_penalty)
+        losses = monotonic_losses if options.monotonic_transducer else transducer_losses
+        return {"loss_transducer": losses(scores, *counts, options.fastemit_lambda).sum()}
 
     def search(
         self,
@@ -88,7 +103,7 @@ class TransducerModel(HybridModel):
     def live_search(self, options: DecodeOptions, lms: LanguageModels) -> Callable[[], Decoding]:
         automata = lms.automata(options, self.vocabulary) if options.search == "beam" else []
         parts = self.predictor, self.joint_network, self.vocabulary
-        return Transducer(*parts, options, automata, self._is_monotonic).decoding()
+        return Transducer(*parts, options, automata, self._options.monotonic_transducer).decoding()
 
     def exportable(self) -> nn.Module:
         if self.ctc is None:
