@@ -28,7 +28,7 @@ from asrkit.formats.vocabulary import Vocabulary
 from asrkit.report.tables import table
 from asrkit.runtime import keep_freed_memory
 
-ROWS, BINS, REPEATS = 16, 80, 5
+ROWS, BINS, REPEATS = 16, 80, 3
 MODEL = {"etype": "blstmp", "elayers": 3, "subsample": "1_2_2_1", "eunits": 256, "eprojs": 256}
 MODEL |= {"dunits": 256, "dec_embed_dim": 256, "joint_dim": 256}
 # The longest utterance's frames and tokens, and the vocabulary. The shortest has two thirds.
@@ -36,7 +36,8 @@ BATCHES = {"4 s, in letters": (400, 40, 30), "15 s, in 1,000 pieces": (1500, 70,
 
 
 def log_softmax_alone(logits: Tensor, *_: Tensor) -> Tensor:
-    return -logits.log_softmax(dim=-1)[:, 0, 0, 0].sum()
+    """Over all nodes, or the gradients would dwindle to denormal numbers, which are slow."""
+    return -logits.log_softmax(dim=-1)[..., 0].sum() / ROWS
 
 
 def both_models(units: int) -> tuple[TransducerModel, Any]:
