@@ -3,7 +3,7 @@
     tools/peers/espnet/bin/python benchmarks/transducer_step.py
 
 ESPnet1's loss is a compiled extension that pip cannot install. Its side is timed with only the
-log-softmax that the extension starts from, so the true ratio is higher. Both get our allocator.
+log-softmax that the extension starts from, so the true ratio is higher.
 """
 
 import argparse
@@ -22,21 +22,20 @@ from espnet.nets.pytorch_backend.e2e_asr_transducer import E2E
 from torch import Tensor
 
 from asrkit.data.batch import SpeechBatch
+from asrkit.devices import prepare_device
 from asrkit.families.description import load_asr
 from asrkit.families.transducer.model import TransducerModel
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.report.tables import table
-from asrkit.runtime import keep_freed_memory
 
 ROWS, BINS, REPEATS = 16, 80, 3
 MODEL = {"etype": "blstmp", "elayers": 3, "subsample": "1_2_2_1", "eunits": 256, "eprojs": 256}
 MODEL |= {"dunits": 256, "dec_embed_dim": 256, "joint_dim": 256}
 # The longest utterance's frames and tokens, and the vocabulary. The shortest has two thirds.
-BATCHES = {"4 s, in letters": (400, 40, 30), "15 s, in 1,000 pieces": (1500, 70, 1000)}
+BATCHES = {"4 s, in letters": (400, 40, 30), "6 s, in 1,000 pieces": (600, 30, 1000)}
 
 
 def log_softmax_alone(logits: Tensor, *_: Tensor) -> Tensor:
-    """Over all nodes, or the gradients would dwindle to denormal numbers, which are slow."""
     return -logits.log_softmax(dim=-1)[..., 0].sum() / ROWS
 
 
@@ -79,6 +78,6 @@ def race(frames: int, tokens: int, units: int) -> list[str]:
 
 
 if __name__ == "__main__":
-    keep_freed_memory()
+    prepare_device(None)  # its allocator and its flushing of denormal numbers serve both sides
     rows = [[name, *race(*shape)] for name, shape in BATCHES.items()]
     print(table([f"{ROWS} utterances of up to", "asrkit s", "ESPnet1 s", "ratio"], rows))
