@@ -24,6 +24,7 @@ from asrkit.formats.tables import read_transcripts
 from asrkit.inference.shipped import open_model
 from asrkit.report.tables import table
 from asrkit.scoring.alignment import align
+from asrkit.scoring.score import Aligned
 from asrkit.search.hot_words import HotWords
 
 DISTRACTORS, COMMON_SHARE, BEAM_SIZE = 100, 0.9, 10
@@ -31,11 +32,9 @@ DISTRACTORS, COMMON_SHARE, BEAM_SIZE = 100, 0.9, 10
 
 def errors_by_kind(said: list[str], heard: list[str], listed: set[str]) -> Counter[bool]:
     """Of listed words and of others. An insertion is of its own word's kind."""
-    errors, references, hypotheses = Counter[bool](), iter(said), iter(heard)
-    for step in align(said, heard):
-        word = next(hypotheses) if step != "D" else ""
-        word = next(references) if step != "I" else word
-        errors[word in listed] += step != "C"
+    errors = Counter[bool]()
+    for column in Aligned(said, heard, align(said, heard)).columns():
+        errors[(column.said or column.heard) in listed] += column.step != "C"
     return errors
 
 

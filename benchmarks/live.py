@@ -25,7 +25,7 @@ from asrkit.features.waveforms import join
 from asrkit.formats.datadir import DataDir
 from asrkit.launch.submit import ASRKIT
 from asrkit.scoring.alignment import align
-from asrkit.scoring.score import align_all, totals
+from asrkit.scoring.score import Aligned, align_all, totals
 
 RATE, BLOCK, PAUSE = 16000, 320, 24000  # a microphone's 20 ms, and 1.5 s between utterances
 
@@ -68,11 +68,13 @@ def shown_at(model: Transcriber, samples: np.ndarray) -> list[tuple[str, float]]
 
 def times_of_right_words(said: str, timed: list[tuple[str, float]]) -> dict[int, float]:
     """By their places in the reference."""
-    steps = align(said.split(), [word for word, _ in timed])
-    places = (n for n, step in enumerate(s for s in steps if s != "I") if step == "C")
-    kinds = (step for step in steps if step != "D")
-    times = (at for (_, at), step in zip(timed, kinds, strict=True) if step == "C")
-    return dict(zip(places, times, strict=True))
+    words = said.split(), [word for word, _ in timed]
+    times, place, heard = dict[int, float](), 0, 0
+    for column in Aligned(*words, align(*words)).columns():
+        if column.step == "C":
+            times[place] = timed[heard][1]
+        place, heard = place + bool(column.said), heard + bool(column.heard)
+    return times
 
 
 def word_ends(model: str, data_dir: Path) -> Iterator[tuple[str, list[tuple[str, float]]]]:

@@ -86,6 +86,13 @@ def _loaded(folder: Path, streaming: bool) -> Callable[[np.ndarray], str]:
 class _Check:
     def __init__(self, graphs: Graphs) -> None:
         self._graphs, self._model, self._front_end = graphs, graphs.model, graphs.front_end()
+        # Framed as sherpa-onnx frames them, since any shift changes some words.
+        description, pipeline = self._model.description, self._model.description.feature_pipeline
+        assert pipeline
+        pipeline = replace(pipeline, options=replace(pipeline.options, snip_edges=False, dither=0))
+        self._reframed = replace(
+            self._model, description=replace(description, feature_pipeline=pipeline)
+        )
 
     def features_of(self, sounds: Sequence[np.ndarray]) -> None:
         pairs = [(self._own_features(x), self._through_graph(x)) for x in sounds]
@@ -134,12 +141,7 @@ class _Check:
         return np.pad(sound, (0, self._graphs.is_streaming * self._model.sample_rate))
 
     def _own_features(self, sound: np.ndarray) -> np.ndarray:
-        """Framed as sherpa-onnx frames them: any shift changes some words, for better or worse."""
-        description, pipeline = self._model.description, self._model.description.feature_pipeline
-        assert pipeline
-        pipeline = replace(pipeline, options=replace(pipeline.options, snip_edges=False, dither=0))
-        model = replace(self._model, description=replace(description, feature_pipeline=pipeline))
-        return model.input_of(sound)[self._front_end.skipped_frames :]
+        return self._reframed.input_of(sound)[self._front_end.skipped_frames :]
 
     def _through_graph(self, sound: np.ndarray) -> np.ndarray:
         energies = Fbank(FBANK)(resample(sound, self._model.sample_rate, _RATE))
