@@ -98,7 +98,7 @@ class PseudoLabel(TeacherObjective):
 
     def _decoding_with_lm(self) -> DecodeOptions:
         options, has_ctc = self.options, self.model.has_ctc
-        has_both = has_ctc and "loss_att" in self.terms
+        has_both = has_ctc and not self.terms.keys().isdisjoint({"loss_att", "loss_transducer"})
         return DecodeOptions(
             beam_size=options.pseudo_label_beam_size,
             ctc_weight=options.pseudo_label_ctc_weight if has_both else float(has_ctc),

@@ -1,7 +1,7 @@
 """Decoding with CTC: the best path, timestamps, and the prefix probability for joint search."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -146,3 +146,20 @@ def _forward(entering: Tensor, emitting: Tensor) -> Tensor:
     emitted = emitting.cumsum(dim=-1)
     arrived = (entering[..., :-1] - (emitted - emitting)).logcumsumexp(dim=-1)
     return F.pad(arrived + emitted, (1, 0), value=-math.inf)
+
+
+def transcript_scores(
+    log_probs: Tensor, lengths: Tensor, transcripts: Sequence[Sequence[int]], blank: int
+) -> Tensor:
+    """Return (utterances, count). Each utterance has as many transcripts, which lie together."""
+    count = len(transcripts) // len(log_probs)
+    tokens = torch.tensor([token for row in transcripts for token in row], dtype=torch.long)
+    losses = F.ctc_loss(
+        log_probs.repeat_interleave(count, dim=0).transpose(0, 1),
+        tokens.to(log_probs.device),
+        lengths.repeat_interleave(count),
+        torch.tensor([len(transcript) for transcript in transcripts]),
+        blank,
+        reduction="none",
+    )
+    return -losses.view(-1, count)

@@ -22,7 +22,10 @@ class JointOptions(BeamOptions):
     """Scores. A step's is (1 - ctc-weight) x attention + ctc-weight x CTC + lm-weight x LM"""
 
     ctc_weight: float = option(
-        0.0, "CTC's share of the score in joint CTC/attention decoding.", at_least=0, at_most=1
+        0.0,
+        "CTC's share of the score in joint decoding, with attention or a transducer.",
+        at_least=0,
+        at_most=1,
     )
     lm_weight: float = option(
         0.1, "Weight of the neural language model in shallow fusion.", at_least=0

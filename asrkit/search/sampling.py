@@ -10,12 +10,11 @@ from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from asrkit.formats.vocabulary import Vocabulary, path_length
 from asrkit.models.layers import at_least_float32
 from asrkit.models.padding import Encoded
-from asrkit.search.ctc import CtcLogProbs, collapse_paths
+from asrkit.search.ctc import CtcLogProbs, collapse_paths, transcript_scores
 from asrkit.search.ctc_beam import CtcBeamSearch
 from asrkit.search.interface import Hypothesis
 from asrkit.search.options import JointOptions
@@ -42,7 +41,9 @@ class CtcSampler:
         log_probs = self.head(encoded.frames)
         paths = _draw(log_probs.detach(), count).mT.flatten(0, 1)
         transcripts = collapse_paths(paths, encoded.lengths.repeat_interleave(count), self.blank)
-        return Samples(transcripts, _ctc_scores(log_probs, encoded, transcripts, self.blank))
+        return Samples(
+            transcripts, transcript_scores(log_probs, encoded.lengths, transcripts, self.blank)
+        )
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,9 @@ class CtcNbest:
             for frames, *nbests in zip(encoded.lengths.tolist(), *found, strict=True)
         ]
         transcripts = [row for own in lists for row in own + own[:1] * (count - len(own))]
-        scores = _ctc_scores(self.head(encoded.frames), encoded, transcripts, self.vocabulary.blank)
+        scores = transcript_scores(
+            self.head(encoded.frames), encoded.lengths, transcripts, self.vocabulary.blank
+        )
         is_filling = torch.arange(count) >= torch.tensor([*map(len, lists)])[:, None]
         return Samples(transcripts, scores.masked_fill(is_filling.to(scores.device), -torch.inf))
 
@@ -100,22 +103,6 @@ class DecoderSampler:
             running = running & (last != self.end) & (len(drawn) < limits)
         rows = torch.stack(drawn, dim=2).flatten(0, 1).tolist()
         return Samples([[token for token in row if token != self.end] for row in rows], total)
-
-
-def _ctc_scores(
-    log_probs: Tensor, encoded: Encoded, transcripts: list[list[int]], blank: int
-) -> Tensor:
-    count = len(transcripts) // len(log_probs)
-    tokens = torch.tensor([token for row in transcripts for token in row], dtype=torch.long)
-    losses = F.ctc_loss(
-        log_probs.repeat_interleave(count, dim=0).transpose(0, 1),
-        tokens.to(log_probs.device),
-        encoded.lengths.repeat_interleave(count),
-        torch.tensor([len(transcript) for transcript in transcripts]),
-        blank,
-        reduction="none",
-    )
-    return -losses.view(-1, count)
 
 
 def _draw(log_probs: Tensor, count: int) -> Tensor:

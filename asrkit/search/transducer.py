@@ -11,12 +11,14 @@ from torch import Tensor, nn
 
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.transducer import JointNetwork, PredictorState
+from asrkit.search.ctc import CtcLogProbs, transcript_scores
 from asrkit.search.interface import Decoding, Hypothesis, Span
 from asrkit.search.options import DecodeOptions
 from asrkit.search.scorers import Automaton
 
 Tokens = tuple[int, ...]
 _LOOK_AHEAD = 16  # frames that greedy search scores at once, since most are blank
+_LEAST_CTC_SCORE = -1e4  # a transcript too long for CTC ranks last, but is not lost
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Transducer:
     options: DecodeOptions
     automata: Sequence[tuple[float, Automaton[Any]]]
     is_monotonic: bool  # a token uses up its frame
+    ctc: CtcLogProbs | None = None  # rescores the beam at the end, with `ctc-weight`
 
     def predict(
         self, tokens: Sequence[int], states: Sequence[PredictorState]
@@ -90,6 +93,7 @@ class _Prefix(NamedTuple):
     state: PredictorState
     automata: list[Any]
     fused: np.ndarray  # what each next token adds, beside the transducer's own score
+    fused_so_far: float  # what its own tokens have added
 
 
 class _Paths(NamedTuple):
@@ -104,10 +108,13 @@ class _Beam:
         self._transducer, self._time = transducer, 0
         [start] = transducer.predict([transducer.vocabulary.blank], [])
         states = [automaton.first_state for _, automaton in transducer.automata]
-        self._prefixes = {Tokens(): self._prefix(*start, states)}
+        self._prefixes = {Tokens(): self._prefix(*start, states, 0.0)}
         self._beam = {Tokens(): _Paths(0.0, ())}
+        self._ctc_log_probs = list[Tensor]()
 
     def advance(self, frames: Tensor) -> None:
+        if self._transducer.ctc:
+            self._ctc_log_probs.append(self._transducer.ctc(frames).cpu())
         for heard in self._transducer.joint.lin_enc(frames):
             self._beam = beam = self._step(heard)
             self._prefixes = {
@@ -122,10 +129,24 @@ class _Beam:
         options, end = self._transducer.options, self._transducer.vocabulary.end
         found = [
             Hypothesis([*tokens], score + self._prefixes[tokens].fused[end], [*spans])
-            for tokens, (score, spans) in self._beam.items()
+            for tokens, (score, spans) in self._rescored().items()
         ]
         found.sort(key=lambda h: -h.score / (len(h.tokens) + 1 if options.score_norm else 1))
         return [each for each in found if each.score > -math.inf][: options.nbest]
+
+    def _rescored(self) -> dict[Tokens, _Paths]:
+        """CTC scores whole transcripts, as the two branches need not say a token at one frame."""
+        transducer, beam = self._transducer, self._beam
+        if not (transducer.ctc and beam and self._time):
+            return beam
+        log_probs, blank = torch.cat(self._ctc_log_probs)[None], transducer.vocabulary.blank
+        [scores] = transcript_scores(log_probs, torch.tensor([self._time]), [*beam], blank)
+        weight, rescored = transducer.options.ctc_weight, {}
+        for tokens, ctc in zip(beam, scores.clamp(min=_LEAST_CTC_SCORE).tolist(), strict=True):
+            score, spans = beam[tokens]
+            own = score - self._prefixes[tokens].fused_so_far
+            rescored[tokens] = _Paths(score + weight * (ctc - own), spans)
+        return rescored
 
     def _step(self, heard: Tensor) -> dict[Tokens, _Paths]:
         options, blank = self._transducer.options, self._transducer.vocabulary.blank
@@ -186,13 +207,16 @@ class _Beam:
         for tokens, parent, prediction in zip(new, parents, predictions, strict=True):
             pairs = zip(transducer.automata, parent.automata, strict=True)
             states = [automaton.advance(state, tokens[-1]) for (_, automaton), state in pairs]
-            self._prefixes[tokens] = self._prefix(*prediction, states)
+            so_far = parent.fused_so_far + parent.fused[tokens[-1]]
+            self._prefixes[tokens] = self._prefix(*prediction, states, so_far)
 
-    def _prefix(self, predicted: Tensor, state: PredictorState, states: list[Any]) -> _Prefix:
+    def _prefix(
+        self, predicted: Tensor, state: PredictorState, states: list[Any], fused_so_far: float
+    ) -> _Prefix:
         fused = np.full(len(self._transducer.vocabulary), self._transducer.options.penalty, float)
         for (weight, automaton), own in zip(self._transducer.automata, states, strict=True):
             fused += weight * automaton.scores_after(own)
-        return _Prefix(predicted, state, states, fused)
+        return _Prefix(predicted, state, states, fused, fused_so_far)
 
 
 def _merged(beam: dict[Tokens, _Paths], more: dict[Tokens, _Paths]) -> dict[Tokens, _Paths]:

@@ -120,9 +120,11 @@ def test_a_delay_penalty_weighs_the_paths_in_training_alone(kind, device):
         torch.testing.assert_close(found, -expected)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("kind", "ctc_weight"), [*((kind, 0) for kind in KINDS), ("monotonic", 0.4)]
+)
 @torch.no_grad()
-def test_a_wide_beam_finds_the_likeliest_transcripts_with_an_lm(kind):
+def test_a_wide_beam_finds_the_likeliest_transcripts_with_an_lm(kind, ctc_weight):
     model, frames = (
         new_model(TINY_TRANSDUCER | KINDS[kind]).double().eval(),
         3 * torch.randn(2, 16).double(),
@@ -137,6 +139,12 @@ def test_a_wide_beam_finds_the_likeliest_transcripts_with_an_lm(kind):
             lm(torch.tensor([[end, *tokens]]))[0][0], torch.tensor([*tokens, end]), reduction="sum"
         )
         heard = over_all_paths(model, frames, tokens, 2, is_monotonic=kind == "monotonic")
+        if ctc_weight:
+            sizes = [2], [len(tokens)]
+            ctc = torch.nn.functional.ctc_loss(
+                model.ctc(frames)[:, None], torch.tensor([tokens]), *sizes, reduction="sum"
+            )
+            heard = (1 - ctc_weight) * heard - ctc_weight * ctc
         scores[tokens] = float(heard - 0.3 * surprise + 2 * len(tokens))
     options = DecodeOptions(
         beam_size=1000,
@@ -144,6 +152,7 @@ def test_a_wide_beam_finds_the_likeliest_transcripts_with_an_lm(kind):
         max_symbols_per_frame=2,
         lm_weight=0.3,
         penalty=2,
+        ctc_weight=ctc_weight,
         beam_threshold=99,
     )
     [nbest] = model.search(options, LanguageModels(lm))(Encoded.of(frames[None], torch.tensor([2])))
@@ -169,6 +178,14 @@ def test_greedy_search_is_the_plain_loop(changes, allowed, most):
     search = model.search(DecodeOptions(search="greedy", max_symbols_per_frame=allowed))
     assert search(Encoded.of(frames[None], torch.tensor([40])))[0][0].tokens == said
     assert 5 < len(said) < 40 * most
+
+
+@torch.no_grad()
+def test_a_transcript_that_ctc_cannot_say_is_not_lost():
+    model = new_model(TINY_TRANSDUCER | {"use_ctc_loss": True}).eval()
+    search = model.search(DecodeOptions(beam_size=2, ctc_weight=0.5, penalty=50, beam_threshold=20))
+    [[best]] = search(Encoded.of(torch.randn(1, 2, 16), torch.tensor([2])))
+    assert len(best.tokens) > 2
 
 
 def test_a_monotonic_transducer_without_ctc_is_refused():

@@ -103,7 +103,11 @@ class TransducerModel(HybridModel):
     def live_search(self, options: DecodeOptions, lms: LanguageModels) -> Callable[[], Decoding]:
         automata = lms.automata(options, self.vocabulary) if options.search == "beam" else []
         parts = self.predictor, self.joint_network, self.vocabulary
-        return Transducer(*parts, options, automata, self._options.monotonic_transducer).decoding()
+        ctc, is_monotonic = (
+            self.ctc if options.ctc_weight else None,
+            self._options.monotonic_transducer,
+        )
+        return Transducer(*parts, options, automata, is_monotonic, ctc).decoding()
 
     def exportable(self) -> nn.Module:
         if self.ctc is None:
