@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from asrkit.models.layers import LayerShape, sinusoids
+from asrkit.models.linear import Linear
 from asrkit.models.padding import Padding
 
 KeysValues = tuple[Tensor, Tensor]  # each (rows, heads, time, head width)
@@ -23,10 +24,10 @@ class Attention(nn.Module):
         self.heads = shape.heads
         self.head_width = shape.width // shape.heads
         self.dropout = shape.attention_dropout
-        self.linear_q = nn.Linear(shape.width, shape.width)
-        self.linear_k = nn.Linear(shape.width, shape.width)
-        self.linear_v = nn.Linear(shape.width, shape.width)
-        self.linear_out = nn.Linear(shape.width, shape.width)
+        self.linear_q = Linear(shape.width, shape.width)
+        self.linear_k = Linear(shape.width, shape.width)
+        self.linear_v = Linear(shape.width, shape.width)
+        self.linear_out = Linear(shape.width, shape.width)
 
     def project(self, source: Tensor) -> KeysValues:
         return self._split(self.linear_k(source)), self._split(self.linear_v(source))
@@ -100,7 +101,7 @@ class RelativeAttention(Attention):
 
     def __init__(self, shape: LayerShape) -> None:
         super().__init__(shape)
-        self.linear_pos = nn.Linear(shape.width, shape.width, bias=False)
+        self.linear_pos = Linear(shape.width, shape.width, bias=False)
         self.pos_bias_u = nn.Parameter(torch.empty(self.heads, self.head_width))
         self.pos_bias_v = nn.Parameter(torch.empty(self.heads, self.head_width))
         nn.init.xavier_uniform_(self.pos_bias_u)

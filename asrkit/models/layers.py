@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from asrkit.config import option
+from asrkit.models.linear import Linear
 
 # What a network remembers of the tokens so far: two tensors for each layer, rows first.
 Cache = list[tuple[Tensor, Tensor]]
@@ -116,8 +117,8 @@ class Dropout(nn.Dropout):
 class FeedForward(nn.Module):
     def __init__(self, shape: LayerShape, activation: str = "relu") -> None:
         super().__init__()
-        self.w_1 = nn.Linear(shape.width, shape.hidden)
-        self.w_2 = nn.Linear(shape.hidden, shape.width)
+        self.w_1 = Linear(shape.width, shape.hidden)
+        self.w_2 = Linear(shape.hidden, shape.width)
         self.activation = ACTIVATIONS[activation]()
         self.dropout = Dropout(shape.dropout)
 

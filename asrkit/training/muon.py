@@ -13,6 +13,8 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
+from asrkit.onednn import fastest_products
+
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
 _ADAM_SIZED = 0.2  # the typical RMS of Adam's update, so both share a rate (Liu et al. 2025)
@@ -60,7 +62,8 @@ class Muon(torch.optim.Optimizer):
             state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
             directions.append(gradient.lerp(state["momentum"], _MOMENTUM).flatten(1))  # Nesterov
         stacked = torch.stack(directions)
-        updates = orthogonalize(stacked.bfloat16() if self._in_bfloat16 else stacked)
+        with fastest_products(stacked):
+            updates = orthogonalize(stacked.bfloat16() if self._in_bfloat16 else stacked)
         rate = group["lr"] * _ADAM_SIZED * math.sqrt(max(updates.shape[1:]))
         for matrix, update in zip(matrices, updates, strict=True):
             matrix.mul_(1 - group["lr"] * group["weight_decay"])

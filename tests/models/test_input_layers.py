@@ -14,6 +14,7 @@ def tiles(monkeypatch):
     """Tiles for narrow layers too, and several rounds of them, the last one partly filled."""
     monkeypatch.setattr(tiled_convolutions, "_FEWEST_CHANNELS", 1)
     monkeypatch.setattr(tiled_convolutions, "_TILE", 16)
+    monkeypatch.setattr(tiled_convolutions, "_ONEDNN_TILE", 32)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)
 
 
@@ -39,12 +40,19 @@ def test_features_can_still_take_a_gradient(tiles):
     torch.testing.assert_close(*(torch.autograd.grad(y.sum(), features) for y in outputs))
 
 
-def test_a_wide_layer_works_under_autocast(tiles):
-    layer, features = ConvSubsampling("conv2d", 20, 5, 4), torch.randn(2, 30, 20)
-    with torch.autocast("cpu", torch.bfloat16):
-        output = layer(features)
-    output.sum().backward()
-    torch.testing.assert_close(output.float(), plainly(layer, features), rtol=0, atol=0.02)
+@pytest.mark.parametrize(("in_bfloat16", "tolerance"), [(False, 1e-4), (True, 0.02)])
+def test_a_thousand_tiles_keep_the_precision_of_one(tiles, in_bfloat16, tolerance):
+    torch.manual_seed(0)
+    layer, features = ConvSubsampling("conv2d", 20, 5, 4), torch.randn(8, 4000, 20)
+    with torch.autocast("cpu", torch.bfloat16, enabled=in_bfloat16):
+        output = layer(features).float()
+    assert "_TwoProductsBackward" in steps_of(output.grad_fn)
+    found, expected = (
+        [y, *torch.autograd.grad(y.sum(), [*layer.parameters()])]
+        for y in (output, plainly(layer, features))
+    )
+    for own, plain in zip(found, expected, strict=True):
+        assert (own - plain).norm() < tolerance * plain.norm()
 
 
 @pytest.mark.filterwarnings("ignore")

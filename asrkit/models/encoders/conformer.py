@@ -26,6 +26,7 @@ from asrkit.models.layers import (
     along_time,
     layer_norm,
 )
+from asrkit.models.linear import linear
 from asrkit.models.packing import Packing
 from asrkit.models.padding import Encoded, Padding
 
@@ -58,7 +59,7 @@ class ConvolutionModule(nn.Module):
 
 def _pointwise(conv: nn.Conv1d, x: Tensor) -> Tensor:
     """The weights have the shape of ESPnet1's, but the data stays (rows, time, width)."""
-    return F.linear(x, conv.weight.squeeze(2), conv.bias)
+    return linear(x, conv.weight.squeeze(2), conv.bias)
 
 
 class ConformerLayer(nn.Module):

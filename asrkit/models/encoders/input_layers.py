@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from asrkit.models.encoders.tiled_convolutions import convolve_twice, suits_tiles
 from asrkit.models.layers import Dropout
+from asrkit.models.linear import linear
 
 Length = TypeVar("Length", int, Tensor)
 Steps = Sequence[tuple[int, int]]  # the kernel and stride of each convolution
@@ -55,10 +56,10 @@ class ConvSubsampling(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         features = F.pad(features, (0, 0, 0, max(0, self.shortest_input - features.size(1))))
-        image, linear = self._convolve(features), cast(nn.Linear, self.out[0])
+        image, out = self._convolve(features), cast(nn.Linear, self.out[0])
         # The weights are smaller than the image, so it is they that are put in the other's order.
-        weight = linear.weight.unflatten(1, (image.size(1), -1)).transpose(1, 2).flatten(1)
-        return F.linear(torch.permute(image, (0, 2, 3, 1)).flatten(2), weight, linear.bias)
+        weight = out.weight.unflatten(1, (image.size(1), -1)).transpose(1, 2).flatten(1)
+        return linear(torch.permute(image, (0, 2, 3, 1)).flatten(2), weight, out.bias)
 
     def _convolve(self, features: Tensor) -> Tensor:
         """The channel is last in memory, with which the convolutions run about twice as fast."""

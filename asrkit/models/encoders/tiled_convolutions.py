@@ -3,7 +3,8 @@
 In ESPnet1's models they are over half of the arithmetic, and the image between them is the largest
 tensor of a step. Here that image is never whole: a tile of it is made, used and dropped, and made
 again for the backward pass, which is cheap since it comes from one channel. The products are
-batched with a tile for each thread, so a tile stays with the core that made it.
+batched with a tile for each thread, so a tile stays with the core that made it. oneDNN gets
+one larger tile at a time, always of the same shape, and shares that among the threads itself.
 """
 
 import math
@@ -15,7 +16,10 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
-_TILE = 256  # positions of the output
+from asrkit.models.layers import at_least_float32
+from asrkit.onednn import fastest_products, suits_onednn
+
+_TILE, _ONEDNN_TILE = 256, 512  # positions of the output
 _FEWEST_CHANNELS = 96  # with fewer, torch's own convolutions are faster
 
 
@@ -23,9 +27,9 @@ def suits_tiles(features: Tensor, channels: int) -> bool:
     """Tiles give the features no gradient, and a trace would fix their number."""
     return (
         channels >= _FEWEST_CHANNELS
-        and not (torch.is_autocast_enabled("cpu") or torch.jit.is_tracing())  # type: ignore[attr-defined]
+        and not torch.jit.is_tracing()  # type: ignore[attr-defined]
         and features.is_cpu
-        and features.dtype in (torch.float32, torch.float64)
+        and _computed_type(features) in (torch.bfloat16, torch.float32, torch.float64)
         and features.numel() > 0
         and not features.requires_grad
     )
@@ -34,16 +38,23 @@ def suits_tiles(features: Tensor, channels: int) -> bool:
 def convolve_twice(features: Tensor, first: nn.Conv2d, second: nn.Conv2d) -> Tensor:
     """Turn (rows, time, bins) into (rows, channels, time, bins), with a ReLU after each."""
     assert first.bias is not None
-    patches = F.pad(_windows(features, first).flatten(3), (0, 1), value=1)  # the 1 meets the bias
+    dtype = _computed_type(features)
+    patches = F.pad(
+        _windows(features.to(dtype), first).flatten(3), (0, 1), value=1
+    )  # the 1 meets the bias
     patches = _windows(patches, second).movedim(3, 5)
     positions = patches.shape[:3]
     output = _TwoProducts.apply(
         _tiled(patches.flatten(0, 2)),
-        torch.cat([first.weight.flatten(1).T, first.bias[None]]),
-        second.weight.permute(2, 3, 1, 0).flatten(0, 2),
-        second.bias,
+        torch.cat([first.weight.flatten(1).T, first.bias[None]]).to(dtype),
+        second.weight.permute(2, 3, 1, 0).flatten(0, 2).to(dtype),
+        second.bias.to(dtype),
     )
     return output.relu_()[: positions.numel()].unflatten(0, positions).movedim(3, 1)
+
+
+def _computed_type(features: Tensor) -> torch.dtype:
+    return torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else features.dtype
 
 
 def _windows(image: Tensor, conv: nn.Conv2d) -> Tensor:
@@ -54,9 +65,13 @@ def _windows(image: Tensor, conv: nn.Conv2d) -> Tensor:
 
 def _tiled(patches: Tensor) -> Tensor:
     """Turn (positions, ..., values) into (rounds, threads, a tile's patches, values)."""
-    threads = torch.get_num_threads()
-    rounds = math.ceil(len(patches) / (threads * _TILE))
-    filling = patches.new_zeros(-len(patches) % (rounds * threads), *patches.shape[1:])
+    if patches.dtype == torch.bfloat16 or suits_onednn(patches):
+        threads, rounds, grain = 1, math.ceil(len(patches) / _ONEDNN_TILE), _ONEDNN_TILE
+    else:
+        threads = torch.get_num_threads()
+        rounds = math.ceil(len(patches) / (threads * _TILE))
+        grain = rounds * threads
+    filling = patches.new_zeros(-len(patches) % grain, *patches.shape[1:])
     return torch.cat([patches, filling]).view(rounds, threads, -1, patches.size(-1))
 
 
@@ -68,24 +83,26 @@ class _TwoProducts(torch.autograd.Function):
         taps = second.size(1) // first.size(2)
         output = patches.new_empty(patches.shape[:3].numel() // taps, len(bias))
         tiles = output.unflatten(0, (*patches.shape[:2], -1))
-        for hidden, tile in zip(_hidden(patches, first, second), tiles, strict=True):
-            torch.baddbmm(bias, hidden, second, out=tile)
-        return output
+        with fastest_products(patches):
+            for hidden, tile in zip(_hidden(patches, first, second), tiles, strict=True):
+                torch.bmm(hidden, second, out=tile)
+        return output.add_(bias)
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, to_output: Tensor) -> tuple[None, Tensor, Tensor, Tensor]:
         patches, first, second = ctx.saved_tensors
         first, second = (weights.expand(patches.size(1), -1, -1) for weights in (first, second))
-        to_first, to_second = first.new_zeros(first.shape), second.new_zeros(second.shape)
+        to_first, to_second = (at_least_float32(w.new_zeros(w.shape)) for w in (first, second))
         to_tiles, to_hidden = to_output.unflatten(0, (*patches.shape[:2], -1)), patches.new_empty(0)
-        for tile, hidden, to_tile in zip(
-            patches, _hidden(patches, first, second), to_tiles, strict=True
-        ):
-            to_second.baddbmm_(hidden.mT, to_tile)
-            torch.bmm(to_tile, second.mT, out=to_hidden)
-            torch.ops.aten.threshold_backward(to_hidden, hidden, 0, grad_input=to_hidden)
-            to_first.baddbmm_(tile.mT, to_hidden.view(*tile.shape[:2], -1))
+        with fastest_products(patches):
+            for tile, hidden, to_tile in zip(
+                patches, _hidden(patches, first, second), to_tiles, strict=True
+            ):
+                _add_product(to_second, hidden.mT, to_tile)
+                torch.bmm(to_tile, second.mT, out=to_hidden)
+                torch.ops.aten.threshold_backward(to_hidden, hidden, 0, grad_input=to_hidden)
+                _add_product(to_first, tile.mT, to_hidden.view(*tile.shape[:2], -1))
         return None, to_first.sum(dim=0), to_second.sum(dim=0), to_output.sum(dim=0)
 
 
@@ -94,3 +111,11 @@ def _hidden(patches: Tensor, first: Tensor, second: Tensor) -> Iterator[Tensor]:
     buffer = patches.new_empty(0)
     for tile in patches:
         yield torch.bmm(tile, first, out=buffer).relu_().view(len(tile), -1, second.size(1))
+
+
+def _add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
+    """A sum over many tiles would be lost in bfloat16."""
+    if total.dtype == left.dtype:
+        total.baddbmm_(left, right)
+    else:
+        total += left @ right

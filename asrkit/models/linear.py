@@ -1,0 +1,42 @@
+"""A linear layer whose large products, forward and backward, go to oneDNN where that is faster."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from asrkit.onednn import fastest_products, suits_onednn
+
+_FEWEST_MULTIPLICATIONS = 10**7
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    if not (suits_onednn(x) and x.numel() * len(weight) >= _FEWEST_MULTIPLICATIONS):
+        return F.linear(x, weight, bias)
+    product: Tensor = _Product.apply(x, weight, bias)
+    return product
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        output = x.new_empty(*x.shape[:-1], len(weight))
+        with fastest_products(x):
+            torch.mm(x.flatten(0, -2), weight.T, out=output.flatten(0, -2))
+        return output if bias is None else output.add_(bias)
+
+    @staticmethod
+    def backward(ctx: Any, to_output: Tensor) -> tuple[Tensor | None, ...]:
+        (x, weight), (of_x, of_weight, of_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        to_output = to_output.flatten(0, -2)
+        with fastest_products(x):
+            to_x = (to_output @ weight).view(x.shape) if of_x else None
+            to_weight = to_output.T @ x.flatten(0, -2) if of_weight else None
+        return to_x, to_weight, to_output.sum(dim=0) if of_bias else None
