@@ -1,6 +1,7 @@
-# The predictor is a language model already, so the other one gets less weight than with CTC.
+# The CTC branch rescores the beam. The two together err less than either.
 chunk-size: 4
-beam-size: 10
-lm-weight: 0.15
-penalty: 0.3
+beam-size: 20
+ctc-weight: 0.5
+lm-weight: 0.45
+penalty: 1.5
 batchsize: 32
