@@ -5,15 +5,17 @@ cross-correlation (NCCF) of each frame, which is flat where the signal is quiet.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from asrkit.config import option
 from asrkit.errors import UserError
+from asrkit.features import smooth_path
 from asrkit.features.deltas import with_deltas
-from asrkit.features.smooth_path import cheapest_path
 
 # Kaldi's defaults
 _RATE = 4000  # pitch is tracked at this rate
@@ -26,7 +28,7 @@ _JUMP_PENALTY = 0.1
 _MEAN_CONTEXT = 75  # frames on each side
 _SCALES = (2, 2, 10)
 
-_BLOCK = 4096  # of samples or frames, which bounds memory
+_BLOCK = 4096  # of frames, which bounds memory
 
 
 @dataclass(frozen=True)
@@ -103,12 +105,24 @@ class Pitch:
         frames = frames - frames[:, : self._length].mean(axis=1, keepdims=True)
         windows = sliding_window_view(frames, self._length, axis=1)
         first, lagged = windows[:, 0], windows[:, self._first_lag :]
-        energies = np.einsum("tlw,tlw->tl", lagged, lagged) * (first**2).sum(axis=1, keepdims=True)
-        return np.einsum("tw,tlw->tl", first, lagged), energies
+        so_far = np.square(frames).cumsum(axis=1)
+        energies = so_far[:, self._length - 1 :].copy()  # of the window at each lag from 0
+        energies[:, 1:] -= so_far[:, : -self._length]
+        products = np.einsum("tw,tlw->tl", first, lagged)
+        return products, energies[:, self._first_lag :] * energies[:, :1]
 
     def _cheapest_path(self, nccf: np.ndarray) -> np.ndarray:
         gains = self._to_periods * (1 - _SOFT_MIN_F0 * self._periods)
-        return cheapest_path(nccf @ (gains / (-2 * _JUMP_PENALTY * math.log(_LAG_STEP) ** 2)))
+        return _viterbi()(nccf @ (gains / (-2 * _JUMP_PENALTY * math.log(_LAG_STEP) ** 2)))
+
+
+@cache
+def _viterbi() -> Callable[[np.ndarray], np.ndarray]:
+    try:
+        from asrkit.features.smooth_path_compiled import cheapest_path
+    except (ImportError, RuntimeError):  # no Numba that works, or nowhere for its cache
+        return smooth_path.cheapest_path
+    return cheapest_path
 
 
 def _low_pass(seconds: np.ndarray, cutoff: float, zeros: int) -> np.ndarray:
@@ -125,11 +139,12 @@ def _downsample(samples: np.ndarray, rate: int) -> np.ndarray:
     offsets = np.arange(-reach, reach + 1) - np.arange(0, _RATE, step)[:, None] / _RATE
     filters = _low_pass(offsets / rate, _CUTOFF, 1) / rate
     windows = sliding_window_view(np.pad(samples, reach), 2 * reach + 1)
-    places, phases = np.divmod(np.arange(0, len(samples) * _RATE, rate), _RATE)
-    blocks = (slice(i, i + _BLOCK) for i in range(0, len(places), _BLOCK))
-    return np.concatenate(
-        [(windows[places[b]] * filters[phases[b] // step]).sum(1) for b in blocks]
-    )
+    output = np.empty(-(-len(samples) * _RATE // rate))
+    for first in range(min(len(filters), len(output))):  # then the phases come round again
+        place, phase = divmod(first * rate, _RATE)
+        own = windows[place :: rate // step], filters[phase // step]
+        output[first :: len(filters)] = np.einsum("nw,w->n", *own)
+    return output
 
 
 def _ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
