@@ -58,6 +58,10 @@ class An4:
     def dictionary(self) -> Path:
         return self.conformer / "dict.txt"
 
+    @property
+    def weights(self) -> Path:
+        return self.conformer / "model.val5.avg.best"
+
     def data(self, name: str) -> Path:
         return self.directory / "data" / name
 
@@ -74,12 +78,12 @@ class An4:
             *([f"--preprocess-conf={preprocess}"] if preprocess else []),
         ]
 
-    def copies_as_wav(self, count: int) -> Path:
-        """A data directory that lists train so many times, in the only format that Kaldi reads."""
-        directory = self.data(f"train_x{count}")
+    def copies_as_wav(self, subset: str, count: int) -> Path:
+        """A data directory that lists a set so many times, in the only format that Kaldi reads."""
+        directory = self.data(f"{subset}_x{count}")
         recordings: dict[str, str] = {}
         (directory / "wav").mkdir(parents=True, exist_ok=True)
-        for name, source in read_table(self.data("train") / "wav.scp").items():
+        for name, source in read_table(self.data(subset) / "wav.scp").items():
             path = directory / "wav" / f"{name}.wav"
             soundfile.write(path, *soundfile.read(source, dtype="int16"))
             recordings |= {f"{copy}-{name}": str(path) for copy in range(count)}

@@ -23,6 +23,7 @@ class Side:
     environment: Mapping[str, str] = field(default_factory=dict)
     directory: Path | None = None
     own_seconds: Callable[[], float] | None = None  # where only a part of the run counts
+    log: Path | None = None  # keeps what the commands print
 
 
 class Cost(NamedTuple):
@@ -31,7 +32,7 @@ class Cost(NamedTuple):
 
 
 def measure(side: Side) -> Cost:
-    with tempfile.TemporaryFile("w+") as log:
+    with side.log.open("a+") if side.log else tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
         processes = [
             subprocess.Popen(

@@ -1,0 +1,69 @@
+"""Beam search, as whole processes. Every side is fastest with a job for each core."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from an4 import An4
+from measuring import Side
+
+from asrkit.formats.data_json import read_data_json, read_entries, write_data_json
+from asrkit.formats.tables import read_table
+from asrkit.launch.submit import ASRKIT, balanced_shards
+from asrkit.runtime import usable_cores
+from races import ESPNET1, ESPNET2, KEEP_FREED_MEMORY, ONE_THREAD, Race
+from races.espnet2_files import write_config, write_data
+
+
+def beam_search(an4: An4, output: Path) -> Race:
+    """Five copies of test, which are half an hour."""
+    test = read_data_json(an4.json("test"))
+    utterances = [replace(each, id=f"{copy}-{each.id}") for copy in range(5) for each in test]
+    shards = balanced_shards([utterance.frames for utterance in utterances], usable_cores())
+    parts = [an4.directory / "jobs" / str(job) for job in range(len(shards))]
+    for part, indices in zip(parts, shards, strict=True):
+        own = [utterances[index] for index in indices]
+        write_data_json(write_data(own, part) / "data.json", own)
+
+    def side(name: str, commands: list[list[object]]) -> Side:
+        return Side(name, commands, KEEP_FREED_MEMORY | ONE_THREAD, an4.conformer)
+
+    def recog(name: str, *program: object) -> Side:
+        flags = [f"--model={an4.weights}", "--api=v2", "--beam-size=10", "--ctc-weight=0.5"]
+        flags += [f"--ngpu={an4.gpus}", "--backend=pytorch", "--verbose=0"]
+        files = (
+            (f"--recog-json={part}/data.json", f"--result-label={output}/{name}.{part.name}")
+            for part in parts
+        )
+        return side(name, [[*program, *flags, *own] for own in files])
+
+    def espnet2(part: Path) -> list[object]:
+        return [
+            *(*ESPNET2, "asr_inference", f"--asr_train_config={write_config(an4)}"),
+            *(f"--asr_model_file={an4.weights}", "--beam_size=10", "--ctc_weight=0.5"),
+            *(f"--ngpu={an4.gpus}", "--log_level=ERROR", "--num_workers=0"),
+            f"--data_path_and_name_and_type={part}/feats.scp,speech,kaldi_ark",
+            f"--output_dir={output}/ESPnet2.{part.name}",
+        ]
+
+    def best(name: str) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for path in output.glob(f"{name}.*"):
+            if path.is_dir():
+                found |= read_table(path / "1best_recog" / "token")
+            else:
+                found |= {n: e["output"][0]["rec_token"] for n, e in read_entries(path).items()}
+        return {name: tokens.removesuffix("<eos>").strip() for name, tokens in found.items()}
+
+    # With batchsize 1 ESPnet1 scores its hypotheses together, which is twice as fast as with 0.
+    sides = [
+        recog("asrkit", *ASRKIT, "asr-recog"),
+        recog("ESPnet1", *ESPNET1, "espnet.bin.asr_recog", "--batchsize=1"),
+        side("ESPnet2", [*map(espnet2, parts)]),
+    ]
+
+    def compare() -> str:
+        ours, *others = (best(side.name).items() for side in sides)
+        counts = (str(len(ours & other)) for other in others)
+        return f"Of asrkit's {len(ours)} transcripts, the same: {', '.join(counts)}."
+
+    return Race(f"Beam search over half an hour, in {len(parts)} jobs", sides, compare)
