@@ -157,13 +157,12 @@ def _hear(
     stream, found = _pieces(model, inputs, problems), dict[str, list[Passage]]()
     while some := [*islice(stream, 2 * _SORTED_TOGETHER)]:
         pieces = [(name, piece) for name, piece in some if isinstance(piece, AudioSegment)]
-        pieces.sort(key=lambda named: len(named[1].samples))
         passages = passages_of(model, (piece for _, piece in pieces))
         for (name, _), passage in zip(pieces, passages, strict=True):
             found.setdefault(name, []).extend([passage] if passage else [])
         for name, end in some:
             if isinstance(end, _End):
-                yield name, Heard(sorted(found.pop(name, []), key=lambda p: p.start), end.is_cut)
+                yield name, Heard(found.pop(name, []), end.is_cut)
 
 
 def _pieces(

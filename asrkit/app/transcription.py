@@ -76,7 +76,8 @@ def transcribe_all(
         output.require_room_for(inputs)
         for problem in problems:
             _name(problem)
-        transcriber = Transcriber(open_model())
+        model = open_model()
+        transcriber = Transcriber(model.without_timestamps() if output.format == "txt" else model)
         succeeded = [_transcribe(transcriber, speech, output) for speech in inputs]
     return all(succeeded) and not problems
 
