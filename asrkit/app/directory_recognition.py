@@ -5,22 +5,18 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cache
-from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
-
-import numpy as np
 
 from asrkit.app.finished_model import FinishedModel
+from asrkit.app.hearing import Heard, hear
 from asrkit.app.sharding import JobOptions
-from asrkit.app.speech_inputs import SpeechInput, utterance_inputs
+from asrkit.app.speech_inputs import utterance_inputs
 from asrkit.config import Settings, option
 from asrkit.config.fields import names_in
 from asrkit.errors import UserError, raise_together
-from asrkit.features.segmentation import AudioSegment
 from asrkit.features.waveforms import ChannelOptions
 from asrkit.files import digest_of, read_json, write_json
 from asrkit.formats.datadir import DataDir
@@ -28,8 +24,7 @@ from asrkit.formats.partition import in_runs
 from asrkit.formats.tables import read_table, write_table
 from asrkit.formats.transcripts import Passage
 from asrkit.inference.lm_files import LmFiles
-from asrkit.inference.passages import passages_of
-from asrkit.inference.shipped import SegmentationOptions, ShippedModel, model_digest
+from asrkit.inference.shipped import SegmentationOptions, model_digest
 from asrkit.launch.submit import ASRKIT, run_array
 from asrkit.provenance.digests import of_recording
 from asrkit.runtime import keep_freed_memory
@@ -38,7 +33,6 @@ from asrkit.threads import yielding_when_busy
 
 logger = logging.getLogger(__name__)
 _CACHE, _CACHE_VERSION = "hypotheses", 1
-_SORTED_TOGETHER = 64  # pieces, so that a batch has little padding
 _SAVED_EVERY_SECONDS = 60
 
 
@@ -51,11 +45,6 @@ class RecognitionJobs(JobOptions):
 
 _DECIDE_THE_WORDS = (SegmentationOptions, DecodeOptions, ChannelOptions)
 OPTIONS = (FinishedModel, LmFiles, *_DECIDE_THE_WORDS, RecognitionJobs)
-
-
-class Heard(NamedTuple):
-    passages: list[Passage]
-    is_cut: bool  # since the utterance is longer than the model takes
 
 
 def recognize_directory(
@@ -133,8 +122,11 @@ def _do_job(data: DataDir, folder: Path, settings: Settings) -> None:
     keys, problems = _keys(data), list[UserError]()
     unsaved, saved_at = dict[str, Heard](), time.monotonic()
     try:
-        for count, (name, heard) in enumerate(_hear(model, inputs, problems), 1):
-            unsaved[keys[name]] = heard
+        for count, (speech, heard) in enumerate(hear(model, inputs), 1):
+            if isinstance(heard, UserError):
+                problems.append(heard.at(speech))
+            else:
+                unsaved[keys[speech.label]] = heard
             if time.monotonic() > saved_at + _SAVED_EVERY_SECONDS:
                 _save(unsaved, folder)
                 unsaved, saved_at = {}, time.monotonic()
@@ -142,47 +134,3 @@ def _do_job(data: DataDir, folder: Path, settings: Settings) -> None:
     finally:
         _save(unsaved, folder)
     raise_together(problems, "some audio cannot be read")
-
-
-class _End(NamedTuple):
-    """Follows an utterance's last piece."""
-
-    is_cut: bool
-
-
-def _hear(
-    model: ShippedModel, inputs: Iterable[SpeechInput], problems: list[UserError]
-) -> Iterator[tuple[str, Heard]]:
-    """A batch holds pieces of several utterances, and a long recording is never held whole."""
-    stream, found = _pieces(model, inputs, problems), dict[str, list[Passage]]()
-    while some := [*islice(stream, 2 * _SORTED_TOGETHER)]:
-        pieces = [(name, piece) for name, piece in some if isinstance(piece, AudioSegment)]
-        passages = passages_of(model, (piece for _, piece in pieces))
-        for (name, _), passage in zip(pieces, passages, strict=True):
-            found.setdefault(name, []).extend([passage] if passage else [])
-        for name, end in some:
-            if isinstance(end, _End):
-                yield name, Heard(found.pop(name, []), end.is_cut)
-
-
-def _pieces(
-    model: ShippedModel, inputs: Iterable[SpeechInput], problems: list[UserError]
-) -> Iterator[tuple[str, AudioSegment | _End]]:
-    samples = 0
-
-    def counted(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
-        nonlocal samples
-        for block in blocks:
-            samples += len(block)
-            yield block
-
-    for speech in inputs:
-        samples = 0
-        try:
-            with speech.named_in_warnings():
-                for piece in model.cut(counted(speech.waveform(model.sample_rate))):
-                    yield speech.label, piece
-        except UserError as error:
-            problems.append(error.at(speech))
-        else:
-            yield speech.label, _End(samples > model.longest_piece * model.sample_rate)

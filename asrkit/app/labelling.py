@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from asrkit.app.directory_recognition import Heard
+from asrkit.app.hearing import Heard
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.formats.datadir import CONFIDENCES, DataDir

@@ -3,16 +3,17 @@
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from asrkit.app.hearing import hear
 from asrkit.app.speech_inputs import SpeechInput, speech_inputs
 from asrkit.config import option
 from asrkit.errors import UserError, some
 from asrkit.files import write_text
-from asrkit.formats.transcripts import FORMATS
+from asrkit.formats.transcripts import FORMATS, Transcript
 from asrkit.importing.annotations import AnnotationOptions
 from asrkit.importing.manifests import ManifestOptions
 from asrkit.importing.sources import SourceReader
@@ -77,16 +78,36 @@ def transcribe_all(
         for problem in problems:
             _name(problem)
         model = open_model()
-        transcriber = Transcriber(model.without_timestamps() if output.format == "txt" else model)
-        succeeded = [_transcribe(transcriber, speech, output) for speech in inputs]
+        model = model.without_timestamps() if output.format == "txt" else model
+        succeeded = [_write(*each, output) for each in _transcripts(model, inputs)]
     return all(succeeded) and not problems
 
 
-def _transcribe(transcriber: Transcriber, speech: SpeechInput, output: OutputOptions) -> bool:
+def _transcripts(
+    model: ShippedModel, inputs: Sequence[SpeechInput]
+) -> Iterator[tuple[SpeechInput, Transcript | UserError]]:
+    """Inputs share batches, unless each has its language found first."""
+    recognizer = model.recognizer
+    if recognizer.options.language or not recognizer.model.detects_language:
+        for speech, heard in hear(model, inputs):
+            yield speech, heard if isinstance(heard, UserError) else Transcript((*heard.passages,))
+        return
+    for speech in inputs:
+        try:
+            with speech.named_in_warnings():
+                transcript = Transcriber(model).transcribe_blocks(
+                    speech.waveform(model.sample_rate)
+                )
+        except UserError as error:
+            yield speech, error
+        else:
+            yield speech, transcript
+
+
+def _write(speech: SpeechInput, transcript: Transcript | UserError, output: OutputOptions) -> bool:
     try:
-        with speech.named_in_warnings():
-            blocks = speech.waveform(transcriber.model.sample_rate)
-            transcript = transcriber.transcribe_blocks(blocks)
+        if isinstance(transcript, UserError):
+            raise transcript
         text = FORMATS[output.format](speech, transcript)
     except UserError as error:
         _name(error if speech.file else error.at(speech))

@@ -18,10 +18,10 @@ _STANDS_OUT, _MASKED = 10, 40  # dB over the background; dB under a frame's loud
 class Activity:
     """The detector's verdict and the spectrum of each frame that has been fed and not dropped."""
 
-    def __init__(self, sample_rate: int) -> None:
+    def __init__(self, sample_rate: int, detects: bool = True) -> None:
         self.probabilities = np.zeros(0, np.float32)
         self.spectra = np.zeros((0, _BANDS), np.float32)  # in dB above one step of 16 bits
-        self._detector = vad.VoiceActivityDetector()
+        self._detector = vad.VoiceActivityDetector() if detects else _no_speech
         self._resampler = soxr.ResampleStream(sample_rate, vad.SAMPLE_RATE, 1, dtype="float32")
         length = 1000 * FRAME_SECONDS
         options = FbankOptions(num_mel_bins=_BANDS, frame_length=length, frame_shift=length)
@@ -62,6 +62,10 @@ class Activity:
         levels = np.maximum(levels, levels.max(axis=1, keepdims=True) - _MASKED)
         stands_out = (levels - _background(levels)).max(axis=1) > _STANDS_OUT
         return np.asarray(stands_out | (smoothed(self.probabilities, SECOND // 2) > LIKELY))
+
+
+def _no_speech(frames: np.ndarray) -> np.ndarray:
+    return np.zeros(len(frames), np.float32)
 
 
 def holds_speech(samples: np.ndarray, sample_rate: int) -> bool:

@@ -62,14 +62,17 @@ def joined(pieces: Iterable[AudioSegment], most_samples: int) -> Iterator[AudioS
 def _trimmed(samples: np.ndarray, sample_rate: int, speech_only: bool) -> AudioSegment | None:
     """Digital silence goes first, so that a clip gives the same with it as without."""
     first, last = _inside_digital_silence(samples, 0, len(samples), sample_rate)
-    held = _Held(sample_rate)
-    held.add(samples[first:last])
-    held.finish()
-    frames = len(held.activity)
-    spans = [(0, frames)]
-    if frames >= SECOND:
-        spans = _stretches(held.activity.sounds(), SECOND, _END_MARGIN)
-    kept = held.segment(spans[0][0], spans[-1][1]) if spans else None
+    # The detector can only keep more than the levels do, so it is spared where they keep all.
+    for detects in (True,) if speech_only else (False, True):
+        held = _Held(sample_rate, detects)
+        held.add(samples[first:last])
+        held.finish()
+        spans = [whole := (0, len(held.activity))]
+        if len(held.activity) >= SECOND:
+            spans = _stretches(held.activity.sounds(), SECOND, _END_MARGIN)
+        if (span := (spans[0][0], spans[-1][1]) if spans else None) == whole:
+            break
+    kept = held.segment(*span) if span else None
     if not kept:
         return None
     is_doubted = speech_only and not is_spoken(held.activity.probabilities)
@@ -155,9 +158,9 @@ def _inside_digital_silence(
 class _Held:
     """The part of a recording that has been read and not yet given out."""
 
-    def __init__(self, sample_rate: int) -> None:
+    def __init__(self, sample_rate: int, detects: bool = True) -> None:
         self.samples = np.zeros(0, np.float32)
-        self.activity = Activity(sample_rate)
+        self.activity = Activity(sample_rate, detects)
         self._sample_rate = sample_rate
         self._first_frame = 0
 

@@ -20,16 +20,17 @@ _SORTED_SECONDS = 300  # are sorted by length together, for less padding
 def passages_of(model: ShippedModel, pieces: Iterable[AudioSegment]) -> Iterator[Passage | None]:
     """One for each piece, in order. It is None where no word is heard."""
     pieces = iter(pieces)
-    while some := _next_seconds(pieces, _SORTED_SECONDS * model.sample_rate):
+    while some := _next_pieces(pieces, _SORTED_SECONDS * model.sample_rate):
         order = sorted(range(len(some)), key=lambda index: len(some[index].samples))
         batches = _batches(model, (some[index] for index in order))
         found = dict(
             zip(order, (p for batch in batches for p in _recognize(model, batch)), strict=True)
         )
         yield from (found[index] for index in range(len(some)))
+        release_freed_memory()
 
 
-def _next_seconds(pieces: Iterator[AudioSegment], samples: int) -> list[AudioSegment]:
+def _next_pieces(pieces: Iterator[AudioSegment], samples: int) -> list[AudioSegment]:
     some = []
     while samples > 0 and (piece := next(pieces, None)):
         some.append(AudioSegment(piece.start, piece.samples.copy()))  # not a view of far more
@@ -68,7 +69,7 @@ def _recognize(model: ShippedModel, pieces: list[AudioSegment]) -> list[Passage 
             end = start + len(pieces[row].samples) / model.sample_rate
             if nbest and (passage := passage_of(model, nbest[0], start, end, frames)).text:
                 passages[row] = passage
-    if not encoder.pads_to_longest:  # else every size comes again
+    if encoder.sample_rate and not encoder.pads_to_longest:  # large tensors, of ever new sizes
         release_freed_memory()
     return passages
 

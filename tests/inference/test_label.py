@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from asrkit.app import directory_recognition
+from asrkit.app import hearing
 from asrkit.app.directory_recognition import Heard
 from asrkit.app.labelling import LabelOptions, labelled
 from asrkit.bin.main import main
@@ -36,13 +36,13 @@ def speech(tones, tmp_path):
 @pytest.fixture
 def heard(monkeypatch):
     """The pieces that reach the model."""
-    pieces, real = [], directory_recognition.passages_of
+    pieces, real = [], hearing.passages_of
 
     def noting(model, given):
         pieces.extend(given := list(given))
         return real(model, given)
 
-    monkeypatch.setattr(directory_recognition, "passages_of", noting)
+    monkeypatch.setattr(hearing, "passages_of", noting)
     return pieces
 
 

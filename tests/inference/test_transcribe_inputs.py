@@ -9,6 +9,7 @@ import pytest
 import soundfile
 
 import asrkit
+from asrkit.bin.main import main
 from tests.inference.test_transcribe import transcribe
 from tests.sound import RATE, save_pretrained, say
 
@@ -90,3 +91,14 @@ def test_an_n_gram_model_joins_a_pack_or_a_hub_model(model, tones, tmp_path, cap
     for name in (model, tmp_path / "hub"):
         alone, fused = (transcribe(capsys, "--model", name, *more, audio) for more in ([], ngram))
         assert {*"ABC"} & {*alone.out.split("\t")[1]} and not {*"ABC"} & {*fused.out.split("\t")[1]}
+
+
+def test_clips_share_batches_and_keep_their_own_words(model, tones, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("asrkit.app.hearing._PIECES_TOGETHER", 2)
+    (damaged := tmp_path / "damaged.wav").write_text("no audio")
+    names = ["s1-05", "s2-06", "s1-05", "s2-06", "s2-06"]
+    files = [str(tones.audio(name)) for name in names]
+    assert main(["transcribe", f"--model={model}", *files[:3], str(damaged), *files[3:]]) == 1
+    said = capsys.readouterr()
+    assert said.out.splitlines() == [f"{tones.audio(n)}\t{tones.transcripts[n]}" for n in names]
+    assert "damaged.wav" in said.err

@@ -45,7 +45,7 @@ def convolve_twice(features: Tensor, first: nn.Conv2d, second: nn.Conv2d) -> Ten
     patches = _windows(patches, second).movedim(3, 5)
     positions = patches.shape[:3]
     output = _TwoProducts.apply(
-        _tiled(patches.flatten(0, 2)),
+        _tiled(patches),
         torch.cat([first.weight.flatten(1).T, first.bias[None]]).to(dtype),
         second.weight.permute(2, 3, 1, 0).flatten(0, 2).to(dtype),
         second.bias.to(dtype),
@@ -64,15 +64,18 @@ def _windows(image: Tensor, conv: nn.Conv2d) -> Tensor:
 
 
 def _tiled(patches: Tensor) -> Tensor:
-    """Turn (positions, ..., values) into (rounds, threads, a tile's patches, values)."""
+    """Turn (rows, time, bins, ..., values) into (rounds, threads, a tile's patches, values)."""
+    count = patches.shape[:3].numel()
     if patches.dtype == torch.bfloat16 or suits_onednn(patches):
-        threads, rounds, grain = 1, math.ceil(len(patches) / _ONEDNN_TILE), _ONEDNN_TILE
+        threads, rounds, grain = 1, math.ceil(count / _ONEDNN_TILE), _ONEDNN_TILE
     else:
         threads = torch.get_num_threads()
-        rounds = math.ceil(len(patches) / (threads * _TILE))
+        rounds = math.ceil(count / (threads * _TILE))
         grain = rounds * threads
-    filling = patches.new_zeros(-len(patches) % grain, *patches.shape[1:])
-    return torch.cat([patches, filling]).view(rounds, threads, -1, patches.size(-1))
+    tiles = patches.new_empty(count + -count % grain, *patches.shape[3:])
+    tiles[:count].view(patches.shape).copy_(patches)
+    tiles[count:] = 0
+    return tiles.view(rounds, threads, -1, patches.size(-1))
 
 
 class _TwoProducts(torch.autograd.Function):
