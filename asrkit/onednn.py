@@ -4,6 +4,7 @@ torch leaves them to MKL, which uses AVX-512 on Intel's CPUs alone. oneDNN uses 
 compiles a kernel for each new shape, which only a large or a recurring product repays.
 """
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
@@ -23,6 +24,14 @@ def suits_onednn(x: Tensor) -> bool:
 
 def fastest_products(like: Tensor) -> AbstractContextManager[None]:
     return _by_onednn() if suits_onednn(like) else nullcontext()
+
+
+def keep_more_kernels() -> None:
+    """Twice oneDNN's default, so that a small corpus's shapes are compiled in one epoch alone.
+
+    A kernel takes up to 0.6 MB. oneDNN reads the setting when it first runs.
+    """
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "2048")
 
 
 @cache

@@ -22,6 +22,7 @@ from asrkit.formats.training_log import VALIDATION
 from asrkit.launch import requeue
 from asrkit.launch.ranks import run_ranks
 from asrkit.launch.submit import ASRKIT
+from asrkit.onednn import keep_more_kernels
 from asrkit.report.plots import Throttled, plot_curves
 from asrkit.runtime import usable_cores
 from asrkit.stored.made_from import write_record
@@ -213,6 +214,7 @@ def _session(processes: ProcessOptions, checkpoints: CheckpointOptions) -> Itera
     if (processes.ngpu or 0) > _neighbours():
         raise UserError(f"--ngpu {processes.ngpu} needs torchrun --nproc-per-node {processes.ngpu}")
     device = prepare_device(int(os.environ.get("LOCAL_RANK", "0")) if processes.ngpu else None)
+    keep_more_kernels()
     torch.set_num_threads(processes.threads or training_threads(_neighbours()))
     with (
         yielding_when_busy(),

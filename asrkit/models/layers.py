@@ -110,8 +110,8 @@ class Dropout(nn.Dropout):
             return super().forward(input)
         generator = np.random.SFC64(int(torch.randint(2**62, ())))
         draws = generator.random_raw(input.numel() // 4 + 1).view(np.uint16)[: input.numel()]
-        keep = torch.from_numpy((draws >= int(self.p * 2**16)).astype(np.float32)).view(input.shape)
-        return input * keep.mul_(1 / (1 - self.p)).to(input.dtype)
+        keep = torch.from_numpy((draws >= int(self.p * 2**16)).view(np.uint8)).view(input.shape)
+        return input * keep.to(input.dtype).mul_(1 / (1 - self.p))
 
 
 class FeedForward(nn.Module):
