@@ -39,7 +39,7 @@ class AsrModel(nn.Module, ABC):
 
     has_ctc = False
     invents_words = False  # in any sound, so that it must be given nothing but speech
-    takes_bfloat16 = prefers_bfloat16 = False  # for decoding
+    prefers_bfloat16 = False  # for decoding
     most_tokens: int | None = None  # in a transcript
     tokenizer: Tokenizer | None = None  # its own, in place of the one that made data.json
 
@@ -100,7 +100,7 @@ class AsrModel(nn.Module, ABC):
 
     def use_bfloat16(self) -> None:
         """For decoding."""
-        raise UserError("this model cannot decode in bfloat16", cure="Leave out --dtype.")
+        self.encoder.use_bfloat16()
 
 
 class Family(ABC):

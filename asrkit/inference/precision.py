@@ -4,13 +4,13 @@ from asrkit.devices import has_fast_bfloat16
 from asrkit.families.interface import AsrModel
 
 HELP = (
-    "The precision that the model computes in. Only pretrained models take bfloat16, and auto "
-    "picks it where the model and the hardware have it."
+    "The precision that the model computes in. bfloat16 is for the encoder, or for all of a "
+    "Whisper, and auto picks it where the hardware has it."
 )
 
 
 def choose_precision(model: AsrModel, dtype: str | None = None) -> None:
     """Call it once the model is on its device."""
-    is_allowed = model.takes_bfloat16 if dtype == "auto" else not dtype and model.prefers_bfloat16
+    is_allowed = dtype == "auto" if dtype else model.prefers_bfloat16
     if dtype == "bfloat16" or (is_allowed and has_fast_bfloat16(next(model.parameters()).device)):
         model.use_bfloat16()

@@ -8,13 +8,15 @@ from torch.nn import functional as F
 
 from asrkit.onednn import fastest_products, suits_onednn
 
-_FEWEST_MULTIPLICATIONS = 10**7
+_FEWEST_MULTIPLICATIONS, _FEWEST_IN_DECODING = 10**7, 2 * 10**6  # whose shapes recur more
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    if not (suits_onednn(x) and x.numel() * len(weight) >= _FEWEST_MULTIPLICATIONS):
+    is_learning = torch.is_grad_enabled()
+    fewest = _FEWEST_MULTIPLICATIONS if is_learning else _FEWEST_IN_DECODING
+    if not (suits_onednn(x) and x.numel() * len(weight) >= fewest):
         return F.linear(x, weight, bias)
-    product: Tensor = _Product.apply(x, weight, bias)
+    product: Tensor = (_Product.apply if is_learning else _product)(x, weight, bias)
     return product
 
 
@@ -23,14 +25,18 @@ class Linear(nn.Linear):
         return linear(input, self.weight, self.bias)
 
 
+def _product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+    output = x.new_empty(*x.shape[:-1], len(weight))
+    with fastest_products(x):
+        torch.mm(x.flatten(0, -2), weight.T, out=output.flatten(0, -2))
+    return output if bias is None else output.add_(bias)
+
+
 class _Product(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, weight)
-        output = x.new_empty(*x.shape[:-1], len(weight))
-        with fastest_products(x):
-            torch.mm(x.flatten(0, -2), weight.T, out=output.flatten(0, -2))
-        return output if bias is None else output.add_(bias)
+        return _product(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, to_output: Tensor) -> tuple[Tensor | None, ...]:

@@ -17,6 +17,8 @@ def test_a_large_product_has_float32s_values_and_gradients(has_bias, monkeypatch
     )
     assert found.grad_fn.name() == "_ProductBackward"
     torch.testing.assert_close(found, expected.float())
+    with torch.no_grad():
+        torch.testing.assert_close(layer(rows), found)
     gradients = (torch.autograd.grad(y.sin().sum(), inputs) for y in (found, expected))
     torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-3)
 

@@ -38,6 +38,18 @@ def test_each_row_is_encoded_as_it_would_be_alone(options):
         torch.testing.assert_close(together.frames[row, : len(alone)], alone)
 
 
+@pytest.mark.parametrize("options", ENCODERS)
+@torch.inference_mode()
+def test_bfloat16_gives_nearly_the_same_frames(options):
+    model = tiny_model(**options).eval()
+    features, lengths = torch.randn(2, 60, BINS), torch.tensor([33, 60])
+    exact = model.encoder(features, lengths)
+    model.use_bfloat16()
+    reduced, valid = model.encoder(features, lengths).frames, exact.padding.valid
+    assert reduced.dtype == torch.float32
+    assert 1e-4 < (reduced - exact.frames)[valid].norm() / exact.frames[valid].norm() < 0.05
+
+
 def test_without_self_attention_a_frame_depends_on_its_neighbours_alone():
     encoder = tiny_model(transformer_encoder_selfattn_layer_type="none").encoder.double().eval()
     features = torch.randn(1, 400, BINS).double()

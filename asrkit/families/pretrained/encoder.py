@@ -36,8 +36,6 @@ class PretrainedEncoder(Encoder):
     the statistics of the first convolution.
     """
 
-    _in_bfloat16 = False
-
     def __init__(
         self, architecture: Architecture, tuning: FineTuningOptions, network: Any = None
     ) -> None:
@@ -55,20 +53,13 @@ class PretrainedEncoder(Encoder):
         return shrunk(lengths, self._steps).clamp(min=0)
 
     def use_bfloat16(self) -> None:
-        """For decoding. The matrices are cast once, and the rest is left to autocast."""
-        self._in_bfloat16 = True
+        """The matrices are large, so they are cast once."""
+        super().use_bfloat16()
         for module in self.network.modules():
             if isinstance(module, nn.Linear):
                 module.bfloat16()
 
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
-        if not self._in_bfloat16:
-            return self._encode(features, lengths)
-        with torch.autocast(features.device.type, torch.bfloat16):
-            encoded = self._encode(features, lengths)
-        return Encoded(encoded.frames.float(), encoded.padding)
-
-    def _encode(self, features: Tensor, lengths: Tensor) -> Encoded:
         with torch.no_grad():
             x = self._convolve(features.mT, lengths).mT
         padding = Padding(self.output_lengths(lengths), like=x)

@@ -8,12 +8,12 @@ from asrkit.config.fields import names_in
 from asrkit.errors import UserError
 from asrkit.families.fine_tuning import without_source_path
 from asrkit.families.hub_source import ModelSource
+from asrkit.families.hybrid.model import HybridModel
 from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.interface import AsrModel, Blueprint, HubFamily, HubModel
 from asrkit.families.pretrained.architecture import MODEL_TYPES, Architecture, known_config
 from asrkit.families.pretrained.encoder import FineTuningOptions, PretrainedEncoder
 from asrkit.families.pretrained.hub import Pretrained, letters_to_keep
-from asrkit.families.pretrained.model import PretrainedModel
 from asrkit.formats.vocabulary import BLANK, END, Vocabulary
 from asrkit.models.encoders.conformer import ConformerEncoder
 from asrkit.models.transformer import TransformerDecoder
@@ -33,7 +33,7 @@ class PretrainedFamily(HubFamily):
     def build(self, blueprint: Blueprint, input_size: int, vocabulary: Vocabulary) -> AsrModel:
         options = Settings.from_stored(blueprint, self.name).get(FineTuningOptions)
         encoder = PretrainedEncoder(Architecture(**blueprint[_ARCHITECTURE]), options)
-        return PretrainedModel(encoder, vocabulary, options)
+        return HybridModel(encoder, vocabulary, options)
 
     def start(
         self, settings: Settings, input_size: int, vocabulary: Vocabulary

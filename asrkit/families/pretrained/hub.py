@@ -11,9 +11,9 @@ from torch import nn
 
 from asrkit.errors import UserError, import_extra, is_out_of_memory, some
 from asrkit.families.hub_source import ModelSource
+from asrkit.families.hybrid.model import HybridModel
 from asrkit.families.pretrained.architecture import Architecture, known_config
 from asrkit.families.pretrained.encoder import FineTuningOptions, PretrainedEncoder
-from asrkit.families.pretrained.model import PretrainedModel
 from asrkit.formats.vocabulary import BLANK, Vocabulary
 from asrkit.models.size import require_within_limits
 from asrkit.text.tokenizers import SPACE
@@ -57,10 +57,10 @@ class Pretrained:
             nn.init.zeros_(network.masked_spec_embed)
         return cls(architecture, network, loaded.lm_head if has_head else None, rows)
 
-    def recognizer(self, options: FineTuningOptions, vocabulary: Vocabulary) -> PretrainedModel:
+    def recognizer(self, options: FineTuningOptions, vocabulary: Vocabulary) -> HybridModel:
         """Put a CTC head on it: its own, as far as that knows the vocabulary, or a new one."""
         encoder = PretrainedEncoder(self.architecture, options, self.network)
-        model = PretrainedModel(encoder, vocabulary, options)
+        model = HybridModel(encoder, vocabulary, options)
         by_any_case = {token.casefold(): row for token, row in self.rows.items()} | self.rows
         known = {
             index: row

@@ -32,7 +32,7 @@ class WhisperModel(HybridModel):
     decoder: WhisperDecoder  # type: ignore[assignment]
     vocabulary: WhisperVocabulary
     tokenizer: BytePairs
-    invents_words = takes_bfloat16 = True
+    invents_words = True
 
     def __init__(
         self, architecture: Architecture, vocabulary: WhisperVocabulary, options: WhisperOptions

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import count
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -46,6 +46,7 @@ class Encoder(nn.Module, ABC):
     longest_input: int | None = None  # if it can take only so many frames or samples
     can_stream = False
     pads_to_longest = False  # so that a short input costs as much as a long one
+    _in_bfloat16 = False
 
     def __init__(self, input_size: int, width: int) -> None:
         super().__init__()
@@ -55,6 +56,17 @@ class Encoder(nn.Module, ABC):
     @abstractmethod
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
         """Encode (rows, frames, input size) as (rows, frames, width). Lengths stay on the CPU."""
+
+    def __call__(self, features: Tensor, *others: Any, **named: Any) -> Any:
+        if not self._in_bfloat16:
+            return super().__call__(features, *others, **named)
+        with torch.autocast(features.device.type, torch.bfloat16):
+            frames, padding = super().__call__(features, *others, **named)
+        return Encoded(frames.float(), padding)
+
+    def use_bfloat16(self) -> None:
+        """From now on compute under autocast, for decoding. The frames stay float32."""
+        self._in_bfloat16 = True
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
         """The frames that inputs of these lengths give. Override it if the encoder subsamples."""

@@ -19,7 +19,7 @@ from torch.nn import functional as F
 from asrkit.models.layers import at_least_float32
 from asrkit.onednn import fastest_products, suits_onednn
 
-_TILE, _ONEDNN_TILE = 256, 512  # positions of the output
+_TILE, _ONEDNN_TILE = 256, 1024  # positions of the output
 _FEWEST_CHANNELS = 96  # with fewer, torch's own convolutions are faster
 
 
