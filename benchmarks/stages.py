@@ -28,7 +28,7 @@ COMMANDS = {
     "--unit=32 --outdir=lm",
     "the recogniser": f"asr-train {SETS} {ASR} --opt=adam --outdir=asr",
     "the TTS": f"tts-train {SETS} --model-module=monotonic --states-per-token=2 --outdir=tts",
-    "decoding and scoring": "decode data.json decoded -- --model=asr/model.loss.best --search=greedy",
+    "decoding": "decode data.json decoded -- --model=asr/model.loss.best --search=greedy",
 }
 
 

@@ -10,7 +10,7 @@ from asrkit.formats.data_json import read_data_json, read_entries, write_data_js
 from asrkit.formats.tables import read_table
 from asrkit.launch.submit import ASRKIT, balanced_shards
 from asrkit.runtime import usable_cores
-from races import ESPNET1, ESPNET2, KEEP_FREED_MEMORY, ONE_THREAD, Race
+from races import DTYPES, ESPNET1, ESPNET2, KEEP_FREED_MEMORY, ONE_THREAD, Race, error_rates
 from races.espnet2_files import write_config, write_data
 
 
@@ -18,6 +18,7 @@ def beam_search(an4: An4, output: Path) -> Race:
     """Five copies of test, which are half an hour."""
     test = read_data_json(an4.json("test"))
     utterances = [replace(each, id=f"{copy}-{each.id}") for copy in range(5) for each in test]
+    said = {each.id: each.transcript.text for each in utterances if each.transcript}
     shards = balanced_shards([utterance.frames for utterance in utterances], usable_cores())
     parts = [an4.directory / "jobs" / str(job) for job in range(len(shards))]
     for part, indices in zip(parts, shards, strict=True):
@@ -52,18 +53,19 @@ def beam_search(an4: An4, output: Path) -> Race:
                 found |= read_table(path / "1best_recog" / "token")
             else:
                 found |= {n: e["output"][0]["rec_token"] for n, e in read_entries(path).items()}
-        return {name: tokens.removesuffix("<eos>").strip() for name, tokens in found.items()}
+        spelt = ("".join(tokens.removesuffix("<eos>").split()) for tokens in found.values())
+        return dict(zip(found, (text.replace("<space>", " ") for text in spelt), strict=True))
 
     # With batchsize 1 ESPnet1 scores its hypotheses together, which is twice as fast as with 0.
     sides = [
-        recog("asrkit", *ASRKIT, "asr-recog"),
+        *(recog(f"asrkit, {dtype}", *ASRKIT, "asr-recog", f"--dtype={dtype}") for dtype in DTYPES),
         recog("ESPnet1", *ESPNET1, "espnet.bin.asr_recog", "--batchsize=1"),
         side("ESPnet2", [*map(espnet2, parts)]),
     ]
 
     def compare() -> str:
-        ours, *others = (best(side.name).items() for side in sides)
-        counts = (str(len(ours & other)) for other in others)
-        return f"Of asrkit's {len(ours)} transcripts, the same: {', '.join(counts)}."
+        found = [best(side.name) for side in sides]
+        counts = (str(len(each.items() & found[-1].items())) for each in found)
+        return f"Transcripts that are ESPnet2's: {', '.join(counts)}. {error_rates(said, found)}"
 
     return Race(f"Beam search over half an hour, in {len(parts)} jobs", sides, compare)

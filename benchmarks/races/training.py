@@ -8,15 +8,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-import torch
 import yaml
 from an4 import An4
 from measuring import Side
 
-from asrkit.devices import has_fast_bfloat16
 from asrkit.formats.data_json import read_data_json
 from asrkit.launch.submit import ASRKIT
-from races import ESPNET1, ESPNET2, KEEP_FREED_MEMORY, Race
+from races import DTYPES, ESPNET1, ESPNET2, KEEP_FREED_MEMORY, Race
 from races.espnet2_files import write_config, write_data
 
 
@@ -30,9 +28,7 @@ def conformer(an4: An4, output: Path) -> Race:
     """The second epoch."""
     config, augmentation = an4.conformer / "train.yaml", an4.conformer / "specaug.yaml"
     runs = _Runs(an4, output, config, augmentation, epochs=2)
-    sides = [runs.ours("asrkit, float32", "float32")]
-    if has_fast_bfloat16(torch.device("cuda" if an4.gpus else "cpu")):
-        sides.append(runs.ours("asrkit, bfloat16", "bfloat16"))
+    sides = [runs.ours(f"asrkit, {dtype}", dtype) for dtype in DTYPES]
     return runs.race([*sides, runs.espnet1(), runs.espnet2()])
 
 

@@ -15,8 +15,7 @@ from measuring import Side
 from asrkit.formats.tables import read_table, write_table
 from asrkit.launch.submit import ASRKIT
 from asrkit.runtime import usable_cores
-from asrkit.scoring.score import align_all, totals
-from races import KEEP_FREED_MEMORY, ONE_THREAD, Race
+from races import DTYPES, KEEP_FREED_MEMORY, ONE_THREAD, Race, error_rates
 
 _LONGEST_SECONDS = 8  # of a piece. The model has heard no longer speech
 
@@ -43,16 +42,17 @@ def transcribing(an4: An4, output: Path, as_clips: bool) -> Race:
         script = Path(__file__).with_name("in_sherpa.py")
         return side(name, sys.executable, script, _LONGEST_SECONDS, export)
 
-    def error_rate(side: Side) -> str:
+    def heard(side: Side) -> dict[str, str]:
         lines = (line.split("\t") for line in (output / side.name).read_text().splitlines())
-        heard = {line[0]: line[1] for line in lines if line[0] in said}
-        return f"{totals(align_all(said, heard).values())['error_rate']:.1f}"
+        return {line[0]: line[1] for line in lines if line[0] in said}
 
     ours = "transcribe", model, "--search=greedy", f"--longest-seconds={_LONGEST_SECONDS}"
-    sides = [side("asrkit", *ASRKIT, *ours, "--ngpu=0")]
+    sides = [
+        side(f"asrkit, {each}", *ASRKIT, *ours, "--ngpu=0", f"--dtype={each}") for each in DTYPES
+    ]
     sides += [sherpa("sherpa-onnx", in_int8=False), sherpa("sherpa-onnx, int8", in_int8=True)]
     title = f"Transcribing an hour as {len(said)} files"
-    return Race(title, sides, lambda: f"WER %: {', '.join(map(error_rate, sides))}.")
+    return Race(title, sides, lambda: error_rates(said, map(heard, sides)))
 
 
 def _write_speech(an4: An4, jobs: list[Path], as_clips: bool) -> dict[str, str]:
