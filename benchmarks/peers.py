@@ -6,6 +6,7 @@ Run tools/install_peers.sh first, and nothing else meanwhile.
 import compileall
 import shutil
 import sys
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -42,7 +43,7 @@ def main() -> None:
     compileall.compile_dir(ROOT / "asrkit", quiet=1)  # as pip has done for the peer
     an4 = An4.prepared(arguments)
     output = an4.directory / "race"
-    races = {
+    races: dict[str, Callable[[An4, Path], Race]] = {
         "conformer": training.conformer,
         "blstmp": partial(training.blstmp, config=arguments.blstmp),
         "decoding": decoding.beam_search,

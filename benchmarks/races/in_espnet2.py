@@ -16,6 +16,7 @@ UNUSED = """
 
 if __name__ == "__main__":
     sys.modules |= {name: MagicMock() for name in UNUSED.split()}
-    sys.modules["transformers"] = None  # it does without, where that is not installed
+    # It does without transformers where that cannot be imported.
+    sys.modules["transformers"] = None  # type: ignore[assignment]
     sys.modules["typeguard"] = MagicMock(typechecked=lambda function: function)
     runpy.run_module(f"espnet2.bin.{sys.argv.pop(1)}", run_name="__main__")

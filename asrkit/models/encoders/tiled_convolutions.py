@@ -37,11 +37,10 @@ def suits_tiles(features: Tensor, channels: int) -> bool:
 
 def convolve_twice(features: Tensor, first: nn.Conv2d, second: nn.Conv2d) -> Tensor:
     """Turn (rows, time, bins) into (rows, channels, time, bins), with a ReLU after each."""
-    assert first.bias is not None
+    assert first.bias is not None and second.bias is not None
     dtype = _computed_type(features)
-    patches = F.pad(
-        _windows(features.to(dtype), first).flatten(3), (0, 1), value=1
-    )  # the 1 meets the bias
+    patches = _windows(features.to(dtype), first).flatten(3)
+    patches = F.pad(patches, (0, 1), value=1)  # the 1 meets the bias
     patches = _windows(patches, second).movedim(3, 5)
     positions = patches.shape[:3]
     output = _TwoProducts.apply(
