@@ -117,6 +117,7 @@ def test_noise_has_its_deviation_and_spares_what_is_frozen(training, tmp_path):
     assert noisy["encoder.embed_positions.weight"].equal(plain["encoder.embed_positions.weight"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lora_rank", [0, 2])
 def test_two_processes_match_one(training, tmp_path, lora_rank):
     options = {"train_dtype": "float64", "batch_size": 5, "accum_grad": 3, "lora_rank": lora_rank}

@@ -142,6 +142,7 @@ def test_the_unpaired_study_never_holds_a_pair(recipe, shared, tmp_path):
     assert not (tmp_path / "unlabeled" / "text").exists() and not (tmp_path / "train").exists()
 
 
+@pytest.mark.slow
 def test_an4_is_downloaded_and_may_be_sphere(recipe, shared, tmp_path):
     directory, run = recipe("an4")
     url = (tmp_path / "an4.tar.gz").as_uri()

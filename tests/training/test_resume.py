@@ -90,6 +90,7 @@ def test_a_resumed_run_equals_an_unbroken_one(toy, trained, synthesisers, tmp_pa
     assert_identical(*([record | {"elapsed_time": 0} for record in log] for log in logs))
 
 
+@pytest.mark.slow
 def test_runs_killed_at_random_moments_end_like_an_unbroken_one(toy, tmp_path):
     options = everything_random(toy) | {"epochs": 16, "save_interval_iters": 2, "resume": "auto"}
     run(*toy.asr_train(tmp_path / "whole", **options))
