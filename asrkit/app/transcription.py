@@ -95,9 +95,8 @@ def _transcripts(
     for speech in inputs:
         try:
             with speech.named_in_warnings():
-                transcript = Transcriber(model).transcribe_blocks(
-                    speech.waveform(model.sample_rate)
-                )
+                blocks = speech.waveform(model.sample_rate)
+                transcript = Transcriber(model).transcribe_blocks(blocks)
         except UserError as error:
             yield speech, error
         else:

@@ -70,7 +70,8 @@ def _trimmed(samples: np.ndarray, sample_rate: int, speech_only: bool) -> AudioS
         spans = [whole := (0, len(held.activity))]
         if len(held.activity) >= SECOND:
             spans = _stretches(held.activity.sounds(), SECOND, _END_MARGIN)
-        if (span := (spans[0][0], spans[-1][1]) if spans else None) == whole:
+        span = (spans[0][0], spans[-1][1]) if spans else None
+        if span == whole:
             break
     kept = held.segment(*span) if span else None
     if not kept:

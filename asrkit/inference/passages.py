@@ -23,9 +23,8 @@ def passages_of(model: ShippedModel, pieces: Iterable[AudioSegment]) -> Iterator
     while some := _next_pieces(pieces, _SORTED_SECONDS * model.sample_rate):
         order = sorted(range(len(some)), key=lambda index: len(some[index].samples))
         batches = _batches(model, (some[index] for index in order))
-        found = dict(
-            zip(order, (p for batch in batches for p in _recognize(model, batch)), strict=True)
-        )
+        passages = (passage for batch in batches for passage in _recognize(model, batch))
+        found = dict(zip(order, passages, strict=True))
         yield from (found[index] for index in range(len(some)))
         release_freed_memory()
 

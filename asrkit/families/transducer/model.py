@@ -103,10 +103,8 @@ class TransducerModel(HybridModel):
     def live_search(self, options: DecodeOptions, lms: LanguageModels) -> Callable[[], Decoding]:
         automata = lms.automata(options, self.vocabulary) if options.search == "beam" else []
         parts = self.predictor, self.joint_network, self.vocabulary
-        ctc, is_monotonic = (
-            self.ctc if options.ctc_weight else None,
-            self._options.monotonic_transducer,
-        )
+        ctc = self.ctc if options.ctc_weight else None
+        is_monotonic = self._options.monotonic_transducer
         return Transducer(*parts, options, automata, is_monotonic, ctc).decoding()
 
     def exportable(self) -> nn.Module:
