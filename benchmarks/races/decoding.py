@@ -8,8 +8,10 @@ from measuring import Side
 
 from asrkit.formats.data_json import read_data_json, read_entries, write_data_json
 from asrkit.formats.tables import read_table
+from asrkit.formats.vocabulary import Vocabulary
 from asrkit.launch.submit import ASRKIT, balanced_shards
 from asrkit.runtime import usable_cores
+from asrkit.text.tokenizers import joiner_for
 from races import DTYPES, ESPNET1, ESPNET2, KEEP_FREED_MEMORY, ONE_THREAD, Race, error_rates
 from races.espnet2_files import write_config, write_data
 
@@ -53,8 +55,7 @@ def beam_search(an4: An4, output: Path) -> Race:
                 found |= read_table(path / "1best_recog" / "token")
             else:
                 found |= {n: e["output"][0]["rec_token"] for n, e in read_entries(path).items()}
-        spelt = ("".join(tokens.removesuffix("<eos>").split()) for tokens in found.values())
-        return dict(zip(found, (text.replace("<space>", " ") for text in spelt), strict=True))
+        return {name: tokens.removesuffix("<eos>").strip() for name, tokens in found.items()}
 
     # With batchsize 1 ESPnet1 scores its hypotheses together, which is twice as fast as with 0.
     sides = [
@@ -66,6 +67,8 @@ def beam_search(an4: An4, output: Path) -> Race:
     def compare() -> str:
         found = [best(side.name) for side in sides]
         counts = (str(len(each.items() & found[-1].items())) for each in found)
-        return f"Transcripts that are ESPnet2's: {', '.join(counts)}. {error_rates(said, found)}"
+        join = joiner_for(Vocabulary.read(an4.dictionary).tokens)
+        heard = ({name: join(tokens.split()) for name, tokens in each.items()} for each in found)
+        return f"Transcripts that are ESPnet2's: {', '.join(counts)}. {error_rates(said, heard)}"
 
     return Race(f"Beam search over half an hour, in {len(parts)} jobs", sides, compare)
