@@ -26,6 +26,11 @@ process:
 """
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    os.environ["ASRKIT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(autouse=True)
 def _own_log_handlers():
     """A command leaves a handler on the standard error of the test that ran it."""
