@@ -35,7 +35,7 @@ def waits():
 
 @pytest.mark.parametrize("opt", ["adamw", "muon"])
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
-def test_a_supervised_update_waits_twice(toy, opt, dtype):
+def test_a_supervised_update_waits_only_for_ctc_and_the_norm(toy, opt, dtype):
     model = tiny_model(adim=32, elayers=2, intermediate_ctc_layer=1, dropout_rate=0.1)
     objective = toy.hybrid([[0, 1, 2], [3, 4]], model, intermediate_ctc_weight=0.2)
     updater = updater_for(objective, {"opt": opt}, "cuda", train_dtype=dtype, grad_clip=1)
@@ -43,8 +43,8 @@ def test_a_supervised_update_waits_twice(toy, opt, dtype):
     with waits() as found:
         assert updater.update()
     is_pretend = "tests.pretend_cuda.device" in sys.modules
-    # A real CTC kernel copies three small arrays in a row, of which only the first has to wait.
-    assert len(found if is_pretend else set(found)) == 2, found
+    # Each real CTC kernel copies three small arrays in a row, of which only the first has to wait.
+    assert len(found if is_pretend else set(found)) == 3, found
 
 
 @torch.inference_mode()
