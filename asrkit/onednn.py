@@ -1,29 +1,55 @@
 """Float32 matrix products at the full width of an AMD CPU.
 
 torch leaves them to MKL, which uses AVX-512 on Intel's CPUs alone. oneDNN uses it on any, but
-compiles a kernel for each new shape, which only a large or a recurring product repays.
+compiles a kernel for each new shape, which only a large or a recurring product repays. These
+functions give what torch's of the same names do. They call oneDNN's operator itself, since the
+switch that sends torch's own products there would do so for every thread of the process.
 """
 
 import os
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from functools import cache
 
 import torch
 from torch import Tensor
 
+# AMD's CPUs with AVX-512 are those that have its bfloat16 and lack AMX.
+_IS_FASTER = (
+    torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    and torch.cpu._is_avx512_bf16_supported()
+    and not torch.cpu._is_amx_tile_supported()
+)
+
 
 def suits_onednn(x: Tensor) -> bool:
     return (
-        x.is_cpu
+        _IS_FASTER
+        and x.is_cpu
         and x.dtype == torch.float32
         and not (torch.is_autocast_enabled("cpu") or torch.jit.is_tracing())  # type: ignore[attr-defined]
-        and _is_faster_and_exact()
     )
 
 
-def fastest_products(like: Tensor) -> AbstractContextManager[None]:
-    return _by_onednn() if suits_onednn(like) else nullcontext()
+def mm(left: Tensor, right: Tensor) -> Tensor:
+    """The result may be stored transposed."""
+    if not _takes(left):
+        return left @ right
+    # The operator copies a left side that is transposed, so the smaller one goes there.
+    if not left.is_contiguous() and len(left) > right.size(1):
+        return _linear(right.T, left).T
+    return _linear(left, right.T)
+
+
+def bmm(left: Tensor, right: Tensor, buffer: Tensor | None = None) -> Tensor:
+    """The result may be written into `buffer`."""
+    if not _takes(left):
+        return torch.bmm(left, right, out=buffer)
+    products = [mm(*pair) for pair in zip(left, right, strict=True)]
+    return products[0][None] if len(products) == 1 else torch.stack(products)
+
+
+def baddbmm(x: Tensor, left: Tensor, right: Tensor, *, beta: float, alpha: float = 1) -> Tensor:
+    if not _takes(left):
+        return torch.baddbmm(x, left, right, beta=beta, alpha=alpha)
+    return bmm(left, right).mul_(alpha).add_(x, alpha=beta)
 
 
 def keep_more_kernels() -> None:
@@ -34,27 +60,12 @@ def keep_more_kernels() -> None:
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "2048")
 
 
-@cache
-def _is_faster_and_exact() -> bool:
-    """AMD's CPUs with AVX-512 are those that have its bfloat16 and lack AMX.
-
-    torch calls oneDNN only where bfloat16 is allowed, and oneDNN takes that up only with AMX. As
-    neither promises so, a product that bfloat16 would round is tried first.
-    """
-    if not hasattr(torch.backends.mkldnn, "matmul"):  # before torch 2.9
-        return False
-    if not torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported():
-        return False
-    fine = torch.full((256, 256), 1 + 2**-20, dtype=torch.float32)
-    with _by_onednn():
-        return torch.equal(fine @ torch.eye(256, dtype=torch.float32), fine)
+def _takes(x: Tensor) -> bool:
+    return suits_onednn(x) and not torch.is_grad_enabled()  # the operator has no gradient
 
 
-@contextmanager
-def _by_onednn() -> Iterator[None]:
-    products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
-    before, products.fp32_precision = products.fp32_precision, "bf16"
-    try:
-        yield
-    finally:
-        products.fp32_precision = before
+def _linear(x: Tensor, weight: Tensor) -> Tensor:
+    if not weight.T.is_contiguous():  # it has kernels for these two layouts alone
+        weight = weight.contiguous()
+    product: Tensor = torch.ops.mkldnn._linear_pointwise.default(x, weight, None, "none", [], "")
+    return product

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from asrkit.onednn import fastest_products, suits_onednn
+from asrkit.onednn import mm, suits_onednn
 
 # The multiplications that repay a kernel. A search's shapes recur at every step.
 _FEWEST_IN_TRAINING, _FEWEST_IN_DECODING = 10**7, 2 * 10**6
@@ -27,9 +27,8 @@ class Linear(nn.Linear):
 
 
 def _product(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    output = x.new_empty(*x.shape[:-1], len(weight))
-    with fastest_products(x):
-        torch.mm(x.flatten(0, -2), weight.T, out=output.flatten(0, -2))
+    output = mm(x.flatten(0, -2).contiguous(), weight.T).unflatten(0, x.shape[:-1])
+    output = output.detach()  # autograd lets nothing change a view in place, if a Function made it
     return output if bias is None else output.add_(bias)
 
 
@@ -43,7 +42,6 @@ class _Product(torch.autograd.Function):
     def backward(ctx: Any, to_output: Tensor) -> tuple[Tensor | None, ...]:
         (x, weight), (of_x, of_weight, of_bias) = ctx.saved_tensors, ctx.needs_input_grad
         to_output = to_output.flatten(0, -2)
-        with fastest_products(x):
-            to_x = (to_output @ weight).view(x.shape) if of_x else None
-            to_weight = to_output.T @ x.flatten(0, -2) if of_weight else None
+        to_x = mm(to_output.contiguous(), weight).view(x.shape) if of_x else None
+        to_weight = mm(to_output.T, x.flatten(0, -2)).contiguous() if of_weight else None
         return to_x, to_weight, to_output.sum(dim=0) if of_bias else None

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 from torch.optim.adamw import adamw
 
-from asrkit.onednn import fastest_products
+from asrkit.onednn import baddbmm, bmm
 
 _MOMENTUM = 0.95
 _NEWTON_SCHULZ, _ITERATIONS = (3.4445, -4.7750, 2.0315), 5
@@ -62,8 +62,7 @@ class Muon(torch.optim.Optimizer):
             state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
             directions.append(gradient.lerp(state["momentum"], _MOMENTUM).flatten(1))  # Nesterov
         stacked = torch.stack(directions)
-        with fastest_products(stacked):
-            updates = orthogonalize(stacked.bfloat16() if self._in_bfloat16 else stacked)
+        updates = orthogonalize(stacked.bfloat16() if self._in_bfloat16 else stacked)
         rate = group["lr"] * _ADAM_SIZED * math.sqrt(max(updates.shape[1:]))
         for matrix, update in zip(matrices, updates, strict=True):
             matrix.mul_(1 - group["lr"] * group["weight_decay"])
@@ -103,6 +102,6 @@ def orthogonalize(matrices: Tensor) -> Tensor:
     x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
     a, b, c = _NEWTON_SCHULZ
     for _ in range(_ITERATIONS):
-        gram = x @ x.mT
-        x = torch.baddbmm(x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
+        gram = bmm(x, x.mT)
+        x = baddbmm(x, baddbmm(gram, gram, gram, beta=b, alpha=c), x, beta=a)
     return x

@@ -17,7 +17,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
 from asrkit.models.layers import at_least_float32
-from asrkit.onednn import fastest_products, suits_onednn
+from asrkit.onednn import bmm, suits_onednn
 
 _TILE, _ONEDNN_TILE = 256, 1024  # positions of the output
 _FEWEST_CHANNELS = 96  # with fewer, torch's own convolutions are faster
@@ -85,10 +85,9 @@ class _TwoProducts(torch.autograd.Function):
         taps = second.size(1) // first.size(2)
         output = patches.new_empty(patches.shape[:3].numel() // taps, len(bias))
         tiles = output.unflatten(0, (*patches.shape[:2], -1))
-        with fastest_products(patches):
-            for hidden, tile in zip(_hidden(patches, first, second), tiles, strict=True):
-                torch.bmm(hidden, second, out=tile)
-        return output.add_(bias)
+        for hidden, tile in zip(_hidden(patches, first, second), tiles, strict=True):
+            torch.add(bmm(hidden, second, tile), bias, out=tile)
+        return output
 
     @staticmethod
     @once_differentiable
@@ -96,28 +95,27 @@ class _TwoProducts(torch.autograd.Function):
         patches, first, second = ctx.saved_tensors
         first, second = (weights.expand(patches.size(1), -1, -1) for weights in (first, second))
         to_first, to_second = (at_least_float32(w.new_zeros(w.shape)) for w in (first, second))
-        to_tiles, to_hidden = to_output.unflatten(0, (*patches.shape[:2], -1)), patches.new_empty(0)
-        with fastest_products(patches):
-            for tile, hidden, to_tile in zip(
-                patches, _hidden(patches, first, second), to_tiles, strict=True
-            ):
-                _add_product(to_second, hidden.mT, to_tile)
-                torch.bmm(to_tile, second.mT, out=to_hidden)
-                torch.ops.aten.threshold_backward(to_hidden, hidden, 0, grad_input=to_hidden)
-                _add_product(to_first, tile.mT, to_hidden.view(*tile.shape[:2], -1))
+        to_tiles, buffer = to_output.unflatten(0, (*patches.shape[:2], -1)), patches.new_empty(0)
+        for tile, hidden, to_tile in zip(
+            patches, _hidden(patches, first, second), to_tiles, strict=True
+        ):
+            _add_product(to_second, hidden.mT, to_tile)
+            to_hidden = bmm(to_tile.contiguous(), second.mT, buffer)
+            torch.ops.aten.threshold_backward(to_hidden, hidden, 0, grad_input=to_hidden)
+            _add_product(to_first, tile.mT, to_hidden.view(*tile.shape[:2], -1))
         return None, to_first.sum(dim=0), to_second.sum(dim=0), to_output.sum(dim=0)
 
 
 def _hidden(patches: Tensor, first: Tensor, second: Tensor) -> Iterator[Tensor]:
-    """Each round's first convolution, a row for each position of the second, in one buffer."""
+    """Each round's first convolution, a row for each position of the second. Use each at once."""
     buffer = patches.new_empty(0)
     for tile in patches:
-        yield torch.bmm(tile, first, out=buffer).relu_().view(len(tile), -1, second.size(1))
+        yield bmm(tile, first, buffer).relu_().view(len(tile), -1, second.size(1))
 
 
 def _add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
     """A sum over many tiles would be lost in bfloat16."""
-    if total.dtype == left.dtype:
+    if total.dtype == left.dtype and not suits_onednn(left):
         total.baddbmm_(left, right)
     else:
-        total += left @ right
+        total += bmm(left, right)
