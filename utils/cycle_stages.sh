@@ -8,9 +8,7 @@
 run_cycle_stages() {
     local mode
     if in_stage 6 "the unpaired speech and text"; then prepare_unpaired_data; fi
-    if in_stage 7 "control: more training on the paired data alone"; then
-        continue_from_seed control
-    fi
+    if in_stage 7 "control: more training on the paired data alone"; then train_control; fi
     if in_stage 8 "the TTS, on the paired data"; then train_tts_and_reward "$unpaired_speech"; fi
     if in_stage 9 "the cycle"; then
         for mode in "${study_runs[@]}"; do train_cycle "$mode"; done

@@ -54,12 +54,12 @@ continue_with_cycle() {
     made_by 8 "$tts"
     if [ -n "$3" ]; then
         made_by 6 "$(json_of "$3")"
-        options+=(--unpaired-json "$(json_of "$3")" --cycle-lm "$(decoded_lm)")
+        options+=(--unpaired-json "$(json_of "$3")" --cycle-lm "$(decoded_lm)" "${unpaired_batch[@]}")
     fi
     if [ -n "$3" ] && has_own_reward; then
         made_by 8 "$reward"
         options+=(--reward-model "$reward" ${reward_states:+--reward-json "$(states_dir)/scored.json"})
     fi
-    continue_from_seed "$1" --config3 "$2" --tts-model "$tts" --xvector-scp "$xvector_scp" \
-        ${options[@]+"${options[@]}"} "${@:4}"
+    continue_with_method "$1" "$2" --tts-model "$tts" --xvector-scp "$xvector_scp" \
+        ${shared_objective[@]+"${shared_objective[@]}"} ${options[@]+"${options[@]}"} "${@:4}"
 }

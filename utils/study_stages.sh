@@ -1,7 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # Stages 6 to 11, for a recipe that is given untranscribed speech. The model of stages 4 and 5 is
-# the seed. Everything trained here starts from it with the same settings and the same number of
-# updates, and is averaged and decoded alike. asrkit/recipes/study.py names the runs.
+# the seed. Everything trained here starts from it with the same settings and the same transcribed
+# batches, and is averaged and decoded alike. All but the control add one batch of the other speech,
+# of one size. asrkit/recipes/study.py names the runs.
 
 # shellcheck source=reward_stages.sh
 . utils/reward_stages.sh
@@ -12,9 +13,7 @@ run_study_stages() {
         dump_extra_set "$unlabeled" unlabeled
         if [ -n "$labeller" ]; then label_once "$unlabeled"; fi
     fi
-    if in_stage 7 "control: more training on the labelled speech alone"; then
-        continue_from_seed control
-    fi
+    if in_stage 7 "control: more training on the labelled speech alone"; then train_control; fi
     if in_stage 8 "learning from the untranscribed speech"; then
         for run in "${study_runs[@]}"; do
             case $run in
@@ -46,8 +45,7 @@ dump_extra_set() {
 # label_once DATA_DIR
 label_once() {
     label "$labeller" "$1" data/labelled --normalize-like "data/$original_set"
-    asrkit data combine data/with_labels "data/$original_set" data/labelled
-    dump_extra_set data/with_labels with_labels
+    dump_extra_set data/labelled labelled
 }
 
 # continue_from_seed RUN [OPTION...]
@@ -64,6 +62,14 @@ continue_from_seed() {
         ${most_epochs:+--epochs "$most_epochs"} "${@:2}"
 }
 
+train_control() { continue_from_seed control ${shared_objective[@]+"${shared_objective[@]}"}; }
+
+# continue_with_method RUN CONFIG [OPTION...]
+continue_with_method() {
+    asrkit recipe method -- "$2"
+    continue_from_seed "$1" --config3 "$2" "${@:3}"
+}
+
 # is_cleared RUN: stage 11 has removed its snapshots, and left their mean.
 is_cleared() {
     local results snapshots
@@ -77,7 +83,7 @@ train_with_teacher() {
     local lm
     lm=$(labelling_lm "$1")
     made_by 6 "$(json_of unlabeled)"
-    continue_from_seed "$1" --config3 "$(method_config "$1")" \
+    continue_with_method "$1" "$(method_config "$1")" "${unlabeled_batch[@]}" \
         --unlabeled-json "$(json_of unlabeled)" ${lm:+--pseudo-label-lm "$lm"}
 }
 
@@ -87,23 +93,24 @@ train_with_cycle() {
 }
 
 train_on_labels() {
-    made_by 6 "$(json_of with_labels)"
-    continue_on_more labelled with_labels
+    made_by 6 "$(json_of labelled)"
+    continue_with_labels labelled
 }
 
+# The transcripts stand in for the labels. Its config cannot change the number of updates.
 train_oracle() {
-    made_by 7 "$(study_dir control)/results/log"
-    dump_extra_set "$oracle" oracle
-    continue_on_more oracle oracle --config3 "$oracle_config"
-}
-
-# continue_on_more RUN SET [OPTION...]: on a larger set, for as many updates as the control had.
-continue_on_more() {
     local updates
     made_by 7 "$(study_dir control)/results/log"
     updates=$(asrkit recipe latest -- iteration "$(study_dir control)/results/log")
-    continue_from_seed "$1" --train-json "$(json_of "$2")" --max-updates "$updates" \
-        --epochs "$updates" "${@:3}"
+    asrkit data subset --utt-list "data/$original_set/text" --exclude true "$oracle" data/revealed
+    dump_extra_set data/revealed oracle
+    continue_with_labels oracle --config3 "$oracle_config" --max-updates "$updates" --epochs "$updates"
+}
+
+# continue_with_labels RUN [OPTION...]: they are in the set of the run's name.
+continue_with_labels() {
+    continue_from_seed "$1" --objective fixed_labels --unlabeled-json "$(json_of "$1")" \
+        "${unlabeled_batch[@]}" "${@:2}"
 }
 
 compare_with_control() {

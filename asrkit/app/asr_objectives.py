@@ -12,6 +12,7 @@ from asrkit.families.interface import Family
 from asrkit.objectives.consistency import InterpolationConsistency, MeanTeacher
 from asrkit.objectives.cr_ctc import ConsistencyRegularizedCtc
 from asrkit.objectives.cycle import with_cycle
+from asrkit.objectives.fixed_labels import FixedLabels
 from asrkit.objectives.pseudo_label import PseudoLabel
 from asrkit.training.objective import Objective
 
@@ -21,6 +22,7 @@ OBJECTIVES: dict[str, type[HybridObjective]] = {
     "pseudo_label": PseudoLabel,
     "mean_teacher": MeanTeacher,
     "ict": InterpolationConsistency,
+    "fixed_labels": FixedLabels,
 }
 
 
@@ -30,8 +32,8 @@ class ObjectiveChoice:
 
     objective: str | None = option(
         None,
-        "What is minimised: hybrid, cr_ctc, pseudo_label, mean_teacher or ict; or your own, "
-        "as file.py:Class or package.module:Class. If not given, the model family's own.",
+        "What is minimised: hybrid, cr_ctc, pseudo_label, mean_teacher, ict or fixed_labels; or "
+        "your own, as file.py:Class or package.module:Class. If not given, the model family's own.",
     )
     unlabeled_json: Path | None = option(
         None, "Untranscribed speech, which makes pseudo_label the default objective."

@@ -34,6 +34,7 @@ from asrkit.features.acoustics import ACOUSTIC_STEPS
 from asrkit.features.excerpts import require_channels_listed
 from asrkit.features.pipeline import OnTheFlyOptions
 from asrkit.formats.training_log import VALIDATION_OF
+from asrkit.objectives.cr_ctc import ConsistencyRegularizedCtc
 from asrkit.objectives.cycle import Cycle
 from asrkit.objectives.pseudo_label import PseudoLabel
 from asrkit.report.examples import ExampleOptions, ExamplePlots
@@ -96,8 +97,11 @@ def plugin_options(settings: Settings) -> list[type]:
 
 
 def unchosen_options(settings: Settings) -> Sequence[type]:
-    """The other families' options, which are no mistakes of spelling."""
-    return () if _chosen_family(settings).is_self_contained else ALL_OPTIONS
+    """No mistakes of spelling: other families' options, and those of a seed model's CR-CTC."""
+    if _chosen_family(settings).is_self_contained:
+        return ()
+    goes_on = settings.get(TransferOptions).init and settings.get(ObjectiveChoice).objective
+    return (*ALL_OPTIONS, *([ConsistencyRegularizedCtc.Options] if goes_on else []))
 
 
 def train_asr(settings: Settings) -> int:

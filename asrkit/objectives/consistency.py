@@ -41,13 +41,14 @@ class MeanTeacher(TeacherObjective):
         )
         ema_pre_decay: float | None = option(
             None,
-            "The teacher's EMA decay during the ramp-up; else ema-decay, else 0.99.",
+            "The most that the teacher's EMA decay rises to in the ramp-up; else ema-decay, else "
+            "0.99. With neither this nor ema-post-decay, a given ema-decay holds throughout.",
             at_least=0,
             at_most=1,
         )
         ema_post_decay: float | None = option(
             None,
-            "The teacher's EMA decay after the ramp-up; else ema-decay, else 0.999.",
+            "The most that the teacher's EMA decay rises to after the ramp-up; else ema-decay, else 0.999.",
             at_least=0,
             at_most=1,
         )
@@ -64,6 +65,11 @@ class MeanTeacher(TeacherObjective):
             progress = (epoch - starts) / (ends - starts) if epoch < ends else 1.0
             return self.consistency_weight * math.exp(-5 * (1 - progress) ** 2)
 
+        @property
+        def schedules_decay(self) -> bool:
+            """False if ema-decay or ema-half-life alone is given, which mean the same everywhere."""
+            return self.decay is None or (self.ema_pre_decay, self.ema_post_decay) != (None, None)
+
         def decay_limit_at(self, epoch: float) -> float:
             if epoch < self.consistency_rampup_starts:
                 return 0.0
@@ -78,12 +84,18 @@ class MeanTeacher(TeacherObjective):
         self.terms["loss_consistency"] = Term()
         self._updates_since_ramp = 0
 
+    @property
+    def unlabeled_weight(self) -> float:
+        return self.options.consistency_weight
+
     def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
         ramped = self.options.weight_at(clock.epoch)
         return super().weights(counts, clock) | {"loss_consistency": ramped}
 
     def teacher_decay(self, clock: Clock) -> float:
-        """At first the teacher is the plain mean of the students so far."""
+        """On the method's own schedule, the teacher starts as the plain mean of the students."""
+        if not self.options.schedules_decay:
+            return super().teacher_decay(clock)
         return min(1 - 1 / (self._updates_since_ramp + 1), self.options.decay_limit_at(clock.epoch))
 
     def after_update(self, clock: Clock) -> None:

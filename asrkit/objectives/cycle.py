@@ -128,11 +128,12 @@ class Cycle(HybridObjective):
         self._task = task
         self._voices: dict[str, SpeakerEmbeddings] = {}
         self.synthesis = SynthesisOptions(temperature=options.cycle_temperature)
-        alpha = options.cycle_alpha
-        if options.unpaired_json:
-            self._add_speech(options.unpaired_json, alpha * options.cycle_weight)
-        if options.unpaired_text:
-            self._add_text(options.unpaired_text, (1 - alpha) * options.cycle_weight)
+        # At weight 0 a stream would still move batch statistics and use up dropout's draws.
+        alpha, weight = options.cycle_alpha, options.cycle_weight
+        if options.unpaired_json and alpha * weight:
+            self._add_speech(options.unpaired_json, alpha * weight)
+        if options.unpaired_text and (1 - alpha) * weight:
+            self._add_text(options.unpaired_text, (1 - alpha) * weight)
         if options.update_tts:
             self._add_tts_training()
 

@@ -93,6 +93,10 @@ class PseudoLabel(TeacherObjective):
         self._decoding = self._decoding_with_lm() if any(lms) else self._greedy_decoding()
         self._search = self.teacher.model.search(self._decoding, lms, ctc_bias=self.balance)
 
+    @property
+    def unlabeled_weight(self) -> float:
+        return self.options.pseudo_label_weight
+
     def _greedy_decoding(self) -> DecodeOptions:
         return DecodeOptions(search="greedy" if self.model.has_ctc else "beam", beam_size=1)
 

@@ -3,7 +3,6 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import ClassVar
 
 import torch
@@ -12,17 +11,15 @@ from torch import Tensor
 from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TwoViewBatch
 from asrkit.data.corpus import TeacherView
-from asrkit.data.plan import BatchOptions
 from asrkit.errors import UserError
 from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.interface import AsrModel
 from asrkit.families.task import AsrTask
 from asrkit.models.padding import Encoded
+from asrkit.objectives.unlabeled import UNLABELED, UnlabeledOptions
 from asrkit.training.clock import Clock
 from asrkit.training.objective import MAIN
 from asrkit.training.teacher import Teacher
-
-UNLABELED = "unlabeled"
 
 
 class TeacherObjective(HybridObjective):
@@ -33,21 +30,9 @@ class TeacherObjective(HybridObjective):
     needs_ctc: ClassVar[bool] = True
 
     @dataclass(frozen=True)
-    class Options(HybridObjective.Options):
-        """Semi-supervised learning. A batch size of 0 is as for the labelled data"""
+    class Options(UnlabeledOptions):
+        """Learning from a teacher"""
 
-        unlabeled_json: Path = option(
-            help="The data.json of the untranscribed speech. Any transcripts in it are ignored."
-        )
-        unlabeled_batch_size: int = option(
-            0, "batch-size for the untranscribed speech.", at_least=0
-        )
-        unlabeled_batch_bins: int = option(
-            0, "batch-bins for the untranscribed speech.", at_least=0
-        )
-        unlabeled_batch_frames_in: int = option(
-            0, "batch-frames-in for the untranscribed speech.", at_least=0
-        )
         collapse_ratio: float = option(
             0.3,
             "Stop if the teacher's tokens for each frame fall below this share of the labelled "
@@ -55,14 +40,6 @@ class TeacherObjective(HybridObjective):
             at_least=0,
             at_most=1,
         )
-
-        def batching(self) -> BatchOptions | None:
-            own = BatchOptions(
-                batch_size=self.unlabeled_batch_size,
-                batch_bins=self.unlabeled_batch_bins,
-                batch_frames_in=self.unlabeled_batch_frames_in,
-            )
-            return None if own == BatchOptions() else own
 
     options: Options
 
@@ -72,9 +49,16 @@ class TeacherObjective(HybridObjective):
             raise UserError("this teacher labels speech with CTC", cure=cure)
         super().__init__(task, options)
         self.teacher = self.teacher or Teacher(task.model)
-        self.streams[UNLABELED] = task.open_stream(
-            UNLABELED, options.unlabeled_json, options.batching(), self.teacher_view
-        )
+        # At weight 0 the speech would still move batch statistics and use up dropout's draws.
+        if self.unlabeled_weight:
+            self.streams[UNLABELED] = task.open_stream(
+                UNLABELED, options.unlabeled_json, options.batching(), self.teacher_view
+            )
+
+    @property
+    @abstractmethod
+    def unlabeled_weight(self) -> float:
+        """The weight of the loss on untranscribed speech, after any ramp."""
 
     @abstractmethod
     def unlabeled_counts(self, batch: TwoViewBatch) -> dict[str, float]: ...
@@ -111,6 +95,8 @@ class TeacherObjective(HybridObjective):
         return sums
 
     def collapse(self, recent: Mapping[str, float], clock: Clock) -> str | None:
+        if UNLABELED not in self.streams:
+            return None
         ratio, empty = self.options.collapse_ratio, recent["labels_empty"]
         own, usual = recent["tokens_per_frame"], recent["tokens_per_frame_labeled"]
         if own >= ratio * usual and 1 - empty >= ratio:

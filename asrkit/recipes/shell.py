@@ -16,7 +16,10 @@ _VARIABLES = (
     *("estimated_ngram", "word_options"),
     *("lmtag", "lmexpname", "lmexpdir", "tag", "expname", "expdir", "decode_dirs"),
 )
-_STUDY_VARIABLES = ("study_runs", "compared_sets", "compared_dirs", "dev_dirs")
+_STUDY_VARIABLES = (
+    *("study_runs", "shared_objective", "unlabeled_batch", "unpaired_batch"),
+    *("compared_sets", "compared_dirs", "dev_dirs"),
+)
 
 
 def definitions(variables: Variables) -> str:

@@ -77,6 +77,38 @@ class Study:
             f"there is no method '{method}'", cure=f"Describe it in conf/{method}.yaml."
         )
 
+    @property
+    def shared_objective(self) -> list[str]:
+        """Flags that leave the seed's own objective out of all runs, if a method would replace it."""
+        variables = self.variables
+        is_replaced = variables.unlabeled or "labelled" in self.study_runs
+        configs = variables.train_config, variables.continue_config
+        has_own = any(configured(config, "objective") for config in configs)
+        return ["--objective", "hybrid"] if is_replaced and has_own else []
+
+    @property
+    def unlabeled_batch(self) -> list[str]:
+        """Flags that give every run the first method's batches of untranscribed speech."""
+        sizes = self._unlabeled_batch
+        return [
+            f"--unlabeled-batch-{unit.replace('_', '-')}={size}" for unit, size in sizes.items()
+        ]
+
+    @property
+    def unpaired_batch(self) -> list[str]:
+        """The same for the cycle."""
+        return [f"--unpaired-batch-frames-in={self._unlabeled_batch['frames_in']}"]
+
+    @property
+    def _unlabeled_batch(self) -> dict[str, str]:
+        config = self.variables.cycle_config
+        if self.variables.unlabeled:
+            config = self.method_config([*self.teacher_runs, "pseudo_label"][0])
+        return {
+            unit: configured(config, f"unlabeled_batch_{unit}", f"unpaired_batch_{unit}") or "0"
+            for unit in ("size", "bins", "frames_in")
+        }
+
     def labelling_lm(self, run: str) -> str:
         if not (self.variables.label_with_lm and self._method_of(run) == "pseudo_label"):
             return ""

@@ -47,9 +47,18 @@ class Objective(nn.Module, ABC):
         self.teacher: Teacher[Any] | None = None  # validated and saved beside the model
         self.terms: dict[str, Term] = {}
         self.optimizers: dict[str, OptimizerSpec] = {}
-        self.turns: list[
-            str
-        ] = []  # optimisers that step before the others, each after its own pass
+        self.turns: list[str] = []  # optimisers that step first, each after a pass of its own
+        self._were_training: set[nn.Module] = set()
+
+    def train(self, mode: bool = True) -> "Objective":
+        """Set the mode, but leave a wholly frozen module in eval mode if it was put there."""
+        if self.training:
+            self._were_training = {module for module in self.modules() if module.training}
+        super().train(mode)
+        for module in self.modules():
+            if module.training and module not in self._were_training and _is_frozen(module):
+                module.eval()
+        return self
 
     @abstractmethod
     def counts(self, batch: Any) -> dict[str, float]:
@@ -84,3 +93,7 @@ class Objective(nn.Module, ABC):
     def collapse(self, recent: Mapping[str, float], clock: Clock) -> str | None:
         """Say why training must stop before it saves, if the recent updates' means show a cause."""
         return None
+
+
+def _is_frozen(module: nn.Module) -> bool:
+    return {parameter.requires_grad for parameter in module.parameters()} == {False}

@@ -16,7 +16,7 @@ from asrkit.formats.arpa import Arpa
 from asrkit.formats.tables import read_table
 from tests.helpers import ROOT
 
-VARIABLES = {ROOT / f"egs/an4/asr1/conf/{name}.conf" for name in ("short", "wav2vec2")}  # run.sh's
+VARIABLES = {*ROOT.glob("egs/an4/*/conf/wav2vec2.conf"), ROOT / "egs/an4/asr1/conf/short.conf"}
 TINY_TRAINING = """
 {model-module: transformer, adim: 8, aheads: 2, elayers: 1, eunits: 8, dunits: 8, opt: adam,
  batch-size: 8, epochs: 3, num-save-attention: 0, num-save-ctc: 0, threads: 1}

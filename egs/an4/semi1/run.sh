@@ -13,7 +13,6 @@ recog_part=teacher
 n_average=3
 unlabeled=data/unlabeled
 oracle=data/oracle
-oracle_config=conf/train_oracle.yaml
 
 help_message="usage: $0 [--name value]...\n$(describe_variables ../asr1/local/corpus.sh utils/asr_defaults.sh)"
 . utils/parse_options.sh

@@ -18,7 +18,6 @@ unlabeled=data/unlabeled
 label_with_lm=true
 other_methods=cycle
 oracle=data/oracle
-oracle_config=conf/train_oracle.yaml
 study_scores_last=true
 
 help_message="usage: $0 [--name value]...\n$(describe_variables ../asr1/local/corpus.sh utils/asr_defaults.sh)"

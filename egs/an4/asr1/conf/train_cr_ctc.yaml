@@ -1,4 +1,4 @@
-# train.yaml for longer, and on two views of each utterance. It wants a CPU with bfloat16.
+# train_ctc.yaml for longer, and on two views of each utterance. It is quickest with bfloat16.
 model-module: conformer
 mtlalpha: 1.0
 transformer-input-layer: conv2d6

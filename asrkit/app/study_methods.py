@@ -1,0 +1,28 @@
+"""Keeping a method's config to the method, so that a study's runs differ in nothing else."""
+
+from pathlib import Path
+
+from asrkit.app import asr_training
+from asrkit.config import sources
+from asrkit.config.fields import fields_of
+from asrkit.errors import UserError
+from asrkit.families.hybrid.objective import HybridObjective
+from asrkit.families.ignored_options import ALL_OPTIONS
+
+_OF_THE_CONTROL = (*asr_training.OPTIONS, *ALL_OPTIONS, HybridObjective.Options)
+_OWN_AVERAGE = ("ema_pre_decay", "ema_post_decay")  # which the control cannot have
+
+
+def require_only_a_method(config: Path) -> None:
+    fields = [field for options in _OF_THE_CONTROL for field in fields_of(options)]
+    shared = {name.replace("-", "_") for field in fields for name in (field.name, *field.aliases)}
+    for setting in sources.from_file(config):
+        if setting.name in shared:
+            cause = (
+                f"'{setting.key}' would set this run apart from its control by more than a method"
+            )
+            raise UserError(cause, where=setting.where, cure="Move it to --continue-config.")
+        if setting.name in _OWN_AVERAGE:
+            cause = f"with '{setting.key}' this run would average its weights unlike its control"
+            cure = "Leave it out, and give all runs one ema-half-life in --continue-config."
+            raise UserError(cause, where=setting.where, cure=cure)

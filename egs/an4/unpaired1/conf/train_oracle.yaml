@@ -1,1 +1,0 @@
-../../semi1/conf/train_oracle.yaml
