@@ -60,7 +60,7 @@ class ManifestOptions:
     )
     split: str | None = option(None, "The split to take from a folder of Parquet, such as train.")
     allow_commands: bool = option(
-        False, "Accept Lhotse's recordings that are shell commands, and run those."
+        False, "Run the shell commands that a wav.scp or Lhotse's manifests give for audio."
     )
 
     def given(self, role: str) -> str | None:

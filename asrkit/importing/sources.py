@@ -7,6 +7,7 @@ from pathlib import Path
 from asrkit.errors import UserError, raise_together, some
 from asrkit.formats.datadir import FEATURE_TABLES, SIDES
 from asrkit.formats.inspection import Inspection
+from asrkit.formats.speed import entry_at_speed, without_speed
 from asrkit.importing.annotations import AnnotationOptions, format_of
 from asrkit.importing.audio_folders import annotated_by, read_audio_folder
 from asrkit.importing.clips import Imported, as_entry
@@ -91,8 +92,29 @@ class SourceReader:
         raise_together(inspection.unreadable, f"{source} cannot be read")
         data, given = replace(inspection.usable(), frame_shift=""), self.manifests.audio_dir
         folders = [given] if given else [Path(), source, *source.resolve().parents[:2]]
-        entries = {
-            name: entry if entry.endswith("|") else as_entry(find_audio(entry, folders), name)
-            for name, entry in data.recordings.items()
-        }
-        return Imported(data.with_tables({"wav.scp": entries}), {}, inspection.problems)
+
+        def located(name: str, entry: str) -> str:
+            played, speed = without_speed(entry)  # a change of speed is understood, and not run
+            if played.endswith("|"):
+                return entry
+            return entry_at_speed(as_entry(find_audio(played, folders), name), speed)
+
+        entries = {name: located(name, entry) for name, entry in data.recordings.items()}
+        imported = Imported(data.with_tables({"wav.scp": entries}), {}, inspection.problems)
+        return imported if self.manifests.allow_commands else _without_commands(imported, source)
+
+
+def _without_commands(imported: Imported, source: Path) -> Imported:
+    """A folder may be a stranger's, and its wav.scp is then a stranger's script."""
+    data = imported.data
+    commands = {n: e for n, e in data.recordings.items() if without_speed(e)[0].endswith("|")}
+    if not commands:
+        return imported
+    name, entry = next(iter(commands.items()))
+    problem = UserError(
+        f"{len(commands)} of its recordings are shell commands, such as {name!r}: {entry[:200]!r}",
+        where=source / "wav.scp",
+        cure="If you trust the file as you would a script, give --allow-commands true.",
+    )
+    kept = (name for name, each in data.segments.items() if each.recording not in commands)
+    return Imported(data.keep(kept), {}, [problem, *imported.problems])

@@ -186,9 +186,9 @@ def test_a_data_directory_is_imported_with_absolute_paths(imported, root):
     write_table(source / "wav.scp", {"a": "w/a.wav", "b": f"cat '{root}/w/b é.wav' |"})
     write_table(source / "text", {"a": "Yes!", "b": "No."})
     write_table(source / "feats.scp", {"a": "stale.ark:1"})
-    tables = imported(source, "--normalize=punctuation,upper")
+    tables = imported(source, "--normalize=punctuation,upper", "--allow-commands")
     assert tables["wav.scp"]["a"] == f"{root}/w/a.wav" and "feats.scp" not in tables
     assert (tables["text"], tables["utt2dur"]) == ({"a": "YES", "b": "NO"}, {"a": "0.5", "b": "2"})
     assert Normalization.of_directory(root / "out").steps == ("punctuation", "upper")
-    imported(source)
+    imported(source, "--allow-commands")
     assert Normalization.of_directory(root / "out").steps == ()
