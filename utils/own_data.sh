@@ -7,10 +7,11 @@ annotations=         # which of several transcripts beside a recording to take, 
 channel=-1           # the audio channel to take, from 0, where the data names none; -1 averages all
 channel_column=      # the column of audio channels, if it is not found by itself; none ignores it
 id_column=           # the column of utterance ids; none makes them from the files' names
+split_by=auto        # what is never in two of the sets that --data is divided into: speaker, recording or utterance
 split=               # the split of --data to take, if that is a folder of Parquet
 dev_split=           # the split of --dev-data to take, if that is a folder of Parquet
 test_split=          # the split of --test-data to take, if that is a folder of Parquet
-allow_commands=false # run the shell commands that Lhotse's manifests give for audio
+allow_commands=false # run the shell commands that a wav.scp or Lhotse's manifests give for audio
 
 import_and_split() {
     local source
@@ -18,13 +19,17 @@ import_and_split() {
         fail "say where your recordings are, with --data SOURCE, or give --commands FILE. See --help."
     for source in "$data" "$dev_data" "$test_data" "$unlabeled"; do require_apart "$source"; done
     if [ -n "$data" ]; then import "$data" all --split="$split"; else speak_commands; fi
-    if is_untranscribed; then
-        label_and_split
-    else
-        asrkit data split data/all data ${dev_data:+--dev 0} ${test_data:+--test 0}
+    if [ -n "$test_data" ]; then import_test_set; fi
+    if [ -n "$dev_data" ]; then
+        import "$dev_data" dev --split="$dev_split" --apart-from ${test_data:+data/test}
     fi
-    if [ -n "$dev_data" ]; then import_held_out "$dev_data" dev "$dev_split"; fi
-    if [ -n "$test_data" ]; then import_held_out "$test_data" test "$test_split"; fi
+    if is_untranscribed; then label_and_split; else split_sets data/all; fi
+}
+
+# split_sets DATA_DIR [OPTION...]: into the sets that no flag gives, without the speech of the others.
+split_sets() {
+    asrkit data split "$1" data --by "$split_by" ${dev_data:+--dev 0} ${test_data:+--test 0} \
+        --apart-from ${dev_data:+data/dev} ${test_data:+data/test} "${@:2}"
 }
 
 # With no recordings. Whole voices are then held out, as speakers would be.
@@ -42,7 +47,7 @@ label_and_split() {
         fail "'$data' has no transcripts. Give a model to adapt, such as --pretrained openai/whisper-base"
     model=$(as_called "${labeller:-$pretrained}")
     label "$model" data/all data/labelled --normalize="$normalize"
-    asrkit data split data/labelled data ${dev_data:+--dev 0} --test 0
+    split_sets data/labelled --test 0
     if [ -z "$test_data" ]; then rm -f data/test/wav.scp; fi
 }
 
@@ -73,32 +78,23 @@ require_apart() {
 
 # import SOURCE SET [OPTION...]
 import() {
+    local set held_out=()
+    for set in dev test; do
+        if [ "$2" = unlabeled ] && [ -e "data/$set/wav.scp" ]; then held_out+=("data/$set"); fi
+    done
     asrkit data import "$(from_caller "$1")" "data/$2" --normalize="$normalize" \
         --audio-column="$audio_column" --text-column="$text_column" \
         --speaker-column="$speaker_column" --skip-bad="$skip_bad" --id-column="$id_column" \
         --channel-column="$channel_column" --channel="$channel" --tier="$tier" \
         --annotations="$annotations" --allow-commands="$allow_commands" --language="$language" \
-        "${@:3}"
+        ${held_out[@]+--apart-from "${held_out[@]}"} "${@:3}"
 }
 
-# import_held_out SOURCE SET [SPLIT]
-import_held_out() {
-    local shared normalize=$normalize
+import_test_set() {
+    local normalize=$normalize
     # The labels keep their capitals, punctuation and digits, so the scores must not count them.
-    if [ -z "$normalize" ] && [ "$2" = test ] && is_untranscribed; then
+    if [ -z "$normalize" ] && is_untranscribed; then
         case ${language:-en} in en*) normalize=numbers,punctuation ;; *) normalize=punctuation ;; esac
     fi
-    import "$1" "$2" --split="${3:-}"
-    shared=$(comm -12 <(clips_of train) <(clips_of "$2") | wc -l)
-    ((shared == 0)) || fail "$((shared)) clips of '$1' are also in --data. Keep each in one of them."
-}
-
-# Each utterance's file, and any times and channel. Audio out of Parquet is named by its content.
-clips_of() {
-    if [ -e "data/$1/segments" ]; then
-        awk 'NR == FNR { id = $1; $1 = ""; file[id] = $0; next } { print file[$2], $3, $4, $5 }' \
-            "data/$1"/{wav.scp,segments}
-    else
-        cut -d' ' -f2- "data/$1/wav.scp"
-    fi | sed -E 's|.*/audio/../([0-9a-f]{24})|\1|' | sort
+    import "$test_data" test --split="$test_split"
 }

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from asrkit.app.leaks import HeldOutOptions, without_held_out
 from asrkit.config import option
 from asrkit.errors import UserError, raise_together, some
 from asrkit.features.survey import survey
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class ImportOptions(ChannelOptions):
+class ImportOptions(ChannelOptions, HeldOutOptions):
     """Importing"""
 
     no_text: bool = option(False, "Ignore any transcripts, and import untranscribed speech.")
@@ -50,7 +51,8 @@ def import_data(
         manifests = replace(manifests, text_column="none")
     reader = SourceReader(manifests, annotations, options.chosen, audio_dir=output / "audio")
     with _removed_on_failure(reader.audio_dir):
-        _usable(reader.read(source), options, normalize, source).write(output)
+        data = _usable(reader.read(source), options, normalize, source)
+        without_held_out(data, options, source).write(output)
 
 
 @contextmanager

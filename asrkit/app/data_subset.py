@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from asrkit.app.leaks import HeldOutOptions, without_held_out
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.features.survey import durations
@@ -38,7 +39,7 @@ class PickOptions:
 
 
 @dataclass(frozen=True)
-class Filters:
+class Filters(HeldOutOptions):
     """Filters"""
 
     utt_list: Path | None = option(None, "Take only the utterances that start this file's lines.")
@@ -60,7 +61,7 @@ class Filters:
 def take_subset(
     source: Path, filters: Filters, picking: PickOptions, tokenizer: Tokenizer
 ) -> DataDir:
-    data = _filter(read_data_tables(source), filters, tokenizer)
+    data = _filter(without_held_out(read_data_tables(source), filters, source), filters, tokenizer)
     if not data:
         raise UserError("no utterance passes the filters", where=source)
     if not picking.count:

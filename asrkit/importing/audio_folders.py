@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,6 +18,11 @@ from asrkit.importing.folder_contents import RecordingsByName, is_transcript, re
 
 logger = logging.getLogger(__name__)
 _MANIFESTS = (".csv", ".tsv", ".jsonl")
+_FEW_FOLDERS = 4  # show no pattern
+TO_SPLIT_BY_RECORDING = (
+    "To split by the recordings that clips were cut from, import a folder that has a subfolder for "
+    "each, as in RECORDING/CLIP/audio.wav, or a manifest with the recording as the speaker"
+)
 
 
 @dataclass(frozen=True)
@@ -193,6 +198,13 @@ def _clips_of(
 def _speakers(recordings: Sequence[Path]) -> Mapping[Path, str]:
     depth = len(Path(os.path.commonpath([path.parent for path in recordings])).parts)
     speakers = {path: path.parts[depth] for path in recordings if len(path.parts) > depth + 1}
-    if speakers:
-        logger.info("the speakers are the folders: %s", some(sorted(set(speakers.values()))))
+    sizes = Counter(speakers.values())
+    if sizes:
+        logger.info("the speakers are the folders: %s", some(sorted(sizes)))
+    if 2 * (alone := [*sizes.values()].count(1)) > max(len(sizes), _FEW_FOLDERS):
+        logger.warning(
+            "%d of the %d folders hold one audio file each. If those are clips, a split by "
+            "speaker will be by clip. %s",
+            *(alone, len(sizes), TO_SPLIT_BY_RECORDING),
+        )
     return speakers

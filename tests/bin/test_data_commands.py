@@ -189,7 +189,11 @@ def test_split_keeps_speakers_apart_and_combine_undoes_it(tmp_path):
 
 @pytest.mark.parametrize("sizes", [[20], [10, 10], [1, 1, 38]])
 def test_too_few_speakers_are_split_by_utterance_with_a_warning(tmp_path, capsys, sizes):
-    sets = split(corpus(tmp_path, sizes))
+    segments = DataDir.read(corpus(tmp_path, sizes)).segments.items()
+    in_turn = {n: f"{s.recording} {s.end - 0.1:.1f} {s.end}" for n, s in segments}
+    write_table(tmp_path / "segments", in_turn)
+    (tmp_path / "utt2dur").unlink()
+    sets = split(tmp_path)
     assert [10 * len(names) / sum(sizes) for names in sets] == [8, 1, 1]
     assert f"too few speakers ({len(sizes)})" in capsys.readouterr().err
 

@@ -57,6 +57,6 @@ def test_a_data_sets_own_splits_are_kept_and_must_differ(tones, tmp_path, recipe
     for split, own in {"train": rows[:25], "test": rows[25:]}.items():
         pq.write_table(pa.Table.from_pylist(own), tmp_path / "set" / f"{split}-0-of-1.parquet")
     flags = ["--data", "set", "--split", "train", "--test-data", "set", "--stop-stage", "0"]
-    assert "are also in --data" in recipe(*flags, "--test-split", "train").stderr
+    assert "share speech with data/test" in recipe(*flags, "--test-split", "train").stderr
     assert recipe(*flags, "--test-split", "test").returncode == 0
     assert [*read_table(tmp_path / "recipe/data/test/text")] == sorted([*tones.transcripts][25:])

@@ -104,7 +104,7 @@ def test_sources_that_it_would_overwrite_or_that_overlap_are_refused(tones, tmp_
         return done.stderr
 
     assert "writes its own data/train" in refusal("--data", ".")
-    assert "clips of" in refusal("--data", tones.directory, "--test-data", tones.directory)
+    assert "share speech" in refusal("--data", tones.directory, "--test-data", tones.directory)
     assert len([*mine.glob("*.wav")]) == len(tones.transcripts)
 
 

@@ -154,7 +154,8 @@ def test_a_recipe_that_the_release_wrote(release, tones, tmp_path):
     assert said.endswith("exp/asr data/lang_1char/train_units.txt conf/lm.yaml\n")
     assert "a" in read_table(recipe / "data/lang_1char/train_units.txt")
     assert (recipe / "dump/test/sound/data.json").exists()
-    assert len(read_table(recipe / "data/unlabeled/wav.scp")) == len(tones.transcripts)
+    unlabeled, train = (read_table(recipe / f"data/{n}/wav.scp") for n in ("unlabeled", "train"))
+    assert unlabeled == train  # the rest is dev and test
 
 
 @pytest.mark.slow

@@ -1,0 +1,161 @@
+"""Finding the entries of wav.scp that are the same audio, whatever their names.
+
+Files are told apart in steps, each dearer than the last and only for those that are still alike:
+by their length, by a few samples, and by all of them. So only real copies are read whole.
+"""
+
+import hashlib
+import os
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import soundfile
+
+from asrkit.errors import UserError
+from asrkit.features.audio import open_file
+from asrkit.features.sph2pipe import converted_by
+from asrkit.files import digest_of
+from asrkit.formats.speed import without_speed
+
+# Containers that are compared by their samples. Others are compared by their bytes.
+_LOSSLESS = (b"RIFF", b"RF64", b"riff", b"fLaC", b"NIST", b"FORM", b"caff", b".snd")
+_PROBE_SIZE = 256  # frames, or bytes
+# Commands that write all of their input, at most in another format or at another sample rate
+_CONVERSION = re.compile(
+    r"(\S*/)?(cat \S+|sox .* -|flac( -[cdsF]+| --(decode|stdout|silent))* \S+"
+    r"|ffmpeg( -(i|f|ar|ac|ab|acodec|c:a|v|loglevel) \S+| -(y|vn|nostdin|hide_banner))*"
+    r" (-|pipe:1?))"
+)
+
+
+class Origin(NamedTuple):
+    """What an entry plays: which audio, how much faster, and perhaps just one of its channels."""
+
+    audio: Hashable
+    speed: float
+    channel: int | None
+
+
+class _Entry(NamedTuple):
+    files: tuple[str, ...]
+    command: str  # without those files, unless the entry is simply the audio of one
+    speed: float
+    channel: int | None
+
+
+def origins_of(entries: Iterable[str], sought: Collection[str]) -> dict[str, Origin]:
+    """Return the origins of the `sought` entries, and of those others that have the same audio.
+
+    No command is run. A file that cannot be read is known by its path alone.
+    """
+    parsed = {entry: _parse(entry) for entry in sought}
+    sought_files = {file for each in parsed.values() for file in each.files}
+    parsed |= {entry: _parse(entry) for entry in entries if entry not in parsed}
+    first = _first_copies({file for each in parsed.values() for file in each.files}, sought_files)
+
+    def audio_of(entry: _Entry) -> Hashable:
+        return entry.command, *map(first.get, entry.files)
+
+    wanted = {audio_of(parsed[entry]) for entry in sought}
+    return {
+        entry: Origin(audio, each.speed, each.channel)
+        for entry, each in parsed.items()
+        if (audio := audio_of(each)) in wanted
+    }
+
+
+def _parse(entry: str) -> _Entry:
+    entry, speed = without_speed(entry)
+    if not entry.endswith("|"):
+        return _Entry((entry,), "", speed, None)
+    if conversion := converted_by(entry):
+        path, side = conversion
+        return _Entry((str(path),), "", speed, side - 1 if side else None)
+    words = _words_of(entry)
+    programs = {0, *(place + 1 for place, word in enumerate(words) if word == "|")}
+    files = {
+        place: word
+        for place, word in enumerate(words)
+        if place not in programs and ("." in word or "/" in word) and os.path.isfile(word)
+    }
+    command = " ".join("FILE" if place in files else word for place, word in enumerate(words))
+    converts = all(_CONVERSION.fullmatch(part.strip()) for part in command.split("|")[:-1])
+    return _Entry((*files.values(),), "" if converts and len(files) == 1 else command, speed, None)
+
+
+def _words_of(command: str) -> list[str]:
+    command = command[:-1] + " |"
+    if re.search(r"['\"\\]", command):  # shlex is slow, and few commands need it
+        with suppress(ValueError):
+            return shlex.split(command)
+    return command.split()
+
+
+def _first_copies(files: Iterable[str], sought: Collection[str]) -> dict[str, str]:
+    """Map each file that is sought, or is a link to one or a copy of one, to one name for all."""
+    links = _grouped(files, _inode)
+    names = {group[0]: group for group in links}
+    wanted = {group[0] for group in links if any(file in sought for file in group)}
+    alike = [[name for name in names if os.path.isfile(name)]]
+    for describe in (_length, _middle, _content):
+        groups = (part for group in alike if group[1:] for part in _grouped(group, describe))
+        alike = [group for group in groups if group[1:] and not wanted.isdisjoint(group)]
+    first = {name: name for name in wanted} | {name: group[0] for group in alike for name in group}
+    return {link: one for name, one in first.items() for link in names[name]}
+
+
+def _grouped(files: Iterable[str], describe: Callable[[str], Hashable]) -> list[list[str]]:
+    groups = defaultdict(list)
+    for file in files:
+        try:
+            groups[describe(file)].append(file)
+        except (OSError, ValueError):  # whatever needs its audio will name it
+            groups[os.path.abspath(file)].append(file)
+    return list(groups.values())
+
+
+def _inode(file: str) -> Hashable:
+    status = os.stat(file)
+    # Some network file systems give every file the number 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(file)
+
+
+def _length(file: str) -> Hashable:
+    if (sound := _open_lossless(file)) is not None:
+        with sound:
+            return sound.frames, sound.channels
+    return os.path.getsize(file)
+
+
+def _middle(file: str) -> Hashable:
+    if (sound := _open_lossless(file)) is not None:
+        with sound, suppress(soundfile.LibsndfileError):  # not every coding can seek
+            sound.seek(sound.frames // 2)
+            return hash(bytes(sound.buffer_read(_PROBE_SIZE, "float32")))
+    with open(file, "rb", buffering=0) as stream:
+        return hash(os.pread(stream.fileno(), _PROBE_SIZE, os.path.getsize(file) // 2))
+
+
+def _content(file: str) -> Hashable:
+    if (sound := _open_lossless(file)) is not None:
+        sound.close()
+        with suppress(UserError), open_file(Path(file)) as decoder:
+            digest, has_sound = hashlib.sha256(), False
+            for block in decoder.blocks():
+                digest.update(block.tobytes())
+                has_sound = has_sound or bool(block.any())
+            return digest.digest() if has_sound else file  # silence is a copy of nothing
+    return digest_of(Path(file))
+
+
+def _open_lossless(file: str) -> soundfile.SoundFile | None:
+    """Only its header is read, where `open_file` would search for its real end."""
+    with open(file, "rb", buffering=0) as stream, suppress(soundfile.LibsndfileError):
+        if os.pread(stream.fileno(), 4, 0) in _LOSSLESS:
+            return soundfile.SoundFile(os.dup(stream.fileno()))  # which it closes
+    return None
