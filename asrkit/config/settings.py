@@ -31,6 +31,9 @@ class CommonOptions(ConfigFiles):
     """Every command"""
 
     verbose: int = option(0, "1 or more also shows details.")
+    overwrite: bool = option(
+        False, "Replace files that the command did not write, or that were changed since."
+    )
 
 
 class Settings:
