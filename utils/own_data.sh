@@ -69,7 +69,7 @@ from_caller() { if [ -n "$1" ]; then asrkit recipe source -- "$1"; fi; }
 require_apart() {
     local set source
     source=$(from_caller "$1")
-    for set in all train dev test unlabeled labelled with_labels train_tts; do
+    for set in all train dev test unlabeled labelled revealed train_tts; do
         if [ "$source" -ef "data/$set" ]; then
             fail "the recipe writes its own data/$set. Move '$1' elsewhere, and name it there."
         fi
