@@ -14,12 +14,13 @@ run_tts_stages() {
     if in_stage 7 "waveforms by the vocoder"; then vocode_and_score "$(vocoder_dir)"; fi
 }
 
-# train_tts DIRECTORY [OPTION...]
+# train_tts DIRECTORY [OPTION...]: on $tts_train_json, if that is set.
 train_tts() {
+    local train_json=${tts_train_json:-$(json_of "$train_set")}
     made_by 2 "$dict" "$(json_of "$train_set")" "$(json_of "$train_dev")"
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$1/train.log" -- \
         tts_train.py --config "$tts_config" --ngpu "$ngpu" --backend "$backend" \
-        --dict "$dict" --train-json "$(json_of "$train_set")" --valid-json "$(json_of "$train_dev")" \
+        --dict "$dict" --train-json "$train_json" --valid-json "$(json_of "$train_dev")" \
         --xvector-scp "$xvector_scp" --outdir "$1/results" \
         --tensorboard-dir "tensorboard/${1#exp/}" --n-average 1 --minibatches "$N" \
         --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:2}"
