@@ -12,4 +12,5 @@ only filter ''
 only num_spkrs 1
 
 asrkit gather --nlsyms "$nlsyms" -- "$1"
-show_sums "$1/result.txt" "$1/result.wrd.txt"
+show_sums "$1/result.txt"
+if $wer; then show_sums "$1/result.wrd.txt"; fi

@@ -23,4 +23,5 @@ if [ "$case" = tc ]; then
     show_sums "$1/result.wrd.tc.txt"
 fi
 asrkit gather --nlsyms "$nlsyms" --ignore-punctuation true -- "$1"
-show_sums "$1/result.txt" "$1/result.wrd.txt"
+show_sums "$1/result.txt"
+if $wer; then show_sums "$1/result.wrd.txt"; fi

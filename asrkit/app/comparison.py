@@ -6,13 +6,16 @@ from pathlib import Path
 
 from asrkit.config import option, positional
 from asrkit.errors import UserError, some
-from asrkit.formats.decode_dirs import name_stale_scores, scored_in, split_name
+from asrkit.formats.decode_dirs import leading_errors, name_stale_scores, scored_in, split_name
+from asrkit.formats.spacing import leading_unit
+from asrkit.report.scores import MEASURES, OTHER_UNIT, p_value
 from asrkit.report.tables import table
-from asrkit.scoring.score import Aligned, align_decoded, paired_bootstrap, totals
-from asrkit.stored.scores import read_scores
+from asrkit.scoring.conventions import in_conventions_of
+from asrkit.scoring.score import Aligned, align_all, paired_bootstrap, read_decoded, totals
 
 logger = logging.getLogger(__name__)
 _USUAL_SETS = ("dev", "test")
+_Alignments = dict[str, Aligned]
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,27 @@ class ComparisonOptions:
     oracle: Path | None = option(None, "The experiment that shows how much there is to gain.")
 
 
+@dataclass(frozen=True)
+class _Scored:
+    """A decoded set, aligned in the unit that leads and in the other."""
+
+    unit: str
+    leading: _Alignments
+    other: _Alignments
+
+    @classmethod
+    def read(cls, directory: Path) -> "_Scored":
+        """From its transcripts, so that all sets are scored alike, whenever they were decoded."""
+        references, hypotheses, normalize = read_decoded(directory)
+        hypotheses = in_conventions_of(references, hypotheses, normalize.locale, directory)
+        unit = leading_unit(references.values())
+        leading, other = (
+            align_all(references, hypotheses, each, language=normalize.language)
+            for each in (unit, OTHER_UNIT[unit])
+        )
+        return cls(unit, leading, other)
+
+
 def comparison_table(options: ComparisonOptions) -> str:
     if all(map(_is_experiment, options.directories)):
         options = _with_decode_dirs(options)
@@ -41,28 +65,40 @@ def comparison_table(options: ComparisonOptions) -> str:
     name_stale_scores(options.directories)
     experiments = _read_experiments(options)
     tested = options.sets.index(options.tested) if options.tested else -1
-    control = experiments[
+    controls = experiments[
         options.control.resolve() if options.control else next(iter(experiments))
-    ][tested]
-    base, gap = _rate(control), 0.0
-    if options.oracle:
-        gap = base - _rate(experiments[options.oracle.resolve()][tested])
-    change = f"change on {options.sets[tested]}"
-    columns = [change, *(["of the gap"] if options.oracle else []), "difference, 95 %", "p"]
-    rows = []
-    for path, sets in experiments.items():
-        verdict = dict.fromkeys(columns, "")
-        if sets[tested] is not control:
-            rate, paired = _rate(sets[tested]), paired_bootstrap(sets[tested], control)
-            verdict = {
-                change: f"{rate / base - 1:+.1%}" if base else "",
-                "of the gap": f"{(base - rate) / gap:.0%}" if gap > 0 else "",
-                "difference, 95 %": "{:+.2f} to {:+.2f}".format(*paired["interval"]),
-                "p": f"{paired['p']:.3f}",
-            }
-        rates = [f"{_rate(aligned):.2f}" for aligned in sets]
-        rows.append([path.name, *rates, *(verdict[column] for column in columns)])
-    return table(["", *(f"{name} WER %" for name in options.sets), *columns], rows)
+    ]
+    control, units = controls[tested].leading, [each.unit for each in controls]
+    oracle = experiments[options.oracle.resolve()][tested].leading if options.oracle else None
+    columns = [f"change on {options.sets[tested]}", "difference, 95 %", "p"]
+    if oracle:
+        columns.insert(1, "of the gap")
+    rows = [
+        [
+            path.name,
+            *(f"{_rate(each.leading):.2f}" for each in sets),
+            *([""] * len(columns) if sets is controls else _verdict(sets[tested], control, oracle)),
+            *(f"{_rate(each.other):.2f}" for each in sets),
+        ]
+        for path, sets in experiments.items()
+    ]
+    named = [*zip(options.sets, units, strict=True)]
+    leading = (f"{name} {MEASURES[unit]} %" for name, unit in named)
+    others = (f"{name} {MEASURES[OTHER_UNIT[unit]]} %" for name, unit in named)
+    return table(["", *leading, *columns, *others], rows)
+
+
+def _verdict(scored: _Scored, control: _Alignments, oracle: _Alignments | None) -> list[str]:
+    rate, base, paired = (
+        _rate(scored.leading),
+        _rate(control),
+        paired_bootstrap(scored.leading, control),
+    )
+    cells = ["tie" if paired["tie"] else f"{rate / base - 1:+.1%}" if base else ""]
+    if oracle:
+        gap = base - _rate(oracle)
+        cells.append(f"{(base - rate) / gap:.0%}" if gap > 0 else "")
+    return [*cells, "{:+.2f} to {:+.2f}".format(*paired["interval"]), p_value(paired["p"])]
 
 
 def _is_experiment(directory: Path) -> bool:
@@ -89,7 +125,7 @@ def _with_decode_dirs(options: ComparisonOptions) -> ComparisonOptions:
                 f"{tested} was decoded in {len(whole)} ways, and cannot itself choose among them"
             )
             raise UserError(cause, where=experiment, cure="Give the decode directories.")
-        best = min((read_scores(ways[w][sets[0]])["word"]["errors"], w) for w in whole)[1]
+        best = min((leading_errors(ways[w][sets[0]]), w) for w in whole)[1]
         if len(whole) > 1:
             logger.info("%s: taking %s, its best on %s", experiment.name, best, sets[0])
         chosen += [ways[best][name] for name in sets]
@@ -106,10 +142,10 @@ def _by_way_and_set(experiment: Path) -> dict[str, dict[str, Path]]:
     return ways
 
 
-def _read_experiments(options: ComparisonOptions) -> dict[Path, list[dict[str, Aligned]]]:
-    experiments: dict[Path, list[dict[str, Aligned]]] = {}
+def _read_experiments(options: ComparisonOptions) -> dict[Path, list[_Scored]]:
+    experiments: dict[Path, list[_Scored]] = {}
     for directory in options.directories:
-        experiments.setdefault(directory.resolve().parent, []).append(align_decoded(directory))
+        experiments.setdefault(directory.resolve().parent, []).append(_Scored.read(directory))
     named = (path.resolve() for path in (options.control, options.oracle) if path)
     for path in (*experiments, *named):
         if (found := len(experiments.get(path, []))) != len(options.sets):
@@ -118,5 +154,5 @@ def _read_experiments(options: ComparisonOptions) -> dict[Path, list[dict[str, A
     return experiments
 
 
-def _rate(aligned: dict[str, Aligned]) -> float:
+def _rate(aligned: _Alignments) -> float:
     return totals(aligned.values())["error_rate"] or 0.0

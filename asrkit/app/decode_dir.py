@@ -11,9 +11,11 @@ from asrkit.config import option
 from asrkit.errors import some
 from asrkit.files import write_text
 from asrkit.formats.datadir import Table
+from asrkit.formats.spacing import leading_unit
 from asrkit.formats.tables import write_table
 from asrkit.formats.vocabulary import END
-from asrkit.report.scores import headline, result_file
+from asrkit.report.scores import MEASURES, headline, result_file
+from asrkit.scoring.conventions import in_conventions_of
 from asrkit.scoring.score import align_all, summarize
 from asrkit.stored.normalization import write_normalization
 from asrkit.stored.scores import write_scores
@@ -37,8 +39,9 @@ class ReferenceOptions:
 
 
 def write_transcripts_and_scores(
-    entries: Mapping[str, Any], directory: Path, options: ReferenceOptions
+    entries: Mapping[str, Any], directory: Path, options: ReferenceOptions, as_sclite: bool = False
 ) -> None:
+    """`as_sclite` scores the hypotheses as they are, and not in the references' conventions."""
     normalize = Normalization.of_directory(options.normalize_like)
     best = {name: entry["output"][0] for name, entry in entries.items()}
     speakers = {name: entry["utt2spk"] for name, entry in entries.items()}
@@ -62,6 +65,8 @@ def write_transcripts_and_scores(
             for texts in (references, said, tokens)
         )
     _report("", "Token error rate", said, tokens, speakers, normalize.language, directory)
+    if not as_sclite:
+        hypotheses = in_conventions_of(references, hypotheses, normalize.locale, directory.name)
     write_word_scores(references, hypotheses, speakers, normalize, directory)
 
 
@@ -73,9 +78,13 @@ def write_word_scores(
     write_table(directory / "ref.txt", references)
     language = normalize.language
     words = _report(".wrd", "WER", references, hypotheses, speakers, language, directory)
-    characters = align_all(references, hypotheses, unit="char", language=language)
-    write_scores(directory, words, summarize(characters, speakers))
-    logger.info("%s: %s", directory.name, headline(words, "WER").strip())
+    aligned = align_all(references, hypotheses, unit="char", language=language)
+    characters, unit = summarize(aligned, speakers), leading_unit(references.values())
+    if unit == "char":
+        write_text(directory / "result.char.txt", result_file(characters, "CER", aligned))
+    write_scores(directory, words, characters, unit)
+    leading = headline(words if unit == "word" else characters, MEASURES[unit])
+    logger.info("%s: %s", directory.name, leading.strip())
 
 
 def _write_hypotheses(hypotheses: Table, normalize: Normalization, directory: Path) -> None:

@@ -35,7 +35,7 @@ def gather_and_score(directory: Path, symbols: Sequence[str], references: Refere
         if not entry.get("output") or "rec_token" not in entry["output"][0]:
             raise UserError(f"'{name}' has no hypothesis", where=directory)
         _remove(entry["output"][0], symbols)
-    write_transcripts_and_scores(entries, directory, references)
+    write_transcripts_and_scores(entries, directory, references, as_sclite=True)
 
 
 def _recognize(

@@ -16,7 +16,7 @@ from asrkit.families.interface import AsrModel
 from asrkit.features.bandwidth import bandwidth_of, recordings_in
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table
-from asrkit.formats.decode_dirs import split_name
+from asrkit.formats.decode_dirs import scores_of, split_name
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.shipped import SegmentationOptions
 from asrkit.models.lm import LanguageModel
@@ -24,7 +24,6 @@ from asrkit.search.lookahead import WordLm
 from asrkit.search.options import DecodeOptions
 from asrkit.stored import pack
 from asrkit.stored.model_json import FILE_NAME
-from asrkit.stored.scores import read_scores
 from asrkit.text.normalize import Normalization
 from asrkit.text.tokenizers import UnitOptions
 from asrkit.weights.description import LmDescription
@@ -140,8 +139,8 @@ def _scores_of(directories: tuple[Path, ...]) -> dict[str, Any]:
     """The totals, without the speakers, whose names should not travel with a model."""
     totals = {}
     for directory in directories:
-        scores = read_scores(directory)
-        totals[split_name(directory)[0]] = {
+        scores = scores_of(directory)
+        totals[split_name(directory)[0]] = {"unit": scores["unit"]} | {
             unit: {key: value for key, value in scores[unit].items() if key != "speakers"}
             for unit in ("word", "char")
         }

@@ -4,11 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from asrkit.errors import UserError
-from asrkit.formats.decode_dirs import name_stale_scores, scored_in
+from asrkit.formats.decode_dirs import name_stale_scores, scored_in, scores_of
+from asrkit.report.scores import SPACES_LEFT_OUT, Summary, leaves_out_spaces
 from asrkit.report.tables import table
-from asrkit.stored.scores import SCORE_FILE, read_scores
+from asrkit.stored.scores import SCORE_FILE
 
-_HEADER = ("set", "words", "sub", "del", "ins", "CER %", "WER %", "95 % interval")
+_HEADERS = {  # by the unit that leads, whose rate the interval follows
+    "word": ("set", "words", "sub", "del", "ins", "CER %", "WER %", "95 % interval"),
+    "char": ("set", "characters", "sub", "del", "ins", "CER %", "95 % interval", "WER %"),
+}
 
 
 def results_table(directories: Sequence[Path]) -> str:
@@ -22,12 +26,25 @@ def results_table(directories: Sequence[Path]) -> str:
         raise UserError("no set has been scored here", where=directories[0], cure=cure)
     name_stale_scores(found)
     is_one_experiment = len({decoded.absolute().parent for decoded in found}) == 1
-    rows = []
-    for decoded in found:
-        scores = read_scores(decoded)
-        words, (low, high) = scores["word"], scores["word"]["interval"]
-        counts = (words[key] for key in ("words", "substitutions", "deletions", "insertions"))
-        rates = f"{scores['char']['error_rate']:.1f}", f"{words['error_rate']:.2f}"
-        name = decoded.absolute().name if is_one_experiment else decoded
-        rows.append([name, *counts, *rates, f"{low:.1f} to {high:.1f}"])
-    return table(_HEADER, rows)
+    scores = {
+        (decoded.absolute().name if is_one_experiment else str(decoded)): scores_of(decoded)
+        for decoded in found
+    }
+    parts = [
+        table(header, rows)
+        for unit, header in _HEADERS.items()
+        if (rows := [[name, *_row(each)] for name, each in scores.items() if each["unit"] == unit])
+    ]
+    if any(map(leaves_out_spaces, scores.values())):
+        parts.append(f"\\* {SPACES_LEFT_OUT}\n")
+    return "\n".join(parts)
+
+
+def _row(scores: Summary) -> list[object]:
+    leading = scores[scores["unit"]]
+    counts = [leading[key] for key in ("words", "substitutions", "deletions", "insertions")]
+    interval = "{:.1f} to {:.1f}".format(*leading["interval"])
+    cer, wer = scores["char"]["error_rate"], scores["word"]["error_rate"]
+    if scores["unit"] == "char":
+        return [*counts, f"{cer:.2f}", interval, f"{wer:.1f}"]
+    return [*counts, f"{cer:.1f}" + "*" * leaves_out_spaces(scores), f"{wer:.2f}", interval]

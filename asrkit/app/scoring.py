@@ -1,6 +1,7 @@
 """Scoring files of hypotheses against a file of references."""
 
 import json
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,10 +9,14 @@ from typing import Literal
 
 from asrkit.config import option
 from asrkit.errors import UserError, some
+from asrkit.formats.spacing import leading_unit
 from asrkit.formats.tables import read_table
-from asrkit.report.scores import full_report
+from asrkit.report.scores import MEASURES, full_report, headline
+from asrkit.scoring.conventions import in_conventions_of
 from asrkit.scoring.score import Aligned, align_all, paired_bootstrap, summarize
 from asrkit.text.normalize import Normalization
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -22,7 +27,9 @@ class ScoreOptions:
     hyp: Path = option(help="The hypotheses, in Kaldi's text format.")
     baseline: Path | None = option(None, "Other hypotheses, to compare with by a paired bootstrap.")
     unit: Literal["word", "char"] = option(
-        "word", "Count word errors (WER), or character errors (CER), which leave out the spaces."
+        "word",
+        "Count word errors (WER), or character errors (CER). A space between words is a character, "
+        "except in scripts that are written without.",
     )
     json: bool = option(False, "Print JSON instead of the report.")
     utt2spk: Path | None = option(
@@ -37,25 +44,34 @@ class ScoreOptions:
 def score_report(options: ScoreOptions, normalize: Normalization) -> str:
     normalize = Normalization.of_directory(options.ref.parent).conventions + normalize
     references = _read(options.ref, normalize)
-    aligned = _align(references, options.hyp, normalize, options)
-    summary = summarize(aligned, _speakers(references, options.utt2spk))
+    speakers = _speakers(references, options.utt2spk)
+
+    def align(hypotheses: dict[str, str], unit: str = options.unit) -> dict[str, Aligned]:
+        return align_all(references, hypotheses, unit, options.case_sensitive, normalize.language)
+
+    hypotheses = _read_hypotheses(options.hyp, references, normalize, options)
+    summary = summarize(aligned := align(hypotheses), speakers)
     if options.baseline:
-        baseline = _align(references, options.baseline, normalize, options)
-        summary["paired"] = paired_bootstrap(aligned, baseline)
+        baseline = _read_hypotheses(options.baseline, references, normalize, options)
+        summary["paired"] = paired_bootstrap(aligned, align(baseline))
     if options.json:
         alignments = {name: vars(each) for name, each in aligned.items()}
         content = {"unit": options.unit, **summary, "alignments": alignments}
         return json.dumps(content, ensure_ascii=False) + "\n"
-    return full_report(summary, "WER" if options.unit == "word" else "CER", aligned)
+    report = full_report(summary, MEASURES[options.unit], aligned)
+    if options.unit == "word" and leading_unit(references.values()) == "char":
+        return headline(summarize(align(hypotheses, "char"), speakers), "CER") + report
+    return report
 
 
 def _read(path: Path, normalize: Normalization) -> dict[str, str]:
     return {name: normalize(text) for name, text in read_table(path).items()}
 
 
-def _align(
-    references: dict[str, str], path: Path, normalize: Normalization, options: ScoreOptions
-) -> dict[str, Aligned]:
+def _read_hypotheses(
+    path: Path, references: dict[str, str], normalize: Normalization, options: ScoreOptions
+) -> dict[str, str]:
+    """As they are, for sclite's counts, unless the text is to be normalised."""
     hypotheses = _read(path, normalize)
     if stray := sorted(hypotheses.keys() - references.keys()):
         cause = f"{len(stray)} utterances are not in {options.ref} ({some(stray)})"
@@ -64,9 +80,15 @@ def _align(
         cause = f"{len(absent)} of {len(references)} utterances are missing ({some(absent)})"
         cure = "Decode them, or count them as deletions with --missing delete."
         raise UserError(cause, where=path, cure=cure)
-    return align_all(
-        references, hypotheses, options.unit, options.case_sensitive, normalize.language
-    )
+    if normalize != normalize.conventions:
+        return in_conventions_of(references, hypotheses, normalize.locale, path)
+    if in_conventions_of(references, hypotheses, normalize.locale) != hypotheses:
+        logger.warning(
+            "%s: punctuation or digits that the references do not use count as errors. To score "
+            "the words alone, give --normalize punctuation",
+            path,
+        )
+    return hypotheses
 
 
 def _speakers(utterances: Iterable[str], utt2spk: Path | None) -> dict[str, str]:

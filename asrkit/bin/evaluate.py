@@ -1,8 +1,9 @@
 """Score any finished model on a data directory, which it hears as `asrkit transcribe` would.
 
-Both sides get the directory's text normalisation, and then --normalize. DECODE_DIR gets hyp.txt,
-ref.txt, result.wrd.txt and score.json, which `asrkit results` and `asrkit compare` read. A second
-run goes on where the first stopped.
+Both sides get the directory's text normalisation, and then --normalize. The model is not charged
+for punctuation or digits that the references do not use. DECODE_DIR gets hyp.txt, ref.txt,
+result.wrd.txt and score.json, which `asrkit results` and `asrkit compare` read. A second run goes
+on where the first stopped.
 """
 
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from asrkit.config import Settings, positional
 from asrkit.errors import UserError
 from asrkit.formats.datadir import DataDir, require_another_directory
 from asrkit.formats.transcripts import Transcript
+from asrkit.scoring.conventions import in_conventions_of
 from asrkit.text.normalize import Normalization, NormalizationOptions
 
 
@@ -35,11 +37,14 @@ def run(settings: Settings) -> None:
     if data.transcripts is None:
         cure = "`asrkit transcribe` and `asrkit label` need none."
         raise UserError("has no transcripts to score against", where=source, cure=cure)
-    normalize = Normalization(data.normalization) + settings.get(NormalizationOptions).build()
+    options = settings.get(NormalizationOptions)
+    normalize = Normalization(data.normalization) + options.build()
     if heard := directory_recognition.recognize_directory("evaluate", data, decode_dir, settings):
         said = {name: Transcript(tuple(each.passages)).text for name, each in heard.items()}
         references, hypotheses = (
             {name: normalize(text) for name, text in side.items()}
             for side in (data.transcripts, said)
         )
+        locale = options.language or normalize.locale
+        hypotheses = in_conventions_of(references, hypotheses, locale, decode_dir.name)
         write_word_scores(references, hypotheses, data.speakers, normalize, decode_dir)

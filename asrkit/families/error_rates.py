@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from asrkit.data.batch import TextBatch
+from asrkit.formats.spacing import is_unspaced
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.scoring.alignment import count_errors
 from asrkit.scoring.score import split_units
@@ -18,21 +19,29 @@ class ErrorRates:
         self._units = {name: unit for name, unit, wanted in asked if wanted}
 
     def counts(self, batch: TextBatch) -> dict[str, float]:
+        references = self._texts(batch.transcripts())
         return {
-            name: sum(map(len, self._spell(batch.transcripts(), unit)))
+            name: sum(len(_split(said, unit, said)) for said in references)
             for name, unit in self._units.items()
         }
 
     def sums(self, batch: TextBatch, hypotheses: list[list[int]]) -> dict[str, Tensor]:
-        sums = {}
-        for name, unit in self._units.items():
-            references = self._spell(batch.transcripts(), unit)
-            sums[name] = torch.tensor(
-                sum(map(count_errors, references, self._spell(hypotheses, unit)))
-            )
-        return sums
+        pairs = [*zip(self._texts(batch.transcripts()), self._texts(hypotheses), strict=True)]
+        return {
+            name: torch.tensor(sum(_errors(said, heard, unit) for said, heard in pairs))
+            for name, unit in self._units.items()
+        }
 
-    def _spell(self, rows: list[list[int]], unit: str) -> list[list[str]]:
+    def _texts(self, rows: list[list[int]]) -> list[str]:
         vocabulary = self._vocabulary
         spoken = ([i for i in row if i not in vocabulary.special] for row in rows)
-        return [split_units(self._join(vocabulary.decode(row)), unit) for row in spoken]
+        return [self._join(vocabulary.decode(row)) for row in spoken] if self._units else []
+
+
+def _errors(reference: str, hypothesis: str, unit: str) -> int:
+    return count_errors(_split(reference, unit, reference), _split(hypothesis, unit, reference))
+
+
+def _split(text: str, unit: str, reference: str) -> list[str]:
+    """Each reference tells whether spaces count, so that no rate depends on the batches."""
+    return split_units(text, unit, spaces=not is_unspaced(reference))

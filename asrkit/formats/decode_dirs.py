@@ -4,13 +4,16 @@ import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from asrkit.errors import some
+from asrkit.formats.spacing import leading_unit
+from asrkit.formats.tables import read_transcripts
 from asrkit.formats.training_log import training_began
 from asrkit.provenance.digests import differ
 from asrkit.provenance.ledger import Ledger, current_stage, how_to_remake, refuse_stale
 from asrkit.stored.made_from import Source
-from asrkit.stored.scores import SCORE_FILE
+from asrkit.stored.scores import SCORE_FILE, read_scores
 
 logger = logging.getLogger(__name__)
 _NAME = re.compile(r"decode_(.+?)_((?:model|teacher|snapshot)\..*)")
@@ -30,6 +33,21 @@ def scored_in(experiment: Path) -> list[Path]:
             "%s: left out, as scored before it was trained again: %s", experiment, some(old)
         )
     return [path.parent for path in scores if path.parent.name not in old]
+
+
+def scores_of(directory: Path) -> dict[str, Any]:
+    """Its scores, with the `unit` that leads. Where they do not say, the references tell."""
+    scores, references = read_scores(directory), directory / "ref.txt"
+    if "unit" not in scores:
+        texts = read_transcripts(references) if references.exists() else {}
+        scores["unit"] = leading_unit(texts.values())
+    return scores
+
+
+def leading_errors(directory: Path) -> int:
+    """The errors by which models are chosen."""
+    scores = scores_of(directory)
+    return int(scores[scores["unit"]]["errors"])
 
 
 def name_stale_scores(directories: Iterable[Path]) -> None:

@@ -61,11 +61,6 @@ class Transcript:
         return next((passage.language for passage in self.passages), None)
 
 
-def is_unspaced(text: str) -> bool:
-    """Whether most of it is in a script whose errors are counted by the character."""
-    return 2 * len(re.findall(UNSPACED, text)) > len(text)
-
-
 def as_text(path: Named, transcript: Transcript) -> str:
     name = re.sub(f"[\t{_LINE_BREAKS}]", _escaped, str(path))
     return f"{name}\t{transcript.text}\n"

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from asrkit.formats.transcripts import is_unspaced
+from asrkit.formats.spacing import is_unspaced
 
 Config = dict[str, Any]
 _SMALL_HOURS, _SMALL_OPEN_HOURS, _LARGE_HOURS = 3, 10, 30

@@ -14,6 +14,7 @@ from matplotlib.ticker import LogFormatter
 from asrkit.formats.training_log import VALIDATION
 from asrkit.report.clips import clips_of, find_data_dir
 from asrkit.report.runs import DecodedSet, Run
+from asrkit.report.scores import SPACES_LEFT_OUT
 from asrkit.report.settings import differences
 
 _COLOURS = ("#2563eb", "#ea580c", "#059669", "#9333ea", "#dc2626", "#0891b2", "#a16207", "#db2777")
@@ -61,6 +62,7 @@ def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path]) -> str:
         rows=rows,
         set_names=list(dict.fromkeys(name for row in rows for name in row.sets)),
         highest=max((s.summary["interval"][1] for run in runs for s in run.sets), default=0) or 1,
+        footnote=SPACES_LEFT_OUT * any(s.leaves_out_spaces for run in runs for s in run.sets),
         differences=differences([run.settings for run in runs]),
         curves=_curves(_CURVES, named, colours),
         terms=_curves(_terms_of(runs), named, colours),

@@ -6,14 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from asrkit.errors import UserError
-from asrkit.formats.decode_dirs import name_stale_scores, scored_in, split_name
-from asrkit.formats.tables import read_transcripts
+from asrkit.formats.decode_dirs import name_stale_scores, scored_in, scores_of, split_name
 from asrkit.formats.training_log import Record, read_log
-from asrkit.formats.transcripts import is_unspaced
+from asrkit.report.scores import OTHER_UNIT, leaves_out_spaces
 from asrkit.report.settings import read_settings
 from asrkit.scoring.score import Aligned, Column, align_decoded
 from asrkit.stored.model_json import FILE_NAME
-from asrkit.stored.scores import read_scores
 
 
 @dataclass(frozen=True)
@@ -26,14 +24,22 @@ class DecodedSet:
 
     @classmethod
     def read(cls, directory: Path) -> "DecodedSet":
-        references = read_transcripts(directory / "ref.txt")
-        unit = "char" if is_unspaced("".join(references.values())) else "word"
-        aligned = align_decoded(directory, unit)
-        return cls(*split_name(directory), unit, read_scores(directory), aligned)
+        scores = scores_of(directory)
+        unit = scores["unit"]
+        return cls(*split_name(directory), unit, scores, align_decoded(directory, unit))
 
     @property
     def summary(self) -> dict[str, Any]:
         return self.scores[self.unit]
+
+    @property
+    def other_rate(self) -> float:
+        """The CER beside a WER, or the reverse."""
+        return float(self.scores[OTHER_UNIT[self.unit]]["error_rate"])
+
+    @property
+    def leaves_out_spaces(self) -> bool:
+        return leaves_out_spaces(self.scores)
 
     def confusions(self, most: int) -> list[tuple[Column, int]]:
         columns = (column for each in self.aligned.values() for column in each.columns())

@@ -7,6 +7,21 @@ from asrkit.report.tables import display_width, padded, table
 from asrkit.scoring.score import Aligned
 
 Summary = Mapping[str, Any]
+MEASURES = {"word": "WER", "char": "CER"}
+OTHER_UNIT = {"word": "char", "char": "word"}
+SPACES_LEFT_OUT = (
+    "This CER was stored without the spaces between words, and cannot be compared with one that "
+    "counts them. `asrkit score --unit char` and `asrkit compare` count them."
+)
+
+
+def leaves_out_spaces(scores: Summary) -> bool:
+    """Whether a set in a spaced script has a CER of the kind that version 1 stored."""
+    return scores["unit"] == "word" and not scores["char"]["spaces"]
+
+
+def p_value(p: float) -> str:
+    return f"{p:.3f}" if p >= 0.001 else "<0.001"
 
 
 def headline(summary: Summary, name: str) -> str:
@@ -30,7 +45,7 @@ def speaker_table(summary: Summary) -> str:
 def alignment(name: str, aligned: Aligned) -> str:
     lines = ["ref:", "hyp:", "    "]
     for step, said, heard in aligned.columns():
-        column = said or "*", heard or "*"
+        column = [{"": "*", " ": "␣"}.get(unit, unit) for unit in (said, heard)]
         width = max(map(display_width, column))
         for index, cell in enumerate((*column, step.strip("C"))):
             lines[index] += " " + padded(cell, width)
@@ -65,8 +80,10 @@ def _sclite_sums(summary: Summary) -> str:
 def _comparison(summary: Summary) -> str:
     if not (paired := summary.get("paired")):
         return ""
+    if paired["tie"]:
+        return "a tie with the baseline: every utterance has as many errors\n"
     low, high = paired["interval"]
     return (
         f"{paired['difference']:+.2f} points against the baseline (95 % interval {low:+.2f} to "
-        f"{high:+.2f}); no better on {paired['p']:.1%} of the resampled sets\n"
+        f"{high:+.2f}); p {p_value(paired['p'])}\n"
     )

@@ -9,6 +9,7 @@ import numpy as np
 
 from asrkit.errors import UserError
 from asrkit.formats.datadir import group_by
+from asrkit.formats.spacing import leading_unit, without_needless_spaces
 from asrkit.formats.tables import read_transcripts
 from asrkit.scoring.alignment import align
 from asrkit.text.casing import fold
@@ -43,9 +44,12 @@ class Aligned:
             )
 
 
-def split_units(text: str, unit: str) -> list[str]:
-    """Words, or characters without the spaces."""
-    return text.split() if unit == "word" else list("".join(text.split()))
+def split_units(text: str, unit: str, spaces: bool = True) -> list[str]:
+    """Words, or characters. With `spaces`, one between words of a spaced script is a character."""
+    words = text.split()
+    if unit == "word":
+        return words
+    return list(without_needless_spaces(" ".join(words)) if spaces else "".join(words))
 
 
 def align_all(
@@ -56,24 +60,29 @@ def align_all(
     language: str | None = None,
 ) -> dict[str, Aligned]:
     """Align every reference. One without a hypothesis is all deletions."""
-    aligned = {}
+    aligned, spaces = {}, unit == "char" and leading_unit(references.values()) == "word"
     for name, text in references.items():
-        sides = split_units(text, unit), split_units(hypotheses.get(name, ""), unit)
+        sides = [split_units(side, unit, spaces) for side in (text, hypotheses.get(name, ""))]
         compared = (
             sides if case_sensitive else [[fold(u, language) for u in side] for side in sides]
         )
         try:
-            aligned[name] = Aligned(*sides, align(*compared))
+            aligned[name] = Aligned(sides[0], sides[1], align(*compared))
         except UserError as error:
             raise error.at(name) from None
     return aligned
 
 
+def read_decoded(directory: Path) -> tuple[dict[str, str], dict[str, str], Normalization]:
+    """A decode directory's references, its hypotheses, and the normalisation that both have had."""
+    references, hypotheses = (read_transcripts(directory / name) for name in ("ref.txt", "hyp.txt"))
+    return references, hypotheses, Normalization.of_directory(directory)
+
+
 def align_decoded(directory: Path, unit: str = "word") -> dict[str, Aligned]:
     """Align a decode directory's transcripts again, as they were for its scores."""
-    references, hypotheses = (read_transcripts(directory / name) for name in ("ref.txt", "hyp.txt"))
-    language = Normalization.of_directory(directory).language
-    return align_all(references, hypotheses, unit, language=language)
+    references, hypotheses, normalize = read_decoded(directory)
+    return align_all(references, hypotheses, unit, language=normalize.language)
 
 
 def totals(utterances: Iterable[Aligned]) -> dict[str, Any]:
@@ -119,15 +128,19 @@ def paired_bootstrap(
 ) -> dict[str, Any]:
     """How the error rate differs from a baseline's, when both are scored on the same draws.
 
-    `p` is the share of draws on which the system is no better.
+    `p` is the share of draws on which the system is no better, with the set itself as one of
+    them. It is never less than the chance that a coin favours the system in every utterance where
+    the two differ, since resampling a few utterances shows nothing of the others that might be.
     """
     if {n: a.reference for n, a in system.items()} != {n: a.reference for n, a in baseline.items()}:
         raise UserError("a paired comparison needs the same references on both sides")
     extra_errors = [aligned.errors - baseline[name].errors for name, aligned in system.items()]
     words = [len(aligned.reference) for aligned in system.values()]
     differences = resampled_rates(extra_errors, words)
+    share_no_better = (np.count_nonzero(differences >= 0) + 1) / (len(differences) + 1)
     return {
         "difference": 100 * sum(extra_errors) / max(sum(words), 1),
         "interval": np.percentile(differences, [2.5, 97.5]).tolist(),
-        "p": float(np.mean(differences >= 0)),
+        "p": float(max(share_no_better, 0.5 ** np.count_nonzero(extra_errors))),
+        "tie": not any(extra_errors),
     }

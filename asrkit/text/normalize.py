@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import takewhile
@@ -13,27 +13,51 @@ from asrkit.errors import UserError
 from asrkit.formats.tables import normalize_text
 from asrkit.stored.normalization import LANGUAGE, NO_NFC, NUMBERS, is_convention, read_normalization
 from asrkit.text.casing import has_own_case, lower, short_code, upper
-from asrkit.text.numbers import number_speller
+from asrkit.text.numbers import locale_of, number_speller
 
 _TAG = re.compile(r"((?<!\S)(?:<[^\s<>]+>|\[[^\s\[\]]+\])(?!\S))")
+_SIGN = re.compile(r"[^\w\s]|_")
 _APOSTROPHES = "'’"
 _SPOKEN = "%&@#"
 
 
-def _without_punctuation(text: str) -> str:
-    def replacement(match: re.Match[str]) -> str:
-        mark, at = match[0], match.start()
-        if mark in _SPOKEN or not unicodedata.category(mark).startswith("P"):
-            return mark
-        before, after = text[at - 1] if at else " ", text[at + 1 : at + 2] or " "
-        if mark in _APOSTROPHES and _is_narrow_letter(before) and _is_narrow_letter(after):
-            return "'"
-        if mark in ".,:" and before.isdigit() and after.isdigit():
-            return mark
-        # Chinese and Japanese put no space between words, so none may appear.
-        return "" if _is_wide(before) or _is_wide(after) else " "
+def without_marks(text: str, only: Container[str] | None = None) -> str:
+    """Remove punctuation: all of it, or `only` some of what `marks_in` finds."""
 
-    return re.sub(r"[^\w\s]|_", replacement, text)
+    def replacement(match: re.Match[str]) -> str:
+        if only is not None and _kind_of(match) not in only:
+            return match[0]
+        return _in_place_of(match)
+
+    return " ".join(around_tags(partial(_SIGN.sub, replacement), text).split())
+
+
+def marks_in(text: str) -> list[str]:
+    """The punctuation that `without_marks` would remove."""
+    signs = _SIGN.finditer(_TAG.sub("", text))
+    return [_kind_of(sign) for sign in signs if not _in_place_of(sign).strip()]
+
+
+def _kind_of(sign: re.Match[str]) -> str:
+    """A mark within a word, as in a-b, is told from the same one elsewhere."""
+    return f"a{sign[0]}b" if all(map(_is_narrow_letter, _neighbours(sign))) else sign[0]
+
+
+def _in_place_of(sign: re.Match[str]) -> str:
+    mark, (before, after) = sign[0], _neighbours(sign)
+    if mark in _SPOKEN or not unicodedata.category(mark).startswith("P"):
+        return mark
+    if mark in _APOSTROPHES and _is_narrow_letter(before) and _is_narrow_letter(after):
+        return "'"
+    if mark in ".,:" and before.isdigit() and after.isdigit():
+        return mark
+    # Chinese and Japanese put no space between words, so none may appear.
+    return "" if _is_wide(before) or _is_wide(after) else " "
+
+
+def _neighbours(sign: re.Match[str]) -> tuple[str, str]:
+    text, at = sign.string, sign.start()
+    return text[at - 1] if at else " ", text[at + 1 : at + 2] or " "
 
 
 def _is_narrow_letter(character: str) -> bool:
@@ -45,17 +69,18 @@ def _is_wide(character: str) -> bool:
     return unicodedata.east_asian_width(character) in ("W", "F") and not is_korean
 
 
-def _around_tags(change: Callable[[str], str], text: str) -> str:
+def around_tags(change: Callable[[str], str], text: str) -> str:
+    """Change all of the text but words such as `<noise>`."""
     return "".join(part if n % 2 else change(part) for n, part in enumerate(_TAG.split(text)))
 
 
-STEPS: dict[str, Callable[[str, str | None], str]] = {  # each takes the text and its language
+STEPS: dict[str, Callable[[str, "Normalization"], str]] = {
     "nfkc": lambda text, _: unicodedata.normalize("NFKC", text),
     "tags": lambda text, _: _TAG.sub("", text),
-    NUMBERS: lambda text, language: _around_tags(number_speller(language), text),
-    "punctuation": lambda text, _: _around_tags(_without_punctuation, text),
-    "lower": lambda text, language: _around_tags(partial(lower, language=language), text),
-    "upper": lambda text, language: _around_tags(partial(upper, language=language), text),
+    NUMBERS: lambda text, of: around_tags(number_speller(of.locale), text),
+    "punctuation": lambda text, _: without_marks(text),
+    "lower": lambda text, of: around_tags(partial(lower, language=of.language), text),
+    "upper": lambda text, of: around_tags(partial(upper, language=of.language), text),
 }
 
 
@@ -74,7 +99,7 @@ class Normalization:
             cure = f"Choose from {', '.join(STEPS)}, {NO_NFC}."
             raise UserError(f"'{unknown[0]}' is not a step of normalisation", cure=cure)
         if NUMBERS in self.steps:
-            number_speller(self.language)
+            number_speller(self.locale)
 
     @classmethod
     def of_directory(cls, path: Path | None) -> "Normalization":
@@ -86,9 +111,14 @@ class Normalization:
         return NO_NFC not in self.steps
 
     @cached_property
-    def language(self) -> str | None:
+    def locale(self) -> str | None:
+        """The language, with its region if that writes numbers otherwise."""
         codes = [step.removeprefix(LANGUAGE) for step in self.steps if step.startswith(LANGUAGE)]
-        return short_code(codes[-1]) if codes else None
+        return codes[-1] if codes else None
+
+    @cached_property
+    def language(self) -> str | None:
+        return short_code(self.locale) if self.locale else None
 
     @cached_property
     def _in_order(self) -> list[str]:
@@ -106,9 +136,11 @@ class Normalization:
         return Normalization(self.steps + later.steps)
 
     def __call__(self, text: str) -> str:
+        if NUMBERS in self.steps:  # while a no-break space can still be told from a plain one
+            text = number_speller(self.locale).with_groups_joined(text)
         text = normalize_text(text, self.nfc)
         for step in self._in_order:
-            text = normalize_text(STEPS[step](text, self.language), self.nfc)
+            text = normalize_text(STEPS[step](text, self), self.nfc)
         return text
 
 
@@ -132,6 +164,6 @@ class NormalizationOptions:
 
     def build(self) -> Normalization:
         steps = tuple(step for step in self.normalize if step != "none")
-        code = short_code(self.language) if self.language else "en"
+        code = locale_of(self.language) if self.language else "en"
         matters = has_own_case(code) or (NUMBERS in steps and code != "en")
         return Normalization((LANGUAGE + code, *steps) if matters else steps)

@@ -6,12 +6,23 @@ from decimal import Decimal
 from functools import cache
 
 from asrkit.errors import UserError
+from asrkit.text.casing import short_code
 
 _MOST_DIGITS = 15  # a longer string is a code, not an amount
 _MOST_UNGROUPED_DIGITS = 9
-_WITH_DECIMAL_POINT = {"ar", "bn", "en", "fa", "he", "ja", "kn", "ko", "te", "th"}
+_WITH_DECIMAL_POINT = {"ar", "bn", "cy", "en", "fa", "he", "ja", "kn", "ko", "te", "th"}
+_REGIONS_WITH_DECIMAL_POINT = {
+    "de": ("CH", "LI"),
+    "es": ("419", "DO", "GT", "HN", "MX", "NI", "PA", "PE", "PR", "SV", "US"),
+    "it": ("CH",),
+}
+# Where num2words drops the fraction, or says a point for a comma
+_DECIMAL_MARKS = {"ca": "coma", "cy": "pwynt", "es": "coma", "it": "virgola", "tr": "virgül"}
+_ARABIC_DECIMAL_MARK = re.compile(r"(?<=\d)\u066b(?=\d)")
+# No-break, figure, thin and narrow spaces, Swiss apostrophes and Arabic's own mark
+_SURE_GROUPS = r"(?:[\u00a0\u2007\u2009\u202f'’\u066c]\d{3})+"
 _WITH_YEARS_IN_HUNDREDS = {"de", "en"}
-_NUM2WORDS_CODES = {"kk": "kz", "nb": "no"}
+_NUM2WORDS_CODES = {"eng": "en", "kk": "kz", "nb": "no"}
 _UNUSABLE = {"am"}  # num2words never returns from some of its large numbers
 _YEAR = re.compile(r"1[1-9]\d\d|20\d\d")
 _CURRENCIES = {  # one and several, of the unit and of its hundredth
@@ -28,13 +39,26 @@ class NumberSpeller:
 
     pattern = re.compile(r"(?P<number>\d+(?:[-.,]\d+)*)")
 
-    def __init__(self, language: str) -> None:
+    def __init__(self, language: str, has_decimal_point: bool) -> None:
         self.language = language
-        point, comma = map(re.escape, ".," if language in _WITH_DECIMAL_POINT else ",.")
-        whole = rf"0|[1-9]\d{{,{_MOST_UNGROUPED_DIGITS - 1}}}|[1-9]\d{{,2}}(?:{comma}\d{{3}})+"
-        self._amount = re.compile(rf"({whole})(?:{point}(\d+))?")
+        self._point, self._comma = ".," if has_decimal_point else ",."
+        # Where commas group digits, "5 100" may well be two numbers, but "10 000" is not.
+        spaced = r"(?=(?: \d{3})* 000)" * has_decimal_point + r"(?: \d{3})+"
+        self._grouped = re.compile(
+            rf"(?<!\d)(?<!\d[.,:])(?!0)\d{{1,3}}(?:{_SURE_GROUPS}|{spaced})(?!\d)"
+        )
+        self._amounts = [_amount_pattern(self._point, self._comma)]
+        if not has_decimal_point:  # 3.5 and 1,000,000 can mean nothing else
+            self._amounts.append(_amount_pattern(".", ","))
+
+    def with_groups_joined(self, text: str) -> str:
+        """Put the language's own marks in numbers such as 10 000 and 10'000."""
+        text = self._grouped.sub(lambda number: re.sub(r"\D", self._comma, number[0]), text)
+        return _ARABIC_DECIMAL_MARK.sub(self._point, text)
 
     def __call__(self, text: str) -> str:
+        text = self.with_groups_joined(text)
+
         def spelt(match: re.Match[str]) -> str:
             start, end = match.span()
             before, after = text[start - 1 : start], text[end : end + 1]
@@ -60,13 +84,17 @@ class NumberSpeller:
 
     def _parse(self, written: str) -> tuple[int, str] | None:
         """The whole part, and the digits of the fraction."""
-        parts = self._amount.fullmatch(written)
+        parts = next(filter(None, (each.fullmatch(written) for each in self._amounts)), None)
         if not parts or sum(map(str.isdecimal, written)) > _MOST_DIGITS:
             return None
         return int(re.sub(r"\D", "", parts[1])), parts[2] or ""
 
     def _decimal(self, whole: int, fraction: str) -> str:
-        return self._words(Decimal(f"{whole}.{fraction}"))
+        if self.language not in _DECIMAL_MARKS or (self.language, self._point) == ("es", "."):
+            return self._words(Decimal(f"{whole}.{fraction}"))
+        is_amount = len(fraction) <= 2 and not fraction.startswith("0")
+        said = self._words(int(fraction)) if is_amount else self._digits(fraction)
+        return f"{self._words(whole)} {_DECIMAL_MARKS[self.language]} {said}"
 
     def _digits(self, written: str) -> str:
         return " ".join(self._words(int(digit)) for digit in written if digit.isdecimal())
@@ -140,17 +168,45 @@ class EnglishSpeller(NumberSpeller):
 
 
 @cache
-def number_speller(language: str | None) -> NumberSpeller:
-    """For a language's short code; English if there is none."""
+def number_speller(locale: str | None) -> NumberSpeller:
+    """For a code that `locale_of` gives; English if there is none."""
+    if not can_spell_numbers(locale := locale or "en"):
+        cure = f"Leave out the step 'numbers', which knows: {' '.join(languages_with_numbers())}."
+        raise UserError(f"numbers cannot be spelt in the language '{locale}'", cure=cure)
+    code = _num2words_code(locale)
+    has_decimal_point = code in _WITH_DECIMAL_POINT or "-" in locale_of(locale)
+    return (EnglishSpeller if code == "en" else NumberSpeller)(code, has_decimal_point)
+
+
+def locale_of(code: str) -> str:
+    """The short code of a language, with its region only if that has another decimal mark."""
+    language, region = short_code(code), re.split("[-_]", code)[-1].upper()
+    is_apart = region in _REGIONS_WITH_DECIMAL_POINT.get(language, ())
+    return f"{language}-{region}" if is_apart else language
+
+
+def can_spell_numbers(locale: str) -> bool:
+    return _num2words_code(locale) in languages_with_numbers()
+
+
+def languages_with_numbers() -> list[str]:
     from num2words import CONVERTER_CLASSES
 
-    if language is None or language in ("en", "eng"):
-        return EnglishSpeller("en")
-    known = sorted(code for code in CONVERTER_CLASSES.keys() - _UNUSABLE if "_" not in code)
-    if (code := _NUM2WORDS_CODES.get(language, language)) not in known:
-        cure = f"Leave out the step 'numbers', which knows: {' '.join(known)}."
-        raise UserError(f"numbers cannot be spelt in the language '{language}'", cure=cure)
-    return NumberSpeller(code)
+    return sorted(code for code in CONVERTER_CLASSES.keys() - _UNUSABLE if "_" not in code)
+
+
+def _num2words_code(locale: str) -> str:
+    language = short_code(locale)
+    return _NUM2WORDS_CODES.get(language, language)
+
+
+def _amount_pattern(point: str, comma: str) -> re.Pattern[str]:
+    """A whole number, in groups of three or in India's lakhs, and perhaps a fraction."""
+    point, comma = re.escape(point), re.escape(comma)
+    plain = rf"0|[1-9]\d{{,{_MOST_UNGROUPED_DIGITS - 1}}}"
+    thousands = rf"[1-9]\d{{,2}}(?:{comma}\d{{3}})+"
+    lakhs = rf"[1-9]\d?(?:{comma}\d\d)+{comma}\d{{3}}"
+    return re.compile(rf"({plain}|{thousands}|{lakhs})(?:{point}(\d+))?")
 
 
 def _is_range(written: str) -> bool:

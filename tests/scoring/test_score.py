@@ -78,9 +78,41 @@ def test_the_interval_is_the_binomials_for_one_word_utterances(score):
     assert result["interval"] == pytest.approx([45.1, 54.9], abs=0.6)
 
 
-def test_characters_ignore_spaces_and_composition(score):
+def test_characters_of_chinese_ignore_spaces_and_composition(score):
     result = score({"u": "我们 的猫 é"}, {"u": "我 们的狗e\u0301"}, "--unit", "char", "--json")
     assert (result["words"], result["errors"]) == (5, 1)
+
+
+@pytest.mark.parametrize(
+    ("said", "heard", "characters", "errors"),
+    [
+        ("ice cream", "icecream", 9, 1),
+        ("ice  cream ", "i ce\u00a0cream", 9, 1),
+        ("나는 간다", "나는간다", 5, 1),
+        ("then we flew out to 北京 大学", "then we flew out to 北京大学", 24, 0),
+        ("我们用 GPU 训练", "我们用GPU训练", 8, 0),
+        ("น้ำ เย็น", "น้ำเย็น", 7, 0),
+        ("ພາສາ ລາວ", "ພາສາລາວ", 7, 0),
+        ("ភាសា ខ្មែរ", "ភាសាខ្មែរ", 9, 0),
+        ("မြန်မာ စာ", "မြန်မာစာ", 8, 0),
+    ],
+)
+def test_a_space_is_a_character_where_words_are_spaced(score, said, heard, characters, errors):
+    result = score({"u": said}, {"u": heard}, "--unit=char", "--json")
+    assert (result["words"], result["errors"]) == (characters, errors)
+
+
+def test_the_cer_leads_the_report_of_an_unspaced_script(score):
+    lines = score({"u": "我们的猫"}, {"u": "我们的狗"}).splitlines()
+    assert lines[0].startswith("CER 25.00 %") and lines[1].startswith("WER 100.00 %")
+
+
+@pytest.mark.parametrize(("differing", "p"), [(1, 0.5), (3, 0.125), (40, 1 / 2001)])
+def test_p_is_no_less_than_the_utterances_and_the_draws_support(score, tmp_path, differing, p):
+    references = {f"s-{n}": "A B" for n in range(differing)}
+    write_table(tmp_path / "baseline", dict.fromkeys(references, "C"))
+    result = score(references, references, "--json", f"--baseline={tmp_path}/baseline")
+    assert result["paired"]["p"] == p
 
 
 def test_case_counts_only_on_request(score):
@@ -131,7 +163,7 @@ def test_compare_gives_the_share_of_the_gap(tmp_path, capsys):
     flags = ["--sets=test", f"--control={tmp_path}/control", f"--oracle={tmp_path}/oracle"]
     assert main(["compare", *flags, *map(str, tmp_path.glob("*/test"))]) == 0
     assert re.search(
-        r"teacher +\| +20.00 \| +-60.0% \| +75% \| .* \| 0.000 ", capsys.readouterr().out
+        r"teacher +\| +20.00 \| +-60.0% \| +75% \| .* \| <0.001 ", capsys.readouterr().out
     )
 
 
@@ -143,7 +175,7 @@ def test_the_characters_of_a_whole_talk_are_scored(score):
     heard.insert(4000, "y" * 30)
     result = score({"talk": " ".join(said)}, {"talk": " ".join(heard)}, "--unit=char", "--json")
     counts = [result[key] for key in ("words", "substitutions", "deletions", "insertions")]
-    assert counts == [25_000, 250, 50, 30]
+    assert counts == [29_999, 250, 60, 31]
 
 
 def test_an_alignment_may_stray_far_from_the_diagonal():
