@@ -8,20 +8,17 @@ from asrkit.files import stream_lines
 from asrkit.formats.tables import normalize_text
 
 MOST_PHRASES, LONGEST_PHRASE, MOST_WEIGHT = 100_000, 200, 100
-_WEIGHT = re.compile(r"(?:\s:|\t)\s*([-+]?\d*[.,]?\d+)$")
+_WEIGHT = re.compile(r"(?:[:：]|\t)\s*([-+]?\d*[.,]?\d+)$")
+_TIME_OR_VERSE = re.compile(r"(?:^|\s)\d+(?:[:：]\d+)+$")  # as in "10:30" and "John 3:16"
 
 
 def read_phrases(path: Path) -> dict[str, float]:
     phrases = {}
     for number, line in enumerate(map(str.strip, stream_lines(path)), 1):
-        where, given = f"{path}:{number}", _WEIGHT.search(line[-LONGEST_PHRASE:])
-        weight = float(given[1].replace(",", ".")) if given else 1.0
+        where, (written, weight) = f"{path}:{number}", _split_weight(line)
         if not 0 < weight <= MOST_WEIGHT:
             raise UserError(f"a weight must be above 0, and at most {MOST_WEIGHT}", where=where)
-        if (
-            len(phrase := normalize_text(line.removesuffix(given[0] if given else "")))
-            > LONGEST_PHRASE
-        ):
+        if len(phrase := normalize_text(written)) > LONGEST_PHRASE:
             raise UserError(f"a phrase may have {LONGEST_PHRASE} characters", where=where)
         if phrase:
             phrases[phrase] = weight
@@ -30,3 +27,10 @@ def read_phrases(path: Path) -> dict[str, float]:
     if not phrases:
         raise UserError("lists no phrases", where=path)
     return phrases
+
+
+def _split_weight(line: str) -> tuple[str, float]:
+    end = line[-LONGEST_PHRASE:]
+    if not (given := _WEIGHT.search(end)) or _TIME_OR_VERSE.search(end):
+        return line, 1.0
+    return line.removesuffix(given[0]), float(given[1].replace(",", "."))
