@@ -18,6 +18,7 @@ from asrkit.importing.clips import Clip, Imported, absolute, as_entry, tabulate
 from asrkit.importing.manifests import ManifestOptions, choose_columns, clip_of, folders_beside
 
 _SHARD_NUMBER = re.compile(r"[-_.]?\d+(-of-\d+(-[0-9a-f]+)?)?$")
+_PLACE_IN_SPLIT = re.compile(r"(?:^|(?<=\D))(\d{1,6})(?:-of-(\d{1,6})(?:-[0-9a-f]+)?)?$")
 _BATCH_ROWS = 32
 # With the audio inside, these tell where it was cut from, and not what part of it to take.
 _OF_THE_ORIGINAL = ("start", "end", "duration", "channel")
@@ -36,6 +37,16 @@ def shards_of_split(shards: Sequence[Path], folder: Path, split: str | None) -> 
     return splits[fitting[0]]
 
 
+def read_split(
+    folder: Path, shards: Sequence[Path], options: ManifestOptions, audio_dir: Path
+) -> Imported:
+    """The shards of one split. Those that their numbers show to be missing are a problem."""
+    shards = shards_of_split(shards, folder, options.split)
+    missing = _missing_shards(shards)
+    imported = read_parquet(shards, options, audio_dir)
+    return replace(imported, problems=[*missing, *imported.problems])
+
+
 def read_parquet(shards: Sequence[Path], options: ManifestOptions, audio_dir: Path) -> Imported:
     """Audio that is inside goes to `audio_dir`, each file under a name that follows its content."""
     clips, problems = [], []
@@ -46,6 +57,26 @@ def read_parquet(shards: Sequence[Path], options: ManifestOptions, audio_dir: Pa
             except UserError as error:
                 problems.append(error)
     return tabulate(clips, problems)
+
+
+def _missing_shards(shards: Sequence[Path]) -> list[UserError]:
+    """Shards are numbered from 0 or 1, as in `train-00000-of-00003` or `0000`."""
+    places = [place for shard in shards if (place := _PLACE_IN_SPLIT.search(shard.stem))]
+    numbers, totals = {int(p[1]) for p in places}, {int(p[2]) for p in places if p[2]}
+    if len(totals) > 1:
+        cause = f"holds shards of several versions of one split: {some(s.name for s in shards)}"
+        raise UserError(cause, where=shards[0].parent, cure="Remove those of the older ones.")
+    if totals:
+        first = int(max(numbers) == max(totals))
+        expected = range(first, first + max(totals))
+    elif numbers & {0, 1}:
+        expected = range(min(numbers), max(numbers) + 1)
+    else:  # such as years
+        return []
+    stem, (start, end) = places[0].string, places[0].span(1)
+    names = [f"{stem[:start]}{n:0{end - start}}{stem[end:]}" for n in expected if n not in numbers]
+    cause = f"{len(names)} of its {len(expected)} shards are missing ({some(names)})"
+    return [UserError(cause, where=shards[0].parent, cure="Download them.")] if names else []
 
 
 def _rows(shard: Path, options: ManifestOptions) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -4,17 +4,16 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import compress, groupby, pairwise
 from pathlib import Path
 
 import pysubs2
 
 from asrkit.errors import UserError
 from asrkit.files import read_text
+from asrkit.importing.cue_blocks import read_blocks
 from asrkit.importing.cues import Cue, at_time
 
-_TIMING = re.compile(r"\s*(?:-?\d[\d:.,]*\s*[-–—]+\s*>|\S+\s*-->\s*-?\d+:)")
-_NO_CUE = re.compile(r"^\s*\n(?:NOTE|STYLE|REGION|WEBVTT)\b.*(?:\n.*\S.*)*", re.MULTILINE)
 _VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>")
 # Other words in angle brackets, such as <noise>, are part of the transcript.
 _MARKUP = re.compile(
@@ -28,24 +27,12 @@ _TOUCHING_SECONDS = 0.1
 
 
 def read_srt(path: Path, problems: list[UserError]) -> list[Cue]:
-    """Also WebVTT. pysubs2 reads only the times, as it takes notes and cues' ids for speech."""
-    text = read_text(path)
-    lines, cues = text.split("\n"), []
-    timings = [number for number, line in enumerate(lines) if _TIMING.match(line)]
-    if not timings and text.strip() and not text.lstrip().startswith("WEBVTT"):
-        raise UserError("has no times such as 00:01:23,500 --> 00:01:25,000", where=path)
-    for at, following in pairwise([*timings, len(lines)]):
-        origin, payload = f"{path}:{at + 1}", lines[at + 1 : following]
-        if following < len(lines):
-            payload = _without_next_id(payload)
-        if (times := _times(lines[at])) is None:
-            cause = f"'{lines[at].strip()}' is not like 00:01:23,500 --> 00:01:25,000"
-            problems.append(UserError(cause, where=origin))
-            continue
-        said = _NO_CUE.sub("", "\n".join(payload))
+    """Also WebVTT. pysubs2 would take notes, ids and cues without times for speech."""
+    cues = []
+    for origin, start, end, said in read_blocks(path, problems):
         voices = {html.unescape(name).strip() for name in _VOICE.findall(said)}
         speaker = voices.pop() if len(voices) == 1 else ""
-        cues.append(Cue(origin, *times, _plain(said), speaker))
+        cues.append(Cue(origin, start, end, _plain(said), speaker))
     return _as_spoken(cues)
 
 
@@ -61,23 +48,6 @@ def read_ass(path: Path, problems: list[UserError]) -> list[Cue]:
         cues.append(Cue(at_time(path, start), start, end, text, event.name.strip(), event.style))
     cues.sort(key=lambda cue: cue.tier)
     return [cue for _, own in groupby(cues, lambda cue: cue.tier) for cue in _as_spoken([*own])]
-
-
-def _times(line: str) -> tuple[float, float] | None:
-    for form in ("srt", "vtt") if not line.lstrip().startswith("-") else ():
-        for event in pysubs2.SSAFile.from_string(line, form):
-            return event.start / 1000, event.end / 1000
-    return None
-
-
-def _without_next_id(lines: list[str]) -> list[str]:
-    """An id follows an empty line, or comes just before its times; if not both, it is a number."""
-    last = max((number for number, line in enumerate(lines) if line.strip()), default=None)
-    if last is None:
-        return lines
-    is_apart, is_next_to_times = last > 0 and not lines[last - 1].strip(), last == len(lines) - 1
-    is_number = lines[last].strip().isdigit()
-    return lines[:last] if is_apart + is_next_to_times + is_number >= 2 else lines
 
 
 def _plain(text: str) -> str:
@@ -103,11 +73,19 @@ def _joined(cues: Sequence[Cue]) -> Iterator[Cue]:
 def _without_repeats(cues: list[Cue]) -> list[Cue]:
     """Rolling captions, such as YouTube's, begin with what the last cue ended with."""
     fresh = [_new_text(earlier, cue) for earlier, cue in pairwise(cues)]
-    repeating = [text for text, cue in zip(fresh, cues[1:], strict=True) if text != cue.text]
-    if not any(repeating) or 2 * len(repeating) <= len(fresh):  # speakers repeat themselves too
+    if not _are_rolling(cues[1:], fresh):
         return cues
     later = (replace(cue, text=text) for text, cue in zip(fresh, cues[1:], strict=True) if text)
     return [cues[0], *later]
+
+
+def _are_rolling(cues: Sequence[Cue], fresh: Sequence[str]) -> bool:
+    """Speakers repeat themselves too, but not cue after cue, nor faster than they can speak."""
+    repeats = [text != cue.text for text, cue in zip(fresh, cues, strict=True)]
+    additions = [text for text in compress(fresh, repeats) if text]
+    is_steady = len(additions) > 1 and any(map(all, pairwise(repeats)))
+    is_flashed = any(cue.end - cue.start < _TOUCHING_SECONDS for cue in compress(cues, repeats))
+    return 2 * sum(repeats) > len(repeats) and (is_steady or is_flashed)
 
 
 def _new_text(earlier: Cue, cue: Cue) -> str:

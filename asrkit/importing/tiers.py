@@ -13,6 +13,7 @@ import pympi
 from asrkit.errors import UserError
 from asrkit.files import read_text
 from asrkit.importing.cues import Cue, at_time
+from asrkit.importing.trigraphs import without_trigraphs
 
 _TIME_LINE = re.compile(
     r"^([ \t]*(?:(?:xmin|xmax|number|time) *= *)?)(-?\d+\.?\d*(?:[eE][-+]?\d+)?)[ \t]*$",
@@ -20,25 +21,63 @@ _TIME_LINE = re.compile(
 )
 # Praat's quotes first, since a line of a transcript may be a number or be empty.
 _QUOTED = re.compile(r'("[^"]*")')
+_CHRONOLOGICAL = '"Praat chronological TextGrid text file"'
+_TOKEN = re.compile(r'(?:"[^"]*")+|!.*|\S+')  # a string, a comment or a number
+_Interval = tuple[str, float, float, str]  # its tier, start, end and text
 
 
 def read_textgrid(path: Path, problems: list[UserError]) -> list[Cue]:
-    """In the long, the short or the binary form. Tiers of points have no stretches of speech."""
-    grid = pympi.TextGrid(xmax=0)
+    """In any of Praat's four forms. Tiers of points have no stretches of speech."""
     content = path.read_bytes()
-    if not content.startswith(b"ooBinaryFile"):
-        content = _as_pympi_reads_it(read_text(path)).encode()
     try:
-        grid.from_file(io.BytesIO(content), "utf-8")
-    except (AttributeError, StopIteration, TypeError, ValueError, struct.error):
+        if content.startswith(b"ooBinaryFile"):
+            intervals = _intervals_by_tier(content)
+        elif (text := read_text(path)).lstrip().startswith(_CHRONOLOGICAL):
+            intervals = _intervals_by_time(text)
+        else:
+            intervals = _intervals_by_tier(_as_pympi_reads_it(text).encode())
+    except (AttributeError, KeyError, StopIteration, TypeError, ValueError, struct.error):
         cure = "Open it in Praat, and save it again as a text file."
         raise UserError("is not a whole TextGrid", where=path, cure=cure) from None
     return [
-        Cue(at_time(path, start), start, end, text, tier=tier.name.strip())
+        Cue(at_time(path, a), a, b, without_trigraphs(said), tier=without_trigraphs(tier).strip())
+        for tier, a, b, said in intervals
+    ]
+
+
+def _intervals_by_tier(content: bytes) -> list[_Interval]:
+    grid = pympi.TextGrid(xmax=0)
+    grid.from_file(io.BytesIO(content), "utf-8")
+    return [
+        (tier.name, start, end, text)
         for tier in grid.tiers
         if tier.tier_type == "IntervalTier"
         for start, end, text in tier.intervals
     ]
+
+
+def _intervals_by_time(text: str) -> list[_Interval]:
+    """A chronological file lists its tiers, and then each interval or point with its tier."""
+    tokens = (token for token in _TOKEN.findall(text) if not token.startswith("!"))
+
+    def number() -> float:
+        return max(float(next(tokens)), 0)
+
+    def string() -> str:
+        if not re.fullmatch(r'".*"', token := next(tokens), re.DOTALL):
+            raise ValueError(token)
+        return token[1:-1].replace('""', '"')
+
+    _heading, _start, _end, tiers, intervals = string(), number(), number(), {}, []
+    for index in range(int(number())):
+        kind, name, _start, _end = string(), string(), number(), number()
+        tiers[str(index + 1)] = kind, name
+    for kind, name in map(tiers.__getitem__, tokens):
+        if kind == "IntervalTier":
+            intervals.append((name, number(), number(), string()))
+        else:
+            _time, _mark = number(), string()
+    return intervals
 
 
 def _as_pympi_reads_it(text: str) -> str:

@@ -1,5 +1,6 @@
 """Subtitles and tiers beside their recordings, as people's programs save them."""
 
+import re
 import shutil
 
 import numpy as np
@@ -7,6 +8,7 @@ import pympi
 import pytest
 import soundfile
 
+from asrkit.importing.annotations import read_cues
 from tests.media import encode, speech
 
 SPOKEN = [(0.5, 4.5, 'Café "one" & two'), (5.25, 9.35, "42"), (10.1, 13.4, "in <noise> 1999")]
@@ -175,6 +177,116 @@ def test_bad_cues_are_named_with_their_lines_or_left_out(folder, imported, refus
     for problem in ("srt:4: it runs from 3 to 2", "srt:7: the segment 14", "srt:10: '00:07 ->"):
         assert problem in said
     assert spoken(imported(folder, "--skip-bad")) == [(0, 1, "good")]
+
+
+def numbered(*cues):
+    return "".join(f"{n}\n{srt(cue)}" for n, cue in enumerate(cues, 1))
+
+
+CUES = [(0, 1, "one"), (2, 3, "two"), (4, 5, "three")]
+
+
+@pytest.mark.parametrize("header", ["", "WEBVTT\n\n"])
+@pytest.mark.parametrize("broken", range(3))
+@pytest.mark.parametrize(
+    "times", ["", "{} {}\n", "{} - {}\n", "{}\n", "{} -->\n", "--> {}\n", "00:00:02 00:00:03\n"]
+)
+def test_a_cue_without_its_times_is_named_and_joins_no_other(tmp_path, header, broken, times):
+    line = srt(CUES[broken]).split("\n")[0]
+    content = numbered(*CUES).replace(f"{line}\n", times.format(*line.split(" --> ")))
+    (path := tmp_path / "talk.srt").write_text(header + content)
+    cues = read_cues(path, problems := [])
+    assert [(c.start, c.end, c.text) for c in cues] == CUES[:broken] + CUES[broken + 1 :]
+    [problem] = problems
+    assert f"talk.srt:{header.count(chr(10)) + 4 * broken + 1 + bool(times)}: " in str(problem)
+
+
+@pytest.mark.parametrize(
+    ("content", "line"),
+    [
+        (srt(*CUES), 4),
+        (numbered(*CUES).replace("\n\n", "\n"), 4),
+        (numbered(*CUES).replace("\n2\n", "\n"), 5),
+        (numbered(*CUES).replace("\n", "\n\n"), 9),
+    ],
+    ids=["no ids", "no empty lines", "no id either", "double-spaced"],
+)
+def test_lost_times_are_noticed_in_any_layout(folder, imported, refusal, content, line):
+    (folder / "talk.srt").write_text(content)
+    assert spoken(imported(folder)) == CUES
+    (folder / "talk.srt").write_text(re.sub(r"00:00:02.*\n+", "", content))
+    assert re.search(rf"talk.srt:{line}: the cue '.*two' has no line of times", refusal(folder))
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["No.", "No. I said left."],
+        ["No.", "No.", "No. I said left."],
+        ["no", "no\ni said left", "yes", "yes good"],
+        ["10 -> 20", "from\n10 --> 20", "10:30 -> 11:00"],
+        ["count\n2\nand", "3", "then\n4"],
+        ["in\n\n1999\nwe", "two\n\nparagraphs"],
+        ["1:23.456 was her lap", "NOTE this"],
+    ],
+)
+def test_words_are_kept_as_they_are_written(folder, imported, texts):
+    (folder / "talk.srt").write_text(numbered(*((n, n + 1, t) for n, t in enumerate(texts))))
+    assert [text for *_, text in spoken(imported(folder))] == [" ".join(t.split()) for t in texts]
+
+
+def test_the_shortest_rolling_captions_are_told_by_their_flashes(folder, imported):
+    (folder / "talk.vtt").write_text(srt((0, 2, "a b"), (2, 2.01, "a b"), (2.01, 4, "a b\nc")))
+    assert spoken(imported(folder)) == [(0, 2, "a b"), (2.01, 4, "c")]
+
+
+@pytest.mark.parametrize("name", ["talk.vtt", "talk.srt"])
+def test_hours_may_have_any_number_of_digits(tmp_path, name):
+    (tmp_path / name).write_text("99:59:59.500 --> 100:00:01.000\na\n")
+    [cue] = read_cues(tmp_path / name, [])
+    assert (cue.start, cue.end) == (359_999.5, 360_001)
+
+
+CHRONOLOGICAL = """"Praat chronological TextGrid text file"
+0 15   ! Time domain.
+3   ! Number of tiers.
+"IntervalTier" "Ann" 0 15
+"TextTier" "bell" 0 15
+"IntervalTier" "Zo\\e\"\"" 0 15
+
+! Ann:
+1 0 2.5
+"si\\ng ""it"" ! 5
+times"
+
+! bell:
+2 1
+"ding"
+
+! Zo\\e":
+3 2 15
+"yes"
+
+! Ann:
+1 2.5 15
+\"\""""
+
+
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_a_textgrid_may_be_chronological(folder, imported, refusal, saving):
+    (path := folder / "talk.TextGrid").write_bytes(SAVINGS[saving](CHRONOLOGICAL))
+    data = imported(folder, "--tier=*")
+    assert spoken(data) == [(0, 2.5, 'siŋ "it" ! 5 times'), (2, 15, "yes")]
+    assert voices(data)["yes"] == "Zoë"
+    path.write_text(CHRONOLOGICAL.partition("times")[0])
+    assert "is not a whole TextGrid" in refusal(folder)
+
+
+@pytest.mark.parametrize("mode", ["normal", "short", "binary"])
+def test_praats_trigraphs_are_read_as_praat_shows_them(folder, imported, mode):
+    typed = r"""\sh\ic\ng\:f caf\e' \a" a\~^ 5\% \bsng \qq"""
+    textgrid(folder / "talk.TextGrid", {"Ann": [(0, 1, typed)]}, mode)
+    assert spoken(imported(folder)) == [(0, 1, r"ʃɪŋː café ä ã 5%\ng \qq")]
 
 
 @pytest.mark.parametrize("extension", ["srt", "ass", "stm", "TextGrid", "eaf"])
