@@ -13,6 +13,8 @@ from asrkit.runtime import NO_GPU, keep_freed_memory, listed_gpus
 
 logger = logging.getLogger(__name__)
 _OTHER_BUILD = "Install a build of torch for this GPU, from https://pytorch.org/get-started"
+_JETSONS = {53, 62, 72, 87}  # compute capabilities that share kernels with no other
+_RENUMBERED = {101: 110}  # Jetson Thor, by CUDA 13
 
 
 def gpu_option() -> Any:
@@ -79,9 +81,16 @@ def allow_tf32(is_allowed: bool) -> None:
 
 
 def _lack_of_kernels(gpu: int) -> str | None:
-    """Kernels serve later GPUs than they were built for, and never earlier ones."""
-    built = [int(number) for number in re.findall(r"sm_(\d+)", str(torch.cuda.get_arch_list()))]
+    built = re.findall(r"(?:sm|compute)_(\d+)", " ".join(torch.cuda.get_arch_list()))
     major, minor = torch.cuda.get_device_capability(gpu)
-    if 10 * major + minor >= min(built, default=0):
-        return None
+    if not built or any(_serves(int(kernels), 10 * major + minor) for kernels in built):
+        return None  # ROCm's builds name no compute capability
     return f"torch {torch.__version__} has no kernels for the {torch.cuda.get_device_name(gpu)}"
+
+
+def _serves(kernels: int, gpu: int) -> bool:
+    """Kernels serve later GPUs of their own major version. Both are capabilities, 86 for 8.6."""
+    kernels, gpu = _RENUMBERED.get(kernels, kernels), _RENUMBERED.get(gpu, gpu)
+    if _JETSONS & {kernels, gpu}:
+        return kernels == gpu
+    return kernels // 10 == gpu // 10 and kernels <= gpu
