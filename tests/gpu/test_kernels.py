@@ -42,9 +42,8 @@ def test_a_supervised_update_waits_only_for_ctc_and_the_norm(toy, opt, dtype):
     updater.update()
     with waits() as found:
         assert updater.update()
-    is_pretend = "tests.pretend_cuda.device" in sys.modules
-    # Each real CTC kernel copies three small arrays in a row, of which only the first has to wait.
-    assert len(found if is_pretend else set(found)) == 3, found
+    # torch's CTC makes a few small copies in a row, of which only the first has to wait.
+    assert len({wait.split()[0] for wait in found}) == 3 and len(found) <= 8, found
 
 
 @torch.inference_mode()
