@@ -1,5 +1,7 @@
 """From the options of vocoder-train to its networks and its data."""
 
+import logging
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,8 +17,14 @@ from asrkit.models.vocoder.univnet import UnivNetOptions
 from asrkit.objectives.vocoder import AdversarialOptions, VocoderObjective
 from asrkit.training.checkpointer import BestModel, CheckpointOptions
 from asrkit.training.optimizer import OptimizerName, OptimizerOptions
+from asrkit.training.snapshots import read_snapshot
 from asrkit.training.updater import UpdaterOptions
 from asrkit.weights.vocoder import VocoderDescription
+
+logger = logging.getLogger(__name__)
+_ADAM_RATE = 1e-4
+_WARMUP_SHARE, _MAX_WARMUP_UPDATES = 0.2, 200_000  # before the discriminators start
+_KEPT_ON_RESUMING = ("lr", "adam_beta1", "adam_beta2", "discriminator_start")
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,18 @@ class VocoderTrainerOptions(LossTrainerOptions):
 @dataclass(frozen=True)
 class VocoderOptimizerOptions(OptimizerOptions):
     opt: OptimizerName = option("adam", "The optimiser. noam is Adam with Noam's schedule.")
+    lr: float | None = option(
+        None,
+        "The learning rate: if not given, 1 for adadelta and sgd, otherwise 0.0001. noam has "
+        "transformer-lr.",
+        at_least=0,
+    )
+    adam_beta1: float = option(
+        0.5, "Decay of Adam's first moment.", aliases=("beta1",), at_least=0, at_most=0.9999
+    )
+    adam_beta2: float | None = option(
+        0.9, "Decay of Adam's second moment.", aliases=("beta2",), at_least=0, at_most=0.99999
+    )
 
 
 OPTIONS = (
@@ -79,10 +99,40 @@ def _build(settings: Settings, session: Session) -> Experiment:
         plan = [[*range(first, len(utterances), batches)] for first in range(batches)]
         return BatchStream(corpus, plan, settings.get(StreamOptions), session.ranks.share)
 
+    stream = stream_of(data.train_json)
+    updates = _planned_updates(settings, len(stream.plan))
+    resumed = session.resume_from
+    defaults = _as_begun(resumed) if resumed else _defaults(settings, updates)
+    settings = defaults | settings
     options = settings.get(AdversarialOptions), settings.get(VocoderOptimizerOptions)
+    if (start := options[0].discriminator_start or 0) >= updates:
+        said = "the discriminators will not start: discriminator-start is %d, of %d updates in all"
+        logger.warning(said, start, updates)
     return Experiment(
-        VocoderObjective(model, stream_of(data.train_json), features.sample_rate, *options),
+        VocoderObjective(model, stream, features.sample_rate, *options),
         stream_of(data.valid_json),
         best_models=[BestModel("model.loss.best", "loss")],
         write_description=description.write,
+        defaults=defaults,
     )
+
+
+def _planned_updates(settings: Settings, batches: int) -> int:
+    length = settings.get(VocoderTrainerOptions)
+    updates = length.epochs * math.ceil(batches / settings.get(UpdaterOptions).accum_grad)
+    return min(updates, length.max_updates or updates)
+
+
+def _defaults(settings: Settings, updates: int) -> Settings:
+    """Those that follow from other options."""
+    start = min(int(_WARMUP_SHARE * updates), _MAX_WARMUP_UPDATES)
+    has_own_rate = settings.get(VocoderOptimizerOptions).opt in ("adadelta", "sgd", "noam")
+    chosen = {"discriminator_start": start, "lr": None if has_own_rate else _ADAM_RATE}
+    return Settings.from_stored(chosen, "the vocoder's defaults")
+
+
+def _as_begun(snapshot: Path) -> Settings:
+    """So that more epochs, for one, do not stop discriminators that have started."""
+    earlier = read_snapshot(snapshot)["settings"]
+    kept = {name: value for name, value in earlier.items() if name in _KEPT_ON_RESUMING}
+    return Settings.from_stored(kept, snapshot)

@@ -28,8 +28,11 @@ class AdversarialOptions(DiscriminatorOptions):
     stft_weight: float = option(
         2.5, "Weight of the multi-resolution STFT loss, beside the adversarial one.", at_least=0
     )
-    discriminator_start: int = option(
-        200_000, "Updates that the generator makes on the STFT loss alone.", at_least=0
+    discriminator_start: int | None = option(
+        None,
+        "Updates that the generator makes on the STFT loss alone. If not given, a fifth of the "
+        "run's, and at most 200000.",
+        at_least=0,
     )
     discriminator_lr: float | None = option(
         None, "The discriminators' learning rate; the generator's if not given.", at_least=0
@@ -48,13 +51,12 @@ class VocoderObjective(Objective):
         optimizer: OptimizerOptions,
     ) -> None:
         super().__init__(model, stream)
-        self.options = options
         self.resolutions = resolutions_at(sample_rate)
         self.discriminators = Discriminators(self.resolutions, options)
         if options.discriminator_lr is not None:
             optimizer = dataclasses.replace(optimizer, lr=options.discriminator_lr)
         self.optimizers[DISCRIMINATORS] = OptimizerSpec(
-            self.discriminators.parameters(), optimizer, start=options.discriminator_start
+            self.discriminators.parameters(), optimizer, start=options.discriminator_start or 0
         )
         self.turns = [DISCRIMINATORS]
         self.terms = {
@@ -75,7 +77,7 @@ class VocoderObjective(Objective):
         made = self.model(batch.features, batch.noise)
         sums = {"loss_stft": stft_loss(made, batch.waveforms, self.resolutions).sum()}
         if self.training:
-            is_opposed = clock.updates >= self.options.discriminator_start
+            is_opposed = clock.updates >= self.optimizers[DISCRIMINATORS].start
             sums["loss_adversarial"] = (
                 _distance(self.discriminators(made), 1) if is_opposed else made.new_zeros(())
             )

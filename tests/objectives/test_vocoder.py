@@ -64,7 +64,7 @@ def training(files, outdir, **changes):
 def weights(files):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("asrkit.app.training.plot_curves", lambda records, directory: None)
-        run(*training(files, files / "exp", lr=0.01, epochs=4))
+        run(*training(files, files / "exp", lr=0.003, epochs=4))
     return files / "exp" / "model.loss.best"
 
 
@@ -215,6 +215,29 @@ def test_a_resumed_run_equals_an_unbroken_one(files, tmp_path, dtype):
     for part in ("objective", "updater"):
         assert_identical(ends[0][part], ends[1][part])
     assert ends[0]["updater"]["optimizer/discriminators"]["steps"] == 3
+
+
+def adam_and_start(outdir):
+    used = json.loads((outdir / "model.json").read_text())
+    return [used[key] for key in ("lr", "adam_beta1", "adam_beta2", "discriminator_start")]
+
+
+def test_with_no_config_it_has_the_papers_adam_and_its_discriminators_start(files, tmp_path):
+    options = {"discriminator_start": None, "batch_size": 100}  # one update an epoch
+    run(*training(files, tmp_path, **options, epochs=5))
+    assert adam_and_start(tmp_path) == [1e-4, 0.5, 0.9, 1] and read_log(tmp_path)[-1]["lr"] == 1e-4
+    run(*training(files, tmp_path, **options, epochs=50, max_updates=10, resume="auto"))
+    steps = load(tmp_path / "snapshot.ep.10")["updater"]["optimizer/discriminators"]["steps"]
+    assert steps == 9
+
+
+def test_a_resumed_run_keeps_the_optimiser_that_it_began_with(files, tmp_path, capsys):
+    begun = {"discriminator_start": 200_000, "adam_beta1": 0.9, "adam_beta2": "", "lr": ""}
+    run(*training(files, tmp_path, **begun, epochs=1))
+    assert "the discriminators will not start" in capsys.readouterr().err
+    run(*training(files, tmp_path, discriminator_start=None, resume="auto"))
+    assert adam_and_start(tmp_path) == [None, 0.9, None, 200_000]
+    assert read_log(tmp_path)[-1]["lr"] == 1e-3
 
 
 @pytest.mark.slow

@@ -45,6 +45,9 @@ def test_every_flag_keeps_its_default_and_its_choices(release):
         for key, default, choices, is_list in released["flags"]:
             if key == "ngpu" and name != "launch":
                 default = "None"  # which is still 0 without a GPU, and for a user's own class
+            if name == "vocoder-train":  # the paper's Adam, and a start that follows the run
+                changed = {"adam-beta1": "0.5", "adam-beta2": "0.9", "discriminator-start": "None"}
+                default = changed.get(key, default)
             assert any(
                 key in (field.key, *field.aliases)
                 and (
