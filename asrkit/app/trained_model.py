@@ -30,8 +30,10 @@ class ModelFiles(OwnClass):
     )
     model_conf: Path | None = option(None, "The model's model.json, if that is not beside it.")
 
-    def read(self) -> tuple[AsrModel, AsrDescription]:
-        model, description = load_asr(self.model, self.model_conf, self.part, self.model_module)
+    def read(self, preprocess_conf: Path | None = None) -> tuple[AsrModel, AsrDescription]:
+        model, description = load_asr(
+            self.model, self.model_conf, self.part, self.model_module, preprocess_conf
+        )
         model.merge_adapters()
         return model, description
 
@@ -51,7 +53,7 @@ class ModelOptions(ModelFiles):
 
     def load(self) -> tuple[AsrModel, AsrDescription]:
         device = chosen_device(self.ngpu, runs_users_code=bool(self.model_module))
-        model, description = self.read()
+        model, description = self.read(self.preprocess_conf)
         model.to(device, _WHOLE_MODEL.get(self.dtype, torch.float32))
         precision.choose_precision(model, self.dtype)
         return model, description

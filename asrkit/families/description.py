@@ -54,8 +54,13 @@ class AsrDescription:
         write_json(path, [self.input_size, len(self.vocabulary), arguments])
 
     @classmethod
-    def read(cls, path: Path, model_module: str | None = None) -> "AsrDescription":
-        """Only `model_module` can name a class: a downloaded file must not choose code to run."""
+    def read(
+        cls, path: Path, model_module: str | None = None, preprocess_conf: Path | None = None
+    ) -> "AsrDescription":
+        """Only `model_module` can name a class: a downloaded file must not choose code to run.
+
+        `preprocess_conf` stands in for the file that one of ESPnet1's names.
+        """
         input_size, arguments = _read_arguments(path)
         stored = Settings.from_stored(arguments, path).get(FamilyChoice).model_module
         name = model_module or stored or FamilyChoice().model_module
@@ -65,7 +70,11 @@ class AsrDescription:
                 raise UserError("its 'preprocess' is not a list of transforms", where=path)
             preprocess = Preprocess.from_stored(steps, path)
         else:
-            preprocess = find_preprocess(arguments.get("preprocess_conf"), path)
+            preprocess = (
+                Preprocess.read(preprocess_conf)
+                if preprocess_conf
+                else find_preprocess(arguments.get("preprocess_conf"), path)
+            )
             arguments = arguments if family.is_self_contained else asr_arguments(arguments, path)
         features = arguments.get("front_end")
         description = cls(
@@ -109,9 +118,10 @@ def load_asr(
     description_path: Path | None = None,
     part: str = "model",
     model_module: str | None = None,
+    preprocess_conf: Path | None = None,
 ) -> tuple[AsrModel, AsrDescription]:
     description_path = description_path or path.with_name(model_json.FILE_NAME)
-    description = AsrDescription.read(description_path, model_module)
+    description = AsrDescription.read(description_path, model_module, preprocess_conf)
     model = build_within_limits(description.build, path)
     load_into(model.stored_module, path, part)
     return model.eval(), description

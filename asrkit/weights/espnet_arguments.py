@@ -1,6 +1,5 @@
 """Where the arguments in ESPnet1's `model.json` differ from those in ours."""
 
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,8 +8,6 @@ from asrkit.config import Settings
 from asrkit.config.unsupported import UnsupportedInModels
 from asrkit.errors import UserError
 from asrkit.features.preprocess import Preprocess
-
-logger = logging.getLogger(__name__)
 
 
 def require_pytorch(arguments: Mapping[str, Any], where: Path) -> None:
@@ -42,6 +39,9 @@ def find_preprocess(name: object, description: Path) -> Preprocess:
     for path in (description.with_name(Path(name).name), *from_above, Path(name)):
         if path.is_file():
             return Preprocess.read(path)
-    said = "%s names %s, which is not there. Unless that only augments, put it beside the model"
-    logger.warning(said, description, name)
-    return Preprocess()
+    cure = (
+        f"Copy it from the model's recipe to {description.with_name(Path(name).name)}. If it only "
+        "augmented, as SpecAugment does, a file with the line 'process: []' will do."
+    )
+    cause = f"the model was trained with the preprocessing in {name}, which is not there"
+    raise UserError(cause, where=description, cure=cure)

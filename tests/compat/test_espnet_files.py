@@ -11,6 +11,7 @@ import torch
 from safetensors.torch import save_file
 
 from asrkit.app.lm_training import LmOptimizerOptions
+from asrkit.app.trained_model import ModelOptions
 from asrkit.bin.main import CommonOptions, command_module, main
 from asrkit.config import Settings
 from asrkit.errors import UserError
@@ -163,10 +164,16 @@ def test_its_model_is_read_and_can_be_stored_in_our_format(snapshot, tmp_path):
     assert (stored.blueprint, stored.preprocess) == (description.blueprint, description.preprocess)
 
 
-def test_a_missing_preprocess_conf_is_named(snapshot, caplog):
+def test_a_missing_preprocess_conf_is_refused_until_it_is_given(snapshot, tmp_path):
     describe(snapshot, preprocess_conf="conf/gone.yaml")
-    load_asr(snapshot)
-    assert "conf/gone.yaml, which is not there" in caplog.text
+    with pytest.raises(UserError, match=r"conf/gone\.yaml, which is not there") as refusal:
+        load_asr(snapshot)
+    assert f"to {snapshot.with_name('gone.yaml')}" in str(refusal.value)
+    (other := tmp_path / "other.yaml").write_text("process: [{type: utterance_cmvn}]")
+    given = ModelOptions(model=snapshot, preprocess_conf=other).load()[1]
+    assert given.preprocess.transforms == (UtteranceCmvn(),)
+    snapshot.with_name("gone.yaml").write_text("process: []")
+    assert load_asr(snapshot)[1].preprocess.transforms == ()
 
 
 def test_a_branch_that_was_stored_but_never_trained_is_left_out(snapshot):
