@@ -1,7 +1,8 @@
 """Whether a model is given the features that it was trained on, and packed as it was scored."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
+from itertools import permutations
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -10,6 +11,7 @@ from asrkit.config import Settings, option, sources, to_dict
 from asrkit.config.settings import ConfigFiles
 from asrkit.errors import some
 from asrkit.provenance.digests import differ
+from asrkit.provenance.file_digests import of_words
 from asrkit.provenance.ledger import Ledger, current_stage, how_to_remake, refuse, shown
 from asrkit.stored.made_from import Source
 from asrkit.stored.model_json import FILE_NAME
@@ -29,6 +31,25 @@ def model_sources(role: str, weights: Path) -> list[Source]:
     return [Source(role, weights, "weights"), training_source(role, weights.parent)]
 
 
+def finished_model_sources(model: str | Path) -> list[Source]:
+    """One on the hub has no folder here."""
+    return [Source("model", Path(model), "model")] if Path(model).is_dir() else []
+
+
+def imported_sources(source: Path) -> list[Source]:
+    """For anything but a data directory. Lhotse's recordings and supervisions are read together."""
+    if source.is_dir():
+        return [Source("source", source, "corpus")]
+    kinds = permutations(("recordings", "supervisions"))
+    partners = {source.with_name(source.name.replace(*pair)) for pair in kinds} - {source}
+    beside = (Source("partner", p, "file" if p.exists() else "table") for p in sorted(partners))
+    return [Source("source", source), *beside]
+
+
+def digest_of_all(read: Iterable[Source]) -> str:
+    return of_words(source.digest for source in read)
+
+
 def config_sources(settings: Settings, binding: bool = True) -> list[Source]:
     paths = vars(settings.get(ConfigFiles))
     return [Source(name, path, "config", binding) for name, path in paths.items() if path]
@@ -46,11 +67,12 @@ class DecodingFiles:
     word_ngram: Path | None = option(None)
     word_list: Path | None = option(None)
     hot_words: Path | None = option(None)
+    preprocess_conf: Path | None = option(None)
 
     def sources(self) -> list[Source]:
         found = [
             Source(role, path)
-            for role in (*COPIED_LMS, "hot_words")
+            for role in (*COPIED_LMS, "hot_words", "preprocess_conf", "model_conf")
             if (path := getattr(self, role))
         ]
         for role in ("rnnlm", "word_rnnlm"):

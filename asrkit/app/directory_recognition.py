@@ -5,9 +5,8 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
-from functools import cache
 from pathlib import Path
 
 from asrkit.app.finished_model import FinishedModel
@@ -16,9 +15,10 @@ from asrkit.app.sharding import JobOptions
 from asrkit.app.speech_inputs import utterance_inputs
 from asrkit.config import Settings, option
 from asrkit.config.fields import names_in
+from asrkit.config.paths import locate_class
 from asrkit.errors import UserError, raise_together
 from asrkit.features.waveforms import ChannelOptions
-from asrkit.files import digest_of, read_json, write_json
+from asrkit.files import read_json, write_json
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.partition import in_runs
 from asrkit.formats.tables import read_table, write_table
@@ -26,13 +26,15 @@ from asrkit.formats.transcripts import Passage
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.shipped import SegmentationOptions, model_digest
 from asrkit.launch.submit import ASRKIT, run_array
-from asrkit.provenance.digests import of_recording
+from asrkit.provenance import file_digests, folder_digests
+from asrkit.provenance.digests import of_recordings
 from asrkit.runtime import keep_freed_memory
 from asrkit.search.options import DecodeOptions
+from asrkit.stored.model_json import FILE_NAME
 from asrkit.threads import yielding_when_busy
 
 logger = logging.getLogger(__name__)
-_CACHE, _CACHE_VERSION = "hypotheses", 1
+_CACHE, _CACHE_VERSION = "hypotheses", 2
 _SAVED_EVERY_SECONDS = 60
 
 
@@ -53,16 +55,16 @@ def recognize_directory(
     """What is heard in each utterance, or None within a job. `command` is what the jobs run."""
     jobs, folder = settings.get(RecognitionJobs), out_dir / _CACHE / _fingerprint(settings)
     if jobs.job:
-        _do_job(data.keep(read_table(folder / f"ids.{jobs.job}")), folder, settings)
+        _do_job(data, read_table(folder / f"ids.{jobs.job}"), folder, settings)
         return None
     keys, done = _keys(data), _read(folder)
     by_recording = (name for names in data.utterances_by_recording().values() for name in names)
-    if left := [name for name in by_recording if keys[name] not in done]:
+    if left := {name: keys[name] for name in by_recording if keys[name] not in done}:
         logger.info("recognising %d of %d utterances", len(left), len(data))
         if jobs.nj == 1 and not jobs.cmd:
-            _do_job(data.keep(left), folder, settings)
+            _do_job(data, left, folder, settings)
         else:
-            _launch(command, in_runs(left, min(jobs.nj, len(left))), folder, settings)
+            _launch(command, left, folder, settings)
         done = _read(folder)
     return {name: done[key] for name, key in keys.items()}
 
@@ -73,15 +75,25 @@ def _fingerprint(settings: Settings) -> str:
     options = {
         name: given[name] for name in names_in(_DECIDE_THE_WORDS) if any(given.get(name, ()))
     }
-    lms = {role: digest_of(path) for role, path in vars(settings.get(LmFiles)).items() if path}
-    described = [_CACHE_VERSION, model_digest(model.model), model.dtype, options, lms]
+    lms = settings.get(LmFiles)
+    files = {role: file_digests.of_file(path) for role, path in vars(lms).items() if path}
+    for weights in filter(None, (lms.rnnlm, lms.word_rnnlm)):
+        files[f"{weights.name} description"] = file_digests.of_file(weights.with_name(FILE_NAME))
+    if model.model_module:
+        files["code"] = file_digests.of_file(
+            Path(locate_class(model.model_module).rpartition(":")[0])
+        )
+    network = folder_digests.of_model(Path(model.model)) or model_digest(model.model)
+    described = [_CACHE_VERSION, network, model.dtype, options, files]
     return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _keys(data: DataDir) -> dict[str, str]:
-    digest = cache(of_recording)
+    """What is heard in audio that has no digest is good for this run alone."""
+    digests, this_run = of_recordings(data.recordings.values()), uuid.uuid4().hex
+    audio = {name: digests[entry] or this_run for name, entry in data.recordings.items()}
     return {
-        name: f"{name} {segment} {segment.side} {digest(data.recordings[segment.recording])}"
+        name: file_digests.of_words([name, f"{segment} {segment.side}", audio[segment.recording]])
         for name, segment in data.segments.items()
     }
 
@@ -99,12 +111,11 @@ def _save(heard: Mapping[str, Heard], folder: Path) -> None:
     write_json(folder / f"{uuid.uuid4().hex}.json", content)
 
 
-def _launch(
-    command: str, shares: Sequence[Sequence[str]], folder: Path, settings: Settings
-) -> None:
+def _launch(command: str, keys: Mapping[str, str], folder: Path, settings: Settings) -> None:
+    shares = in_runs([*keys], min(settings.get(JobOptions).nj, len(keys)))
     listings = [folder / f"ids.{job}" for job in range(1, len(shares) + 1)]
     for listing, names in zip(listings, shares, strict=True):
-        write_table(listing, dict.fromkeys(names, ""))
+        write_table(listing, {name: keys[name] for name in names})
     run_array(
         settings.get(JobOptions).cmd,
         len(shares),
@@ -115,11 +126,12 @@ def _launch(
 
 
 @yielding_when_busy()
-def _do_job(data: DataDir, folder: Path, settings: Settings) -> None:
+def _do_job(data: DataDir, keys: Mapping[str, str], folder: Path, settings: Settings) -> None:
     keep_freed_memory()
+    data = data.keep(keys)
     model = settings.get(FinishedModel).open(settings).without_timestamps()
     inputs = utterance_inputs(data, settings.get(ChannelOptions).chosen)
-    keys, problems = _keys(data), list[UserError]()
+    problems = list[UserError]()
     unsaved, saved_at = dict[str, Heard](), time.monotonic()
     try:
         for count, (speech, heard) in enumerate(hear(model, inputs), 1):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from asrkit.app.agreement import config_sources, model_sources
+from asrkit.app.agreement import config_sources, finished_model_sources, model_sources
 from asrkit.config import Settings
 from asrkit.errors import some
 from asrkit.files import read_json
@@ -46,7 +46,7 @@ def origin_of(
             _refuse_to_resume(snapshot, [given["dict"]])
         return replace(record, digest=UNRECORDED)
     # Outside a recipe, the weights that it began with may well have been trained further.
-    free = _STARTING_WEIGHTS if current_stage() is None else ()
+    free = (*_STARTING_WEIGHTS, "pretrained_model") if current_stage() is None else ()
     changed = [
         given[then.role]
         for then in earlier.sources
@@ -61,6 +61,8 @@ def origin_of(
 def _named_files(settings: Settings, classes: Sequence[type]) -> Iterator[Source]:
     """By their names, so that those of a user's objective count too."""
     options = {name: value for kind in classes for name, value in vars(settings.get(kind)).items()}
+    if pretrained := options.get("pretrained_model"):
+        yield from (replace(s, role="pretrained_model") for s in finished_model_sources(pretrained))
     for name, path in options.items():
         if not (isinstance(path, Path) and path.is_file()):
             continue

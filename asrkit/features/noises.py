@@ -13,6 +13,7 @@ from asrkit.features.audio import measure
 from asrkit.features.excerpts import read_excerpt
 from asrkit.formats.utterances import Excerpt
 from asrkit.importing.folder_contents import recordings_among, visible_files
+from asrkit.provenance import file_digests
 
 _GENERATED_CLIPS, _GENERATED_SECONDS = 96, 4
 _CLIP_SECONDS = 10  # a longer recording is read a part at a time
@@ -96,7 +97,7 @@ class RecordedClips:
         return read_excerpt(*self.excerpts[index], sample_rate)
 
     def checksum(self) -> int:
-        return zlib.crc32(repr([(p.name, p.stat().st_size) for p, _ in self.excerpts]).encode())
+        return zlib.crc32(file_digests.of_group(str(path) for path, _ in self.excerpts).encode())
 
 
 def _durations(paths: tuple[Path, ...]) -> dict[Path, float]:

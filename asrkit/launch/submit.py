@@ -19,6 +19,7 @@ from asrkit.launch.children import forwarding_signals
 from asrkit.launch.outcome import LOG_LINES
 
 ASRKIT = (sys.executable, "-m", "asrkit")
+SOURCES_DIGEST = "ASRKIT_SOURCES_DIGEST"  # of all that the running command reads
 _POLL_SECONDS = 0.2
 
 
@@ -50,13 +51,15 @@ def run_array(
 ) -> None:
     """Run jobs 1 to `jobs`. `log` and `command` are given the text that stands for the number.
 
-    The launcher's --pick spares a job only while the command and the `inputs` are what they were.
+    The launcher's --pick spares a job only while the command and the `inputs` are what they were,
+    and so is the audio or the features behind them.
     """
     taken = " ".join([str(log("")), *command("")])
     name = next(name for n in count() if (name := "JOB" + "_" * n) not in taken)
     words = [f"{name}=1:{jobs}", str(log(name)), *map(shell_word, command(name))]
     paths = [log(str(number)) for number in range(1, jobs + 1)]
-    _forget_other_work(paths, [words[0], *words[2:], *map(_checksum, inputs)])
+    behind = os.environ.get(SOURCES_DIGEST, "")
+    _forget_other_work(paths, [words[0], *words[2:], *map(_checksum, inputs), behind])
     with forwarding_signals() as children:
         children.processes.append(process := _start(launcher, words))
         if process.wait() == 0:

@@ -2,13 +2,14 @@
 
 A digest has parts, with "/" between. A part is empty if its files are not there to be read, and an
 empty part differs from nothing: features and corpora get deleted, and that makes nothing stale.
+Likewise, a part that starts with a count of files differs only from one of as many files.
 """
 
 import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import groupby
@@ -17,10 +18,13 @@ from typing import TypeVar
 
 from asrkit.config import sources
 from asrkit.errors import UserError
-from asrkit.files import digest_of
+from asrkit.files import digest_of, stream_lines
+from asrkit.provenance import file_digests
+from asrkit.provenance.matrix_digests import of_matrices
+from asrkit.provenance.wav_commands import files_named
 
 T = TypeVar("T")
-MOST_SAMPLED = 2000  # recordings or matrices of a set, from all through it
+_MAX_SAMPLED = 2000  # recordings or matrices of a set, from all through it
 _MATRIX_BYTES, _AUDIO_BYTES, _BLOCK_BYTES = 256, 4096, 2**22
 _FEAT = re.compile(rb'"feat": ?("(?:[^"\\]+|\\.)*")')
 _OFFSET = re.compile(rb":(\d+)$")
@@ -28,7 +32,11 @@ _OFFSET = re.compile(rb":(\d+)$")
 
 def differ(digest: str, other: str) -> bool:
     parts = zip(digest.split("/"), other.split("/"), strict=False)
-    return any(part and counterpart and part != counterpart for part, counterpart in parts)
+    return any(
+        part and counterpart and part != counterpart
+        for part, counterpart in parts
+        if part.rpartition(":")[0] == counterpart.rpartition(":")[0]
+    )
 
 
 def of_config(path: Path) -> str:
@@ -43,16 +51,30 @@ def of_config(path: Path) -> str:
 def of_scp(path: Path) -> str:
     """Of the table without the directory that its files share, and of what it points to."""
     content = path.read_bytes()
-    locations = [_location_in(line) for line in _sample_of(content.splitlines())]
-    absolute = [os.path.dirname(place) for place in locations if os.path.isabs(place)]
+    sample = [_location_in(line) for line in _sample_of(content.splitlines())]
+    absolute = [os.path.dirname(place) for place in sample if os.path.isabs(place)]
     table = content.replace(os.path.commonpath(absolute), b"") if absolute else content
-    return f"{hashlib.sha256(table).hexdigest()}/{_of_contents(locations)}"
+    try:
+        rows = (line.split(maxsplit=1) for line in stream_lines(path))
+        entries = [row[1].rstrip() for row in rows if len(row) == 2]
+    except UserError:  # whoever reads the file will say what is wrong with it
+        entries = []
+    return f"{hashlib.sha256(table).hexdigest()}/{_of_sample(sample)}/{_of_entries(entries)}"
 
 
-def of_recording(entry: str) -> str:
-    """Of what an entry of wav.scp points to, or of the entry itself if that is a command."""
-    contents = "" if entry.endswith("|") else _of_contents([os.fsencode(entry)])
-    return contents or hashlib.sha256(os.fsencode(entry)).hexdigest()
+def of_recordings(entries: Iterable[str]) -> dict[str, str]:
+    """Of the audio of each entry of wav.scp, or nothing where its files do not decide that."""
+    named = {entry: files_named(entry) for entry in entries}
+    known = file_digests.of_files(name for names in named.values() for name in names)
+
+    def digest(entry: str, names: list[str]) -> str:
+        if not entry.endswith("|"):
+            return known.get(entry, "")
+        if not any(name in known for name in names[1:]):
+            return ""
+        return file_digests.of_words([entry, *(known.get(name, "") for name in names)])
+
+    return {entry: digest(entry, names) for entry, names in named.items()}
 
 
 def of_data_json(path: Path) -> str:
@@ -66,10 +88,11 @@ def of_data_json(path: Path) -> str:
             hashed.result()
             hashed = hasher.submit(digest.update, b"".join(pieces[::2]))
     try:
-        locations = [os.fsencode(json.loads(place)) for place in _sample_of(quoted)]
+        entries = json.loads(b"[%b]" % b",".join(quoted))
+        sample = [os.fsencode(entry) for entry in _sample_of(entries)]
     except ValueError:  # whoever reads the file will say what is wrong with it
         return f"{digest.hexdigest()}/"
-    return f"{digest.hexdigest()}/{_of_contents(locations)}"
+    return f"{digest.hexdigest()}/{_of_sample(sample)}/{_of_entries(entries)}"
 
 
 def first_archive(path: Path) -> Path | None:
@@ -96,13 +119,27 @@ def _location_in(line: bytes) -> bytes:
     return b"" if location.endswith(b"|") else location
 
 
+def _of_entries(entries: Sequence[str]) -> str:
+    """Two parts: of the files that they name, and of the matrices."""
+    names, matrices = [], []
+    for entry in entries:
+        if ":" in entry and entry.rpartition(":")[2].isdecimal():
+            matrices.append(entry)
+        else:
+            names += files_named(entry)
+    return f"{file_digests.of_group(names)}/{of_matrices(matrices)}"
+
+
 def _sample_of(items: Sequence[T]) -> list[T]:
-    size = min(len(items), MOST_SAMPLED)
+    size = min(len(items), _MAX_SAMPLED)
     return [items[len(items) * place // size] for place in range(size)]
 
 
-def _of_contents(locations: Sequence[bytes]) -> str:
-    """Of the start of each matrix, or of each recording's size and middle."""
+def _of_sample(locations: Sequence[bytes]) -> str:
+    """Of the start of each matrix, or of each recording's size and middle.
+
+    It is all that a record of version 1 knows of them.
+    """
     digests, places = [b""] * len(locations), []
     for index, location in enumerate(locations):
         if offset := _OFFSET.search(location):

@@ -9,7 +9,7 @@ from typing import Any
 
 from asrkit.errors import UserError, some
 from asrkit.files import digest_of
-from asrkit.provenance import digests
+from asrkit.provenance import digests, file_digests, folder_digests
 from asrkit.stored.made_from import Kind, Record, Source, read_record, write_record
 
 logger = logging.getLogger(__name__)
@@ -35,7 +35,11 @@ def refuse(cause: str, cure: str) -> None:
 def how_to_remake(output: Path, record: Record) -> str:
     if record.stage is None:
         return f"Make {shown(output)} again, with asrkit {record.command}."
-    return f"Start from stage {record.stage}: ./run.sh --stage {record.stage}"
+    return start_from(record.stage)
+
+
+def start_from(stage: int) -> str:
+    return f"Start from stage {stage}: ./run.sh --stage {stage}"
 
 
 def shown(path: Path) -> Path:
@@ -119,6 +123,10 @@ class Ledger:
             yield Stale(path, record, changed)
 
     def _take_digest(self, path: Path, kind: Kind) -> str:
+        if kind == "corpus":
+            return folder_digests.of_corpus(path)
+        if kind == "model":
+            return folder_digests.of_model(path)
         if not _is_lasting_file(path):
             return "absent" if kind == "table" and os.path.isdir(path.parent) else ""
         if kind == "scp":
@@ -130,7 +138,7 @@ class Ledger:
             return record.digest if record else UNRECORDED
         if kind == "data.json":
             return (record and record.digest) or digests.of_data_json(path)
-        return (record and record.checksum) or digest_of(path)
+        return (record and record.checksum) or file_digests.of_file(path)
 
 
 def refuse_stale(found: Sequence[Stale]) -> None:
@@ -161,7 +169,7 @@ def _is_lasting_file(path: Path) -> bool:
 
 def _is_as_recorded(output: Path, record: Record) -> bool:
     is_untouched = record.status and record.status == _status_of(output)
-    return bool(is_untouched) or digest_of(output) == record.checksum
+    return bool(is_untouched) or file_digests.of_file(output) == record.checksum
 
 
 def _status_of(path: Path) -> list[int]:

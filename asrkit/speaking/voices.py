@@ -15,7 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.errors import UserError, did_you_mean, import_extra
-from asrkit.files import digest_of, read_json
+from asrkit.files import read_json
+from asrkit.provenance import file_digests
 
 _WORDS_PER_MINUTE = 160
 _INHUMAN_VARIANTS = re.compile(
@@ -130,7 +131,8 @@ def _piper_voices(name: str) -> list[Voice]:
     model = Path(name).absolute() if name.endswith(".onnx") else _downloaded(name)
     if not model.is_file():
         raise UserError("there is no such Piper voice", where=model)
-    count, digest = read_json(Path(f"{model}.json")).get("num_speakers", 1), digest_of(model)
+    count = read_json(Path(config := f"{model}.json")).get("num_speakers", 1)
+    digest = file_digests.of_group([str(model), config])
     return [
         PiperVoice(_as_id(model.stem, str(speaker) * (count > 1)), digest, model, speaker)
         for speaker in range(0, count, -(-count // _MOST_PIPER_SPEAKERS))
@@ -160,7 +162,8 @@ def _program_voice(program: str | None, name: str) -> Voice:
     if any("{text}" in word for word in words):
         raise UserError("--program has no {text}", cure="The text is on its standard input.")
     _find(words[0])
-    return ProgramVoice(_as_id("program", name), repr((words, name)), words, name)
+    edition = repr((words, name, file_digests.of_group([shutil.which(words[0]) or "", *words])))
+    return ProgramVoice(_as_id("program", name), edition, words, name)
 
 
 def _as_id(*parts: str) -> str:
