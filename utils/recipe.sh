@@ -2,6 +2,7 @@
 # What every recipe needs around its stages. It is sourced from the recipe's directory.
 
 export ASRKIT_CALLED_FROM=${called_from:-}
+recipe_words=("$@") asked_options=() layout_values=() running_stage=''
 
 fail() {
     printf 'run.sh: error: %s\n' "$1" >&2
@@ -16,12 +17,41 @@ start_recipe() {
     for name in stage stop_stage; do
         [[ ${!name} =~ ^-?[0-9]+$ ]] || fail "--${name//_/-} takes a whole number, not '${!name}'"
     done
+    note_what_was_asked
     if ${allow_stale:-false}; then export ASRKIT_ALLOW_STALE=true; fi
     if [ -n "${ASRKIT_OWN_VENV:-}" ]; then
         "$MAIN_ROOT/tools/install.sh"
     fi
     if [ -n "${ngpu+set}" ]; then choose_gpus; fi
     if [ -n "${pretrained:-}" ]; then take_pretrained; fi
+}
+
+# Before run.sh or a stage changes them: the variables, and which of them the user has set.
+note_what_was_asked() {
+    local name word previous=''
+    for name in $(variables_in "${0##*/}" local/corpus.sh utils/{own_data,asr_defaults}.sh); do
+        if [ -n "${!name+set}" ]; then asked_options+=("asked:$name=${!name}"); fi
+    done
+    for word in ${recipe_words[@]+"${recipe_words[@]}"}; do
+        if [ -z "$previous" ]; then
+            previous=${word#--}
+            asked_options+=("given:${previous//-/_}")
+            continue
+        fi
+        if [ "$previous" = config ] && [ -f "$word" ]; then
+            while read -r name; do asked_options+=("given:${name%=}"); done \
+                < <(sed 's/#.*//' "$word" | grep -o '[A-Za-z_][A-Za-z0-9_]*=')
+        fi
+        previous=''
+    done
+}
+
+# variables_in FILE...: those that they set at the start of a line.
+variables_in() {
+    local file
+    for file; do
+        if [ -f "$file" ]; then sed -n 's/^\([A-Za-z_]*\)=.*/\1/p' "$file"; fi
+    done
 }
 
 # Only where jobs run on this machine does it say what GPUs they will have.
@@ -66,6 +96,7 @@ in_stage() {
     leave_stage
     [ "$stage" -le "$1" ] && [ "$1" -le "$stop_stage" ] || return 1
     if [ "$1" = 0 ] || [ "$1" = 1 ]; then lock_stage "$1"; fi
+    running_stage=$1
     export ASRKIT_STAGE=$1 # the commands note it in their records
     echo "$1" >"${ASRKIT_STAGE_FILE:-/dev/null}" # where recipe.sbatch goes on when it is requeued
     printf '\n== stage %s: %s (at %d:%02d)\n' "$1" "$2" $((SECONDS / 60)) $((SECONDS % 60))
@@ -81,7 +112,16 @@ lock_stage() {
     [ $status -ne 3 ] || fail "another run is in stage $1 here. Wait for it, or stop it."
 }
 
+# The stage has succeeded, so its options are recorded for a later start to be checked against.
+# `in_stage` is called as a condition, where `set -e` does not hold.
 leave_stage() {
+    local values=(${layout_values[@]+"${layout_values[@]}"})
+    if [ "$running_stage" = 0 ] && [ -n "${train_set:-}" ]; then values=("train_set=$train_set"); fi
+    if [[ $running_stage == [01236] && ${#values[@]} -gt 0 ]]; then
+        asrkit recipe finished -- "$running_stage" "${values[@]}" \
+            ${asked_options[@]+"${asked_options[@]}"} >/dev/null || exit
+    fi
+    running_stage=''
     unset ASRKIT_STAGE
     exec 87>&-
 }
@@ -108,10 +148,12 @@ as_called() { if [ -n "$1" ]; then asrkit recipe path -- "$1"; fi; }
 take_from_python() {
     local name definitions assignments=()
     for name in train_set train_dev recog_set experiment_name study_prefix study_suffix \
-        $(sed -n 's/^\([A-Za-z_]*\)=.*/\1/p' utils/asr_defaults.sh); do
+        $(variables_in utils/asr_defaults.sh); do
         if [ -n "${!name+set}" ]; then assignments+=("$name=${!name}"); fi
     done
-    definitions=$(asrkit recipe "$1" -- "${@:2}" "${assignments[@]}") || exit
+    if [ "$1" = names ]; then layout_values=("${assignments[@]}"); fi
+    definitions=$(asrkit recipe "$1" -- "${@:2}" "${assignments[@]}" \
+        ${asked_options[@]+"${asked_options[@]}"}) || exit
     eval "$definitions"
 }
 

@@ -8,7 +8,7 @@ preprocess_config=suggested
 # Call it once the training set exists. A flag wins over a file in conf/, and that over a suggestion.
 take_suggestions() {
     local folder=data/suggested/$train_set model=''
-    [ "$stop_stage" -ge 1 ] || exit 0
+    [ "$stop_stage" -ge 1 ] || { leave_stage && exit 0; }
     made_by 0 "data/$train_set/wav.scp"
     if ${has_own_tokens:-false}; then model=$(as_called "$pretrained"); fi
     asrkit suggest "data/$train_set" "$folder" --units "${bpemode:-$units}" --epochs "$epochs" \

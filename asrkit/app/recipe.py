@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from asrkit.app.recipe_start import take_up
+from asrkit.app.stage_options import Asked, data_directories, later_products, record_options
 from asrkit.config.paths import locate
 from asrkit.errors import UserError
 from asrkit.formats.training_log import read_log
@@ -34,8 +35,21 @@ def names(*assignments: str) -> str:
     augments_features = bool(preprocess.acoustics) and not variables.pretrained
     needs_front_end = variables.on_the_fly or augments_features
     definitions = shell.definitions(variables)
-    take_up(Layout(variables), int(values["stage"]), int(values["stop_stage"]))
+    take_up(Layout(variables), Asked.read(values), int(values["stage"]), int(values["stop_stage"]))
     return definitions + shell.assignment("train_with_cmvn", needs_front_end)
+
+
+def finished(stage: str, *assignments: str) -> str:
+    """Record the options that a stage has run with."""
+    values = _values(assignments)
+    asked = Asked.read(values)
+    if int(stage) == 0:
+        products = [data_directories(values["train_set"], asked)]
+    else:
+        later = later_products(Layout(Variables.settle(values)))
+        products = [product for product in later if product.stage == int(stage)]
+    record_options(products, asked)
+    return ""
 
 
 def configs(suggestions: str, *assignments: str) -> str:
@@ -82,6 +96,14 @@ def pretrained(name: str) -> str:
         return "false"
 
 
+def method(config: str) -> str:
+    """Refuse a method's config that sets what the runs of a study share."""
+    from asrkit.app.study_methods import require_only_a_method  # this imports torch
+
+    require_only_a_method(Path(config))
+    return ""
+
+
 def gpus() -> str:
     from asrkit.devices import gpus_unasked  # this imports torch
 
@@ -102,5 +124,8 @@ def _values(assignments: tuple[str, ...]) -> dict[str, str]:
 
 ACTIONS: dict[str, Callable[..., str]] = {
     action.__name__: action
-    for action in (names, configs, path, source, latest, best, pretrained, gpus, record)
+    for action in (
+        *(names, finished, configs, path, source, record),
+        *(latest, best, pretrained, method, gpus),
+    )
 }
