@@ -63,6 +63,9 @@ def _named_files(settings: Settings, classes: Sequence[type]) -> Iterator[Source
     options = {name: value for kind in classes for name, value in vars(settings.get(kind)).items()}
     if pretrained := options.get("pretrained_model"):
         yield from (replace(s, role="pretrained_model") for s in finished_model_sources(pretrained))
+    if isinstance(listings := options.get("train_json"), tuple):
+        for number, path in enumerate(filter(Path.is_file, listings), 1):
+            yield Source("train_json" + f"_{number}" * (number > 1), path, "data.json")
     for name, path in options.items():
         if not (isinstance(path, Path) and path.is_file()):
             continue

@@ -20,16 +20,14 @@ def of_matrices(locations: Sequence[str]) -> str:
 
     def read() -> str:
         file_digests.announce_reading([*statuses.values()])
-        places, digests = defaultdict(list), [b""] * len(locations)
-        for index, location in enumerate(locations):
+        places, digests = defaultdict(list), dict[str, bytes]()
+        for location in set(locations):
             archive, _, offset = location.rpartition(":")
-            places[archive].append((int(offset), index))
+            places[archive].append((int(offset), location))
         for archive, listed in places.items():
-            listed.sort()
-            found = _digests_in(Path(archive), [offset for offset, _ in listed])
-            for (_, index), digest in zip(listed, found, strict=True):
-                digests[index] = digest
-        return hashlib.sha256(b"".join(digests)).hexdigest()
+            offsets, names = zip(*sorted(listed), strict=True)
+            digests.update(zip(names, _digests_in(Path(archive), offsets), strict=True))
+        return hashlib.sha256(b"".join(map(digests.__getitem__, locations))).hexdigest()
 
     try:
         return file_digests.remembered(file_digests.of_words(locations), statuses, read)

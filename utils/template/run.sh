@@ -32,6 +32,7 @@ experiment_name=${tag:-${pretrained:+fine_tuned}}
 experiment_name=${experiment_name:-asr}
 
 if in_stage 0 "data directories"; then import_and_split; fi
+leave_stage
 if [ -n "$unlabeled" ]; then
     if [ "$stage" -le 6 ]; then import "$unlabeled" unlabeled --no-text true; fi
     unlabeled=data/unlabeled
