@@ -12,9 +12,9 @@ from asrkit.app import agreement
 from asrkit.app.agreement import DecodingFiles, model_sources
 from asrkit.config import Settings, to_dict
 from asrkit.files import claiming
+from asrkit.launch.submit import SOURCES_DIGEST
 from asrkit.provenance.ledger import Ledger, current_stage, record_output
 from asrkit.stored.made_from import Source
-from asrkit.stored.pack import MANIFEST
 from asrkit.stored.scores import SCORE_FILE
 
 _WITHIN_STEP = "ASRKIT_WITHIN_STEP"  # tells a command's jobs that it has checked for them
@@ -48,6 +48,8 @@ def tracked(command: str, settings: Settings, classes: Sequence[type]) -> Iterat
         sources = ledger.with_digests(step.sources)
         os.environ[_WITHIN_STEP] = command
         claims.callback(os.environ.pop, _WITHIN_STEP)
+        os.environ[SOURCES_DIGEST] = agreement.digest_of_all(sources)
+        claims.callback(os.environ.pop, SOURCES_DIGEST)
         yield
         for output in filter(Path.is_file, step.outputs):
             record_output(output, command, sources, step.settings)
@@ -76,8 +78,8 @@ def _data_import(options: Options, settings: Settings, ledger: Ledger) -> Step:
         return Step([], [])
     read = (
         [*_audio(source), *_tables(source, *_LABELS)]
-        if source.is_dir()
-        else [Source("source", source)]
+        if (source / "wav.scp").exists()
+        else agreement.imported_sources(source)
     )
     return Step([directory / "wav.scp", directory / "text"], read)
 
@@ -91,9 +93,7 @@ def _data_split(options: Options, settings: Settings, ledger: Ledger) -> Step:
 
 
 def _finished_model(options: Options) -> list[Source]:
-    """One on the hub has no file here."""
-    files = (Path(options.model, name) for name in (MANIFEST, "config.json"))
-    return [Source("model", path) for path in files if path.is_file()]
+    return agreement.finished_model_sources(options.model)
 
 
 def _label(options: Options, settings: Settings, ledger: Ledger) -> Step:

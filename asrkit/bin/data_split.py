@@ -1,6 +1,7 @@
 """Divide a data directory into OUT_ROOT/train, dev and test, with no speaker in two of them.
 
-Where there are too few speakers for that, it says so and divides by utterance.
+Where there are too few speakers for that, it says so and divides by utterance. The copies of an
+utterance, at any speed and under any id, go to one set.
 """
 
 from dataclasses import dataclass

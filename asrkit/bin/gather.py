@@ -1,6 +1,7 @@
 """Merge and score the data.<job>.json that jobs of asr-recog left. This is score_sclite.sh.
 
-DECODE_DIR gets the same files as from `asrkit decode`.
+DECODE_DIR gets the same files as from `asrkit decode`, but the hypotheses are scored as they are,
+whatever the references' conventions.
 """
 
 from dataclasses import dataclass

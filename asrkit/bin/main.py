@@ -42,6 +42,7 @@ COMMANDS = {
     "data fix": "keep what is consistent in a data directory, and a backup",
     "data subset": "take some of its utterances",
     "data split": "divide it by speaker",
+    "data leaks": "check that no speech of dev or test is in another set",
     "data combine": "join data directories",
     "data copy": "copy one, under other ids or at another speed",
     "data measure": "add durations, frame counts or speakers' statistics to one",

@@ -10,9 +10,11 @@ from asrkit.errors import UserError
 from asrkit.files import read_json, write_json
 from asrkit.stored.versions import VERSION_KEY, require_readable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SUFFIX = ".made_from"
-Kind = Literal["file", "table", "scp", "data.json", "config", "weights", "training"]
+Kind = Literal[
+    "file", "table", "scp", "data.json", "config", "weights", "training", "corpus", "model"
+]
 
 
 @dataclass(frozen=True)
