@@ -18,9 +18,7 @@ def require_only_a_method(config: Path) -> None:
     shared = {name.replace("-", "_") for field in fields for name in (field.name, *field.aliases)}
     for setting in sources.from_file(config):
         if setting.name in shared:
-            cause = (
-                f"'{setting.key}' would set this run apart from its control by more than a method"
-            )
+            cause = f"'{setting.key}' is no part of a method, and the control would lack it"
             raise UserError(cause, where=setting.where, cure="Move it to --continue-config.")
         if setting.name in _OWN_AVERAGE:
             cause = f"with '{setting.key}' this run would average its weights unlike its control"

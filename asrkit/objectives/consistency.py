@@ -48,7 +48,8 @@ class MeanTeacher(TeacherObjective):
         )
         ema_post_decay: float | None = option(
             None,
-            "The most that the teacher's EMA decay rises to after the ramp-up; else ema-decay, else 0.999.",
+            "The most that the teacher's EMA decay rises to after the ramp-up; else ema-decay, "
+            "else 0.999.",
             at_least=0,
             at_most=1,
         )
@@ -67,7 +68,7 @@ class MeanTeacher(TeacherObjective):
 
         @property
         def schedules_decay(self) -> bool:
-            """False if ema-decay or ema-half-life alone is given, which mean the same everywhere."""
+            """False if a plain decay alone is given, which means the same in every objective."""
             return self.decay is None or (self.ema_pre_decay, self.ema_post_decay) != (None, None)
 
         def decay_limit_at(self, epoch: float) -> float:

@@ -79,7 +79,7 @@ class Study:
 
     @property
     def shared_objective(self) -> list[str]:
-        """Flags that leave the seed's own objective out of all runs, if a method would replace it."""
+        """Flags that take the seed's objective out of all runs, if a method would replace it."""
         variables = self.variables
         is_replaced = variables.unlabeled or "labelled" in self.study_runs
         configs = variables.train_config, variables.continue_config

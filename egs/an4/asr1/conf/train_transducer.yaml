@@ -1,4 +1,4 @@
-# train.yaml with a transducer. Its CTC branch helps it learn, and rescores its beam.
+# train_ctc.yaml with a transducer. Its CTC branch helps it learn, and rescores its beam.
 model-module: conformer_transducer
 transformer-input-layer: conv2d6
 transformer-encoder-selfattn-layer-type: none
