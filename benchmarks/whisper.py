@@ -1,8 +1,7 @@
 """Race a Whisper against transformers and faster-whisper, and compare the words that they hear.
 
-All search greedily on the same threads, with no timestamps. A time runs from the samples to the
-text, without loading. The peers run --original, which pads each clip to 30 s. faster-whisper needs
-`pip install faster-whisper`.
+All have the same weights, and search greedily in batches on the same threads, with no timestamps.
+A time runs from the samples to the text, without loading. It needs `pip install faster-whisper`.
 """
 
 import argparse
@@ -10,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -78,28 +78,36 @@ def with_faster_whisper(name: str) -> Hear:
         threads = torch.get_num_threads()
         model = faster_whisper.WhisperModel(folder, "cpu", compute_type="int8", cpu_threads=threads)
     transcribe = partial(
-        model.transcribe, language="en", beam_size=1, temperature=0, without_timestamps=True
+        faster_whisper.BatchedInferencePipeline(model).transcribe,
+        language="en",
+        beam_size=1,
+        temperature=0,
+        batch_size=PEERS_BATCH,
     )
-    return lambda clips: ["".join(part.text for part in transcribe(clip)[0]) for clip in clips]
+
+    def hear(clips: list[np.ndarray]) -> list[str]:
+        """It batches only within a recording, so the clips are given as stretches of one."""
+        edges = np.cumsum([0, *map(len, clips)]) / RATE
+        stretches = [{"start": start, "end": end} for start, end in pairwise(edges)]
+        return [s.text for s in transcribe(np.concatenate(clips), clip_timestamps=stretches)[0]]
+
+    return hear
 
 
 def main() -> None:
     sides: dict[str, Callable[[], Hear]] = {
         "asrkit": lambda: with_asrkit(arguments.model),
-        "asrkit-float32": lambda: with_asrkit(arguments.model, "float32"),
         "asrkit-bfloat16": lambda: with_asrkit(arguments.model, "bfloat16"),
-        "transformers": lambda: with_transformers(original, torch.float32),
-        "transformers-bfloat16": lambda: with_transformers(original, torch.bfloat16),
-        "faster-whisper": lambda: with_faster_whisper(original),
+        "transformers": lambda: with_transformers(arguments.model, torch.float32),
+        "transformers-bfloat16": lambda: with_transformers(arguments.model, torch.bfloat16),
+        "faster-whisper": lambda: with_faster_whisper(arguments.model),
     }
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", help="a packed Whisper, or one on the hub")
+    parser.add_argument("model", help="a Whisper on the hub")
     parser.add_argument("data", type=Path, help="a data directory of English clips")
-    parser.add_argument("--original", help="the hub's model that a pack was fine-tuned from")
     parser.add_argument("--every", type=int, default=1, help="take only every so many clips")
-    parser.add_argument("--sides", nargs="+", choices=sides, default=["asrkit", "transformers"])
+    parser.add_argument("--sides", nargs="+", choices=sides, default=[*sides])
     arguments = parser.parse_args()
-    original = arguments.original or arguments.model
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     keep_freed_memory()
