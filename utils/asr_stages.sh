@@ -7,6 +7,7 @@
 
 . utils/recipe.sh
 . utils/asr_defaults.sh
+. utils/leaks.sh
 . utils/speech_from_text.sh
 
 run_asr_stages() {
@@ -40,6 +41,7 @@ run_asr_stages() {
 start_stages() {
     leave_stage
     ASRKIT_STAGE=$stage take_from_python names
+    require_no_leaks
     if [ "$pick" != all ]; then train_cmd+=" --pick $pick" decode_cmd+=" --pick $pick"; fi
 }
 

@@ -6,14 +6,14 @@
 
 # train_tts_and_reward [DATA_DIR]: that is the speech that the reward will score.
 train_tts_and_reward() {
-    local options=(--resume "$(only_auto "$resume")")
+    local options=(--resume "$(only_auto "$resume")") tts_train_json=''
     train_tts "$(study_dir tts)" "${options[@]}"
     if [ -z "${1:-}" ] || ! has_own_reward; then return; fi
     if [ -n "$reward_lexicon" ]; then options+=(--lexicon "$reward_lexicon"); fi
     if [ -n "$reward_states" ]; then
         dump_states "$1"
-        options+=(--train-json "$(states_dir)/train/data.json" --valid-json "$(states_dir)/dev/data.json")
-        options+=(--observes states)
+        tts_train_json=$(states_dir)/train/data.json
+        options+=(--valid-json "$(states_dir)/dev/data.json" --observes states)
     fi
     if [ -z "$reward_config" ]; then
         options+=(${reward_lexicon:+--config2 utils/conf/tts_phonemes.yaml})

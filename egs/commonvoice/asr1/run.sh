@@ -28,7 +28,8 @@ corpus=$(as_called "$datadir")/$lang
 
 # A release has a few empty clips, which are named and left out.
 import() {
-    asrkit data import "$corpus/$1.tsv" "$2" --normalize="$normalize" --language="$lang" --skip-bad true
+    asrkit data import "$corpus/$1.tsv" "$2" --normalize="$normalize" --language="$lang" \
+        --skip-bad true "${@:3}"
 }
 
 if in_stage 0 "data directories"; then
@@ -36,7 +37,9 @@ if in_stage 0 "data directories"; then
 terms, so download the language from the Mozilla Data Collective (mozilladatacollective.com) and \
 name its parent in --datadir."
     if [ -e "$corpus/train.tsv" ]; then
-        for set in train dev test; do import $set "data/${set}_$lang"; done
+        import test "data/test_$lang"
+        import dev "data/dev_$lang" --apart-from "data/test_$lang"
+        import train "data/train_$lang" --apart-from "data/dev_$lang" "data/test_$lang"
     else
         import validated "data/local/$lang/all"
         asrkit data split "data/local/$lang/all" "data/local/$lang"
