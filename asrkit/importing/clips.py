@@ -12,7 +12,6 @@ from pathlib import Path
 from asrkit.errors import UserError
 from asrkit.formats.datadir import SIDES, DataDir
 from asrkit.formats.segments import Segment
-from asrkit.formats.tables import normalize_text
 
 
 @dataclass(frozen=True)
@@ -110,11 +109,14 @@ def _each_once(clips: Iterable[Clip], problems: list[UserError]) -> list[Clip]:
         except UserError as error:
             problems.append(error)
             continue
-        text = normalize_text(clip.text, nfc=False)
-        clip = replace(clip, text=text, speaker=_as_id(clip.speaker), id=_as_id(clip.id))
+        # Its spaces stay as they are, since normalisation tells a no-break one in a number.
+        clip = replace(
+            clip, text=clip.text.strip(), speaker=_as_id(clip.speaker), id=_as_id(clip.id)
+        )
         key = clip.id or (clip.recording, clip.start, clip.end, clip.channel, clip.tier, clip.voice)
         earlier = first.setdefault(key, clip)
-        if replace(earlier, origin=clip.origin) != clip:
+        has_same_text = earlier.text.split() == clip.text.split()
+        if not has_same_text or replace(earlier, origin=clip.origin, text=clip.text) != clip:
             disputed.add(key)
             cause = f"'{clip.id or clip.audio.name}' is listed differently at {earlier.origin}"
             cure = "Keep one of the two" + (", or give --id-column none." if clip.id else ".")

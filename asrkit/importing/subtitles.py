@@ -23,6 +23,7 @@ _MARKUP = re.compile(
 )
 _LINE_BREAK = re.compile(r"\n|<br\s*/?>|\\N", re.IGNORECASE)
 _CHANGE_OF_SPEAKER = re.compile(r"^(?:[-–—]+(?!\d)|>>+)\s*")
+_SPACES = re.compile(r"(?<!\d)\s+|\s+(?!\d)")  # but for one in a number, which may be no-break
 _TOUCHING_SECONDS = 0.1
 
 
@@ -52,9 +53,8 @@ def read_ass(path: Path, problems: list[UserError]) -> list[Cue]:
 
 def _plain(text: str) -> str:
     lines = (html.unescape(line).strip() for line in _LINE_BREAK.split(_MARKUP.sub("", text)))
-    return "\n".join(
-        filter(None, (" ".join(_CHANGE_OF_SPEAKER.sub("", line).split()) for line in lines))
-    )
+    spoken = (_SPACES.sub(" ", _CHANGE_OF_SPEAKER.sub("", line)) for line in lines)
+    return "\n".join(filter(None, spoken))
 
 
 def _as_spoken(cues: Sequence[Cue]) -> list[Cue]:

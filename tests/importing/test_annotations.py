@@ -235,6 +235,12 @@ def test_words_are_kept_as_they_are_written(folder, imported, texts):
     assert [text for *_, text in spoken(imported(folder))] == [" ".join(t.split()) for t in texts]
 
 
+def test_a_thin_space_still_groups_digits_when_numbers_are_spelt(folder, imported):
+    (folder / "talk.srt").write_text(srt((0, 1, "5\u2009100,  5 100")), encoding="utf-8")
+    [(*_, text)] = spoken(imported(folder, "--normalize=numbers"))
+    assert text == "five thousand one hundred, five one hundred"
+
+
 def test_the_shortest_rolling_captions_are_told_by_their_flashes(folder, imported):
     (folder / "talk.vtt").write_text(srt((0, 2, "a b"), (2, 2.01, "a b"), (2.01, 4, "a b\nc")))
     assert spoken(imported(folder)) == [(0, 2, "a b"), (2.01, 4, "c")]
