@@ -192,7 +192,7 @@ def test_a_model_outlives_its_data_but_not_in_its_recipe(refusal, monkeypatch):
 
 
 def test_a_damaged_or_later_record_is_named(refusal):
-    edit(path := record_path(Path("dict.txt")), '"asrkit_format": 1', '"asrkit_format": 99')
+    edit(path := record_path(Path("dict.txt")), '"asrkit_format": ', '"asrkit_format": 9')
     assert "Upgrade asrkit" in refusal("json")
     path.write_text("[]")
     assert f"{path}: this record is damaged" in refusal("json")
