@@ -6,13 +6,12 @@ What is in the way moves to `before_asrkit`. Nothing is deleted or written throu
 import itertools
 import logging
 import os
-import re
 import shlex
 import sysconfig
 from pathlib import Path
 
-from asrkit.files import write_text
-from asrkit.recipes.calls import Script
+from asrkit.files import atomic_write
+from asrkit.recipes.own_settings import own_settings
 from asrkit.recipes.stages import utils_directory
 
 logger = logging.getLogger(__name__)
@@ -27,7 +26,6 @@ IN_KALDI = {  # what recipes call under $KALDI_ROOT, and what of the recipe's se
     "tools/sph2pipe_v2.5/sph2pipe": "utils/sph2pipe",
 }
 _OWN_LINES = "\n# This recipe's own settings. asrkit adopt keeps what is below this line.\n"
-_OF_THE_OLD_SETUP = re.compile(r"(KALDI|MAIN|E?SPNET)_ROOT|OMP_NUM_THREADS|LC_ALL|PYTHONIOENCODING")
 
 
 def provided_scripts() -> dict[str, Path]:
@@ -96,13 +94,16 @@ def _is_free(backup: Path, name: Path) -> bool:
 def _write_path_sh(recipe: Path) -> None:
     path = recipe / "path.sh"
     template = (utils_directory() / "adopted" / "path.sh").read_text(encoding="utf-8")
-    earlier = path.read_bytes().decode(errors="replace") if path.exists() else ""
+    earlier = path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""
     if _OWN_LINES in earlier:
         own = earlier.partition(_OWN_LINES)[2]
     else:
-        lines = Script(path).assignment_lines() if earlier else ()
-        own = "".join(f"{line}\n" for line in lines if not _OF_THE_OLD_SETUP.search(line))
+        settings = own_settings(earlier)
+        own = settings.text
+        for command in settings.left_out:
+            logger.warning("the new path.sh lacks `%s`. Add it at the end if you need it", command)
     content = template.replace("/path/to/bin", shlex.quote(sysconfig.get_path("scripts")))
     if (content := content + _OWN_LINES + own) != earlier:
         _set_aside(recipe, path)
-        write_text(path, content)
+        with atomic_write(path) as file:
+            file.write(content.encode(errors="surrogateescape"))

@@ -40,8 +40,7 @@ class Script:
     """A variable stands for its default: the first value that it gets outside any block."""
 
     def __init__(self, path: Path) -> None:
-        self._lines = path.read_bytes().decode(errors="replace").split("\n")
-        self._root = _parse("\n".join(self._lines))
+        self._root = parse(path.read_bytes().decode(errors="replace"))
         self.defaults: dict[str, str] = {}
         for statement in self._root.children:
             for name, value in _assignments(statement):
@@ -54,13 +53,6 @@ class Script:
         """Each assignment's variable, value and line, wherever it stands."""
         for node in self._nodes("variable_assignment"):
             yield _field(node, "name"), _field(node, "value"), node.start_point.row + 1
-
-    def assignment_lines(self) -> Iterator[str]:
-        """The lines outside any block that only set variables, as they are written."""
-        statements = (node for node in self._root.named_children if node.type != "comment")
-        for row, in_line in groupby(statements, key=lambda node: node.start_point.row):
-            if all(any(_assignments(node)) and node.end_point.row == row for node in in_line):
-                yield self._lines[row].strip()
 
     def calls(self) -> Iterator[Call]:
         """In place of a launcher or an interpreter, what it is given to run."""
@@ -103,7 +95,7 @@ class Script:
                 waiting += reversed(node.children)
 
 
-def _parse(script: str) -> Node:
+def parse(script: str) -> Node:
     """Braces and semicolons are added where the grammar needs them, and bash does not."""
     parser = Parser(Language(tree_sitter_bash.language()))
     source = re.sub(r"\$([A-Za-z_]\w*|\d)", r"${\1}", script).encode()  # as in a=$b/$c.tgz
