@@ -24,9 +24,14 @@ def option(
     aliases: tuple[str, ...] = (),
     at_least: float | None = None,
     at_most: float | None = None,
+    repeatable: bool = False,
 ) -> Any:
-    """Declare a dataclass field that is also a flag and a YAML key."""
+    """Declare a dataclass field that is also a flag and a YAML key.
+
+    A flag that is given twice has its later value, unless it is a list and `repeatable`.
+    """
     metadata = {"help": help, "aliases": aliases, "at_least": at_least, "at_most": at_most}
+    metadata["repeatable"] = repeatable
     return dataclasses.field(default=default, kw_only=True, metadata=metadata)
 
 
@@ -48,6 +53,7 @@ class Field:
     at_least: float | None = None
     at_most: float | None = None
     positional: bool = False
+    repeatable: bool = False
 
     @property
     def key(self) -> str:
@@ -65,6 +71,10 @@ class Field:
         """Return the value that the words spell, or raise a ValueError that says what is wrong."""
         if self.is_list:
             item = typing.get_args(self.kind)[0]
+            if self.repeatable:
+                words = list(filter(None, words))
+                if not words and self.default is REQUIRED:
+                    raise ValueError("needs a value")
             if item is not Path and not self.positional:
                 words = [part for word in words for part in re.findall(r"[^,\s]+", word)]
             return tuple(self._convert_word(word, item) for word in words)
@@ -124,19 +134,27 @@ def names_in(classes: Iterable[type]) -> set[str]:
 
 
 def to_dict(*options: Any) -> dict[str, Any]:
-    """Merge option objects into one flat dictionary that JSON can hold."""
+    """Merge option objects into one flat dictionary that JSON can hold.
+
+    A repeatable option that was given once is that one value, as ESPnet1's code expects.
+    """
 
     def plain(value: Any) -> Any:
         if isinstance(value, tuple):
             return [plain(item) for item in value]
         return str(value) if isinstance(value, Path) else value
 
-    return {name: plain(value) for group in options for name, value in vars(group).items()}
+    values = {name: plain(value) for group in options for name, value in vars(group).items()}
+    for group in filter(dataclasses.is_dataclass, options):
+        for field in dataclasses.fields(group):
+            if field.metadata.get("repeatable") and len(values[field.name]) == 1:
+                [values[field.name]] = values[field.name]
+    return values
 
 
 def to_flags(*options: Any) -> list[str]:
     """Spell option objects as flags, for another process. Positional arguments are left out."""
-    values = to_dict(*options)
+    values = {name: value for group in options for name, value in vars(group).items()}
     flags = []
     for field in (field for group in options for field in fields_of(type(group))):
         if not field.positional and (value := values[field.name]) is not None:

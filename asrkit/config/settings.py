@@ -61,6 +61,9 @@ class Settings:
                 taken = len(words) if field.is_list else 1
                 flags.append(Setting(field.name, words[:taken], field.name.upper()))
                 words = words[taken:]
+            elif field.repeatable and (own := [f for f in flags if f.name in _names(field)]):
+                every = dict.fromkeys(word for flag in own for word in flag.words)
+                flags.append(replace(own[-1], words=list(every)))
         paths = vars(cls(flags).get(ConfigFiles)).values()
         from_files = [(item, path) for path in paths if path for item in sources.from_file(path)]
         given = [

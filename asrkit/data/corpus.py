@@ -90,11 +90,11 @@ class SpeechCorpus:
     def table(self) -> UtteranceTable:
         return UtteranceTable.of(self.utterances)
 
-    def require_input_size(self, size: int, path: Path) -> None:
+    def require_input_size(self, size: int, where: object) -> None:
         stored = (
             self.table[self.table.column("is_sound") == 0] if self.feature_pipeline else self.table
         )
-        require_dimension(stored, size, path)
+        require_dimension(stored, size, where)
 
     def input_lengths(self) -> torch.Tensor:
         """What the encoder will be given of each utterance, or for sound up to a frame less."""

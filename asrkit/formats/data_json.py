@@ -161,7 +161,7 @@ def _size(value: Any) -> int:
     return size
 
 
-def require_dimension(utterances: Iterable[Utterance], dimension: int, path: Path) -> None:
+def require_dimension(utterances: Iterable[Utterance], dimension: int, where: object) -> None:
     table = UtteranceTable.of(utterances)
     for utterance in table[(table.column("frames") > 0) & (table.column("dimension") != dimension)]:
         if 1 in (dimension, utterance.dimension):
@@ -169,10 +169,10 @@ def require_dimension(utterances: Iterable[Utterance], dimension: int, path: Pat
                 "a pretrained model takes waveforms, as does one trained with --cmvn; no other does"
             )
             cure = "Make data.json again: `asrkit data2json --sound true` lists audio files."
-            raise UserError(cause, where=path, cure=cure)
+            raise UserError(cause, where=where, cure=cure)
         raise UserError(
             f"its features have {utterance.dimension} dimensions, the model's {dimension}",
-            where=f"{path}: {utterance.id}",
+            where=f"{where}: {utterance.id}",
             cure="Make all features with the same conf/fbank.conf.",
         )
 

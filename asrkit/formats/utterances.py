@@ -2,6 +2,7 @@
 
 import marshal
 import zlib
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
 from itertools import islice
@@ -114,6 +115,19 @@ class Records(Protocol):
     def __getitem__(self, part: slice, /) -> bytes | bytearray: ...
 
 
+@dataclass(frozen=True)
+class _JoinedRecords:
+    """Several tables' records as if they lay end to end, with none of them copied."""
+
+    parts: Sequence[Records]
+    offsets: Sequence[int]
+
+    def __getitem__(self, part: slice, /) -> bytes | bytearray:
+        index = bisect_right(self.offsets, part.start) - 1
+        offset = self.offsets[index]
+        return self.parts[index][part.start - offset : part.stop - offset]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class UtteranceTable(Sequence[Utterance]):
     """Utterances packed in one buffer or file, with columns for what checks and batching need.
@@ -150,6 +164,22 @@ class UtteranceTable(Sequence[Utterance]):
             size = int(edges[-1])
             chunks.append(columns)
         return cls(np.concatenate(chunks), list(categories), packed)
+
+    @classmethod
+    def concatenate(cls, tables: Sequence["UtteranceTable"]) -> "UtteranceTable":
+        """An id that is in several tables stays a row of each."""
+        categories = [*dict.fromkeys(name for table in tables for name in table.categories)]
+        chunks, offsets = [], [0]
+        for table in tables:
+            columns = table.columns.copy()
+            columns["start"] += offsets[-1]
+            columns["stop"] += offsets[-1]
+            numbers = np.array([categories.index(name) for name in table.categories])
+            columns["category"] = numbers[columns["category"]]
+            chunks.append(columns)
+            offsets.append(int(columns["stop"].max()))
+        records = _JoinedRecords([table.records for table in tables], offsets)
+        return cls(np.concatenate(chunks), categories, records)
 
     def __len__(self) -> int:
         return len(self.columns)
