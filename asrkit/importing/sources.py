@@ -14,7 +14,7 @@ from asrkit.importing.clips import Imported, as_entry
 from asrkit.importing.folder_contents import recordings_among, visible_files
 from asrkit.importing.lhotse import MANIFEST_NAME, kind_of_manifest, read_lhotse
 from asrkit.importing.manifests import ManifestOptions, find_audio, read_manifest, read_rows
-from asrkit.importing.parquet import read_parquet, shards_of_split
+from asrkit.importing.parquet import read_parquet, read_split
 
 _FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl", "metadata.parquet", "validated.tsv")
 
@@ -67,8 +67,7 @@ class SourceReader:
             if has_text or not self.with_text or not (shards or manifests):
                 return imported
         if shards:
-            shards = shards_of_split(shards, folder, self.manifests.split)
-            return read_parquet(shards, self.manifests, self.audio_dir)
+            return read_split(folder, shards, self.manifests, self.audio_dir)
         manifests = [path for path in manifests if "cuts" in path.name] or manifests
         if len(manifests) > 1:
             cause = f"holds several of Lhotse's manifests: {some(p.name for p in manifests)}"

@@ -167,6 +167,31 @@ def test_parquet_gives_one_split_with_its_audio(tmp_path, imported, refusal):
 
 
 @pytest.mark.parametrize(
+    ("names", "said"),
+    [
+        (
+            "train-00000-of-00003 train-00002-of-00003",
+            "1 of its 3 shards are missing (train-00001-",
+        ),
+        ("train-00000-of-00002-0a1b", "1 of its 2 shards are missing (train-00001-"),
+        ("train-2-of-3 train-3-of-3", "(train-1-of-3)"),
+        ("0000 0002", "(0001)"),
+        ("train-0-of-1 train-0-of-2 train-1-of-2", "several versions"),
+        ("train-1-of-2 train-2-of-2", None),
+        ("talks_2019 talks_2021", None),
+    ],
+)
+def test_missing_shards_are_named(tmp_path, imported, refusal, names, said):
+    for level, name in enumerate(names := names.split(), 1):
+        shard(tmp_path / "set" / f"{name}.parquet", [{"audio": tone(level / 4), "text": name}])
+    if said:
+        assert said in refusal(tmp_path / "set")
+    if said != "several versions":
+        assert len(imported(tmp_path / "set", f"--skip-bad={bool(said)}")) == len(names)
+    assert len(imported(tmp_path / "set" / f"{names[0]}.parquet")) == 1
+
+
+@pytest.mark.parametrize(
     "cell",
     [
         lambda level, path: {"bytes": tone(level), "path": None},
