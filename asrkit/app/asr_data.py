@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asrkit.app.training import Session
+from asrkit.app.training_sets import SEVERAL_SETS, read_training_sets
 from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus, TeacherView
 from asrkit.data.plan import BatchOptions, plan_batches
 from asrkit.data.screening import usable_utterances
 from asrkit.data.stream import BatchStream, StreamOptions
-from asrkit.errors import UserError
+from asrkit.errors import UserError, some
 from asrkit.families.interface import AsrModel, Family
 from asrkit.families.own_tokens import in_own_tokens
 from asrkit.families.task import AsrTask
@@ -33,7 +34,9 @@ _OVERFIT_EPOCH = 100
 class DataOptions:
     """Data"""
 
-    train_json: Path = option(help="The training set's data.json.")
+    train_json: tuple[Path, ...] = option(
+        help=f"The training set's data.json. {SEVERAL_SETS}", repeatable=True
+    )
     valid_json: Path = option(help="The validation set's data.json.")
     dict: Path = option(help="The dictionary of tokens.")
     preprocess_conf: Path | None = option(
@@ -74,8 +77,10 @@ class AsrSets:
         if not family.has_own_tokens:
             vocabulary = family.vocabulary(vocabulary.tokens)
         preprocess = Preprocess.read(data.preprocess_conf)
-        training, validation = map(read_utterance_table, (data.train_json, data.valid_json))
-        require_labels(training, vocabulary, data.train_json)
+        training = read_training_sets(
+            data.train_json, lambda table, path: require_labels(table, vocabulary, path)
+        )
+        validation = read_utterance_table(data.valid_json)
         require_labels(validation, vocabulary, data.valid_json)
         return cls(data, vocabulary, preprocess, training, validation, feature_pipeline)
 
@@ -108,11 +113,12 @@ class AsrSets:
         streams = _Streams(
             settings, session, model, preprocess, data.max_frames, features, bandwidth
         )
+        listings = some(data.train_json)
         if data.overfit_batch:
-            whole = streams.unaugmented(data.train_json, self.training)
+            whole = streams.unaugmented(listings, self.training)
             stream, validation = _one_batch(whole, _OVERFIT_EPOCH), _one_batch(whole, 1)
         else:
-            stream = streams.build(MAIN, data.train_json, SpeechCorpus(self.training, preprocess))
+            stream = streams.build(MAIN, listings, SpeechCorpus(self.training, preprocess))
             validation = streams.unaugmented(data.valid_json, self.validation)
         return AsrTask(
             model, model.vocabulary, stream, streams.open, preprocess, validation, self._recorded()
@@ -124,7 +130,7 @@ class AsrSets:
         listed = set(read_transcripts(path))
         names = frozenset(u.id for u in self.training if {u.id, name_at_own_speed(u.id)} & listed)
         if not names:
-            raise UserError(f"it lists no utterance of {self.options.train_json}", where=path)
+            raise UserError(f"it lists no utterance of {some(self.options.train_json)}", where=path)
         return names
 
 
@@ -153,12 +159,12 @@ class _Streams:
         corpus = SpeechCorpus(utterances, self.preprocess, teacher_view)
         return self.build(name, path, corpus, batching)
 
-    def unaugmented(self, path: Path, utterances: Sequence[Utterance]) -> BatchStream:
+    def unaugmented(self, where: object, utterances: Sequence[Utterance]) -> BatchStream:
         corpus = SpeechCorpus(utterances, self.preprocess.without_augmentation())
-        return self.build(MAIN, path, corpus)
+        return self.build(MAIN, where, corpus)
 
     def build(
-        self, name: str, path: Path, corpus: SpeechCorpus, batching: BatchOptions | None = None
+        self, name: str, where: object, corpus: SpeechCorpus, batching: BatchOptions | None = None
     ) -> BatchStream:
         settings, encoder = self.settings, self.model.encoder
         corpus = replace(
@@ -168,14 +174,14 @@ class _Streams:
             feature_pipeline=self.feature_pipeline,
             bandwidth=self.bandwidth,
         )
-        corpus.require_input_size(encoder.input_size, path)
+        corpus.require_input_size(encoder.input_size, where)
         usable = usable_utterances(
             corpus.table,
             encoder.output_lengths(corpus.input_lengths()),
             for_ctc=self.model.has_ctc,
             max_frames=min(self.max_frames, _most_frames(encoder)),
             most_tokens=self.model.most_tokens,
-            where=path,
+            where=where,
         )
         batching = batching or settings.get(BatchOptions)
         plan = plan_batches(usable, batching, self.session.gpus, encoder.input_size)

@@ -11,12 +11,14 @@ from asrkit.app.training import (
     Session,
     train,
 )
+from asrkit.app.training_sets import SEVERAL_SETS, read_training_sets
 from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.plan import BatchOptions, plan_batches
 from asrkit.data.screening import alignable_utterances
 from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
 from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.errors import some
 from asrkit.formats.data_json import read_utterance_table, require_dimension, require_labels
 from asrkit.formats.utterances import UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
@@ -34,7 +36,9 @@ from asrkit.weights.description import TtsDescription
 class DataOptions(SpeakerOptions):
     """Data"""
 
-    train_json: Path = option(help="The training set's data.json.")
+    train_json: tuple[Path, ...] = option(
+        help=f"The training set's data.json. {SEVERAL_SETS}", repeatable=True
+    )
     valid_json: Path = option(help="The validation set's data.json.")
     dict: Path = option(help="The dictionary of tokens.")
     lexicon: Path | None = option(
@@ -75,7 +79,11 @@ def train_tts(settings: Settings) -> int:
 def _build(settings: Settings, session: Session) -> Experiment:
     data = settings.get(DataOptions)
     vocabulary = Vocabulary.read(data.dict)
-    training_set, validation_set = map(read_utterance_table, (data.train_json, data.valid_json))
+    training_set = read_training_sets(
+        data.train_json, lambda table, path: require_labels(table, vocabulary, path)
+    )
+    validation_set = read_utterance_table(data.valid_json)
+    require_labels(validation_set, vocabulary, data.valid_json)
     description = TtsDescription(
         feature_size=max(utterance.dimension for utterance in validation_set),
         vocabulary=vocabulary,
@@ -86,18 +94,17 @@ def _build(settings: Settings, session: Session) -> Experiment:
     )
     model = build_within_limits(description.build)
 
-    def open_set(utterances: UtteranceTable, path: Path) -> tuple[BatchStream, SpeakerEmbeddings]:
-        require_labels(utterances, vocabulary, path)
-        require_dimension(utterances, description.feature_size, path)
+    def open_set(utterances: UtteranceTable, where: str) -> tuple[BatchStream, SpeakerEmbeddings]:
+        require_dimension(utterances, description.feature_size, where)
         can_align = partial(model.can_align, model.units_in(u.token_ids for u in utterances))
-        usable = alignable_utterances(utterances, can_align, data.max_frames, path)
+        usable = alignable_utterances(utterances, can_align, data.max_frames, where)
         plan = plan_batches(usable, settings.get(BatchOptions), session.gpus)
         options, share = settings.get(StreamOptions), session.ranks.share
         stream = BatchStream(SpeechCorpus(usable), plan, options, share)
         return stream, SpeakerEmbeddings(usable, data.xvector_scp, description.voice_size)
 
-    stream, voices = open_set(training_set, data.train_json)
-    validation, validation_voices = open_set(validation_set, data.valid_json)
+    stream, voices = open_set(training_set, some(data.train_json))
+    validation, validation_voices = open_set(validation_set, str(data.valid_json))
     return Experiment(
         TtsObjective(model, model.width, stream, voices, validation_voices),
         validation,
