@@ -2,10 +2,12 @@
 
 from fractions import Fraction
 from functools import cache
+from typing import NamedTuple
 
 import av
 import numpy as np
 import soundfile
+import soxr
 
 from tests.helpers import ROOT
 
@@ -35,6 +37,53 @@ def encode(path, samples, container, codec, rate=RATE, pause=(0, 0), video=False
                 packet.pts = packet.dts = packet.pts + round(pause[1] / packet.time_base)
             file.mux(packet)
     return path
+
+
+class Sound(NamedTuple):
+    """A track of a film. It begins `start` seconds after the picture."""
+
+    samples: np.ndarray
+    language: str | None = None
+    start: float = 0
+    pause: tuple[float, float] = (0, 0)
+    disposition: int = 0
+
+
+def film(
+    path, sounds, container="matroska", codec="aac", picture="mpeg4", seconds=1, clock=0, side=16
+):
+    """Some `seconds` of picture, whose first timestamp is `clock`, with these tracks."""
+    rate, packets = 48000, []
+    with av.open(str(path), "w", container) as file:
+        video = picture and file.add_stream(picture, 25, width=side, height=side, bit_rate=10**8)
+        tracks = [file.add_stream(codec, rate, layout="mono", bit_rate=64_000) for _ in sounds]
+        for track, sound in zip(tracks, sounds, strict=True):
+            track.metadata.update({"language": sound.language} if sound.language else {})
+            track.disposition = sound.disposition
+        for number in range(25 * clock, 25 * (clock + seconds)) if video else ():
+            snow = np.random.default_rng(number).integers(256, size=(side * 3 // 2, side))
+            frame = av.VideoFrame.from_ndarray(snow.astype(np.uint8), "yuv420p")
+            frame.pts = number
+            packets += video.encode(frame)
+        packets += video.encode() if video else []
+        for track, sound in zip(tracks, sounds, strict=True):
+            rows = soxr.resample(sound.samples, RATE, rate)[None]
+            frame = av.AudioFrame.from_ndarray(rows, "fltp", "mono")
+            frame.sample_rate, frame.pts, frame.time_base = rate, 0, Fraction(1, rate)
+            for packet in [*track.encode(frame), *track.encode()]:
+                paused = sound.pause[1] * (packet.pts * packet.time_base >= sound.pause[0])
+                delay = round((clock + sound.start + paused) / packet.time_base)
+                packet.pts = packet.dts = packet.pts + delay
+                packets.append(packet)
+        file.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
+    return path
+
+
+def place_of(part, samples):
+    """The second at which `part` lies in `samples`."""
+    size = 2 ** (len(samples) + len(part)).bit_length()
+    spectrum = np.fft.rfft(samples, size) * np.fft.rfft(part, size).conj()
+    return np.fft.irfft(spectrum, size).argmax() / RATE
 
 
 def shorten_sphere(samples, coding="pcm,embedded-shorten-v2.00"):

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from asrkit.errors import UserError
 from asrkit.features.audio import stream_audio
+from asrkit.features.chosen_tracks import choose_tracks
+from asrkit.features.tracks import TrackChoice
 from asrkit.files import read_text, write_text
 from asrkit.formats.segments import format_seconds
 from asrkit.importing.clips import Clip, absolute, tabulate
@@ -30,6 +32,7 @@ def cut_by_text(
     options: CutOptions,
     channel: int | None,
     normalize: Normalization,
+    track: TrackChoice = TrackChoice(),
 ) -> None:
     if (directory / LEFT_OUT).resolve() == text_file.resolve():
         raise UserError("would be overwritten", where=text_file, cure="Give another DATA_DIR.")
@@ -37,7 +40,7 @@ def cut_by_text(
     cutter = Cutter(model, text, options)
     clips, kept = [], []
     for path in recordings_in(audio) if audio.is_dir() else [audio]:
-        cuts = cutter(stream_audio(path, model.sample_rate, channel))
+        cuts = cutter(stream_audio(path, model.sample_rate, channel, track))
         minutes = sum(cut.end - cut.start for cut in cuts) / 60
         log = logger.info if cuts else logger.warning
         log("%s: %d utterances, %.1f minutes", path, len(cuts), minutes)
@@ -52,9 +55,10 @@ def cut_by_text(
         raise UserError(f"none of it was found in {audio}", where=text_file, cure=cure)
 
     imported = tabulate(clips)
-    for problem in imported.problems:
+    data, problems = choose_tracks(imported.data, track)
+    for problem in imported.problems + problems:
         raise problem
-    data = replace(imported.data, normalization=normalize.steps)
+    data = replace(data, normalization=normalize.steps)
     seconds = {name: format_seconds(s.seconds(s.end or 0)) for name, s in data.segments.items()}
     data.with_tables({"utt2dur": seconds}).write(directory)
     _write_left_out(text, kept, directory / LEFT_OUT)

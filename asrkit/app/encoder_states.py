@@ -14,6 +14,7 @@ from asrkit.app.sharding import ArkJobOptions, Work, write_features
 from asrkit.app.speech_inputs import utterance_inputs
 from asrkit.config import Settings, option, positional, to_flags
 from asrkit.errors import UserError
+from asrkit.features.chosen_tracks import with_tracks
 from asrkit.features.waveforms import ChannelOptions, join
 from asrkit.formats.ark import read_matrix, write_matrix
 from asrkit.formats.datadir import DataDir, group_by, require_another_directory
@@ -50,7 +51,8 @@ OPTIONS = (StateOptions, FinishedModel, ArkJobOptions)
 def write_states(settings: Settings) -> None:
     options, jobs = settings.get(StateOptions), settings.get(ArkJobOptions)
     require_another_directory(options.out_dir, options.data_dir)
-    data, listener = DataDir.read(options.data_dir), _Listener(settings)
+    data = with_tracks(DataDir.read(options.data_dir), options.track())
+    listener = _Listener(settings)
     projection = (options.like or options.out_dir) / _PROJECTION
     if not (options.like or jobs.job):
         sample = data.keep([*data.speakers][:: -(-len(data) // _PCA_UTTERANCES)])

@@ -13,6 +13,7 @@ from asrkit.config import option, to_flags
 from asrkit.errors import UserError
 from asrkit.features import audio
 from asrkit.features.bandwidth import bandwidth_of, recordings_in
+from asrkit.features.chosen_tracks import with_tracks
 from asrkit.features.extract import extract, name_at_speed
 from asrkit.features.fbank import Fbank
 from asrkit.features.waveforms import LOWEST_RATE, ChannelOptions
@@ -56,6 +57,7 @@ def write_filterbanks(
     data = DataDir.read(source)
     if options.sample:
         data = _sample_of(data, options.sample)
+    data = with_tracks(data, options.track())
     if options.bandwidth_of and options.bandwidth_of.resolve() != source.resolve():
         found = bandwidth_of(recordings_in(options.bandwidth_of), fbank.options.sample_frequency)
         options = replace(options, bandwidth=options.bandwidth or found, bandwidth_of=None)

@@ -10,9 +10,11 @@ from itertools import product
 from pathlib import Path
 
 from asrkit.errors import some
+from asrkit.features.chosen_tracks import with_tracks
 from asrkit.features.excerpts import keep_as_files
 from asrkit.features.extract import name_at_speed
 from asrkit.features.survey import survey
+from asrkit.features.tracks import TrackChoice
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND
 from asrkit.formats.datadir import DataDir, read_labels
@@ -50,21 +52,27 @@ def list_audio(
     channel: int | None,
     tokenizer: Tokenizer,
     vocabulary: Vocabulary,
+    track: TrackChoice = TrackChoice(),
 ) -> Iterator[Utterance]:
     """`audio_dir` gets what could not be read an utterance at a time: the output of commands, which
     a data.json never runs, and long recordings that can only be decoded from their start.
     """
-    data = DataDir.read(directory)
+    data = with_tracks(DataDir.read(directory), track)
     label = _labeller(data.transcripts or {}, tokenizer, vocabulary, directory / "text")
     utterances_of = data.utterances_by_recording()
     commands = [name for name in utterances_of if data.recordings[name].endswith("|")]
     data = keep_as_files(data, commands, audio_dir)
     found = survey(data, channel=channel)
     found.raise_problems()
+
+    def is_read_in_parts(recording: str) -> bool:
+        first, *others = utterances_of[recording]
+        return bool(others) or data.segments[first].start > _LONGEST_SEQUENTIAL
+
     sequential = [
         name
         for name, info in found.recordings.items()
-        if not info.can_seek and info.seconds > _LONGEST_SEQUENTIAL and len(utterances_of[name]) > 1
+        if not info.can_seek and info.seconds > _LONGEST_SEQUENTIAL and is_read_in_parts(name)
     ]
     data = keep_as_files(data, sequential, audio_dir)
 

@@ -2,10 +2,10 @@
 
 import logging
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import quote
 
@@ -13,9 +13,11 @@ import numpy as np
 
 from asrkit.errors import UserError
 from asrkit.features import audio, segmentation
-from asrkit.features.waveforms import in_blocks
+from asrkit.features.chosen_tracks import choose_tracks
+from asrkit.features.recording import Recording
+from asrkit.features.tracks import TrackChoice
+from asrkit.features.waveforms import resample_blocks
 from asrkit.formats.datadir import DataDir
-from asrkit.formats.segments import Segment
 from asrkit.importing.folder_contents import recordings_in
 from asrkit.importing.sources import SourceReader
 
@@ -51,49 +53,81 @@ class SpeechInput:
             segmentation.logger.removeFilter(named)
 
 
-def speech_inputs(path: Path, reader: SourceReader) -> tuple[list[SpeechInput], list[UserError]]:
+def speech_inputs(
+    path: Path, reader: SourceReader, track: TrackChoice = TrackChoice()
+) -> tuple[list[SpeechInput], list[UserError]]:
     """Return what can be transcribed, and what is wrong with the rest of a manifest."""
+    files, shortfalls = [path], dict[str, float]()
+
+    def waveform(file: Path, sample_rate: int) -> Iterator[np.ndarray]:
+        try:
+            yield from audio.stream_audio(file, sample_rate, reader.channel, track, shortfalls)
+        finally:
+            if file == files[-1]:
+                audio.warn_of_shortfalls(shortfalls)
 
     def whole(file: Path, label: str, place: Path) -> SpeechInput:
-        return SpeechInput(label, place, partial(_stream, file, reader.channel), file)
+        return SpeechInput(label, place, partial(waveform, file), file)
 
     if str(path) == "-":
         if sys.stdin.isatty():
             raise UserError(
                 "- is the standard input, and that is a terminal", cure="Pipe audio in."
             )
-        return [whole(Path("/dev/stdin"), "-", Path("stdin"))], []
+        files = [Path("/dev/stdin")]
+        return [whole(files[0], "-", Path("stdin"))], []
     if (path / "wav.scp").exists() or (path.suffix.lower() in _MANIFESTS and path.is_file()):
         imported = reader.read(path)
-        return list(utterance_inputs(imported.data, reader.channel)), imported.problems
+        data, problems = choose_tracks(imported.data, track)
+        return list(utterance_inputs(data, reader.channel)), imported.problems + problems
     if path.is_dir():
         files = recordings_in(path)
         return [whole(f, str(f), f.relative_to(path).with_name(f.stem)) for f in files], []
     return [whole(path, str(path), Path(path.stem))], []
 
 
-def _stream(file: Path, channel: int | None, sample_rate: int) -> Iterable[np.ndarray]:
-    return audio.stream_audio(file, sample_rate, channel)
-
-
 def utterance_inputs(data: DataDir, channel: int | None) -> Iterator[SpeechInput]:
-    by_recording = data.utterances_by_recording()
-
-    @lru_cache(maxsize=1)  # a recording's utterances come together, and it is decoded once
-    def decoded(recording: str) -> tuple[dict[int | None, np.ndarray], audio.AudioInfo]:
-        segments = [data.segments[name] for name in by_recording[recording]]
-        return audio.read_channels(
-            data.recordings[recording], lambda n: {s.channel_among(n, channel) for s in segments}
-        )
-
-    def excerpt(segment: Segment, sample_rate: int) -> Iterable[np.ndarray]:
-        entry = data.recordings[segment.recording]
-        if replace(segment, channel=None) == Segment(segment.recording) and entry[-1:] != "|":
-            return _stream(Path(entry), segment.channel_among(1, channel), sample_rate)
-        waveforms, info = decoded(segment.recording)
-        waveform = waveforms[segment.channel_among(info.channels, channel)]
-        return in_blocks(audio.cut(waveform, info.rate, segment), info.rate, sample_rate)
-
-    for name in (name for names in by_recording.values() for name in names):
+    """A recording's utterances come together, so that it is opened and decoded once."""
+    reader = _UtteranceReader(data, channel)
+    for name in reader.order:
         place = Path(quote(name, safe="") if "/" in name or name in (".", "..") else name)
-        yield SpeechInput(name, place, partial(excerpt, data.segments[name]))
+        yield SpeechInput(name, place, partial(reader.waveform, name))
+
+
+class _UtteranceReader:
+    """Keeps a recording open from the first of its utterances to the last."""
+
+    def __init__(self, data: DataDir, channel: int | None) -> None:
+        self._data, self._channel = data, channel
+        self._utterances_of = data.utterances_by_recording()
+        self.order = [name for names in self._utterances_of.values() for name in names]
+        self._recording: Recording | None = None
+        self._unread: set[str] = set()  # of the open recording's utterances
+        self._shortfalls: dict[str, float] = {}
+
+    def waveform(self, name: str, sample_rate: int) -> Iterator[np.ndarray]:
+        segment = self._data.segments[name]
+        try:
+            if not (self._recording and name in self._unread):
+                self._close()
+                names = self._utterances_of[segment.recording]
+                self._recording, self._unread = self._open(segment.recording, names), set(names)
+            self._unread.remove(name)
+            recording = self._recording
+            yield from resample_blocks(recording.blocks(segment), recording.rate, sample_rate)
+            if recording.missing:
+                self._shortfalls[segment.recording] = recording.missing
+        finally:
+            if not self._unread:
+                self._close()
+            if name == self.order[-1]:
+                audio.warn_of_shortfalls(self._shortfalls)
+
+    def _open(self, recording: str, names: Sequence[str]) -> Recording:
+        segments = [self._data.segments[name] for name in names]
+        return Recording(self._data.recordings[recording], segments, self._channel)
+
+    def _close(self) -> None:
+        if self._recording:
+            self._recording.close()
+        self._recording = None

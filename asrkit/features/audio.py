@@ -4,25 +4,30 @@ A channel counts from 0, and None stands for the average of all.
 """
 
 import io
+import logging
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from asrkit.errors import UserError
+from asrkit.errors import UserError, some
 from asrkit.features.decoders import Decoder, open_decoder
 from asrkit.features.sph2pipe import OneChannel, converted_by
+from asrkit.features.tracks import TrackChoice
 from asrkit.features.waveforms import Downmix, join, require_usable, resample_blocks
 from asrkit.features.waveforms import resample as resample
 from asrkit.formats.segments import Segment
 from asrkit.formats.speed import without_speed
+from asrkit.formats.wav_entries import track_in
 
+logger = logging.getLogger(__name__)
 SEGMENT_OVERSHOOT_SECONDS = 0.5  # Kaldi's tolerance
 
 
@@ -32,6 +37,7 @@ class AudioInfo:
     rate: int
     channels: int
     can_seek: bool
+    missing: float  # the seconds by which the file is shorter than its header states
 
 
 def read_audio(path: Path, channel: int | None = None) -> tuple[np.ndarray, int]:
@@ -40,35 +46,32 @@ def read_audio(path: Path, channel: int | None = None) -> tuple[np.ndarray, int]
         return join(map(Downmix(channel, decoder.channels), decoder.blocks())), decoder.rate
 
 
-def stream_audio(path: Path, rate: int, channel: int | None = None) -> Iterator[np.ndarray]:
-    """Yield a file of any length as blocks of mono float32 samples at this rate, none empty."""
-    with open_file(path) as decoder:
+def stream_audio(
+    path: Path,
+    rate: int,
+    channel: int | None = None,
+    track: TrackChoice = TrackChoice(),
+    shortfalls: dict[str, float] | None = None,
+) -> Iterator[np.ndarray]:
+    """Yield a file of any length as blocks of mono float32 samples at this rate, none empty.
+
+    A file that is a little short is warned of, or else entered in `shortfalls`.
+    """
+    with open_file(path, track=track) as decoder:
         blocks = map(Downmix(channel, decoder.channels), decoder.blocks())
         yield from resample_blocks(blocks, decoder.rate, rate)
+    if shortfalls is None:
+        warn_of_shortfalls({str(path): decoder.missing})
+    else:
+        shortfalls[str(path)] = decoder.missing
 
 
 def read_wav_scp_entry(entry: str, channel: int | None = None) -> tuple[np.ndarray, int]:
     """Read a file or, if the entry ends in `|`, the output of a command."""
-    waveforms, info = read_channels(entry, lambda channels: [channel])
-    return waveforms[channel], info.rate
-
-
-def read_channels(
-    entry: str, choose: Callable[[int], Iterable[int | None]]
-) -> tuple[dict[int | None, np.ndarray], AudioInfo]:
-    """Decode an entry of wav.scp once, for the channels that are chosen given their number."""
     entry, speed = without_speed(entry)
     with open_entry(entry) as decoder:
-        rate, count = decoder.rate, decoder.channels
-        mixes = {channel: Downmix(channel, count) for channel in choose(count)}
-        blocks: dict[int | None, list[np.ndarray]] = {channel: [] for channel in mixes}
-        frames = 0
-        for block in decoder.blocks():
-            frames += len(block)
-            for channel, mix in mixes.items():
-                blocks[channel].append(mix(block))
-        waveforms = {c: resample(join(blocks.pop(c)), rate * speed, rate) for c in mixes}
-        return waveforms, _info(decoder, frames, speed)
+        samples = join(map(Downmix(channel, decoder.channels), decoder.blocks()))
+        return resample(samples, decoder.rate * speed, decoder.rate), decoder.rate
 
 
 def measure(entry: str, decode: bool = False) -> AudioInfo:
@@ -77,16 +80,23 @@ def measure(entry: str, decode: bool = False) -> AudioInfo:
     with open_entry(entry) as decoder:
         require_usable(decoder.rate * speed)
         frames = sum(map(len, decoder.blocks())) if decode else decoder.count()
-        return _info(decoder, frames, speed)
+        seconds = frames / decoder.rate / speed
+        return AudioInfo(seconds, decoder.rate, decoder.channels, decoder.can_seek, decoder.missing)
 
 
-def _info(decoder: Decoder, frames: int, speed: float) -> AudioInfo:
-    seconds = frames / decoder.rate / speed
-    return AudioInfo(seconds, decoder.rate, decoder.channels, decoder.can_seek)
+def warn_of_shortfalls(missing: Mapping[str, float]) -> None:
+    """Count the recordings that lack so many seconds, in one warning."""
+    if short := [name for name, seconds in missing.items() if seconds]:
+        logger.warning(
+            "%d recordings are up to %.0f ms shorter than their headers say, and are read: %s",
+            *(len(short), max(1000 * max(missing.values()), 1), some(short)),
+        )
 
 
 @contextmanager
-def open_file(path: Path, checked: bool = True) -> Iterator[Decoder]:
+def open_file(
+    path: Path, checked: bool = True, track: TrackChoice = TrackChoice()
+) -> Iterator[Decoder]:
     try:
         with ExitStack() as stack:
             file = stack.enter_context(path.open("rb", buffering=0))
@@ -95,34 +105,57 @@ def open_file(path: Path, checked: bool = True) -> Iterator[Decoder]:
                 shutil.copyfileobj(pipe, file)
             # Without its name, by which the decoders would guess the format
             nameless = stack.enter_context(io.FileIO(file.fileno(), closefd=False))
-            yield stack.enter_context(_open(nameless, path, checked))
+            yield stack.enter_context(_open(nameless, path, track, checked))
     except OSError as error:
         raise UserError(f"cannot be read ({error.strerror})", where=path) from None
 
 
 @contextmanager
-def _open(file: Any, where: object, checked: bool = True) -> Iterator[Decoder]:
+def _open(file: Any, where: object, track: TrackChoice, checked: bool = True) -> Iterator[Decoder]:
     try:
-        with closing(open_decoder(file, checked)) as decoder:
+        with closing(open_decoder(file, track, checked)) as decoder:
+            if len(decoder.tracks) > 1 and not track.track:
+                _name_tracks(str(where), *map(str, decoder.tracks))
             yield decoder
     except UserError as error:
         raise error.at(where) from None
 
 
+@lru_cache(maxsize=2**12)  # once for a file, however often it is opened
+def _name_tracks(file: str, taken: str, *others: str) -> None:
+    said = "%s: the audio track %s is taken, and not %s. See --audio-track"
+    logger.warning(said, file, taken, " or ".join(others))
+
+
 def open_entry(entry: str) -> AbstractContextManager[Decoder]:
     if not entry.endswith("|"):
         return open_file(Path(entry))
+    if chosen := track_in(entry):
+        return open_file(Path(chosen[0]), track=TrackChoice(str(chosen[1])))
     if conversion := converted_by(entry):
         with suppress(UserError), ExitStack() as stack:  # a real one may read more codings
             path, channel = conversion
             decoder = stack.enter_context(open_file(path))
             return _kept_open(OneChannel(decoder, channel) if channel else decoder, stack.pop_all())
+    return _open_output(entry)
+
+
+@contextmanager
+def _open_output(entry: str) -> Iterator[Decoder]:
+    """Run a command. Its output may be hours long, and so waits in a temporary file."""
     command = ["bash", "-o", "pipefail", "-c", entry[:-1]]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-    if done.returncode:
-        complaint = done.stderr.decode(errors="replace").strip()[-500:]
-        raise UserError(f"the command '{entry}' ended with status {done.returncode}: {complaint}")
-    return _open(io.BytesIO(done.stdout), f"the output of '{entry}'")
+    with tempfile.TemporaryFile(buffering=0) as output, tempfile.TemporaryFile() as errors:
+        with subprocess.Popen(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=errors
+        ) as process:
+            assert process.stdout
+            shutil.copyfileobj(process.stdout, output)
+        if status := process.returncode:
+            errors.seek(0)
+            complaint = errors.read().decode(errors="replace").strip()[-500:]
+            raise UserError(f"the command '{entry}' ended with status {status}: {complaint}")
+        with _open(output, f"the output of '{entry}'", TrackChoice()) as decoder:
+            yield decoder
 
 
 @contextmanager

@@ -18,7 +18,10 @@ from asrkit.features.flac import last_sample_count
 _STREAMED_LENGTH = 0x7FFF0000  # writers to a pipe put this much or more in a 32-bit length
 _MOST_PADDING = 4096  # bytes after the samples that may be neither a chunk nor more samples
 _LONGEST_OGG_PAGE = 65_307
+_FIRST_OGG_PAGE = b"OggS\0\x02" + bytes(8)  # of a stream
 _SCAN_BYTES = 2**20
+_MAX_MISSING = 0.25  # seconds: a buffer that a recorder counted and never wrote
+_ONE_TRACK = re.compile(rb"RIFF....WAVE|RF64|riff|fLaC|ID3|\xff|NIST_1A|FORM|caff|\.snd", re.DOTALL)
 _TAGS = (b"ID3", b"id3", b"TAG", b"APETAGEX", b"LIST")
 
 
@@ -28,10 +31,14 @@ class _Extent:
 
     size: int
     patch: tuple[int, bytes] = (0, b"")
+    # Where its samples start, if they are of one size, so that the file may lack the last few
+    samples_at: int | None = None
 
 
 class Part(io.RawIOBase):
     """Some of a file's bytes as a file of their own, perhaps with a corrected header."""
+
+    share_present = 1.0  # of the samples that its header states
 
     def __init__(self, file: BinaryIO, start: int, extent: _Extent) -> None:
         self._file, self._start, self._position = file, start, 0
@@ -69,7 +76,7 @@ class Part(io.RawIOBase):
 
 
 def streams_in(file: BinaryIO) -> Iterator[BinaryIO | Part]:
-    """The file itself if its header is right. One that is empty or cut short is refused."""
+    """The file itself if its header is right. Compressed audio that is cut short is refused."""
     start, size = 0, file.seek(0, io.SEEK_END)
     if not size:
         raise UserError("is empty")
@@ -78,10 +85,32 @@ def streams_in(file: BinaryIO) -> Iterator[BinaryIO | Part]:
         header = rest.at(0, 16)
         find_extent = next((each for magic, each in _FORMATS if magic.match(header)), None)
         extent = find_extent(rest) if find_extent else _Extent(rest.size)
-        if extent.size > rest.size:
+        if extent.size <= rest.size:
+            is_right = extent.size == size and not extent.patch[1]
+            yield file if is_right else Part(file, start, extent)
+        elif (first := extent.samples_at) is not None and first < rest.size:
+            short = Part(file, start, _Extent(rest.size, extent.patch))
+            short.share_present = (rest.size - first) / (extent.size - first)
+            yield short
+        else:
             raise UserError(f"is cut short: {size} of {start + extent.size} bytes")
-        yield file if extent == _Extent(size) else Part(file, start, extent)
         start += extent.size
+
+
+def require_nearly_whole(seconds: float, stated: float) -> None:
+    """A file may be a little shorter than its header states, as many in published corpora are."""
+    if not seconds or stated - seconds > min(_MAX_MISSING, seconds):
+        cure = "Copy it again, or leave it out."
+        raise UserError(f"is cut short: {seconds:.2f} of {stated:.2f} s", cure=cure)
+
+
+def may_have_tracks(file: BinaryIO) -> bool:
+    """Whether a file's first bytes leave open that it has several audio tracks."""
+    file.seek(0)
+    if not (header := file.read(282)).startswith(b"OggS"):
+        return not _ONE_TRACK.match(header)
+    file.seek(_ogg_page_size(header))
+    return file.read(len(_FIRST_OGG_PAGE)) == _FIRST_OGG_PAGE
 
 
 def _chunked(part: Part, layout: str, samples_name: bytes, first: int, alignment: int) -> _Extent:
@@ -102,7 +131,8 @@ def _chunked(part: Part, layout: str, samples_name: bytes, first: int, alignment
     if is_known or start + length <= part.size:
         end = start + length
         if end >= part.size:
-            return _Extent(end)
+            held = header.pack(samples_name, part.size - start) if end > part.size else b""
+            return _Extent(end, (start - header.size, held), samples_at=start)
         for following in {end, end + -length % alignment}:  # not all writers align their chunks
             for name, content, size in chunks(following):
                 if name == magic:
@@ -116,13 +146,14 @@ def _chunked(part: Part, layout: str, samples_name: bytes, first: int, alignment
     return _Extent(part.size, (start - header.size, header.pack(samples_name, rest)))
 
 
-def _sized(part: Part, offset: int, layout: str, uncounted: int) -> _Extent:
+def _sized(
+    part: Part, offset: int, layout: str, uncounted: int, samples_at: int | None = None
+) -> _Extent:
     """The header has the size of the whole file, unless that was written to a pipe."""
     field = part.at(offset, 8).ljust(8, b"\0")
     size = struct.unpack_from(layout, field)[0] + uncounted
-    return _Extent(
-        part.size if size >= 2 ** (8 * struct.calcsize(layout) - 2) else max(size, part.size)
-    )
+    is_streamed = size >= 2 ** (8 * struct.calcsize(layout) - 2)
+    return _Extent(part.size if is_streamed else max(size, part.size), samples_at=samples_at)
 
 
 def _au(part: Part) -> _Extent:
@@ -130,7 +161,7 @@ def _au(part: Part) -> _Extent:
     if length >= _STREAMED_LENGTH:
         return _Extent(part.size)
     if (end := offset + length) >= part.size or (end and part.at(end, 4) == b".snd"):
-        return _Extent(end)
+        return _Extent(end, samples_at=offset)
     return _Extent(part.size, (8, b"\xff" * 4))
 
 
@@ -140,7 +171,7 @@ def _sphere(part: Part) -> _Extent:
         found = re.search(field + rb" -i (\d+)", header)
         size *= int(found[1]) if found and b"embedded" not in header else 0
     is_joined = part.at(1024 + size, 7) == b"NIST_1A"
-    return _Extent(1024 + size if is_joined else max(1024 + size, part.size))
+    return _Extent(1024 + size if is_joined else max(1024 + size, part.size), samples_at=1024)
 
 
 def _flac(part: Part) -> _Extent:
@@ -158,10 +189,10 @@ def _flac(part: Part) -> _Extent:
 
 def _ogg(part: Part) -> _Extent:
     """A link of a chain starts with the first pages of all its streams."""
-    first_page, position = b"OggS\0\x02" + bytes(8), 0
-    while part.at(position, len(first_page)) == first_page:
+    position = 0
+    while part.at(position, len(_FIRST_OGG_PAGE)) == _FIRST_OGG_PAGE:
         position += _ogg_page_size(part.at(position, 282))
-    end = part.find(first_page, position)
+    end = part.find(_FIRST_OGG_PAGE, position)
     tail = part.at(start := max(end - 2 * _LONGEST_OGG_PAGE, 0), end - start)
     page = tail[tail.rfind(b"OggS\0") :]
     if len(page) < _ogg_page_size(page):
@@ -232,7 +263,7 @@ _EXTENTS: dict[bytes, Callable[[Part], _Extent]] = {
     rb"caff": partial(_chunked, layout=">4sQ", samples_name=b"data", first=8, alignment=1),
     rb"\.snd.{8}": _au,
     rb"RIFF....AVI ": partial(_sized, offset=4, layout="<I", uncounted=8),
-    rb"RF64": partial(_sized, offset=20, layout="<Q", uncounted=8),
-    rb"riff": partial(_sized, offset=16, layout="<Q", uncounted=0),
+    rb"RF64": partial(_sized, offset=20, layout="<Q", uncounted=8, samples_at=0),
+    rb"riff": partial(_sized, offset=16, layout="<Q", uncounted=0, samples_at=0),
 }
 _FORMATS = [(re.compile(magic, re.DOTALL), extent) for magic, extent in _EXTENTS.items()]

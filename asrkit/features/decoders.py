@@ -11,17 +11,20 @@ import soundfile
 
 from asrkit.errors import UserError
 from asrkit.features import waveforms
-from asrkit.features.containers import streams_in
+from asrkit.features.containers import Part, may_have_tracks, require_nearly_whole, streams_in
+from asrkit.features.tracks import Track, TrackChoice
 
 _UNKNOWN_FRAMES = 2**62  # libsndfile gives more than this for FLAC that was written to a pipe
 
 
 class Decoder(Protocol):
-    """Reads its file once: by `blocks`, or by `count`."""
+    """Reads its file once, by `blocks` or by `count`. One that can seek gives `blocks` again."""
 
     rate: int
     channels: int
     can_seek: bool  # whether `blocks` gets to its start without decoding what is before
+    missing: float  # the seconds by which the file is shorter than its header states
+    tracks: Sequence[Track]  # the one that is decoded, and then the others; none in plain audio
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
         """These frames, or those of them that exist, in float32 blocks of (frames, channels)."""
@@ -32,7 +35,7 @@ class Decoder(Protocol):
     def close(self) -> None: ...
 
 
-def open_decoder(file: BinaryIO, checked: bool = True) -> Decoder:
+def open_decoder(file: BinaryIO, track: TrackChoice, checked: bool = True) -> Decoder:
     """FLAC and Ogg are searched for their real end. Unless `checked`, they may end too early."""
     file.seek(0)
     if (
@@ -42,16 +45,27 @@ def open_decoder(file: BinaryIO, checked: bool = True) -> Decoder:
     ):
         return decoder
     streams = list(streams_in(file))
-    return _open_stream(streams[0]) if len(streams) == 1 else _Joined(streams)
+    return _open_stream(streams[0], track) if len(streams) == 1 else _Joined(streams, track)
 
 
-def _open_stream(stream: Any) -> Decoder:
+def _open_stream(stream: Any, track: TrackChoice) -> Decoder:
+    if isinstance(stream, Part) and stream.share_present < 1:
+        with closing(_decoder_of(stream, track)) as counter:
+            seconds = counter.count() / counter.rate
+        require_nearly_whole(seconds, stated := seconds / stream.share_present)
+        decoder = _decoder_of(stream, track)
+        decoder.missing = stated - seconds
+        return decoder
+    return _decoder_of(stream, track)
+
+
+def _decoder_of(stream: Any, track: TrackChoice) -> Decoder:
     if decoder := _Libsndfile.attempt(stream):
         decoder.require_last_sample()
         return decoder
     from asrkit.features.ffmpeg import Ffmpeg  # slow to import, and most corpora never need it
 
-    return Ffmpeg(stream)
+    return Ffmpeg(stream, track)
 
 
 class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
@@ -60,8 +74,11 @@ class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
 
 
 class _Libsndfile:
+    missing = 0.0
+    tracks: Sequence[Track] = ()
+
     def __init__(self, sound: _Sequential) -> None:
-        self._sound = sound
+        self._sound, self._is_unread = sound, True
         self.rate: int = sound.samplerate
         self.channels: int = sound.channels
         # The telephone codecs cannot seek, nor can FLAC of unknown length be relied on to.
@@ -69,9 +86,13 @@ class _Libsndfile:
 
     @classmethod
     def attempt(cls, stream: Any) -> "_Libsndfile | None":
-        """Not for MP3, whose length libsndfile estimates, and then stops at."""
+        """Not for MP3, whose length libsndfile estimates, and then stops at.
+
+        Nor for Ogg with several streams, of which it would take the first.
+        """
         stream.seek(0)
-        if stream.read(3).startswith((b"ID3", b"\xff")):
+        magic = stream.read(4)
+        if magic.startswith((b"ID3", b"\xff")) or (magic == b"OggS" and may_have_tracks(stream)):
             return None
         try:
             sound = _Sequential(_fastest_source(stream))
@@ -105,8 +126,9 @@ class _Libsndfile:
         # NumPy makes floats of 16-bit samples several times faster than libsndfile does.
         dtype = "int16" if self._sound.subtype == "PCM_16" else "float32"
         try:
-            if position:
+            if position or not self._is_unread:
                 self._sound.seek(position)
+            self._is_unread = False
             while count := min(waveforms.block_frames(self.channels), stop - position):
                 if not len(block := self._sound.read(count, dtype=dtype, always_2d=True)):
                     return
@@ -141,14 +163,15 @@ class _Joined:
 
     can_seek = False
 
-    def __init__(self, streams: Sequence[Any]) -> None:
-        self._streams = streams
-        with closing(_open_stream(streams[0])) as first:
-            self.rate, self.channels = first.rate, first.channels
+    def __init__(self, streams: Sequence[Any], track: TrackChoice) -> None:
+        self._streams, self._track, self.missing = streams, track, 0.0
+        with closing(_open_stream(streams[0], track)) as first:
+            self.rate, self.channels, self.tracks = first.rate, first.channels, first.tracks
 
     def _decoders(self) -> Iterator[Decoder]:
         for stream in self._streams:
-            with closing(_open_stream(stream)) as decoder:
+            with closing(_open_stream(stream, self._track)) as decoder:
+                self.missing = decoder.missing  # only the last can be short
                 yield decoder
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:

@@ -11,7 +11,8 @@ import soundfile
 from asrkit.errors import UserError, raise_together
 from asrkit.features import audio
 from asrkit.features.decoders import Decoder
-from asrkit.features.waveforms import ChannelOptions, Downmix, join, resample_blocks
+from asrkit.features.recording import blocks_at_speed
+from asrkit.features.waveforms import ChannelOptions, Downmix, join
 from asrkit.files import atomic_write
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.segments import Segment
@@ -43,7 +44,7 @@ def _keep(entry: str, directory: Path, stem: str) -> Path:
             atomic_write(path := directory / f"{stem}.{kind}") as file,
             soundfile.SoundFile(file, "w", rate, channels, "PCM_24", format=kind) as sound,
         ):
-            for block in resample_blocks(decoder.blocks(), rate * speed, rate, channels):
+            for block in blocks_at_speed(decoder, speed):
                 sound.write(block)
     return path
 

@@ -1,7 +1,7 @@
 """The sound of compressed audio and of video, through PyAV's FFmpeg."""
 
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain, groupby
 from typing import Any
@@ -11,61 +11,80 @@ import numpy as np
 
 from asrkit.errors import UserError
 from asrkit.features import waveforms
+from asrkit.features.containers import require_nearly_whole
+from asrkit.features.timeline import MIN_GAP, Timeline
+from asrkit.features.tracks import Track, TrackChoice
 
-# Formats whose timestamps are true, so that they can be sought by and a gap in them is silence
-_TIMED = {"mov", "matroska", "mp3"}
+# Formats whose timestamps are true, so that a gap in them is silence. So are those of any video.
+_SEEKABLE = {"mov", "matroska", "mp3"}
+_BROADCAST = {"mpegts", "mpeg"}  # whose clocks may start again
+_TIMED = {*_SEEKABLE, *_BROADCAST, "asf", "avi", "flv", "nut", "ogg"}
+# Formats that list no tracks, so that one is found only when its first packet comes
+_HEADERLESS = {"mpeg", "flv"}
+_PROBE_ALL = {"probesize": str(2**62), "analyzeduration": str(2**62), "fflags": "nobuffer"}
 # Formats that are bare runs of frames, between which players pass over tags and other bytes
 _RESYNCHRONISING = {"mp3", "aac", "ac3", "eac3", "mpeg", "mpegts"}
-_SHORTEST_GAP, _LONGEST_GAP = 0.1, 3600  # seconds. Less is the jitter of a recorder's clock
 _PRE_ROLL = 1.0  # seconds that a decoder takes to settle after a seek, with a wide margin
 _COARSEST_TIMESTAMP = 0.003  # seconds; Matroska rounds both the times and the codec's delay
 _CURE = "Copy it again, convert it to WAV or FLAC, or leave it out."
 
 
 class Ffmpeg:
-    """A decoder of the file's main audio stream. Its time 0 is that of the picture, if any."""
+    """A decoder of one audio track. Its time 0 is where the picture or any track starts."""
 
-    def __init__(self, file: Any) -> None:
-        file.seek(0)
-        with _named("is not whole audio of a known format"):
-            # With no protocol allowed, a playlist cannot have other files or addresses opened.
-            self._container: Any = av.open(
-                file, "r", options={"protocol_whitelist": "none"}, metadata_errors="ignore"
-            )
+    missing = 0.0
+
+    def __init__(self, file: Any, choice: TrackChoice) -> None:
+        self._file, self._choice = file, choice
+        self._open()
+
+    def _open(self) -> None:
+        self._container = _container_of(self._file)
         try:
+            self._choose_track()
             self._start()
         except UserError:
             self.close()
             raise
 
-    def _start(self) -> None:
-        if not self._container.streams.audio:
+    def _choose_track(self) -> None:
+        if not (streams := self._container.streams.audio):
             raise UserError("has no audio track")
-        self._stream: Any = self._container.streams.best("audio")
-        if self._stream is None or self._stream.codec_context is None:
+        tracks = [_track_of(each, n) for n, each in enumerate(streams) if each.codec_context]
+        if not tracks:
             cure = "Convert it to WAV or FLAC; for SPHERE, sph2pipe does that."
             raise UserError("its audio is in a coding that FFmpeg does not decode", cure=cure)
-        self._format = self._container.format.name.split(",")[0]
+        chosen = self._choice.among(tracks)
+        self.tracks: Sequence[Track] = sorted(tracks, key=lambda each: each != chosen)
+        self._stream: Any = streams[chosen.number]
+
+    def _start(self) -> None:
+        self._format, streams = _format_of(self._container), self._container.streams
+        pictures = [each for each in streams.video if not _is_cover(each)]
+        self._is_timed = self._format in _TIMED or bool(pictures)
+        self._clocks = pictures[:1] if self._format in _BROADCAST else []
+        others = [each for each in (*pictures, *streams.audio) if each is not self._stream]
+        starts = [float(s.start_time * s.time_base) for s in others if s.start_time is not None]
+        self._timeline = Timeline(min(starts, default=0.0), self._format in _BROADCAST)
         # Only a decoded frame tells the true sample rate and channels.
-        self._frames = self._decode()
-        self._first: Any = next(self._frames, None)
+        self._unread: Iterator[Any] | None = self._decode()
+        self._first: Any = next(self._unread, None)
         if self._first is None:
             raise UserError("holds no audio that can be decoded", cure=_CURE)
         self.rate: int = self._first.sample_rate
         self.channels: int = self._first.layout.nb_channels
-        pictures = [each for each in self._container.streams.video if each.start_time is not None]
-        starts = [
-            float(each.start_time * each.time_base) for each in pictures if not _is_cover(each)
-        ]
-        self._origin: float = min([self._first.time or 0.0, *starts])
-        self.can_seek = self._format in _TIMED
+        if not starts or (self._first.time or 0.0) - min(starts) <= MIN_GAP:
+            self._timeline = Timeline(self._first.time or 0.0, self._format in _BROADCAST)
+        self.can_seek = self._format in _SEEKABLE
         waveforms.require_usable(self.rate, self.channels)
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
-        frames: Iterator[Any] = chain([self._first], self._frames)
-        position = 0
-        if self.can_seek and start > 2 * _PRE_ROLL * self.rate:
+        lead = (self._first.time or 0.0) - self._timeline.origin
+        if self.can_seek and start / self.rate > lead + 2 * _PRE_ROLL:
             frames, position = self._seek(start)
+        else:
+            frames, position = self._from_start(), 0
+        self._unread = None
         pieces = _gathered(self._with_gaps(frames, position / self.rate))
         blocks = waveforms.conformed(pieces, self.rate, self.channels)
         return waveforms.between(blocks, start - position, stop and stop - position)
@@ -89,7 +108,14 @@ class Ffmpeg:
     def _decode(self) -> Iterator[Any]:
         decoded, lost = 0, 0
         with _named("is damaged"):
-            for packet in self._container.demux(self._stream):
+            for packet in self._container.demux(self._stream, *self._clocks):
+                if packet.stream.type == "video":
+                    if packet.pts is not None:
+                        times = (
+                            float(t * packet.time_base) for t in (packet.pts, packet.duration or 0)
+                        )
+                        self._timeline.see_picture(*times)
+                    continue
                 try:
                     frames = packet.decode()
                 except av.InvalidDataError:
@@ -100,17 +126,24 @@ class Ffmpeg:
                     decoded += len(frames)
                     yield from frames
 
+    def _from_start(self) -> Iterator[Any]:
+        if self._unread is None:  # after a seek, a decoder would not trim the codec's delay
+            self.close()
+            self._open()
+        return chain([self._first], self._unread or ())
+
     def _seek(self, start: int) -> tuple[Iterator[Any], int]:
         """The frames from a little before `start`, and the position of the first."""
-        time = self._origin + start / self.rate - _PRE_ROLL
+        origin = self._timeline.origin
+        time = origin + start / self.rate - _PRE_ROLL
         with _named("is damaged"):
             self._container.seek(int(time / self._stream.time_base), stream=self._stream)
         frames = self._decode()
         next(frames, None)  # a decoder may take it for the start of the stream, and trim it
         if (frame := next(frames, None)) is None:
             return frames, start
-        position = round((frame.time - self._origin) * self.rate)
-        if self._stream.time_base * self.rate > 1 and self._first.time == self._origin:
+        position = round((frame.time - origin) * self.rate)
+        if self._stream.time_base * self.rate > 1 and self._first.time == origin:
             # Such timestamps are too coarse to name a sample, but frames are of one length.
             frames_before = round((position - self._first.samples) / frame.samples)
             counted = self._first.samples + frames_before * frame.samples
@@ -122,12 +155,8 @@ class Ffmpeg:
         """Each frame's samples and rate, with silence where a recorder was muted or began late."""
         for frame in frames:
             samples, rate = _samples_of(frame), frame.sample_rate
-            is_timed = self.can_seek and frame.pts is not None
-            gap = frame.time - self._origin - time if is_timed else 0
-            if gap > _LONGEST_GAP:
-                cause = f"its timestamps jump by {gap:.0f} s, and the limit is {_LONGEST_GAP}"
-                raise UserError(cause, cure=_CURE)
-            if gap > _SHORTEST_GAP:
+            is_timed = self._is_timed and frame.pts is not None
+            if gap := self._timeline.silence_before(frame.time, time) if is_timed else 0:
                 for left in range(round(gap * rate), 0, -len(samples)):
                     yield np.zeros_like(samples[:left]), rate
                 time += gap
@@ -136,7 +165,43 @@ class Ffmpeg:
         if self._format == "nistsphere" and self._stream.duration:  # no size in bytes to check
             stated = float(self._stream.duration * self._stream.time_base)
             if time < stated - 0.001:
-                raise UserError(f"is cut short: {time:.2f} of {stated:.2f} s")
+                require_nearly_whole(time, stated)
+                self.missing = stated - time
+
+
+def _container_of(file: Any) -> Any:
+    def opened(**options: str) -> Any:
+        file.seek(0)
+        with _named("is not whole audio of a known format"):
+            # With no protocol allowed, a playlist cannot have other files or addresses opened.
+            options["protocol_whitelist"] = "none"
+            return av.open(file, "r", options=options, metadata_errors="ignore")
+
+    container = opened()
+    if not container.streams.audio and _format_of(container) in _HEADERLESS:
+        container.close()
+        container = opened(**_PROBE_ALL)
+        with _named("is damaged"):
+            container.seek(0, unsupported_byte_offset=True)
+    if _format_of(container) in _BROADCAST:
+        # To fill in a timestamp FFmpeg reads on to a later one, which after a restart is far.
+        container.flags &= ~av.container.Flags.gen_pts.value
+    return container
+
+
+def _format_of(container: Any) -> str:
+    return str(container.format.name.split(",")[0])
+
+
+def _track_of(stream: Any, number: int) -> Track:
+    kinds, language = av.stream.Disposition, stream.language or ""
+    return Track(
+        number,
+        language if language != "und" and language.isprintable() else "",
+        stream.metadata.get("title", ""),
+        is_default=bool(stream.disposition & kinds.default),
+        is_commentary=bool(stream.disposition & (kinds.comment | kinds.visual_impaired)),
+    )
 
 
 def _is_cover(stream: Any) -> bool:

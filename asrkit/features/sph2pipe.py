@@ -32,6 +32,7 @@ class OneChannel:
             raise UserError(f"channel {channel} is asked for, and there is only {decoder.channels}")
         self._decoder, self._column = decoder, slice(channel - 1, channel)
         self.rate, self.can_seek = decoder.rate, decoder.can_seek
+        self.missing, self.tracks = decoder.missing, decoder.tracks
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
         return (block[:, self._column] for block in self._decoder.blocks(start, stop))

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 from asrkit.errors import UserError, raise_together
-from asrkit.features.audio import AudioInfo, measure, require_within
+from asrkit.features.audio import AudioInfo, measure, require_within, warn_of_shortfalls
 from asrkit.features.waveforms import require_channel
 from asrkit.formats.datadir import DataDir
 from asrkit.runtime import usable_cores
@@ -67,6 +67,7 @@ def survey(
                 found.seconds[name] = segments[name].seconds(info.seconds)
             except UserError as error:
                 found.problems.append((error.at(origins.get(name, name)), [name]))
+    warn_of_shortfalls({name: info.missing for name, info in found.recordings.items()})
     return found
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
+from numbers import Integral, Real
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import soxr
 
 from asrkit.config import Settings, option, sources
 from asrkit.errors import UserError
+from asrkit.features.tracks import TrackChoice
 
 LOWEST_RATE, HIGHEST_RATE, MOST_CHANNELS = 1000, 768_000, 256
 LOUDEST = 2**16  # times full scale. Some programs write floats on the scale of 16-bit integers
@@ -21,7 +23,7 @@ _FEWEST_FRAMES_TO_JUDGE = 1024
 
 @dataclass(frozen=True)
 class ChannelOptions:
-    """Channels"""
+    """Channels and tracks"""
 
     channel: int = option(
         -1,
@@ -29,10 +31,17 @@ class ChannelOptions:
         at_least=-1,
         at_most=MOST_CHANNELS - 1,
     )
+    audio_track: str | None = option(
+        None, "Of a video with several: a language such as en, or a number from 0."
+    )
 
     @property
     def chosen(self) -> int | None:
         return None if self.channel < 0 else self.channel
+
+    def track(self, language: str | None = None) -> TrackChoice:
+        """The speech's `language` chooses a track where --audio-track does not."""
+        return TrackChoice(self.audio_track, language)
 
     @classmethod
     def in_config(cls, path: Path | None) -> "ChannelOptions":
@@ -45,6 +54,8 @@ def block_frames(channels: int) -> int:
 
 
 def require_usable(rate: float, channels: int = 1) -> None:
+    if not isinstance(rate, Real):
+        raise UserError(f"a sample rate must be a number, not {type(rate).__name__}")
     if not LOWEST_RATE <= rate <= HIGHEST_RATE:
         limits = f"{LOWEST_RATE} and {HIGHEST_RATE}"
         cause = f"its sample rate is {rate:g} Hz, and the limits are {limits}"
@@ -63,17 +74,25 @@ def require_sane(block: np.ndarray) -> None:
         raise UserError(cause, cure="Repair the file, or leave it out.")
 
 
-def as_floats(samples: np.ndarray) -> np.ndarray:
+def as_floats(samples: object) -> np.ndarray:
     """A mono waveform as a program hands it over."""
+    if not isinstance(samples, np.ndarray):
+        cure = "Convert them with numpy.asarray(samples, dtype), as float32 or int16."
+        if isinstance(samples, bytes | bytearray | memoryview):
+            cure = "For 16-bit PCM, give numpy.frombuffer(samples, numpy.int16)."
+        raise UserError(f"samples must be a NumPy array, not {type(samples).__name__}", cure=cure)
     if samples.dtype.kind == "i" and samples.itemsize in (2, 4):
         samples = samples.astype(np.float32) / 2 ** (8 * samples.itemsize - 1)
     if samples.ndim != 1 or samples.dtype.kind != "f":
-        raise UserError("samples must be one row of floats, int16 or int32")
+        given = f"{samples.dtype} of shape {samples.shape}"
+        raise UserError(f"samples must be one row of floats, int16 or int32, not {given}")
     require_sane(samples)
     return samples.astype(np.float32, copy=False)
 
 
 def require_channel(channel: int | None, channels: int) -> None:
+    if not isinstance(channel, Integral | None):
+        raise UserError(f"a channel must be a whole number, not {type(channel).__name__}")
     if channel is not None and not 0 <= channel < channels:
         having = f"channels 0 to {channels - 1}" if channels > 1 else "one channel, number 0"
         cure = "Channels count from 0. Choose another, or none for their average."

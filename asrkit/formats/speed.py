@@ -7,9 +7,10 @@ which needs no sox and no process for each recording.
 import re
 import shlex
 
+FILE_WORD = r"[\w./][\w@%+=:,./-]*|(?:'[^']*'|\"'\")+"  # a path, as `shlex.quote` spells it
 _SOX = re.compile(
     r"(?:(?P<command>.*\|) *sox -t wav -"
-    r"|sox +(?:-t wav +)?(?P<file>[\w./][\w@%+=:,./-]*|(?:'[^']*'|\"'\")+))"
+    rf"|sox +(?:-t wav +)?(?P<file>{FILE_WORD}))"
     r" +-t wav - speed (?P<speed>0\.[1-9]\d*|[1-9]\d*\.?\d*) *\|"
 )
 

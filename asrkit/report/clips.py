@@ -4,18 +4,19 @@ import base64
 import io
 import logging
 from collections.abc import Collection, Iterable
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import soundfile
 
 from asrkit.errors import UserError
-from asrkit.features import audio
-from asrkit.features.excerpts import read_excerpt
+from asrkit.features.recording import Recording
+from asrkit.features.waveforms import between, join, resample_blocks
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.segments import Segment
 from asrkit.formats.tables import read_table
-from asrkit.formats.utterances import Excerpt
+from asrkit.formats.wav_entries import with_file
 
 logger = logging.getLogger(__name__)
 _RATE, _MOST_SECONDS = 16000, 60
@@ -40,26 +41,24 @@ def find_data_dir(
 def clips_of(directory: Path, utterances: Iterable[str]) -> dict[str, str]:
     """Return MP3 data URLs. A relative path is also looked for from the directory's recipe."""
     data, clips = DataDir.read(directory), {}
+
+    def located(file: str) -> str:
+        return file if Path(file).exists() else str(directory.absolute().parent.parent / file)
+
     for name in utterances:
         segment = data.segments[name]
-        entry = data.recordings[segment.recording]
-        if not entry.endswith("|") and not Path(entry).exists():
-            entry = str(directory.absolute().parent.parent / entry)
+        entry = with_file(data.recordings[segment.recording], located)
         try:
             samples = _samples_of(entry, segment)
         except UserError as error:
             logger.warning("%s has no audio in the report: %s", name, error)
             continue
-        soundfile.write(mp3 := io.BytesIO(), samples[: _RATE * _MOST_SECONDS], _RATE, format="MP3")
+        soundfile.write(mp3 := io.BytesIO(), samples, _RATE, format="MP3")
         clips[name] = "data:audio/mpeg;base64," + base64.b64encode(mp3.getvalue()).decode()
     return clips
 
 
 def _samples_of(entry: str, segment: Segment) -> np.ndarray:
-    channel = segment.channel
-    if segment.side is not None:
-        channel = segment.channel_among(audio.measure(entry).channels)
-    if not entry.endswith("|"):
-        return read_excerpt(Path(entry), Excerpt(segment.start, segment.end, 1, channel), _RATE)
-    samples, rate = audio.read_wav_scp_entry(entry, channel)
-    return audio.resample(audio.cut(samples, rate, segment), rate, _RATE)
+    with closing(Recording(entry, [segment], None)) as recording:
+        blocks = resample_blocks(recording.blocks(segment), recording.rate, _RATE)
+        return join(between(blocks, 0, _RATE * _MOST_SECONDS))

@@ -75,13 +75,44 @@ def test_a_container_that_is_cut_short_is_named(tmp_path, form):
         next(stream_audio(path, RATE))
 
 
-@pytest.mark.parametrize("form", ["AIFF", "AU", "CAF", "W64", "RF64"])
-def test_a_rarer_format_that_is_cut_short_is_named(tmp_path, form):
-    (path := tmp_path / "a").write_bytes(content := as_bytes(speech(1), form))
-    assert measure(str(path)).seconds == 1
-    path.write_bytes(content[:-2000])
+@pytest.mark.parametrize("form", ["WAV", "WAVEX", "NIST", "AIFF", "AU", "CAF", "W64", "RF64"])
+@pytest.mark.parametrize(("subtype", "width"), [("PCM_16", 2), ("PCM_24", 3)])
+def test_a_file_may_lack_milliseconds_and_not_seconds(tmp_path, form, subtype, width):
+    stereo = np.column_stack([speech(3)] * 2)
+    (path := tmp_path / "a").write_bytes(content := as_bytes(stereo, form, subtype))
+    whole, frame = heard(path), 2 * width
+    assert not measure(str(path)).missing
+    for lost in (320 * frame, 1120 * frame - 1):  # the second ends within a sample
+        path.write_bytes(content[:-lost])
+        np.testing.assert_array_equal(heard(path), whole[: -lost // frame])
+        assert measure(str(path)).missing == pytest.approx(lost / frame / RATE, abs=0.001)
+    path.write_bytes(content[: -RATE * frame])
+    with pytest.raises(UserError, match=r"a: is cut short: 2.00 of 3.00 s"):
+        measure(str(path))
+
+
+@pytest.mark.parametrize("kept", [44, 45, 244])
+def test_a_short_clip_that_has_lost_most_of_itself_is_named(tmp_path, kept):
+    (path := tmp_path / "a").write_bytes(as_bytes(speech(0.1), "WAV")[:kept])
     with pytest.raises(UserError, match="a: is cut short"):
         measure(str(path))
+
+
+def test_files_that_are_a_little_short_are_counted_once(tmp_path, shipped, capsys):
+    (folder := tmp_path / "clips").mkdir()
+    for name, lost in {"a": 640, "b": 0, "c": 2240}.items():
+        (folder / f"{name}.wav").write_bytes(as_bytes(speech(1), "WAV")[: -lost or None])
+    data, model = tmp_path / "data", f"--model={shipped / 'exp/tones/model'}"
+    for command in (
+        ["data", "import", folder, data],
+        ["fbank", data, tmp_path / "fbank"],
+        ["transcribe", model, folder],
+        ["transcribe", model, data],
+    ):
+        run(*command)
+        said = capsys.readouterr().err
+        assert said.count("shorter") == said.count("2 recordings are up to 70 ms shorter") == 1
+    assert (data / "utt2dur").read_text().split()[1::2] == ["0.98", "1", "0.93"]
 
 
 def test_compressed_sphere_is_lossless_and_whole(tmp_path):
@@ -91,7 +122,7 @@ def test_compressed_sphere_is_lossless_and_whole(tmp_path):
     np.testing.assert_array_equal(
         read_excerpt(path, Excerpt(0.5, 1), RATE), heard(path)[8000:16000]
     )
-    path.write_bytes(content[:-4000])
+    path.write_bytes(content[:-10_000])
     with pytest.raises(UserError, match=r"a\.sph: is (cut short|damaged)"):
         measure(str(path))
     path.write_bytes(shorten_sphere(samples, "ulaw,embedded-shorten-v2.00"))

@@ -1,0 +1,58 @@
+"""Entering in a data directory's wav.scp which audio track of each video is meant."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from asrkit.errors import UserError, raise_together
+from asrkit.features.audio import open_file
+from asrkit.features.containers import may_have_tracks
+from asrkit.features.tracks import NoSuchTrack, TrackChoice
+from asrkit.formats.datadir import DataDir
+from asrkit.formats.speed import entry_at_speed, without_speed
+from asrkit.formats.wav_entries import entry_of_track
+
+
+def choose_tracks(data: DataDir, choice: TrackChoice) -> tuple[DataDir, list[UserError]]:
+    """The data with its tracks entered, less the recordings whose track is not known, and why."""
+    entries, problems = {}, []
+    for name, entry in data.recordings.items():
+        try:
+            entries[name] = _with_track(entry, choice)
+        except UserError as error:
+            problems.append(error)
+    if problems:
+        data = data.keep(name for name, each in data.segments.items() if each.recording in entries)
+    if entries.items() <= data.recordings.items():
+        return data, problems
+    return data.with_tables({"wav.scp": entries}), problems
+
+
+def with_tracks(data: DataDir, choice: TrackChoice) -> DataDir:
+    """The data with the tracks that a command was asked for, if any. An entry's own track stays."""
+    if choice:
+        data, problems = choose_tracks(data, choice)
+        raise_together(problems, "audio that cannot be used")
+    return data
+
+
+def _with_track(entry: str, choice: TrackChoice) -> str:
+    """A file that cannot be read stays as it is, and is named where it is used."""
+    file, speed = without_speed(entry)
+    if file.endswith("|") or not _may_have_tracks(path := Path(file)):
+        return entry
+    try:
+        with open_file(path, track=choice) as decoder:
+            tracks = decoder.tracks
+    except NoSuchTrack:
+        raise
+    except UserError:
+        return entry
+    return entry_at_speed(entry_of_track(file, tracks[0].number), speed) if tracks[1:] else entry
+
+
+def _may_have_tracks(path: Path) -> bool:
+    with suppress(OSError):
+        if path.is_file():  # a pipe can be read only once
+            with path.open("rb") as file:
+                return may_have_tracks(file)
+    return False

@@ -1,0 +1,46 @@
+"""Entries of wav.scp that stand for a file: as it is, at another speed, or one track of it.
+
+A track's entry is an ffmpeg command, so Kaldi and Lhotse can read it. Here it is understood rather
+than run, which needs no ffmpeg, and lets a segment be read alone.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Callable
+
+from asrkit.formats.speed import FILE_WORD, entry_at_speed, without_speed
+
+_BEFORE = "ffmpeg -nostdin -v error -i"
+_AFTER = "-af aresample=async=1:first_pts=0 -f wav - |"  # the filter makes silence of gaps
+_FFMPEG = re.compile(
+    rf"{_BEFORE} (?P<file>{FILE_WORD}) -map 0:a:(?P<track>\d{{1,4}}) {re.escape(_AFTER)}"
+)
+
+
+def entry_of_track(file: str, track: int) -> str:
+    quoted = shlex.quote(os.path.join(".", file))  # so that it is no option or protocol
+    return f"{_BEFORE} {quoted} -map 0:a:{track} {_AFTER}"
+
+
+def track_in(entry: str) -> tuple[str, int] | None:
+    """The file and the number of its track, if that is all that the entry writes."""
+    if not (command := _FFMPEG.fullmatch(entry)):
+        return None
+    return shlex.split(command["file"])[0], int(command["track"])
+
+
+def is_command(entry: str) -> bool:
+    """Whether the entry is a shell command, other than those for a speed and a track."""
+    played = without_speed(entry)[0]
+    return played.endswith("|") and not track_in(played)
+
+
+def with_file(entry: str, locate: Callable[[str], str]) -> str:
+    """The entry with another path for its file. A command stays as it is."""
+    if is_command(entry):
+        return entry
+    played, speed = without_speed(entry)
+    chosen = track_in(played)
+    located = entry_of_track(locate(chosen[0]), chosen[1]) if chosen else locate(played)
+    return entry_at_speed(located, speed)
