@@ -1,11 +1,12 @@
 """Transcribing the standard input, or a file, as if it were being spoken."""
 
+import io
 import json
 import sys
-import wave
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
@@ -13,11 +14,12 @@ from asrkit.app.transcription import OutputOptions
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.features import audio
+from asrkit.features.pcm_stream import PcmStream
+from asrkit.features.tracks import TrackChoice
 from asrkit.features.waveforms import Downmix
 from asrkit.inference.live import EndpointOptions, LiveResult, LiveTranscription
 from asrkit.inference.shipped import ShippedModel
 
-_READ_BYTES = 2**14
 _CLEAR_LINE = "\r\x1b[K"
 
 
@@ -28,7 +30,7 @@ class LiveOptions(EndpointOptions):
     live: bool = option(
         False,
         "Streaming: print each utterance as it ends, with a model that was trained in chunks. The "
-        "standard input is then 16-bit WAV.",
+        "standard input is then WAV.",
     )
     raw_rate: int | None = option(
         None, "With --live, the standard input is bare 16-bit mono samples at this sample rate."
@@ -48,12 +50,18 @@ class LiveOptions(EndpointOptions):
 
 
 def transcribe_live(
-    path: Path, model: ShippedModel, options: LiveOptions, as_json: bool, channel: int | None
+    path: Path,
+    model: ShippedModel,
+    options: LiveOptions,
+    as_json: bool,
+    channel: int | None,
+    track: TrackChoice = TrackChoice(),
 ) -> None:
     if str(path) == "-":
         rate, blocks = _standard_input(options.raw_rate, channel)
     else:
-        rate, blocks = model.sample_rate, audio.stream_audio(path, model.sample_rate, channel)
+        rate = model.sample_rate
+        blocks = audio.stream_audio(path, rate, channel, track)
     stream = LiveTranscription(model, rate, options)
     try:
         for block in blocks:
@@ -65,26 +73,12 @@ def transcribe_live(
 
 
 def _standard_input(raw_rate: int | None, channel: int | None) -> tuple[int, Iterator[np.ndarray]]:
-    """A header's length is ignored, since a recorder cannot know it."""
-    if raw_rate:
-        return raw_rate, map(Downmix(channel, 1), _frames(1))
-    cure = "Convert it, as with `ffmpeg -i IN -ac 1 -f s16le -`, and give --raw-rate."
+    source = cast(io.BufferedIOBase, sys.stdin.buffer)
     try:
-        with wave.open(sys.stdin.buffer) as header:
-            channels, width, rate = header.getparams()[:3]
-    except (wave.Error, EOFError):
-        raise UserError("the standard input is not WAV", cure=cure) from None
-    if width != 2:
-        raise UserError(f"the standard input has samples of {8 * width} bits, not 16", cure=cure)
-    return rate, map(Downmix(channel, channels), _frames(channels))
-
-
-def _frames(channels: int) -> Iterator[np.ndarray]:
-    left = b""
-    while data := sys.stdin.buffer.read1(_READ_BYTES):  # type: ignore[union-attr]
-        whole = len(left := left + data) // (2 * channels) * (2 * channels)
-        yield np.frombuffer(left[:whole], "<i2").reshape(-1, channels) / np.float32(2**15)
-        left = left[whole:]
+        stream = PcmStream(source, raw_rate) if raw_rate else PcmStream.of_wav(source)
+    except UserError as error:
+        raise error.at("the standard input") from None
+    return stream.rate, map(Downmix(channel, stream.channels), stream.blocks())
 
 
 def _show(results: Iterable[LiveResult], as_json: bool) -> None:

@@ -127,6 +127,8 @@ def test_the_standard_input_as_recorders_write_it(streaming, monkeypatch, capsys
     endless = bytearray(wav.getvalue())
     endless[4:8] = endless[40:44] = b"\xff" * 4
     assert transcribe(bytes(endless)) == SENTENCES
+    soundfile.write(wav := io.BytesIO(), stereo, RATE, "PCM_24", format="WAVEX")
+    assert transcribe(wav.getvalue()) == SENTENCES
     lines = transcribe(
         (speech() * 2**15).astype("<i2").tobytes(), "--raw-rate", RATE, "--format=json"
     )
@@ -136,6 +138,24 @@ def test_the_standard_input_as_recorders_write_it(streaming, monkeypatch, capsys
         == SENTENCES
         != [r["text"] for r in results]
     )
+
+
+def test_samples_of_a_wrong_type_are_named_and_the_stream_goes_on(streaming):
+    transcriber = Transcriber.load(streaming("ctc"))
+    stream = transcriber.stream(RATE)
+    for samples, cause in (
+        (bytes(640), "not bytes. For 16-bit PCM, give numpy.frombuffer"),
+        ([0.0] * 320, "not list. Convert them with numpy.asarray"),
+        (torch.zeros(320), "not Tensor"),
+        (None, "not NoneType"),
+        (np.zeros((320, 2), np.float32), r"not float32 of shape \(320, 2\)"),
+    ):
+        with pytest.raises(UserError, match=cause):
+            stream.feed(samples)
+    results = stream.feed(speech()) + stream.finish()
+    assert [each.text for each in results if each.is_final] == SENTENCES
+    with pytest.raises(UserError, match="a sample rate must be a number, not str"):
+        transcriber.stream("16000")
 
 
 def test_what_cannot_stream_is_named(shipped, streaming, tones, toy, tmp_path, capsys):
