@@ -60,7 +60,7 @@ class WhisperOptions(PretrainedOptions):
     language: str | None = option(
         None,
         "The language of the speech that Whisper is fine-tuned on, such as en. If not given, it "
-        "is detected in the first batch.",
+        "is the one that the model names, or else it is detected in the first batch.",
     )
     lora_rank: int = option(
         0,

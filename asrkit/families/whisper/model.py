@@ -86,6 +86,9 @@ class WhisperModel(HybridModel):
             heard = self.detect_language(batch.features[rows], batch.feature_lengths[rows])
             logger.info("the speech is taken to be in '%s'. If it is not, give --language", heard)
             token = self._token_of(heard)
+        elif not token:
+            own = self.vocabulary.language_of(int(self.decoder.language))
+            logger.info("the model is for '%s'. If the speech is not, give --language", own)
         if token:
             self.decoder.language.fill_(token)
 

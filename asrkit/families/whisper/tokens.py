@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from asrkit.errors import UserError, did_you_mean
+from asrkit.families.whisper.languages import CODES
 from asrkit.formats.vocabulary import Vocabulary
 
 END_OF_TEXT, START_OF_TRANSCRIPT = "<|endoftext|>", "<|startoftranscript|>"
@@ -31,8 +32,9 @@ class WhisperVocabulary(Vocabulary):
         return self.tokens[: self.end]
 
     def language_token(self, language: str, is_multilingual: bool) -> int:
-        """`language` may have a region, as in en-US or zh_CN."""
-        code = re.split("[-_]", language.lower())[0]
+        """`language` is a code, perhaps with a region as in en-US, an English name or a token."""
+        name = re.split("[-_]", language.lower().strip("<|>"))[0]
+        code = CODES.get(name, name)
         if not is_multilingual and code != "en":
             cure = "Choose one whose name does not end in .en."
             raise UserError(f"this Whisper knows only English, not '{language}'", cure=cure)

@@ -43,7 +43,7 @@ class Checkpoint:
     architecture: Architecture
     vocabulary: WhisperVocabulary
     is_true_length: bool
-    language: str | None
+    language: int  # its token, or UNKNOWN_LANGUAGE
 
     @classmethod
     def read(cls, source: ModelSource) -> "Checkpoint":
@@ -53,14 +53,13 @@ class Checkpoint:
         config = Settings.from_stored(source.config, source.name).get(_Config)
         try:
             architecture = _architecture(source, config.vocab_size)
-            tokens = _tokens(source, config.vocab_size)
+            vocabulary = WhisperVocabulary(_tokens(source, config.vocab_size))
+            named = _named_language(source, vocabulary) or config.asrkit_language
+            language = _language_token(named, vocabulary, architecture, source.name)
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             cause = f"its tokeniser or generation config is malformed ({error!r:.100})"
             raise UserError(cause, where=source.name, cure="Download it again.") from None
-        vocabulary = WhisperVocabulary(tokens)
-        return cls(
-            source, architecture, vocabulary, config.asrkit_true_length, config.asrkit_language
-        )
+        return cls(source, architecture, vocabulary, config.asrkit_true_length, language)
 
     def load_into(self, model: WhisperModel) -> None:
         weights = {
@@ -69,9 +68,7 @@ class Checkpoint:
             for name, value in weight_files.load(path).items()
             if name != "proj_out.weight"  # which is the tokens' embedding
         }
-        language = self.language or (None if self.architecture.is_multilingual else "en")
-        token = self.vocabulary.languages.get(language or "", UNKNOWN_LANGUAGE)
-        weights["decoder.language"] = torch.tensor(token)
+        weights["decoder.language"] = torch.tensor(self.language)
         weight_files.set_weights(model, weights, self.source.name)
 
 
@@ -86,6 +83,28 @@ def _architecture(source: ModelSource, vocabulary_size: int) -> Architecture:
         **{key: generation.get(key) or [] for key in ("suppress_tokens", "begin_suppress_tokens")},
     }
     return Settings.from_stored(stored, source.name).get(Architecture)
+
+
+def _named_language(source: ModelSource, vocabulary: WhisperVocabulary) -> str | None:
+    """As transformers reads it: the older `forced_decoder_ids` yield to a language or a task."""
+    generation = source.json("generation_config.json") or source.config
+    if generation.get("language") or generation.get("task"):
+        named: str | None = generation.get("language")
+        return named
+    forced = generation.get("forced_decoder_ids") or source.config.get("forced_decoder_ids")
+    token = dict(forced or ()).get(1)
+    return vocabulary.language_of(token) if token in vocabulary.languages.values() else None
+
+
+def _language_token(
+    named: str | None, vocabulary: WhisperVocabulary, architecture: Architecture, where: str
+) -> int:
+    if not architecture.is_multilingual:
+        return vocabulary.languages.get("en", UNKNOWN_LANGUAGE)
+    try:
+        return vocabulary.language_token(named, True) if named else UNKNOWN_LANGUAGE
+    except UserError as error:
+        raise error.at(f"{where}: the language in its config") from None
 
 
 def _tokens(source: ModelSource, size: int) -> list[str]:
