@@ -11,7 +11,8 @@ from asrkit.errors import UserError, import_extra
 from asrkit.files import digest_of, read_json
 
 _ABSENT = (403, 404)  # some mirrors of the hub answer 403 for a file that they lack
-_WEIGHTS = ("model.safetensors", "pytorch_model.bin")
+_FORMATS, _INDEX = ("model.safetensors", "pytorch_model.bin"), ".index.json"
+_WEIGHTS = [name + suffix for name in _FORMATS for suffix in ("", _INDEX)]
 
 
 class ModelSource:
@@ -34,9 +35,8 @@ class ModelSource:
     def has_tokenizer(self) -> bool:
         if not (self._has("vocab.json") or self._has("tokenizer.json")):
             return False
-        self._has("tokenizer_config.json")
-        for name in ("special_tokens_map.json", "added_tokens.json"):
-            self._has(name, is_minor=True)
+        for name in ("tokenizer_config.json", "special_tokens_map.json", "added_tokens.json"):
+            self._has(name)
         return True
 
     def json(self, file: str) -> Any:
@@ -44,15 +44,17 @@ class ModelSource:
         return read_json(self.folder / file) if self._has(file) else None
 
     def weights(self) -> list[Path]:
-        for name in _WEIGHTS:
-            if self._has(name):
+        # Any form that is at hand will do, so the hub need not be asked for a better one.
+        for name in sorted(_WEIGHTS, key=lambda name: not (self.folder / name).is_file()):
+            if not self._has(name):
+                continue
+            if not name.endswith(_INDEX):
                 return [self.folder / name]
-            if self._has(index := f"{name}.index.json"):
-                shards = sorted(set(read_json(self.folder / index)["weight_map"].values()))
-                if all(Path(shard).name == shard and self._has(shard) for shard in shards):
-                    return [self.folder / shard for shard in shards]
-                raise UserError(f"a file in its {index} is missing", where=self.name)
-        raise UserError(f"it has no {' or '.join(_WEIGHTS)}", where=self.name)
+            shards = sorted(set(read_json(self.folder / name)["weight_map"].values()))
+            if all(Path(shard).name == shard and self._has(shard) for shard in shards):
+                return [self.folder / shard for shard in shards]
+            raise self._lack(f"a file in its {name} is missing")
+        raise self._lack(f"it has no {' or '.join(_FORMATS)}")
 
     def digest(self) -> str:
         """The hub's commit, or else the digests of a folder's config and weights."""
@@ -60,24 +62,30 @@ class ModelSource:
             return self._revision
         return " ".join(map(digest_of, [self.folder / "config.json", *self.weights()]))
 
-    def _has(self, file: str, is_minor: bool = False) -> bool:
-        """Fetch it, if there is one. Offline, a minor file counts as absent unless it is cached."""
-        if self._repository:
+    def _has(self, file: str) -> bool:
+        """Fetch it, if there is one. Offline, the model is what the cache holds of it."""
+        if self._repository and not self._is_offline():
             hub = import_extra("huggingface_hub", "transformers")
             if hub.try_to_load_from_cache(self._repository, file, revision=self._revision) is None:
                 try:
                     self._download(file)
                 except NotFetched as error:
-                    if not (error.is_absent or (is_minor and hub.constants.HF_HUB_OFFLINE)):
+                    if not error.is_absent:
                         raise
         return (self.folder / file).is_file()
+
+    def _is_offline(self) -> bool:
+        return bool(import_extra("huggingface_hub", "transformers").constants.HF_HUB_OFFLINE)
+
+    def _lack(self, cause: str) -> UserError:
+        is_cached = self._repository and self._is_offline()
+        cure = "Only the cache was searched; load it once without HF_HUB_OFFLINE."
+        return UserError(cause, where=self.name, cure=cure if is_cached else "")
 
     def _download(self, file: str) -> Path:
         hub = import_extra("huggingface_hub", "transformers")
         from huggingface_hub import errors
-        from huggingface_hub.utils.tqdm import disable_progress_bars
 
-        disable_progress_bars()
         try:
             return Path(
                 hub.hf_hub_download(self._repository, file, revision=self._revision or None)

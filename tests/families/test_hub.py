@@ -2,13 +2,17 @@
 
 import hashlib
 import json
+import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+import torch
 
 from asrkit import Transcriber, UserError
+from asrkit.weights.files import load
 from tests.sound import save_pretrained
+from tests.whisper import save_whisper
 
 constants = pytest.importorskip("huggingface_hub.constants")
 COMMITS = {"main": "a" * 40, "v1": "b" * 40}
@@ -101,3 +105,46 @@ def test_weights_may_be_in_shards_and_the_config_cannot_ask_for_code(hub, tmp_pa
     config = json.loads((folder / "config.json").read_text())
     (folder / "config.json").write_text(json.dumps(config | {"attn_implementation": "our/kernel"}))
     assert width_of("our/tones") == 16
+
+
+def as_pytorch_bin(folder):
+    weights = load(folder / "model.safetensors")
+    (folder / "model.safetensors").unlink()
+    torch.save(weights, folder / "pytorch_model.bin")
+
+
+def cached_without_a_note_of_absent_files(hub):
+    """As `snapshot_download` leaves it, or a mirror that answers 403 for those."""
+    width = width_of("our/tones")
+    (notes,) = hub.root.glob("cache/*/.no_exist")
+    shutil.rmtree(notes)
+    return width
+
+
+@pytest.mark.parametrize("save", [save_pretrained, save_whisper])
+def test_offline_a_cached_model_needs_only_the_files_that_it_has(hub, monkeypatch, save):
+    shutil.rmtree(folder := hub.root / COMMITS["main"])
+    save(folder)
+    as_pytorch_bin(folder)
+    (folder / "generation_config.json").unlink(missing_ok=True)
+    assert cached_without_a_note_of_absent_files(hub) == 16
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert width_of("our/tones") == 16
+    next(hub.root.glob("cache/**/pytorch_model.bin")).unlink()
+    with pytest.raises(UserError, match=r"it has no model\.safetensors .* without HF_HUB_OFFLINE"):
+        width_of("our/tones")
+
+
+def test_cached_weights_of_any_form_serve_without_a_network(hub):
+    as_pytorch_bin(hub.root / COMMITS["main"])
+    cached_without_a_note_of_absent_files(hub)
+    hub.faults["model.safetensors"] = "hang up"
+    assert width_of("our/tones") == 16
+
+
+def test_fetching_leaves_the_hubs_progress_bars_as_they_were(hub):
+    from huggingface_hub import utils
+
+    utils.enable_progress_bars()
+    width_of("our/tones")
+    assert not utils.are_progress_bars_disabled()
