@@ -62,17 +62,24 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def prepare_device(gpu: int | None) -> torch.device:
-    keep_freed_memory()
-    torch.set_flush_denormal(True)  # late in training they would slow the CPU severalfold
+def usable_device(gpu: int | None) -> torch.device:
     if gpu is None:
         return torch.device("cpu")
     require_gpus(gpu + 1)
     if cause := _lack_of_kernels(gpu):
         raise UserError(cause, cure=f"{_OTHER_BUILD}, or give --ngpu 0.")
-    torch.cuda.set_device(gpu)
-    torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of speech
     return torch.device("cuda", gpu)
+
+
+def prepare_device(gpu: int | None) -> torch.device:
+    """Also tune the whole process for it, which only a command may do."""
+    device = usable_device(gpu)
+    keep_freed_memory()
+    torch.set_flush_denormal(True)  # late in training they would slow the CPU severalfold
+    if gpu is not None:
+        torch.cuda.set_device(gpu)
+        torch.backends.cuda.enable_cudnn_sdp(False)  # it plans anew for each length of speech
+    return device
 
 
 def allow_tf32(is_allowed: bool) -> None:

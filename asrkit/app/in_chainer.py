@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from asrkit.app import asr_training
 from asrkit.app.training import ProcessOptions, Session, assemble
-from asrkit.compat.chainer import ChainerUpdater
+from asrkit.compat.chainer import ChainerUpdater, OwnGenerators
 from asrkit.config import Settings, to_dict
 from asrkit.config.settings import CommonOptions
-from asrkit.devices import prepare_device
+from asrkit.devices import usable_device
 from asrkit.errors import UserError
 from asrkit.stored.model_json import FILE_NAME
 from asrkit.training.checkpointer import CheckpointOptions
@@ -28,10 +28,11 @@ def asr_updater(argv: Sequence[str]) -> ChainerUpdater:
         cause = "Chainer's trainer runs one process, and resumes by chainer.serializers.load_npz"
         raise UserError(cause, cure="Leave out --nproc, --resume and any --ngpu above 1.")
 
-    ranks = Ranks(device=prepare_device(0 if processes.ngpu else None))
-    experiment, updater = assemble(settings, classes, asr_training.build, Session(ranks, None))
+    ranks = Ranks(device=usable_device(0 if processes.ngpu else None))
+    with (generators := OwnGenerators(ranks)).in_use():
+        experiment, updater = assemble(settings, classes, asr_training.build, Session(ranks, None))
     updater.clock.epochs = settings.get(TrainerOptions).epochs
-    adapted = ChainerUpdater(updater, experiment.validation)
+    adapted = ChainerUpdater(updater, experiment.validation, generators)
     stored = to_dict(*map((experiment.defaults | settings).get, classes))
     experiment.write_description(checkpoints.outdir / FILE_NAME, stored)
     return adapted

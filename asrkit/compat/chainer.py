@@ -2,7 +2,8 @@
 
 import importlib
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from asrkit.formats.training_log import VALIDATION
 from asrkit.stored.versions import VERSION_KEY, require_readable
 from asrkit.training.generators import Generators
 from asrkit.training.optimizer import Optimizer
+from asrkit.training.ranks import Ranks
 from asrkit.training.tally import Tally
 from asrkit.training.updater import CustomUpdater
 from asrkit.training.validation import validate
@@ -46,10 +48,39 @@ class OptimizerView:
         self._optimizer.options = replace(self._optimizer.options, lr=float(rate))
 
 
+class OwnGenerators:
+    """The updater's random state, apart from that of the program around it.
+
+    torch's dropout can draw only from the global generators, so it is lent to them for a while.
+    """
+
+    def __init__(self, ranks: Ranks) -> None:
+        self._global = Generators(ranks)
+        self._state = self._global.state_dict()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        programs = self._global.state_dict()
+        self._global.load_state_dict(self._state)
+        try:
+            yield
+        finally:
+            self._state = self._global.state_dict()
+            self._global.load_state_dict(programs)
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._state
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._state = state
+
+
 class ChainerUpdater:
     """Has the interface of Chainer's `StandardUpdater`. An iteration is one window."""
 
-    def __init__(self, updater: CustomUpdater, validation: BatchStream) -> None:
+    def __init__(
+        self, updater: CustomUpdater, validation: BatchStream, generators: OwnGenerators
+    ) -> None:
         try:
             self._report = importlib.import_module("chainer").report
         except ImportError as error:
@@ -58,15 +89,17 @@ class ChainerUpdater:
         self.updater = updater
         self.validation = validation
         self.previous_epoch_detail: float | None = None
+        self._generators = generators
         self._parts: dict[str, Any] = {
             "objective": updater.objective,  # first, since optimisers copy its weights
             "updater": updater,
-            "generators": Generators(updater.ranks),
+            "generators": generators,
         }
 
     def update(self) -> None:
         updater, self.previous_epoch_detail = self.updater, self.epoch_detail
-        updater.update()
+        with self._generators.in_use():
+            updater.update()
         means, updater.tally = updater.tally.means(), Tally()
         self._report({f"main/{name}": mean for name, mean in means.items()})
 
@@ -124,7 +157,8 @@ class ChainerUpdater:
         """Reports `validation/main/loss` and the like after each epoch."""
 
         def validation(trainer: Any) -> None:
-            scores = validate(self.updater, self.validation)
+            with self._generators.in_use():
+                scores = validate(self.updater, self.validation)
             self._report({VALIDATION + name: score for name, score in scores.items()})
 
         training = importlib.import_module("chainer.training")

@@ -20,13 +20,17 @@ from asrkit.inference.live import EndpointOptions, LiveTranscription
 from asrkit.inference.passages import passages_of
 from asrkit.inference.precision import choose_precision
 from asrkit.inference.shipped import ShippedModel, open_model
+from asrkit.models.random_draws import OwnGenerator
 
 _PIECES_FOR_LANGUAGE = 4
 
 
 @dataclass(frozen=True)
 class Transcriber:
-    """Transcribes with a packed model, or with a Whisper or a CTC model in transformers' format."""
+    """Transcribes with a packed model, or with a Whisper or a CTC model in transformers' format.
+
+    Threads may share one, and it changes none of the process's settings.
+    """
 
     model: ShippedModel
 
@@ -47,7 +51,8 @@ class Transcriber:
         given = Settings.from_stored(
             {"hot_words": os.fspath(hot_words)} if hot_words else {}, "load"
         )
-        shipped = open_model(os.fspath(model), torch.device(device), given, model_module)
+        with OwnGenerator():  # for the initial weights, which the model's own replace
+            shipped = open_model(os.fspath(model), torch.device(device), given, model_module)
         choose_precision(shipped.recognizer.model)
         return cls(shipped)
 

@@ -60,13 +60,18 @@ def load(path: Path) -> dict[str, Any]:
 
 
 def _unpickle(path: Path) -> object:
-    """Of ESPnet1's snapshot only the model is kept, so its trainer's arrays are never built."""
     _verify_checksums(path)
-    skipped = []
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except pickle.UnpicklingError:
+        return _model_in_espnet_snapshot(path)
+
+
+def _model_in_espnet_snapshot(path: Path) -> object:
+    """Its trainer's arrays are never built. It is tried second, as the stand-ins are global."""
 
     class Skipped:
-        def __init__(self, *arguments: object) -> None:
-            skipped.append(self)
+        def __init__(self, *arguments: object) -> None: ...
 
         def __setstate__(self, state: object) -> None: ...
 
@@ -74,9 +79,7 @@ def _unpickle(path: Path) -> object:
         content = torch.load(path, map_location="cpu", weights_only=True)
     if isinstance(content, dict) and content.keys() == {"trainer", "model", "optimizer"}:
         return {"model": content["model"]}
-    if skipped:
-        raise pickle.UnpicklingError
-    return content
+    raise pickle.UnpicklingError
 
 
 def _verify_checksums(path: Path) -> None:

@@ -153,3 +153,38 @@ def test_the_dictionary_keeps_the_letters_of_a_head_that_will_be_used(tmp_path, 
     (tmp_path / "text").write_text(f"id {text}")
     run("dict", "--pretrained", tmp_path, tmp_path / "text", tmp_path / "dict")
     assert Vocabulary.read(tmp_path / "dict").tokens[2:-1] == tokens.split()
+
+
+def test_a_config_that_asks_for_gradient_checkpointing_trains_to_the_same_weights(tones, tmp_path):
+    save_pretrained(source := tmp_path / "source")
+    run(*fine_tuning(tones, source, tmp_path / "plain", max_updates=2))
+    config = json.loads((source / "config.json").read_text()) | {"gradient_checkpointing": True}
+    (source / "config.json").write_text(json.dumps(config))
+    assert Pretrained.fetch(str(source)).network.encoder.layers[0].gradient_checkpointing
+    run(*fine_tuning(tones, source, tmp_path / "saving", max_updates=2))
+    ends = [load_weights(tmp_path / name / "model.loss.best") for name in ("plain", "saving")]
+    torch.testing.assert_close(*ends)
+
+
+def test_an_old_checkpoint_in_half_precision_is_read(tmp_path):
+    stored = save_pretrained(tmp_path).half().state_dict()
+    (tmp_path / "model.safetensors").unlink()
+    new = "parametrizations.weight.original"
+    old = {
+        n.replace(f"{new}0", "weight_g").replace(f"{new}1", "weight_v"): v
+        for n, v in stored.items()
+    }
+    torch.save(old | {"quantizer.codevectors": torch.ones(3)}, tmp_path / "pytorch_model.bin")
+    found = Pretrained.fetch(str(tmp_path)).network.state_dict()
+    assert_identical(dict(found), {name: stored[f"wav2vec2.{name}"].float() for name in found})
+    del old["wav2vec2.encoder.layer_norm.bias"]
+    torch.save(old, tmp_path / "pytorch_model.bin")
+    with pytest.raises(UserError, match=r"lacks the weights encoder\.layer_norm\.bias"):
+        Pretrained.fetch(str(tmp_path))
+
+
+def test_a_head_is_not_given_an_input_that_is_guessed(tmp_path):
+    save_pretrained(tmp_path)
+    (tmp_path / "preprocessor_config.json").unlink()
+    with pytest.raises(UserError, match=r"has no preprocessor_config\.json"):
+        open_hub_model(str(tmp_path))

@@ -17,6 +17,7 @@ from asrkit.errors import UserError, import_extra, is_out_of_memory
 
 MODEL_TYPES = ("wav2vec2", "hubert", "wavlm")
 _MOST_FRAMES_PER_SECOND = 1000
+_CHECKPOINTING = "gradient_checkpointing"
 _Activation = Literal[
     "gelu", "gelu_new", "gelu_fast", "gelu_python", "gelu_pytorch_tanh", "quick_gelu",
     "relu", "leaky_relu", "silu", "swish", "mish", "tanh",
@@ -96,15 +97,27 @@ class Architecture:
         raise UserError("its pretrained architecture is missing or malformed", where=where)
 
     def build(self) -> Any:
+        """The network, with weights that are yet to be loaded."""
         transformers = import_extra("transformers")
         try:
-            config = transformers.AutoConfig.for_model(**self.config)
-            return transformers.AutoModel.from_config(config, dtype=torch.float32)
+            config = transformers.AutoConfig.for_model(**self.config | {_CHECKPOINTING: False})
+            # Elsewhere transformers draws the weights, and replaces torch's initialisers meanwhile.
+            with torch.device("meta"):
+                network = transformers.MODEL_MAPPING[type(config)](config)
         except Exception as error:  # its versions differ in how they refuse sizes that disagree
             if is_out_of_memory(error):
                 raise
             said = " ".join(str(error).split())[:300]
             raise UserError(f"the pretrained architecture cannot be built ({said})") from None
+        if self.config.get(_CHECKPOINTING):
+            _recompute_activations(network)
+        return network.float().to_empty(device=torch.empty(0).device)
+
+
+def _recompute_activations(network: Any) -> None:
+    """transformers 4 would choose the reentrant kind, which `backward(inputs=...)` refuses."""
+    enable = getattr(network, "activation_checkpointing_enable", None)  # its later name
+    (enable or network.gradient_checkpointing_enable)({"use_reentrant": False})
 
 
 def known_config(config: Mapping[str, Any], where: object) -> dict[str, Any]:

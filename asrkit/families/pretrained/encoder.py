@@ -1,5 +1,6 @@
 """A wav2vec 2.0, HuBERT or WavLM network of transformers', as an encoder of waveforms."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,7 @@ from asrkit.models.encoders.interface import Encoder
 from asrkit.models.layers import at_least_float32
 from asrkit.models.masking import masked_spans
 from asrkit.models.padding import Encoded, Padding
+from asrkit.models.random_draws import OwnGenerator
 
 _MASK_FRAMES = 10  # as in their pretraining
 
@@ -67,7 +69,9 @@ class PretrainedEncoder(Encoder):
         x = projected[0] if isinstance(projected, tuple) else projected  # HuBERT's is bare
         if self.training and self.mask_share:
             x = self._mask(x)
-        return Encoded(self.network.encoder(x, attention_mask=padding.valid)[0], padding)
+        # transformers draws for LayerDrop even where it drops no layer.
+        with nullcontext() if self.training or torch.jit.is_tracing() else OwnGenerator():  # type: ignore[attr-defined]
+            return Encoded(self.network.encoder(x, attention_mask=padding.valid)[0], padding)
 
     def end_at(self, layer: int) -> None:
         layers = self.network.encoder.layers

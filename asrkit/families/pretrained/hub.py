@@ -17,11 +17,18 @@ from asrkit.families.pretrained.encoder import FineTuningOptions, PretrainedEnco
 from asrkit.formats.vocabulary import BLANK, Vocabulary
 from asrkit.models.size import require_within_limits
 from asrkit.text.tokenizers import SPACE
+from asrkit.weights import files as weight_files
+from asrkit.weights.files import DamagedFile, Weights
 
 logger = logging.getLogger(__name__)
 _MOSTLY = 0.5  # a head that knows less of a vocabulary was made for another
 _NEVER = -1e4  # the logit of a token that a head cannot emit
 _NO_CODE_OR_NETWORK = {"trust_remote_code": False, "local_files_only": True}
+_MASK = "masked_spec_embed"
+_OLD_NAMES = {  # of weight normalisation, before torch 2.1
+    "weight_g": "parametrizations.weight.original0",
+    "weight_v": "parametrizations.weight.original1",
+}
 
 
 @dataclass(frozen=True)
@@ -33,29 +40,28 @@ class Pretrained:
 
     @classmethod
     def fetch(cls, name: str) -> "Pretrained":
-        transformers = import_extra("transformers")
+        """Read it without transformers' loader, which changes torch's settings while it runs."""
+        import_extra("transformers")
         source = ModelSource(name)
         config = known_config(source.config, name)
         has_head = "ForCTC" in str(source.config.get("architectures"))
-        with _naming_failures(name, transformers):
-            architecture = Architecture.read({"config": config, **_input_of(source)}, name)
+        with _naming_failures(name):
+            heard = _input_of(source, is_required=has_head)
+            architecture = Architecture.read({"config": config, **heard}, name)
             rows = _rows_of(source, config) if has_head else {}
             stored = sum(path.stat().st_size for path in source.weights())
             require_within_limits(architecture.build, stored)
-            loader = transformers.AutoModelForCTC if has_head else transformers.AutoModel
-            loaded, found = loader.from_pretrained(
-                source.folder,
-                config=transformers.AutoConfig.for_model(**config),
-                dtype=torch.float32,
-                output_loading_info=True,
-                **_NO_CODE_OR_NETWORK,
-            )
-        network = loaded.base_model.train()
-        for key in found["missing_keys"]:
-            if not key.endswith("masked_spec_embed"):  # which fine-tuned models often drop
-                raise UserError(f"it lacks the weights {some(found['missing_keys'])}", where=name)
-            nn.init.zeros_(network.masked_spec_embed)
-        return cls(architecture, network, loaded.lm_head if has_head else None, rows)
+            network = architecture.build()
+            weights = _weights_of(source, network.base_model_prefix)
+            if hasattr(network, _MASK):  # which fine-tuned models often drop
+                weights.setdefault(_MASK, torch.zeros(network.config.hidden_size))
+            _fill(network, weights, name)
+            head = None
+            if has_head:
+                sizes = network.config.hidden_size, network.config.vocab_size
+                head = nn.Linear(*sizes, device="meta").to_empty(device="cpu")
+                _fill(nn.ModuleDict({"lm_head": head}), weights, name)
+        return cls(architecture, network, head, rows)
 
     def recognizer(self, options: FineTuningOptions, vocabulary: Vocabulary) -> HybridModel:
         """Put a CTC head on it: its own, as far as that knows the vocabulary, or a new one."""
@@ -84,9 +90,8 @@ def letters_to_keep(name: str, tokens: Collection[str]) -> set[str]:
 
     A little text lacks some letters, and the tuned model should still be able to write them.
     """
-    transformers = import_extra("transformers")
     source = ModelSource(name)
-    with _naming_failures(name, transformers):
+    with _naming_failures(name):
         rows = _rows_of(source, known_config(source.config, name))
     known = {token.casefold() for token in rows}
     if sum(token.casefold() in known for token in tokens) <= _MOSTLY * len(tokens):
@@ -95,8 +100,30 @@ def letters_to_keep(name: str, tokens: Collection[str]) -> set[str]:
     return {in_case(token) for token in rows if len(in_case(token)) == 1 and token.isalpha()}
 
 
-def _input_of(source: ModelSource) -> dict[str, Any]:
+def _weights_of(source: ModelSource, prefix: str) -> Weights:
+    weights = {}
+    for path in source.weights():
+        for name, value in weight_files.load(path).items():
+            module, dot, last = name.removeprefix(f"{prefix}.").rpartition(".")
+            weights[module + dot + _OLD_NAMES.get(last, last)] = value
+    return weights
+
+
+def _fill(module: nn.Module, weights: Weights, where: str) -> None:
+    """Weights that only pretraining needed, such as the quantiser's, are passed over."""
+    wanted = module.state_dict()
+    if missing := [name for name in wanted if name not in weights]:
+        raise UserError(f"it lacks the weights {some(missing)}", where=where)
+    weight_files.set_weights(module, {name: weights[name] for name in wanted}, where)
+
+
+def _input_of(source: ModelSource, is_required: bool) -> dict[str, Any]:
+    """A head that is given other input than it was trained on recognises worse, unnoticed."""
     if not source.has_feature_extractor():
+        if is_required:
+            cause = "it has no preprocessor_config.json, which describes its input"
+            cure = "Save it beside the model, with processor.save_pretrained."
+            raise UserError(cause, where=source.name, cure=cure)
         said = "%s does not describe its input, which is taken as normalised 16 kHz"
         logger.warning(said, source.name)
         return {"sample_rate": 16000, "normalizes": True}
@@ -122,15 +149,12 @@ def _rows_of(source: ModelSource, known: dict[str, Any]) -> dict[str, int]:
 
 
 @contextmanager
-def _naming_failures(name: str, transformers: Any) -> Iterator[None]:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+def _naming_failures(name: str) -> Iterator[None]:
     try:
         yield
-    except UserError:
-        raise
     except Exception as error:  # JSON, tokenisers and two formats of weights each have their own
-        if is_out_of_memory(error):
+        is_named = isinstance(error, UserError) and not isinstance(error, DamagedFile)
+        if is_named or is_out_of_memory(error):
             raise
         said = str(error).strip().split("\n")[0][:300].rstrip(".")
         cure = "Copy or download its files again."
