@@ -8,9 +8,9 @@ import hashlib
 import os
 import re
 import shlex
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Container, Hashable, Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -101,25 +101,31 @@ def _words_of(command: str) -> list[str]:
 
 def _first_copies(files: Iterable[str], sought: Collection[str]) -> dict[str, str]:
     """Map each file that is sought, or is a link to one or a copy of one, to one name for all."""
-    links = _grouped(files, _inode)
-    names = {group[0]: group for group in links}
-    wanted = {group[0] for group in links if any(file in sought for file in group)}
-    alike = [[name for name in names if os.path.isfile(name)]]
-    for describe in (_length, _middle, _content):
-        groups = (part for group in alike if group[1:] for part in _grouped(group, describe))
-        alike = [group for group in groups if group[1:] and not wanted.isdisjoint(group)]
-    first = {name: name for name in wanted} | {name: group[0] for group in alike for name in group}
-    return {link: one for name, one in first.items() for link in names[name]}
+    links = {group[0]: group for group in _grouped(files, _inode).values()}
+    first = {name: name for name, group in links.items() if any(f in sought for f in group)}
+    alike = _grouped(filter(os.path.isfile, first), partial(_probe, lengths=None))
+    lengths = {probe[0] for probe in alike if isinstance(probe, tuple)}
+    for name in links.keys() - first.keys():
+        with suppress(OSError):
+            if os.path.isfile(name) and (group := alike.get(_probe(name, lengths))):
+                group.append(name)
+    for group in alike.values():
+        for copies in _grouped(group, _content).values() if group[1:] else ():
+            first |= dict.fromkeys(copies, copies[0])
+    return {link: one for name, one in first.items() for link in links[name]}
 
 
-def _grouped(files: Iterable[str], describe: Callable[[str], Hashable]) -> list[list[str]]:
-    groups = defaultdict(list)
+def _grouped(
+    files: Iterable[str], describe: Callable[[str], Hashable]
+) -> dict[Hashable, list[str]]:
+    groups: dict[Hashable, list[str]] = {}
     for file in files:
         try:
-            groups[describe(file)].append(file)
-        except (OSError, ValueError):  # whatever needs its audio will name it
-            groups[os.path.abspath(file)].append(file)
-    return list(groups.values())
+            key = describe(file)
+        except OSError:  # whatever needs its audio will name it
+            key = os.path.abspath(file)
+        groups.setdefault(key, []).append(file)
+    return groups
 
 
 def _inode(file: str) -> Hashable:
@@ -128,20 +134,18 @@ def _inode(file: str) -> Hashable:
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(file)
 
 
-def _length(file: str) -> Hashable:
-    if (sound := _open_lossless(file)) is not None:
-        with sound:
-            return sound.frames, sound.channels
-    return os.path.getsize(file)
-
-
-def _middle(file: str) -> Hashable:
+def _probe(file: str, lengths: Container[Hashable] | None) -> tuple[Hashable, int | None]:
+    """A file's length and a hash of its middle, which is not read if `lengths` rule it out."""
     if (sound := _open_lossless(file)) is not None:
         with sound, suppress(soundfile.LibsndfileError):  # not every coding can seek
+            length = sound.frames, sound.channels
+            if lengths is not None and length not in lengths:
+                return length, None
             sound.seek(sound.frames // 2)
-            return hash(bytes(sound.buffer_read(_PROBE_SIZE, "float32")))
+            return length, hash(bytes(sound.buffer_read(_PROBE_SIZE, "float32")))
     with open(file, "rb", buffering=0) as stream:
-        return hash(os.pread(stream.fileno(), _PROBE_SIZE, os.path.getsize(file) // 2))
+        size = stream.seek(0, os.SEEK_END)
+        return size, hash(os.pread(stream.fileno(), _PROBE_SIZE, size // 2))
 
 
 def _content(file: str) -> Hashable:
@@ -158,7 +162,11 @@ def _content(file: str) -> Hashable:
 
 def _open_lossless(file: str) -> soundfile.SoundFile | None:
     """Only its header is read, where `open_file` would search for its real end."""
-    with open(file, "rb", buffering=0) as stream, suppress(soundfile.LibsndfileError):
-        if os.pread(stream.fileno(), 4, 0) in _LOSSLESS:
-            return soundfile.SoundFile(os.dup(stream.fileno()))  # which it closes
-    return None
+    descriptor = os.open(file, os.O_RDONLY)
+    try:
+        if os.pread(descriptor, 4, 0) in _LOSSLESS:
+            with suppress(soundfile.LibsndfileError):
+                return soundfile.SoundFile(os.dup(descriptor))  # which it closes, even if it fails
+        return None
+    finally:
+        os.close(descriptor)

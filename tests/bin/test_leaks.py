@@ -20,7 +20,7 @@ from asrkit.features import identity
 from asrkit.features.overlap import Span, overlapping
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.tables import read_table, write_table
-from tests.helpers import run
+from tests.helpers import ROOT, run
 
 RATE = 8000
 
@@ -283,3 +283,28 @@ def test_a_recipe_leaves_its_test_speech_out_of_all_else():
     assert train | dev == {path.name for path in clips[4:]} and unlabeled == train
     said = run_sh(*flags, "--dev-data", "te.jsonl", status=1)
     assert "all of its 4 utterances share speech with data/test" in said
+
+
+SHARED_STAGES = """cd recipe; . utils/asr_stages.sh; . utils/parse_options.sh; start_recipe "$@"
+train_cmd=run.pl decode_cmd=run.pl train_set=train train_dev=dev recog_set="dev dev_a test train"
+start_stages"""
+
+
+@pytest.mark.slow
+def test_the_shared_stages_refuse_a_leak_and_take_harmless_overlap():
+    def prepare(name, segment):
+        shutil.copytree(directory(name, Path("a.wav").absolute(), segment), f"recipe/data/{name}")
+
+    for name, segment in {"train": "0 1", "oracle": "0 2", "dev": "2 3", "dev_a": "2 2.5"}.items():
+        prepare(name, segment)
+    prepare("test", "3 4")
+    prepare("more", "3.5 4")
+    Path("recipe/utils").symlink_to(ROOT / "utils")
+    Path("recipe/run.sh").write_text(SHARED_STAGES)
+    run_sh("--unlabeled", "data/train", "--oracle", "data/oracle")
+    for flag in ("--unlabeled", "--unpaired-speech"):
+        said = run_sh("--stage", "6", flag, "data/more", status=1)
+        assert "data/more: 1 utterances share speech with data/test" in said
+    run_sh("--stage", "4")
+    write_table(Path("recipe/data/dev/segments"), {"u": "dev-r 2 4"})
+    assert "data/dev: 1 utterances share" in run_sh("--stage", "4", status=1)
