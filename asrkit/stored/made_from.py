@@ -68,4 +68,7 @@ def read_record(output: Path) -> Record | None:
 def _read_source(stored: dict[str, Any], directory: Path) -> Source:
     # Not resolve(): exp/ and dump/ are often links to another disk.
     path, absolute = os.path.abspath(directory / stored.pop("path")), stored.pop("absolute", None)
-    return Source(path=Path(absolute if absolute and not os.path.exists(path) else path), **stored)
+    # A path that only leads up, as to a folder that held the recipe, exists from anywhere.
+    if absolute and not (os.path.exists(path) and Path(path).name == Path(absolute).name):
+        path = absolute
+    return Source(path=Path(path), **stored)
