@@ -7,12 +7,16 @@ import json
 import logging
 import os
 import re
+import shutil
+import stat
 import sys
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Protocol
 
 import webencodings
 
@@ -21,6 +25,7 @@ from asrkit.errors import UserError
 logger = logging.getLogger(__name__)
 PARTIAL_SUFFIX = ".partial"
 _BLOCK_BYTES = 2**16
+_DESCRIPTORS, _MAX_LINKS = ("/dev/std", "/dev/fd/", "/proc/"), 40
 _NOT_PADDING = re.compile(r'\0[^\0\s,;|"\]}]|[\x01-\x08\x0e-\x19]|\A\0\Z')
 
 
@@ -107,28 +112,105 @@ def digest_of(path: Path, algorithm: str = "sha256") -> str:
     return digest.hexdigest()
 
 
+class WriteGuard(Protocol):
+    """Decides which files a command may replace. See provenance/guard.py."""
+
+    def require_replaceable(self, paths: Iterable[Path]) -> None: ...
+
+    def expect(self, sources: Mapping[Path, Path]) -> None: ...
+
+    def replacing(self, path: Path, content: Path) -> AbstractContextManager[None]: ...
+
+
+_guard: ContextVar[WriteGuard | None] = ContextVar("guard", default=None)
+
+
+@contextmanager
+def guarded_by(guard: WriteGuard) -> Iterator[None]:
+    token = _guard.set(guard)
+    try:
+        yield
+    finally:
+        _guard.reset(token)
+
+
+def require_replaceable(paths: Iterable[Path]) -> None:
+    """For a command that has just come to know its outputs, before it works on them."""
+    if guard := _guard.get():
+        guard.require_replaceable(paths)
+
+
+def expect_outputs(sources: Mapping[Path, Path]) -> None:
+    """The same, for outputs that each stand for one source, and so replace no other source's."""
+    if guard := _guard.get():
+        guard.expect(sources)
+
+
+def replacing(path: Path, content: Path) -> AbstractContextManager[None]:
+    """The context in which the file `content` is renamed to `path`."""
+    guard = _guard.get()
+    return guard.replacing(path, content) if guard else nullcontext()
+
+
+def is_stream(path: Path) -> bool:
+    """Whether it is a pipe, a device, or a descriptor such as /dev/stdout, or links to one."""
+    name = os.fspath(path)
+    with suppress(OSError):
+        for _ in range(_MAX_LINKS):
+            if os.path.abspath(name).startswith(_DESCRIPTORS):
+                return True
+            if not stat.S_ISLNK(mode := os.lstat(name).st_mode):
+                return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
+            name = os.path.join(os.path.dirname(name), os.readlink(name))
+    return False
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Yield a temporary file that replaces `path` only once it is wholly on the disk."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL_SUFFIX}")
+    """Yield a temporary file that replaces `path` only once it is wholly on the disk.
+
+    A link stays, and the file that it leads to is replaced. A pipe or a device is sent the content.
+    """
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        earlier = _partials_at_first(path.parent)
-        _remove_dead(each for each in earlier if each.name.startswith(f".{path.name}."))
-        try:
-            with _open_as_alive(partial) as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-                partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
+        with _sending(path) if is_stream(path) else _renaming(path) as file:
+            yield file
+    except BrokenPipeError:
+        raise
     except OSError as error:
         raise UserError(
             f"cannot be written ({error.strerror})",
             where=path,
             cure="What was saved before is untouched; make room or fix the path, and run again.",
         ) from None
+
+
+@contextmanager
+def _sending(stream: Path) -> Iterator[BinaryIO]:
+    with tempfile.TemporaryFile() as file:  # since many writers seek
+        yield file
+        file.seek(0)
+        with stream.open("ab") as receiver:
+            shutil.copyfileobj(file, receiver)
+
+
+@contextmanager
+def _renaming(path: Path) -> Iterator[BinaryIO]:
+    if path.is_dir():
+        raise UserError("is a directory", where=path, cure="Name a file to write.")
+    target = Path(os.path.realpath(path)) if path.is_symlink() else path
+    partial = target.with_name(f".{target.name}.{os.getpid()}{PARTIAL_SUFFIX}")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    earlier = _partials_at_first(target.parent)
+    _remove_dead(each for each in earlier if each.name.startswith(f".{target.name}."))
+    try:
+        with _open_as_alive(partial) as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+            with replacing(path, partial):
+                partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _open_as_alive(partial: Path) -> BinaryIO:
@@ -194,6 +276,12 @@ def locked(path: Path, if_taken: str) -> Iterator[None]:
         yield
 
 
+def remove_output(path: Path) -> None:
+    """A link or a pipe stays, to be written through again."""
+    if not is_stream(path):
+        Path(os.path.realpath(path)).unlink(missing_ok=True)
+
+
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as file:
         file.write(text.encode())
@@ -201,6 +289,7 @@ def write_text(path: Path, text: str) -> None:
 
 def write_together(contents: Mapping[Path, bytes]) -> None:
     """Replace files that belong together, and none until all are on the disk."""
+    require_replaceable(contents)
     with ExitStack() as stack:
         for path, content in contents.items():
             file = stack.enter_context(atomic_write(path))

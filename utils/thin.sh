@@ -6,6 +6,7 @@ if ! command -v asrkit >/dev/null && [ -f path.sh ]; then
     . ./path.sh
 fi
 set -euo pipefail
+export ASRKIT_UNGUARDED=true # as in Kaldi, whatever is at an output's path is replaced
 help_message=
 
 refuse() {

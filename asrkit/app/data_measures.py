@@ -14,6 +14,8 @@ from asrkit.formats.inspection import Inspection
 from asrkit.formats.segments import format_seconds
 from asrkit.formats.tables import write_table
 
+DEFAULT_ARK = "speaker_cmvn.ark"
+
 
 @dataclass(frozen=True)
 class MeasureOptions:
@@ -43,5 +45,5 @@ def write_measures(directory: Path, options: MeasureOptions) -> None:
             (speaker, accumulate((name, read_matrix(features[name])) for name in names))
             for speaker, names in group_by(features, data.speakers).items()
         )
-        ark = options.ark or directory / "speaker_cmvn.ark"
+        ark = options.ark or directory / DEFAULT_ARK
         write_table(path, write_ark(ark, statistics, compress=False)[0])

@@ -10,9 +10,13 @@ from typing import Any
 
 from asrkit.app import agreement
 from asrkit.app.agreement import DecodingFiles, model_sources
+from asrkit.app.guarding import inputs_of, outputs_of
+from asrkit.app.inputs import Inputs
+from asrkit.app.outputs import Outputs
 from asrkit.config import Settings, to_dict
-from asrkit.files import claiming
+from asrkit.files import claiming, guarded_by, is_stream
 from asrkit.launch.submit import SOURCES_DIGEST
+from asrkit.provenance.guard import OVERWRITE, UNGUARDED, Guard, is_set
 from asrkit.provenance.ledger import Ledger, current_stage, record_output
 from asrkit.stored.made_from import Source
 from asrkit.stored.scores import SCORE_FILE
@@ -30,29 +34,42 @@ class Step:
 
 
 @contextmanager
-def tracked(command: str, settings: Settings, classes: Sequence[type]) -> Iterator[None]:
-    """Refuse stale input and a second run before a command, and record its outputs after it.
+def tracked(
+    command: str, settings: Settings, classes: Sequence[type], outputs: Outputs, inputs: Inputs
+) -> Iterator[None]:
+    """Guard a command's outputs, refuse stale input and a second run, and record what it made.
 
-    The training commands do this themselves, in training_origin.py.
+    The training commands check their input and keep their record in training_origin.py.
     """
-    options = Options(**{k: v for kind in classes for k, v in vars(settings.get(kind)).items()})
-    describe, ledger = _STEPS.get(command), Ledger()
-    if not describe or getattr(options, "job", None) or os.environ.get(_WITHIN_STEP):
-        yield
-        return
-    step = describe(options, settings, ledger)
-    with ExitStack() as claims:
-        for output in step.outputs:
+    values = {k: v for kind in classes for k, v in vars(settings.get(kind)).items()}
+    options, ledger = Options(**values), Ledger()
+    is_job = bool(values.get("job") or os.environ.get(_WITHIN_STEP))
+    describe = None if is_job else _STEPS.get(command)
+    step = describe(options, settings, ledger) if describe else Step([], [])
+    files = [output for output in step.outputs if not is_stream(output)]
+    guard = Guard(
+        command,
+        outputs=[] if is_set(UNGUARDED) else outputs_of(values, settings, outputs),
+        inputs=[] if is_job else inputs_of(values, settings, outputs, inputs),
+        recorded=files,
+        overwrite=is_job or options.overwrite or is_set(OVERWRITE),
+    )
+    with guarded_by(guard), ExitStack() as claims:
+        for output in files:
             claims.enter_context(claiming(output))
+        if not is_job:
+            guard.require_room()
         ledger.require_fresh(step.sources)
         sources = ledger.with_digests(step.sources)
-        os.environ[_WITHIN_STEP] = command
-        claims.callback(os.environ.pop, _WITHIN_STEP)
-        os.environ[SOURCES_DIGEST] = agreement.digest_of_all(sources)
-        claims.callback(os.environ.pop, SOURCES_DIGEST)
+        if describe:
+            for_jobs = {_WITHIN_STEP: command, SOURCES_DIGEST: agreement.digest_of_all(sources)}
+            for name, value in for_jobs.items():
+                os.environ[name] = value
+                claims.callback(os.environ.pop, name)
         yield
-        for output in filter(Path.is_file, step.outputs):
+        for output in filter(Path.is_file, files):
             record_output(output, command, sources, step.settings)
+        guard.finish()
 
 
 def _given(options: Options, *names: str) -> list[Source]:

@@ -11,7 +11,7 @@ from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.features.bandwidth import is_telephone_speech
 from asrkit.features.survey import durations
-from asrkit.files import read_text, write_text
+from asrkit.files import read_text, write_together
 from asrkit.formats.datadir import CONFIDENCES
 from asrkit.formats.inspection import read_data_tables
 from asrkit.recipes.suggestions import Suggestions
@@ -57,10 +57,13 @@ def write_suggestions(data_dir: Path, out_dir: Path, decided: Decided) -> None:
     configs = suggested.configs()
     if suggested.is_from_first_release:
         configs = {name: c for name, c in configs.items() if name not in ("fbank", "specaug")}
-    for name, config in configs.items():
-        write_text(out_dir / f"{name}.yaml", _HEADING + yaml.safe_dump(config, sort_keys=False))
+    texts = {
+        f"{name}.yaml": _HEADING + yaml.safe_dump(config, sort_keys=False)
+        for name, config in configs.items()
+    }
     defaults = (f': "${{{name}:={value}}}"\n' for name, value in suggested.variables().items())
-    write_text(out_dir / "variables.conf", "".join(defaults))
+    texts["variables.conf"] = "".join(defaults)
+    write_together({out_dir / name: text.encode() for name, text in texts.items()})
     units = "the model's own" if suggested.has_decoder else suggested.units
     logger.info("%.1f minutes to train on, in %s units", suggested.seconds / 60, units)
     if not suggested.pretrained and suggested.units != "word" and suggested.hours < _LITTLE_HOURS:

@@ -74,6 +74,9 @@ class SynthesisJob(SpeakerOptions):
             raise UserError("--xvector-scp is used only with --voice own")
         if self.voice == "own" and not self.json:
             raise UserError("--voice own needs the speech of --json")
+        if self.out.name in ("", ".."):
+            cure = f"Give the start of a file's name, such as {self.out / 'feats'}."
+            raise UserError("is a directory", where=self.out, cure=cure)
         if self.json and self.json.resolve() == self.out.with_name("data.json").resolve():
             raise UserError("the output would overwrite --json", cure="Give another --out.")
 

@@ -2,9 +2,10 @@
 
 import sys
 import tempfile
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from os.path import realpath
 from pathlib import Path
 from typing import Literal
 
@@ -12,7 +13,7 @@ from asrkit.app.hearing import hear
 from asrkit.app.speech_inputs import SpeechInput, speech_inputs
 from asrkit.config import option
 from asrkit.errors import UserError, some
-from asrkit.files import write_text
+from asrkit.files import expect_outputs, write_text
 from asrkit.formats.transcripts import FORMATS, Transcript
 from asrkit.importing.annotations import AnnotationOptions
 from asrkit.importing.manifests import ManifestOptions
@@ -36,21 +37,21 @@ class OutputOptions:
     def file_of(self, speech: SpeechInput) -> Path | None:
         return self.output_dir and self.output_dir / f"{speech.place}.{self.format}"
 
-    def require_room_for(self, inputs: Sequence[SpeechInput]) -> None:
+    def require_room_for(self, inputs: Sequence[SpeechInput], sources: Sequence[Path]) -> None:
+        """`sources` has each input's own file, or the manifest or data directory that lists it."""
         if self.format in ("srt", "vtt") and len(inputs) > 1 and not self.output_dir:
             raise UserError("each recording needs its own subtitles", cure="Give --output-dir.")
-        if self.output_dir and self.format == "txt":
-            outputs = {self.file_of(speech): speech.file for speech in inputs}
-            beside = ((out, f.parent) for out, f in outputs.items() if out and f and out.exists())
-            if own := [out for out, folder in beside if out.parent.resolve() == folder.resolve()]:
-                cure = "Choose another --output-dir."
-                raise UserError(f"the transcripts {some(own)} would be overwritten", cure=cure)
-        distinct = {speech.label: speech for speech in inputs}.values()
-        names = Counter(s.stem if self.format == "ctm" else str(s.place) for s in distinct)
-        alike = [name for name, count in names.items() if count > 1]
-        if alike and (self.output_dir or self.format == "ctm"):
-            cure = "Rename them, or transcribe each folder on its own."
-            raise UserError(f"several files would go by the name {some(alike)}", cure=cure)
+        if not (self.output_dir or self.format == "ctm"):
+            return
+        pairs = list(zip(inputs, sources, strict=True))
+        by_name: dict[str, list[Path]] = defaultdict(list)
+        for speech, source in pairs:
+            by_name[speech.stem if self.format == "ctm" else str(speech.place)].append(source)
+        if alike := {n: s for n, s in by_name.items() if s[1:] and len({*map(realpath, s)}) > 1}:
+            cause = f"several files would go by the name {some(alike)}"
+            cure = "Rename them, or transcribe each on its own, into its own --output-dir."
+            raise UserError(f"{cause}, from {some(next(iter(alike.values())))}", cure=cure)
+        expect_outputs({file: of for speech, of in pairs if (file := self.file_of(speech))})
 
 
 def transcribe_all(
@@ -63,7 +64,7 @@ def transcribe_all(
     """Name each input that fails and go on. Return whether all were transcribed."""
     with tempfile.TemporaryDirectory() as for_parquet, yielding_when_busy():
         manifests = replace(manifests, text_column="none")
-        inputs, problems = list[SpeechInput](), list[UserError]()
+        inputs, sources, problems = list[SpeechInput](), list[Path](), list[UserError]()
         for number, path in enumerate(paths):
             reader = SourceReader(
                 manifests, AnnotationOptions(), channel, Path(for_parquet, str(number))
@@ -73,8 +74,9 @@ def transcribe_all(
             except UserError as error:
                 found, faulty = [], [error]
             inputs += found
+            sources += (speech.file or path for speech in found)
             problems += faulty
-        output.require_room_for(inputs)
+        output.require_room_for(inputs, sources)
         for problem in problems:
             _name(problem)
         model = open_model()

@@ -7,6 +7,7 @@ links asrkit's scripts into utils/ and steps/. Whatever is in their way moves to
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.app.outputs import Outputs, only_added_to
 from asrkit.app.recipe_review import Review, listing
 from asrkit.bin.main import check_arguments
 from asrkit.config import Settings, option, positional
@@ -25,6 +26,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"recipe_dir": only_added_to}
 
 
 def run(settings: Settings) -> int:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.alignment import align_recordings
+from asrkit.app.outputs import Outputs, one_file
 from asrkit.app.trained_model import ModelOptions
 from asrkit.config import Settings, option
 from asrkit.config.unsupported import Unsupported
@@ -27,6 +28,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments, ModelOptions, AlignOptions, Unsupported)
+OUTPUTS: Outputs = {"output": one_file}
 INERT = ("debugmode", "api")
 
 

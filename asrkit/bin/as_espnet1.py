@@ -4,7 +4,7 @@ import sys
 from contextlib import suppress
 from typing import NoReturn
 
-from asrkit.bin.main import main
+from asrkit.bin.main import espnet_script
 from asrkit.config import Settings
 from asrkit.errors import UserError
 
@@ -16,4 +16,4 @@ def run(command: str) -> NoReturn:
         given = Settings.from_command_line(arguments, classes=())
         if command.endswith("-train") and not given.first_given("keep_snapshots"):
             arguments = ["--keep-snapshots=0", *arguments]
-    sys.exit(main([command, *arguments]))
+    sys.exit(espnet_script(command, arguments))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from asrkit.app.outputs import Outputs, one_file
 from asrkit.app.recognition import recognize
 from asrkit.app.trained_model import ModelOptions
 from asrkit.config import Settings, option
@@ -24,6 +25,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments, ModelOptions, LmFiles, DecodeOptions, UnsupportedInDecoding)
+OUTPUTS: Outputs = {"result_label": one_file}
 INERT = ("debugmode", "seed", "word-dict", *ESPNET_TRANSDUCER_SEARCH)
 TO_SAVE_MEMORY = "Lower --batchsize or --beam-size, or cut long recordings into segments."
 

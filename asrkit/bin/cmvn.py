@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.app.outputs import Outputs, one_file
 from asrkit.config import Settings, positional
 from asrkit.features.cmvn import accumulate
 from asrkit.formats.ark import read_matrix, write_matrix
@@ -18,6 +19,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"cmvn_ark": one_file}
 
 
 def run(settings: Settings) -> None:

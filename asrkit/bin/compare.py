@@ -6,9 +6,11 @@ better than the control, but never less than the number of utterances that diffe
 """
 
 from asrkit.app.comparison import ComparisonOptions, comparison_table
+from asrkit.app.outputs import Outputs
 from asrkit.config import Settings
 
 OPTIONS = (ComparisonOptions,)
+OUTPUTS: Outputs = {}
 
 
 def run(settings: Settings) -> None:

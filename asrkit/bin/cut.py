@@ -7,11 +7,14 @@ are passed over, and DATA_DIR/left_out.txt gets that text.
 from dataclasses import dataclass
 from pathlib import Path
 
-from asrkit.app.cutting import cut_by_text
+from asrkit.app.cutting import LEFT_OUT, cut_by_text
 from asrkit.app.finished_model import FinishedModel
+from asrkit.app.inputs import Inputs, speech_source
+from asrkit.app.outputs import Outputs, data_directory
 from asrkit.config import Settings, positional
 from asrkit.features.waveforms import ChannelOptions
 from asrkit.inference.cutter import CutOptions
+from asrkit.provenance.guard import Output
 from asrkit.text.normalize import NormalizationOptions
 
 
@@ -24,7 +27,13 @@ class Arguments:
     data_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
 
 
+def _tables_and_left_out(directory: Path, settings: Settings) -> list[Output]:
+    return [*data_directory(directory, settings), directory / LEFT_OUT]
+
+
 OPTIONS = (Arguments, FinishedModel, CutOptions, ChannelOptions, NormalizationOptions)
+OUTPUTS: Outputs = {"data_dir": _tables_and_left_out}
+INPUTS: Inputs = {"audio": speech_source}
 
 
 def run(settings: Settings) -> None:

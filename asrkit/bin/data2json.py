@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.listing import list_audio, list_features
+from asrkit.app.outputs import Outputs
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
 from asrkit.features.waveforms import ChannelOptions
 from asrkit.formats.data_json import stream_data_json
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.provenance.guard import Output, Unforeseen
 from asrkit.text.tokenizers import UnitOptions
 
 
@@ -45,7 +47,12 @@ class Arguments:
             raise UserError("--speeds goes with --sound, and --feat and --text without it")
 
 
+def _listing_and_audio(path: Path, settings: Settings) -> list[Output]:
+    return [path, Unforeseen(path.parent / "audio")]
+
+
 OPTIONS = (Arguments, ChannelOptions, UnitOptions)
+OUTPUTS: Outputs = {"data_json": _listing_and_audio}
 
 
 def run(settings: Settings) -> None:

@@ -6,6 +6,7 @@ A table that some of them lack is left out, but for text, which all or none must
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.app.outputs import Outputs, data_directory
 from asrkit.config import Settings, positional
 from asrkit.formats.combination import combine
 from asrkit.formats.datadir import require_another_directory
@@ -25,6 +26,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"out_dir": data_directory}
 
 
 def run(settings: Settings) -> None:

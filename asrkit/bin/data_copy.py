@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asrkit.app.data_copy import CopyOptions, copy_data
+from asrkit.app.outputs import Outputs, data_directory
 from asrkit.config import Settings, positional
 from asrkit.formats.datadir import require_another_directory
 
@@ -20,6 +21,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments, CopyOptions)
+OUTPUTS: Outputs = {"out_dir": data_directory}
 
 
 def run(settings: Settings) -> None:

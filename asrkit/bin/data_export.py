@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.lhotse_export import export_to_lhotse
+from asrkit.app.outputs import Outputs
 from asrkit.config import Settings, positional
+from asrkit.provenance.guard import Output
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,12 @@ class Arguments:
     out_dir: Path = positional("The folder that gets Lhotse's manifests.")
 
 
+def _manifests(directory: Path, settings: Settings) -> list[Output]:
+    return [directory / f"{kind}.jsonl.gz" for kind in ("recordings", "supervisions", "cuts")]
+
+
 OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"out_dir": _manifests}
 
 
 def run(settings: Settings) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.data_checks import CheckOptions, fix
+from asrkit.app.outputs import Outputs, only_added_to
 from asrkit.config import Settings, positional
 
 
@@ -19,6 +20,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments, CheckOptions)
+OUTPUTS: Outputs = {"data_dir": only_added_to}
 
 
 def run(settings: Settings) -> None:

@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.data_import import ImportOptions, import_data
+from asrkit.app.inputs import Inputs, not_read, speech_source
+from asrkit.app.outputs import Outputs, data_directory
 from asrkit.config import Settings, positional
 from asrkit.importing.annotations import AnnotationOptions
 from asrkit.importing.manifests import ManifestOptions
@@ -26,6 +28,8 @@ class Arguments:
 
 
 OPTIONS = (Arguments, ImportOptions, ManifestOptions, AnnotationOptions, NormalizationOptions)
+OUTPUTS: Outputs = {"data_dir": data_directory}
+INPUTS: Inputs = {"source": speech_source, "audio_dir": not_read}
 
 
 def run(settings: Settings) -> None:

@@ -6,9 +6,11 @@ all found. No command of a wav.scp is run.
 """
 
 from asrkit.app.leaks import Sets, require_no_leaks
+from asrkit.app.outputs import Outputs
 from asrkit.config import Settings
 
 OPTIONS = (Sets,)
+OUTPUTS: Outputs = {}
 
 
 def run(settings: Settings) -> None:

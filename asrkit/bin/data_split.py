@@ -4,12 +4,15 @@ Where there are too few speakers for that, it says so and divides by utterance. 
 utterance, at any speed and under any id, go to one set.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.data_split import SplitOptions, split_data
+from asrkit.app.outputs import Outputs, data_directory
 from asrkit.config import Settings, positional
 from asrkit.formats.datadir import require_another_directory
+from asrkit.provenance.guard import Output
 
 
 @dataclass(frozen=True)
@@ -24,7 +27,15 @@ class Arguments:
             require_another_directory(self.out_root / name, self.data_dir)
 
 
+def _sets(root: Path, settings: Settings) -> Iterator[Output]:
+    options = settings.get(SplitOptions)
+    for name, share in {"train": None, "dev": options.dev, "test": options.test}.items():
+        if share != 0:
+            yield from data_directory(root / name, settings)
+
+
 OPTIONS = (Arguments, SplitOptions)
+OUTPUTS: Outputs = {"out_root": _sets}
 
 
 def run(settings: Settings) -> None:

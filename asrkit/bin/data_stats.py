@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.data_stats import describe, format_description
+from asrkit.app.outputs import Outputs
 from asrkit.config import Settings, option, positional
 from asrkit.formats.inspection import read_data_tables
 
@@ -18,6 +19,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {}
 
 
 def run(settings: Settings) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.data_subset import Filters, PickOptions, take_subset
+from asrkit.app.outputs import Outputs, data_directory
 from asrkit.config import Settings, positional
 from asrkit.formats.datadir import require_another_directory
 from asrkit.text.tokenizers import UnitOptions
@@ -24,6 +25,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments, PickOptions, Filters, UnitOptions)
+OUTPUTS: Outputs = {"out_dir": data_directory}
 
 
 def run(settings: Settings) -> None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.data_checks import CheckOptions, Requirements, validate
+from asrkit.app.outputs import Outputs
 from asrkit.config import Settings, positional
 
 
@@ -18,6 +19,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments, CheckOptions, Requirements)
+OUTPUTS: Outputs = {}
 
 
 def run(settings: Settings) -> None:

@@ -4,13 +4,19 @@ Everything after -- goes to asr-recog. DECODE_DIR gets data.json, hyp.txt and re
 trn files, the reports result.wrd.txt (words) and result.txt (tokens), and score.json.
 """
 
+import os
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.decode_dir import ReferenceOptions
 from asrkit.app.decode_jobs import decode_and_score
+from asrkit.app.inputs import Inputs, as_found
+from asrkit.app.outputs import Outputs, decode_directory
 from asrkit.app.sharding import JobOptions
 from asrkit.config import Settings, positional
+from asrkit.provenance.guard import Input, Output
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,21 @@ class Arguments:
     recog_options: tuple[str, ...] = positional("After --: the options of asr-recog.")
 
 
+def _results(directory: Path, settings: Settings) -> list[Output]:
+    jobs = range(1, settings.get(JobOptions).nj + 1)
+    results = (directory / f"data.{job}.json" for job in jobs)
+    return [*decode_directory(directory, settings), *results]
+
+
+def _named_file(word: Path, settings: Settings) -> Iterator[Input]:
+    path = Path(re.sub(r"^--[\w-]+=", "", str(word)))
+    if os.path.isfile(path):
+        yield from as_found(path, settings)
+
+
 OPTIONS = (Arguments, JobOptions, ReferenceOptions)
+OUTPUTS: Outputs = {"decode_dir": _results}
+INPUTS: Inputs = {"recog_options": _named_file}
 
 
 def run(settings: Settings) -> None:

@@ -9,6 +9,7 @@ whose bytes may change, as GitHub's do, a content: checksum is what this prints 
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.app.outputs import Outputs, only_added_to
 from asrkit.config import Settings, option, positional
 from asrkit.importing.archives import fetch_corpus
 from asrkit.importing.checksums import Checksum
@@ -28,6 +29,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"directory": only_added_to}
 
 
 def run(settings: Settings) -> None:

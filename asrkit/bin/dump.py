@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.dump import dump_features
+from asrkit.app.outputs import Outputs, features, only_added_to
 from asrkit.app.sharding import ArkJobOptions
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
+from asrkit.provenance.guard import Output
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,12 @@ class DumpJobOptions(ArkJobOptions):
     compress: bool = option(True, "Store about one byte for each value, as Kaldi does.")
 
 
+def _dump(directory: Path, settings: Settings) -> list[Output]:
+    return [*features(directory, settings), directory / "filetype"]
+
+
 OPTIONS = (Arguments, DumpJobOptions)
+OUTPUTS: Outputs = {"out_dir": _dump, "log_dir": only_added_to}
 
 
 def run(settings: Settings) -> None:

@@ -14,6 +14,7 @@ from typing import Literal
 import numpy as np
 import torch
 
+from asrkit.app.outputs import Outputs
 from asrkit.app.speech_inputs import utterance_inputs
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
@@ -23,9 +24,17 @@ from asrkit.formats.datadir import DataDir
 from asrkit.inference.export import export_onnx, export_transformers
 from asrkit.inference.sherpa.export import export_for_sherpa
 from asrkit.inference.shipped import ShippedModel, open_model
+from asrkit.provenance.guard import Output, Unforeseen
 
 logger = logging.getLogger(__name__)
 _CHECKED_UTTERANCES = 100
+_FILES = {
+    "sherpa-onnx": ("model.onnx", "encoder.onnx", "decoder.onnx", "joiner.onnx", "tokens.txt"),
+    "transformers": (
+        *("config.json", "generation_config.json", "preprocessor_config.json", "model.safetensors"),
+        *("vocab.json", "added_tokens.json", "merges.txt", "tokenizer_config.json"),
+    ),
+}
 _ONLY_FOR = {
     "waveforms": ["onnx"],
     "int8": ["onnx", "sherpa-onnx"],
@@ -64,7 +73,18 @@ class Arguments:
                 )
 
 
+def _export(path: Path, settings: Settings) -> list[Output]:
+    """A runtime would take any other file of the directory for a part of the model."""
+    if (kind := settings.get(Arguments).format) == "onnx":
+        return [path]
+    files = [path / name for name in _FILES[kind]]
+    if path.is_file() or any(p not in files and p.name[0] != "." for p in path.glob("*")):
+        raise UserError("exists and is not empty", where=path, cure="Name a new directory.")
+    return [Unforeseen(path), *files]
+
+
 OPTIONS = (Arguments, OwnClass)
+OUTPUTS: Outputs = {"output": _export}
 
 
 def run(settings: Settings) -> None:

@@ -4,14 +4,19 @@
 spk2utt of the perturbed copies.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.filterbanks import ExtractionOptions, write_filterbanks
+from asrkit.app.inputs import Inputs, without_features
+from asrkit.app.outputs import Outputs, features, only_added_to
 from asrkit.app.sharding import ArkJobOptions
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
 from asrkit.features.fbank import Fbank, FbankOptions
+from asrkit.provenance.guard import Output
+from asrkit.stored.normalization import NORMALIZATION
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,15 @@ class Arguments:
     )
 
 
+def _features_and_labels(directory: Path, settings: Settings) -> Iterator[Output]:
+    yield from features(directory, settings)
+    if settings.get(ExtractionOptions).speeds != (1,):
+        yield from (directory / name for name in ("text", "utt2spk", "spk2utt", NORMALIZATION))
+
+
 OPTIONS = (Arguments, ExtractionOptions, FbankOptions, ArkJobOptions)
+OUTPUTS: Outputs = {"out_dir": _features_and_labels, "log_dir": only_added_to}
+INPUTS: Inputs = {"data_dir": without_features, "bandwidth_of": without_features}
 INERT = ("allow-downsample", "allow-upsample")  # audio at another rate is always resampled
 
 

@@ -4,12 +4,16 @@ DECODE_DIR gets the same files as from `asrkit decode`, but the hypotheses are s
 whatever the references' conventions.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.decode_dir import ReferenceOptions
 from asrkit.app.decode_jobs import gather_and_score
+from asrkit.app.inputs import Inputs
+from asrkit.app.outputs import Outputs, decode_directory
 from asrkit.config import Settings, option, positional
+from asrkit.provenance.guard import Input
 from asrkit.text.tokenizers import UnitOptions
 
 
@@ -21,7 +25,13 @@ class Arguments:
     nlsyms: Path | None = option(None, "Symbols not to score, such as <noise>, one a line.")
 
 
+def _results(directory: Path, settings: Settings) -> Iterator[Input]:
+    return directory.glob("data.*.json")
+
+
 OPTIONS = (Arguments, ReferenceOptions)
+OUTPUTS: Outputs = {"decode_dir": decode_directory}
+INPUTS: Inputs = {"decode_dir": _results}
 
 
 def run(settings: Settings) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from asrkit.app import directory_recognition
 from asrkit.app.labelling import LabelOptions, labelled
+from asrkit.app.outputs import Outputs, data_directory
 from asrkit.config import Settings, positional
 from asrkit.formats.datadir import DataDir, require_another_directory
 from asrkit.text.normalize import NormalizationOptions
@@ -24,6 +25,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments, LabelOptions, NormalizationOptions, *directory_recognition.OPTIONS)
+OUTPUTS: Outputs = {"out_dir": data_directory}
 
 
 def run(settings: Settings) -> None:

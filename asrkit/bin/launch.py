@@ -9,8 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.launching import launch
+from asrkit.app.outputs import Outputs
 from asrkit.config import Settings, option, positional
 from asrkit.config.limits import MOST_JOBS, MOST_PROCESSES
+from asrkit.errors import UserError
+from asrkit.files import is_stream
+from asrkit.provenance.guard import Output, SetAside
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,14 @@ class Arguments:
     )
 
 
+def _log(path: Path, settings: Settings) -> list[Output]:
+    if is_stream(path) or path.is_dir():
+        raise UserError("is not a file, as a log must be", where=path, cure="Name a file to write.")
+    return [SetAside(path)]
+
+
 OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"log": _log}
 
 
 def run(settings: Settings) -> int:

@@ -1,8 +1,9 @@
 """The `asrkit` command, and ESPnet1's names for its subcommands.
 
 A subcommand is a module of this package. Its docstring is its help, `OPTIONS` lists its option
-classes, and `run(settings)` does the work. `TO_SAVE_MEMORY` may say which of its flags help when
-memory runs out. It is imported only when it is called.
+classes, `OUTPUTS` says which options name what it writes, and `run(settings)` does the work.
+`INPUTS` may say what it reads, and `TO_SAVE_MEMORY` which of its flags help when memory runs out.
+It is imported only when it is called.
 """
 
 import importlib
@@ -21,6 +22,7 @@ from asrkit.config import Settings
 from asrkit.config.help import as_text
 from asrkit.config.settings import CommonOptions
 from asrkit.errors import OutOfMemory, UserError, did_you_mean, is_out_of_memory
+from asrkit.provenance.guard import UNGUARDED
 from asrkit.recipes.stages import utils_directory
 from asrkit.runtime import lasting_objects, load_numpy_with_one_thread
 
@@ -123,8 +125,9 @@ def _run(name: str, arguments: list[str]) -> int | None:
     settings = Settings.from_command_line(arguments, known)
     _start_logging(settings.get(CommonOptions).verbose)
     _check(command, settings, classes, known)  # so that every mistake shows before any work
+    outputs, inputs = getattr(command, "OUTPUTS", {}), getattr(command, "INPUTS", {})
     try:
-        with tracked(name, settings, classes):
+        with tracked(name, settings, classes, outputs, inputs):
             status: int | None = command.run(settings)
     except (MemoryError, OutOfMemory, RuntimeError) as error:
         if not is_out_of_memory(error):
@@ -173,14 +176,16 @@ def _start_logging(verbose: int) -> None:
     logger.setLevel(logging.DEBUG if verbose > 0 else logging.INFO)
 
 
-def _espnet_script(name: str) -> int:
-    return main([name, *sys.argv[1:]])
+def espnet_script(name: str, arguments: Sequence[str] | None = None) -> int:
+    """As in ESPnet1, whatever is at an output's path is replaced."""
+    os.environ[UNGUARDED] = "true"
+    return main([name, *(sys.argv[1:] if arguments is None else arguments)])
 
 
-asr_train = partial(_espnet_script, "asr-train")
-asr_recog = partial(_espnet_script, "asr-recog")
-asr_align = partial(_espnet_script, "align")
-lm_train = partial(_espnet_script, "lm-train")
-tts_train = partial(_espnet_script, "tts-train")
-tts_decode = partial(_espnet_script, "tts-decode")
-average_checkpoints = partial(_espnet_script, "average")
+asr_train = partial(espnet_script, "asr-train")
+asr_recog = partial(espnet_script, "asr-recog")
+asr_align = partial(espnet_script, "align")
+lm_train = partial(espnet_script, "lm-train")
+tts_train = partial(espnet_script, "tts-train")
+tts_decode = partial(espnet_script, "tts-decode")
+average_checkpoints = partial(espnet_script, "average")

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.new_recipe import write_recipe
+from asrkit.app.outputs import Outputs, only_added_to
 from asrkit.config import Settings, positional
 
 
@@ -15,6 +16,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"directory": only_added_to}
 
 
 def run(settings: Settings) -> None:

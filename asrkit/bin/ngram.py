@@ -8,6 +8,7 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.app.outputs import Outputs, one_file
 from asrkit.config import Settings, option, positional
 from asrkit.text.kneser_ney import estimate
 from asrkit.text.lm_text import read_sentences
@@ -25,6 +26,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"arpa": one_file}
 TO_SAVE_MEMORY = "Lower --order, or estimate the model with KenLM's lmplz, which works on disk."
 
 

@@ -7,13 +7,16 @@ the decoding options (from --config, as for asr-recog) and the scores.
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.app.outputs import Outputs
 from asrkit.app.packing import PackOptions, pack_model
 from asrkit.app.trained_model import ModelFiles
 from asrkit.config import Settings, positional
 from asrkit.config.unsupported import UnsupportedInDecoding
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.shipped import SegmentationOptions
+from asrkit.provenance.guard import Output
 from asrkit.search.options import ESPNET_TRANSDUCER_SEARCH, DecodeOptions
+from asrkit.stored import pack
 from asrkit.text.tokenizers import UnitOptions
 
 
@@ -22,6 +25,11 @@ class Arguments:
     """Arguments"""
 
     out_dir: Path = positional("The directory to write. An earlier pack there is replaced.")
+
+
+def _pack(directory: Path, settings: Settings) -> list[Output]:
+    pack.require_replaceable(directory)
+    return [directory / name for name in pack.FILES]
 
 
 OPTIONS = (
@@ -34,6 +42,7 @@ OPTIONS = (
     DecodeOptions,
     UnsupportedInDecoding,
 )
+OUTPUTS: Outputs = {"out_dir": _pack}
 INERT = ("api", "dtype", *ESPNET_TRANSDUCER_SEARCH)
 
 

@@ -5,6 +5,7 @@ import os
 import sys
 from dataclasses import dataclass
 
+from asrkit.app.outputs import Outputs
 from asrkit.app.recipe import ACTIONS
 from asrkit.config import Settings, positional
 from asrkit.errors import UserError
@@ -19,6 +20,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {}
 
 
 def run(settings: Settings) -> None:

@@ -7,6 +7,7 @@ confusions, and the worst utterances with their audio.
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.app.outputs import Outputs, one_file
 from asrkit.app.report_page import write_report
 from asrkit.config import Settings, option, positional
 
@@ -26,6 +27,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"out": one_file}
 
 
 def run(settings: Settings) -> None:

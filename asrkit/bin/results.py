@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.app.outputs import Outputs
 from asrkit.app.results_table import results_table
 from asrkit.config import Settings, positional
 
@@ -15,6 +16,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {}
 
 
 def run(settings: Settings) -> None:

@@ -5,5 +5,7 @@ second run makes only what is missing, and the same seed gives the same speech w
 """
 
 from asrkit.app import speaking
+from asrkit.app.outputs import Outputs, data_directory
 
 OPTIONS, run = speaking.OPTIONS, speaking.speak
+OUTPUTS: Outputs = {"out_dir": data_directory}

@@ -4,6 +4,20 @@ The states are cut to their principal components, and each speaker's mean is tak
 a feats.scp for data2json.
 """
 
+from collections.abc import Iterator
+from pathlib import Path
+
 from asrkit.app import encoder_states
+from asrkit.app.outputs import Outputs, features, only_added_to
+from asrkit.config import Settings
+from asrkit.provenance.guard import Output
+
+
+def _states(directory: Path, settings: Settings) -> Iterator[Output]:
+    yield from features(directory, settings)
+    if not settings.get(encoder_states.StateOptions).like:
+        yield directory / "projection.mat"
+
 
 OPTIONS, run = encoder_states.OPTIONS, encoder_states.write_states
+OUTPUTS: Outputs = {"out_dir": _states, "log_dir": only_added_to}

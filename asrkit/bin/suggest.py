@@ -6,8 +6,10 @@ variables.conf gets the choices that belong to run.sh.
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.app.outputs import Outputs
 from asrkit.app.suggested_configs import Decided, write_suggestions
 from asrkit.config import Settings, positional
+from asrkit.provenance.guard import Output, Unforeseen
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,13 @@ class Arguments:
     out_dir: Path = positional("The directory that gets the configs.")
 
 
+def _configs(directory: Path, settings: Settings) -> list[Output]:
+    """Which of them suit is known once the data is read."""
+    return [Unforeseen(directory)]
+
+
 OPTIONS = (Arguments, Decided)
+OUTPUTS: Outputs = {"out_dir": _configs}
 
 
 def run(settings: Settings) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.app.outputs import Outputs, one_file
 from asrkit.config import Settings, option, positional
 from asrkit.files import stream_lines
 from asrkit.formats.tables import read_table
@@ -24,6 +25,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments, UnitOptions, NormalizationOptions)
+OUTPUTS: Outputs = {"output": one_file}
 
 
 def run(settings: Settings) -> None:

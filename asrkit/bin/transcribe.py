@@ -10,13 +10,16 @@ from functools import partial
 from pathlib import Path
 
 from asrkit.app.finished_model import FinishedModel
+from asrkit.app.inputs import Inputs, not_read, speech_source
 from asrkit.app.live_transcription import LiveOptions, transcribe_live
+from asrkit.app.outputs import Outputs
 from asrkit.app.transcription import OutputOptions, transcribe_all
 from asrkit.config import Settings, positional
 from asrkit.features.waveforms import ChannelOptions
 from asrkit.importing.manifests import ManifestOptions
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.shipped import SegmentationOptions
+from asrkit.provenance.guard import Output, Unforeseen
 from asrkit.search.options import DecodeOptions
 
 
@@ -27,6 +30,11 @@ class Arguments:
     audio: tuple[Path, ...] = positional(
         "Audio files, folders of them, manifests, data directories, or - for the standard input."
     )
+
+
+def _transcripts(directory: Path, settings: Settings) -> list[Output]:
+    """They are checked as soon as the inputs are listed."""
+    return [Unforeseen(directory, has_subfolders=True)]
 
 
 OPTIONS = (
@@ -40,6 +48,8 @@ OPTIONS = (
     DecodeOptions,
     ManifestOptions,
 )
+OUTPUTS: Outputs = {"output_dir": _transcripts}
+INPUTS: Inputs = {"audio": speech_source, "audio_dir": not_read}
 
 
 def run(settings: Settings) -> int:

@@ -3,18 +3,21 @@
 OUT_DIR is a data directory with the same labels, to listen to or to recognise.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import soundfile
 
-from asrkit.app.speech_inputs import utterance_inputs
+from asrkit.app.outputs import Outputs, data_directory
+from asrkit.app.speech_inputs import SpeechInput, utterance_inputs
 from asrkit.config import Settings, option, positional
 from asrkit.devices import chosen_device, gpu_option
 from asrkit.features.waveforms import ChannelOptions, join
 from asrkit.files import atomic_write
 from asrkit.formats.datadir import DataDir, require_another_directory
 from asrkit.inference.vocoder import Vocoder
+from asrkit.provenance.guard import Output
 from asrkit.threads import yielding_when_busy
 
 
@@ -28,7 +31,18 @@ class Arguments(ChannelOptions):
     ngpu: int | None = gpu_option()
 
 
+def _file_of(speech: SpeechInput, directory: Path) -> Path:
+    return directory / "audio" / f"{speech.place}.flac"
+
+
+def _tables_and_audio(directory: Path, settings: Settings) -> Iterator[Output]:
+    yield from data_directory(directory, settings)
+    for speech in utterance_inputs(DataDir.read(settings.get(Arguments).data_dir), None):
+        yield _file_of(speech, directory)
+
+
 OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"out_dir": _tables_and_audio}
 
 
 @yielding_when_busy()
@@ -39,7 +53,7 @@ def run(settings: Settings) -> None:
     vocoder = Vocoder.load(arguments.model, chosen_device(arguments.ngpu))
     for speech in utterance_inputs(data, arguments.chosen):
         features = vocoder.feature_pipeline(join(speech.waveform(vocoder.sample_rate)))
-        files[speech.label] = str(arguments.out_dir.absolute() / "audio" / f"{speech.place}.flac")
+        files[speech.label] = str(_file_of(speech, arguments.out_dir.absolute()))
         with atomic_write(Path(files[speech.label])) as file:
             soundfile.write(file, vocoder.sound_of(features), vocoder.sample_rate, format="FLAC")
     labels = {name: data.tables[name] for name in ("utt2spk", "text") if name in data.tables}

@@ -27,13 +27,7 @@ _INT8_TOLERANCE = 0.05  # of a frame's most changed probability, on average
 
 
 def export_transformers(model: ShippedModel, directory: Path) -> None:
-    require_new_directory(directory)
     model.description.family.write_transformers(model.recognizer.model, directory)
-
-
-def require_new_directory(directory: Path) -> None:
-    if directory.is_file() or any(directory.glob("*")):
-        raise UserError("exists and is not empty", where=directory, cure="Name a new directory.")
 
 
 def export_onnx(

@@ -6,8 +6,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from asrkit.files import atomic_write
+from asrkit.files import atomic_write, guarded_by
 from asrkit.provenance.digests import blocks_of, first_archive
+from asrkit.provenance.guard import Guard
 from asrkit.provenance.ledger import Ledger, write_for_bytes
 
 logger = logging.getLogger(__name__)
@@ -30,10 +31,12 @@ def follow_move(feature_dirs: Sequence[Path], data_dirs: Sequence[Path]) -> None
     if not moves:
         return
     logger.info("this recipe has been moved or copied, so its tables get its new place")
-    for pattern in ("wav.scp", "data*.json", "feats.*.scp", "feats.scp"):  # the telling one last
-        for directory in (*data_dirs, *feature_dirs):
-            for table in directory.glob(pattern):
-                _rewrite(table, moves)
+    patterns = "wav.scp", "data*.json", "feats.*.scp", "feats.scp"  # the telling one last
+    with guarded_by(Guard("recipe")):  # which keeps each table its author's
+        for pattern in patterns:
+            for directory in (*data_dirs, *feature_dirs):
+                for table in directory.glob(pattern):
+                    _rewrite(table, moves)
 
 
 def _rewrite(table: Path, moves: dict[Path, Path]) -> None:

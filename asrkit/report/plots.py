@@ -11,7 +11,7 @@ from asrkit.files import atomic_write
 from asrkit.formats.training_log import VALIDATION_OF, Record
 
 # Each file shows the measures whose names start so.
-_CURVES = {
+CURVES = {
     "loss.png": ("loss",),
     "acc.png": ("acc",),
     "cer.png": ("cer", "wer"),
@@ -42,7 +42,7 @@ class Throttled:
 def plot_curves(records: Sequence[Record], directory: Path) -> None:
     keys = dict.fromkeys(key for record in records for key in record)
     measures = list(dict.fromkeys(key.split("/")[-1] for key in keys if "/" in key))
-    for file_name, starts in _CURVES.items():
+    for file_name, starts in CURVES.items():
         if not (shown := [measure for measure in measures if measure.startswith(starts)]):
             continue
         figure = Figure(figsize=(7, 4.2))

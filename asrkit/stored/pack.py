@@ -3,14 +3,14 @@
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from asrkit.config import Settings
 from asrkit.errors import UserError
-from asrkit.files import PARTIAL_SUFFIX, digest_of, read_json, write_json
+from asrkit.files import PARTIAL_SUFFIX, digest_of, read_json, replacing, write_json
 from asrkit.stored.normalization import NO_NFC, is_convention
 from asrkit.stored.versions import VERSION_KEY, require_readable
 
@@ -25,6 +25,7 @@ _OPTIONAL_PARTS = [
     *([name] for name in (PIECES, *COPIED_LMS.values())),
     *([f"{lm}/{name}" for name in _NETWORK] for lm in (LM, WORD_LM)),
 ]
+FILES = (MANIFEST, *_NETWORK, *(name for part in _OPTIONAL_PARTS for name in part))
 _COPY_AGAIN = "Copy the whole directory again, or pack the model again."
 
 
@@ -117,7 +118,7 @@ def _require_own_transforms(description: Path) -> None:
 def packing(directory: Path, manifest: dict[str, Any]) -> Iterator[Path]:
     """Yield a folder to fill, which takes the place of `directory` only once it is whole."""
     directory = directory.resolve()
-    _require_replaceable(directory)
+    require_replaceable(directory)
     new, old = (directory.with_name(f".{directory.name}{end}") for end in (PARTIAL_SUFFIX, ".old"))
     shutil.rmtree(new, ignore_errors=True)
     try:
@@ -125,10 +126,11 @@ def packing(directory: Path, manifest: dict[str, Any]) -> Iterator[Path]:
         checksums = {name: digest_of(new / name) for name in _files_in(new)}
         version = _first_version_with(checksums, manifest)
         write_json(new / MANIFEST, {VERSION_KEY: version, "sha256": checksums} | manifest)
-        if directory.exists():
-            shutil.rmtree(old, ignore_errors=True)
-            directory.rename(old)
-        new.rename(directory)
+        with replacing(directory / MANIFEST, new / MANIFEST):
+            if directory.exists():
+                shutil.rmtree(old, ignore_errors=True)
+                directory.rename(old)
+            new.rename(directory)
         shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(new, ignore_errors=True)
@@ -140,15 +142,19 @@ def _first_version_with(files: Mapping[str, str], manifest: dict[str, Any]) -> i
     return 2 if NO_NFC in manifest["text"]["normalization"] else 1
 
 
-def _require_replaceable(directory: Path) -> None:
+def checksums_in(directory: Path) -> dict[str, str]:
+    """By each file's name, or none if the directory is no pack."""
+    with suppress(UserError):
+        match read_json(path) if os.path.isfile(path := directory / MANIFEST) else None:
+            case {"sha256": dict(checksums)}:
+                return checksums
+    return {}
+
+
+def require_replaceable(directory: Path) -> None:
     if directory.is_file():
         raise UserError("is a file", where=directory, cure="Name a directory.")
-    match read_json(path) if (path := directory / MANIFEST).exists() else None:
-        case {"sha256": dict(checksums)}:
-            packed = [*checksums]
-        case _:
-            packed = []
-    if others := sorted({*_files_in(directory)} - {MANIFEST, *packed}):
+    if others := sorted({*_files_in(directory)} - {*FILES, *checksums_in(directory)}):
         cure = "Move that away, or choose another directory."
         raise UserError(
             f"holds '{others[0]}', which packing would lose", where=directory, cure=cure

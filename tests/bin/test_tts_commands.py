@@ -37,7 +37,7 @@ def test_the_recogniser_understands_what_is_synthesised(toy, trained, synthesise
     spelt = [tokens.split()[:-1] for tokens in heard]
     assert sum(map(count_errors, [[*"ABC"], [*"DA"], [*"BDCA"]], spelt)) <= 2
     frames = len(read_matrix(read_table(tmp_path / "out" / "feats.scp")["first/one"]))
-    (sound,) = (tmp_path / "out" / "wav").iterdir()
+    (sound,) = (tmp_path / "out" / "wav").glob("*.wav")
     assert soundfile.info(sound).frames == 240 + 160 * frames
     assert (tmp_path / "out" / "probs" / f"{sound.stem}.png").exists()
 

@@ -19,7 +19,7 @@ import pathlib, sys, wave
 sys.modules["torch"] = sys.modules["asrkit"] = None
 import numpy, sherpa_onnx
 folder, kind, factory, *paths = sys.argv[1:]
-files = {path.stem: str(path) for path in pathlib.Path(folder).iterdir()}
+files = {path.stem: str(path) for path in pathlib.Path(folder).glob("[!.]*")}
 recognizer = getattr(getattr(sherpa_onnx, kind), factory)(**files)
 streams = [recognizer.create_stream() for _ in paths]
 for stream, path in zip(streams, paths):

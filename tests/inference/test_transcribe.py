@@ -16,6 +16,7 @@ from asrkit.bin.main import main
 from asrkit.formats.tables import read_table
 from asrkit.inference.recognizer import Recognizer
 from asrkit.search.options import DecodeOptions
+from asrkit.stored.journal import JOURNAL
 from tests.helpers import run
 from tests.sound import EDGE_SECONDS, GAP_SECONDS, RATE, TONE_SECONDS, save_pretrained, say
 
@@ -133,7 +134,7 @@ def test_packing_replaces_a_pack_and_nothing_else(shipped, model, capsys):
     assert main(pack) == 1 and "notes.txt" in capsys.readouterr().err
     (model / "notes.txt").unlink()
     assert (model / "lm").exists() and main(pack) == 0 and not (model / "lm").exists()
-    assert [path.name for path in model.parent.iterdir()] == [model.name]
+    assert sorted(path.name for path in model.parent.iterdir()) == [JOURNAL, model.name]
 
 
 def their_words(name, paths):

@@ -20,8 +20,9 @@ import soundfile
 from asrkit import Transcriber, asr_updater
 from asrkit.compat import chainer as chainer_updater
 from asrkit.inference import export
+from asrkit.provenance.authorship import Authorship
 from asrkit.provenance.ledger import Ledger
-from asrkit.stored import made_from, model_json, normalization, pack, scores
+from asrkit.stored import journal, made_from, model_json, normalization, pack, scores
 from asrkit.text.normalize import Normalization
 from asrkit.training import snapshots
 from asrkit.weights import vocoder
@@ -136,6 +137,12 @@ def find_what_is_stale():
     return [str(stale) for stale in found]
 
 
+def tell_who_wrote():
+    Path("data/text").write_text("one D\n")
+    authors = {name: Authorship().of(Path("data", name).resolve()) for name in ("text", "utt2spk")}
+    return {name: [author.command, author.is_untouched] for name, author in authors.items()}
+
+
 def rebuild_speech():
     Path("real").mkdir()
     Path("real/wav.scp").write_text("one inputs/speech.flac\n")
@@ -159,6 +166,7 @@ FORMATS = {
     "score": Format(scores.FORMAT_VERSION, read_scores),
     "vocoder": Format(vocoder.FORMAT_VERSION, rebuild_speech),
     "made_from": Format(made_from.FORMAT_VERSION, find_what_is_stale),
+    "journal": Format(journal.FORMAT_VERSION, tell_who_wrote),
 }
 
 

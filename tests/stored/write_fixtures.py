@@ -151,6 +151,12 @@ def write_made_from():
     return "text", "*dict.txt*"
 
 
+def write_journal():
+    Path("list.csv").write_text("audio,text\ninputs/speech.flac,B D C A\n")
+    run("data", "import", "list.csv", "data")
+    return "data/text", "data/utt2spk", "data/.asrkit_written"
+
+
 def write_vocoder():
     Path("wav.scp").write_text("one inputs/speech.flac\n")
     run("data2json", "--sound", "true", ".", "inputs/dict.txt", "sound.json")

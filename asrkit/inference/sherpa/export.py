@@ -15,7 +15,6 @@ from asrkit.features.fbank import PCM_SCALE, POWER_FLOOR, Fbank
 from asrkit.features.waveforms import resample
 from asrkit.files import write_together
 from asrkit.formats.vocabulary import UNKNOWN
-from asrkit.inference.export import require_new_directory
 from asrkit.inference.onnx_graphs import exporting
 from asrkit.inference.probes import babble
 from asrkit.inference.sherpa.graphs import FBANK, Graphs
@@ -38,7 +37,6 @@ def export_for_sherpa(
     model: ShippedModel, directory: Path, streaming: bool, int8: bool, speech: Sequence[np.ndarray]
 ) -> list[str]:
     """`speech` is at the model's sample rate, and may be none. Returns sherpa-onnx's flags."""
-    require_new_directory(directory)
     import_extra("sherpa_onnx", "sherpa-onnx")
     check = _Check(graphs := Graphs(model, streaming, int8))
     with exporting(), tempfile.TemporaryDirectory() as folder:

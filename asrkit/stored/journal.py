@@ -1,0 +1,111 @@
+"""`.asrkit_written`: the files of a directory that commands wrote, and what they then held.
+
+It has a line of JSON for the version, and then one for each write. A line is added just before its
+file takes its place, so whenever a writer is killed, the file is as one of the lines says.
+"""
+
+import fcntl
+import json
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from asrkit.files import digest_of, write_text
+from asrkit.stored.versions import VERSION_KEY, require_readable
+
+FORMAT_VERSION = 1
+JOURNAL = ".asrkit_written"
+_HEADER = json.dumps({VERSION_KEY: FORMAT_VERSION})
+_LARGE_BYTES = 2**24
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    command: str
+    sha256: str
+    size: int
+    mtime_ns: int = 0  # of a large file, which need not be read while this stays the same
+    source: str = ""  # what a transcript is of, as a path from the directory
+
+    @classmethod
+    def of(cls, name: str, command: str, content: Path, source: str = "") -> "Entry":
+        status = content.stat()
+        mtime_ns = status.st_mtime_ns if status.st_size >= _LARGE_BYTES else 0
+        return cls(name, command, digest_of(content), status.st_size, mtime_ns, source)
+
+    def describes(self, path: Path) -> bool:
+        status = path.stat()
+        is_untouched = self.mtime_ns and self.mtime_ns == status.st_mtime_ns
+        return self.size == status.st_size and bool(is_untouched or digest_of(path) == self.sha256)
+
+    def __str__(self) -> str:
+        return json.dumps(
+            {key: value for key, value in vars(self).items() if value or key == "size"}
+        )
+
+
+def read_journal(directory: Path) -> dict[str, list[Entry]]:
+    """Each name's entries, oldest first."""
+    try:
+        return _parse((directory / JOURNAL).read_bytes(), directory)
+    except OSError:
+        return {}
+
+
+@contextmanager
+def adding(directory: Path, entry: Entry) -> Iterator[None]:
+    """Add an entry, and keep others from tidying it away until its file is in place."""
+    with _locked(directory) as journal:
+        start = "" if journal.seek(0, os.SEEK_END) else _HEADER
+        journal.write(f"{start}\n{entry}".encode())  # so a line that was cut short spoils no other
+        journal.flush()
+        yield
+
+
+def tidy_journal(directory: Path, written: Collection[str], recorded: Collection[str]) -> None:
+    """Drop the entries of files that are gone, and the earlier ones of those just `written`.
+
+    A journal is removed if all its files are among those that are `recorded` in another way.
+    """
+    with _locked(directory) as journal:
+        journal.seek(0)
+        kept = [
+            entry
+            for name, entries in _parse(journal.read(), directory).items()
+            if os.path.exists(directory / name)
+            for entry in (entries[-1:] if name in written else entries)
+        ]
+        if all(entry.name in recorded for entry in kept):
+            (directory / JOURNAL).unlink()
+        else:
+            write_text(directory / JOURNAL, "\n".join([_HEADER, *map(str, kept)]))
+
+
+def _parse(content: bytes, directory: Path) -> dict[str, list[Entry]]:
+    entries = defaultdict(list)
+    for line in content.splitlines():
+        with suppress(ValueError, TypeError):  # a damaged line only leaves its file unknown
+            if VERSION_KEY in (fields := json.loads(line)):
+                require_readable(dict(fields), FORMAT_VERSION, directory / JOURNAL)
+            else:
+                entry = Entry(**fields)
+                entries[entry.name].append(entry)
+    return dict(entries)
+
+
+@contextmanager
+def _locked(directory: Path) -> Iterator[BinaryIO]:
+    """Parallel jobs share a journal. It may be replaced or removed while one of them waits."""
+    path, flags = directory / JOURNAL, os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW
+    while True:
+        with open(os.open(path, flags, 0o666), "a+b") as journal:
+            with suppress(OSError):  # some file systems have no locks
+                fcntl.flock(journal, fcntl.LOCK_EX)
+            if path.exists() and os.path.samestat(path.stat(), os.fstat(journal.fileno())):
+                yield journal
+                return
