@@ -12,6 +12,7 @@ from typing import Literal
 from asrkit.app.hearing import hear
 from asrkit.app.speech_inputs import SpeechInput, speech_inputs
 from asrkit.config import option
+from asrkit.features.tracks import TrackChoice
 from asrkit.errors import UserError, some
 from asrkit.files import expect_outputs, write_text
 from asrkit.formats.transcripts import FORMATS, Transcript
@@ -60,6 +61,7 @@ def transcribe_all(
     output: OutputOptions,
     manifests: ManifestOptions,
     channel: int | None,
+    track: TrackChoice,
 ) -> bool:
     """Name each input that fails and go on. Return whether all were transcribed."""
     with tempfile.TemporaryDirectory() as for_parquet, yielding_when_busy():
@@ -70,7 +72,7 @@ def transcribe_all(
                 manifests, AnnotationOptions(), channel, Path(for_parquet, str(number))
             )
             try:
-                found, faulty = speech_inputs(path, reader)
+                found, faulty = speech_inputs(path, reader, track)
             except UserError as error:
                 found, faulty = [], [error]
             inputs += found

@@ -46,4 +46,5 @@ def run(settings: Settings) -> None:
         settings.get(CutOptions),
         settings.get(ChannelOptions).chosen,
         settings.get(NormalizationOptions).build(),
+        settings.get(ChannelOptions).track(settings.get(NormalizationOptions).language),
     )

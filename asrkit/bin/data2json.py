@@ -65,9 +65,10 @@ def run(settings: Settings) -> None:
     if arguments.sound:
         configured = ChannelOptions.in_config(arguments.fbank_conf)
         channel = (settings.get(ChannelOptions) if has_channel else configured).chosen
+        track = settings.get(ChannelOptions).track() or configured.track()
         audio_dir = arguments.data_json.parent / "audio"
         utterances = list_audio(
-            directory, audio_dir, arguments.speeds, channel, tokenizer, vocabulary
+            directory, audio_dir, arguments.speeds, channel, tokenizer, vocabulary, track
         )
     elif has_channel:
         raise UserError("--channel goes with --sound", cure="For features, give it to fbank.")

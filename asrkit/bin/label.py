@@ -12,6 +12,8 @@ from asrkit.app import directory_recognition
 from asrkit.app.labelling import LabelOptions, labelled
 from asrkit.app.outputs import Outputs, data_directory
 from asrkit.config import Settings, positional
+from asrkit.features.chosen_tracks import with_tracks
+from asrkit.features.waveforms import ChannelOptions
 from asrkit.formats.datadir import DataDir, require_another_directory
 from asrkit.text.normalize import NormalizationOptions
 
@@ -32,5 +34,7 @@ def run(settings: Settings) -> None:
     source, out_dir = vars(settings.get(Arguments)).values()
     require_another_directory(out_dir, source)
     data, normalize = DataDir.read(source), settings.get(NormalizationOptions).build()
+    track = settings.get(ChannelOptions).track(settings.get(NormalizationOptions).language)
+    data = with_tracks(data, track)
     if heard := directory_recognition.recognize_directory("label", data, out_dir, settings):
         labelled(data, heard, settings.get(LabelOptions), normalize).write(out_dir)

@@ -55,13 +55,11 @@ INPUTS: Inputs = {"audio": speech_source, "audio_dir": not_read}
 def run(settings: Settings) -> int:
     paths, output = settings.get(Arguments).audio, settings.get(OutputOptions)
     live, channel = settings.get(LiveOptions), settings.get(ChannelOptions).chosen
+    track = settings.get(ChannelOptions).track(settings.get(DecodeOptions).language)
     live.require_possible(paths, output)
     open_model = partial(settings.get(FinishedModel).open, settings)
     if live.live:
-        transcribe_live(paths[0], open_model(), live, output.format == "json", channel)
+        transcribe_live(paths[0], open_model(), live, output.format == "json", channel, track)
         return 0
-    return (
-        0
-        if transcribe_all(paths, open_model, output, settings.get(ManifestOptions), channel)
-        else 1
-    )
+    manifests = settings.get(ManifestOptions)
+    return 0 if transcribe_all(paths, open_model, output, manifests, channel, track) else 1

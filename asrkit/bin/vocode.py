@@ -13,6 +13,7 @@ from asrkit.app.outputs import Outputs, data_directory
 from asrkit.app.speech_inputs import SpeechInput, utterance_inputs
 from asrkit.config import Settings, option, positional
 from asrkit.devices import chosen_device, gpu_option
+from asrkit.features.chosen_tracks import with_tracks
 from asrkit.features.waveforms import ChannelOptions, join
 from asrkit.files import atomic_write
 from asrkit.formats.datadir import DataDir, require_another_directory
@@ -49,7 +50,7 @@ OUTPUTS: Outputs = {"out_dir": _tables_and_audio}
 def run(settings: Settings) -> None:
     arguments, files = settings.get(Arguments), {}
     require_another_directory(arguments.out_dir, arguments.data_dir)
-    data = DataDir.read(arguments.data_dir)
+    data = with_tracks(DataDir.read(arguments.data_dir), arguments.track())
     vocoder = Vocoder.load(arguments.model, chosen_device(arguments.ngpu))
     for speech in utterance_inputs(data, arguments.chosen):
         features = vocoder.feature_pipeline(join(speech.waveform(vocoder.sample_rate)))
