@@ -5,6 +5,7 @@ language=            # the language, such as tr, for Whisper, and for the text's
 tier=                # the tiers of TextGrid or ELAN files that hold the transcripts, such as Ann,Bob
 annotations=         # which of several transcripts beside a recording to take, such as en.srt
 channel=-1           # the audio channel to take, from 0, where the data names none; -1 averages all
+audio_track=         # of videos with several tracks, a language or a number; --language if not given
 channel_column=      # the column of audio channels, if it is not found by itself; none ignores it
 id_column=           # the column of utterance ids; none makes them from the files' names
 split_by=auto        # what is never in two of the sets that --data is divided into: speaker, recording or utterance
@@ -85,6 +86,7 @@ import() {
     asrkit data import "$(from_caller "$1")" "data/$2" --normalize="$normalize" \
         --audio-column="$audio_column" --text-column="$text_column" \
         --speaker-column="$speaker_column" --skip-bad="$skip_bad" --id-column="$id_column" \
+        --audio-track="$audio_track" \
         --channel-column="$channel_column" --channel="$channel" --tier="$tier" \
         --annotations="$annotations" --allow-commands="$allow_commands" --language="$language" \
         ${held_out[@]+--apart-from "${held_out[@]}"} "${@:3}"

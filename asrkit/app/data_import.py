@@ -13,6 +13,7 @@ from typing import Literal
 from asrkit.app.leaks import HeldOutOptions, without_held_out
 from asrkit.config import option
 from asrkit.errors import UserError, raise_together, some
+from asrkit.features.chosen_tracks import choose_tracks
 from asrkit.features.survey import survey
 from asrkit.features.waveforms import ChannelOptions
 from asrkit.formats.datadir import SIDES, DataDir, group_by, require_another_directory
@@ -35,6 +36,7 @@ class ImportOptions(ChannelOptions, HeldOutOptions):
         "drop", "For an utterance without a transcript among others: keep says it has no speech."
     )
     skip_bad: bool = option(False, "Leave out what cannot be used, instead of stopping.")
+    language: str | None = option(None, "The speech's language, to choose a video's audio track.")
 
 
 def import_data(
@@ -74,8 +76,9 @@ def _usable(
     imported: Imported, options: ImportOptions, normalize: Normalization, source: Path
 ) -> DataDir:
     data = _with_final_text(imported.data, normalize, options, source)
+    data, without_track = choose_tracks(data, options.track(options.language))
     audio = survey(data, origins=imported.origins, channel=options.chosen)
-    problems = imported.problems + [problem for problem, _ in audio.problems]
+    problems = imported.problems + without_track + [problem for problem, _ in audio.problems]
     if not (options.skip_bad and audio.seconds):
         cure = ". Put them right, or give --skip-bad true" if audio.seconds else ""
         raise_together(problems, f"{source} has problems{cure}")

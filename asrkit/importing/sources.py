@@ -7,7 +7,7 @@ from pathlib import Path
 from asrkit.errors import UserError, raise_together, some
 from asrkit.formats.datadir import FEATURE_TABLES, SIDES
 from asrkit.formats.inspection import Inspection
-from asrkit.formats.speed import entry_at_speed, without_speed
+from asrkit.formats.wav_entries import is_command, with_file
 from asrkit.importing.annotations import AnnotationOptions, format_of
 from asrkit.importing.audio_folders import annotated_by, read_audio_folder
 from asrkit.importing.clips import Imported, as_entry
@@ -93,10 +93,7 @@ class SourceReader:
         folders = [given] if given else [Path(), source, *source.resolve().parents[:2]]
 
         def located(name: str, entry: str) -> str:
-            played, speed = without_speed(entry)  # a change of speed is understood, and not run
-            if played.endswith("|"):
-                return entry
-            return entry_at_speed(as_entry(find_audio(played, folders), name), speed)
+            return with_file(entry, lambda file: as_entry(find_audio(file, folders), name))
 
         entries = {name: located(name, entry) for name, entry in data.recordings.items()}
         imported = Imported(data.with_tables({"wav.scp": entries}), {}, inspection.problems)
@@ -106,7 +103,7 @@ class SourceReader:
 def _without_commands(imported: Imported, source: Path) -> Imported:
     """A folder may be a stranger's, and its wav.scp is then a stranger's script."""
     data = imported.data
-    commands = {n: e for n, e in data.recordings.items() if without_speed(e)[0].endswith("|")}
+    commands = {n: e for n, e in data.recordings.items() if is_command(e)}
     if not commands:
         return imported
     name, entry = next(iter(commands.items()))
