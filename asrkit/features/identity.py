@@ -22,6 +22,7 @@ from asrkit.features.sph2pipe import converted_by
 from asrkit.files import digest_of
 from asrkit.formats.speed import without_speed
 from asrkit.formats.wav_entries import track_in
+from asrkit.formats.wav_entries import track_in
 
 # Containers that are compared by their samples. Others are compared by their bytes.
 _LOSSLESS = (b"RIFF", b"RF64", b"riff", b"fLaC", b"NIST", b"FORM", b"caff", b".snd")
@@ -76,6 +77,9 @@ def _parse(entry: str) -> _Entry:
         return _Entry((entry,), "", speed, None)
     if chosen := track_in(entry):
         return _Entry((chosen[0],), f"track {chosen[1]}", speed, None)
+    if chosen := track_in(entry):
+        file, track = chosen
+        return _Entry((file,), f"track {track}" if track else "", speed, None)
     if conversion := converted_by(entry):
         path, side = conversion
         return _Entry((str(path),), "", speed, side - 1 if side else None)

@@ -20,6 +20,7 @@ from asrkit.features import identity
 from asrkit.features.overlap import Span, overlapping
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.tables import read_table, write_table
+from asrkit.formats.wav_entries import entry_of_track
 from tests.helpers import ROOT, run
 
 RATE = 8000
@@ -84,6 +85,8 @@ def with_one_sample_changed():
         (lambda: "cat ./a.wav | sox -t wav - -r 16000 -t wav -|", True),
         (lambda: "ffmpeg -i 'a.wav' -ar 16000 -f wav - |", True),
         (lambda: "sph2pipe -f wav -p -c 2 a.wav |", True),
+        (lambda: entry_of_track("a.wav", 0), True),
+        (lambda: entry_of_track("a.wav", 1), False),
         (lambda: save("other/a.wav", noise(1, 4, channels=2)), False),
         (with_one_sample_changed, False),
         (lambda: "missing.wav", False),
