@@ -13,7 +13,7 @@ from torch import Tensor
 
 # AMD's CPUs with AVX-512 are those that have its bfloat16 and lack AMX.
 _IS_FASTER = (
-    torch.backends.mkldnn.is_available()  # type: ignore[no-untyped-call]
+    torch.backends.mkldnn.is_available()
     and torch.cpu._is_avx512_bf16_supported()
     and not torch.cpu._is_amx_tile_supported()
 )

@@ -15,6 +15,7 @@ from tests.sound import save_pretrained
 from tests.whisper import save_whisper
 
 constants = pytest.importorskip("huggingface_hub.constants")
+hf_hub_url = pytest.importorskip("huggingface_hub").hf_hub_url
 COMMITS = {"main": "a" * 40, "v1": "b" * 40}
 
 
@@ -53,6 +54,9 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setattr(constants, "ENDPOINT", address)
         monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        copy = "huggingface_hub.file_download.HUGGINGFACE_CO_URL_TEMPLATE"  # before version 1
+        monkeypatch.setattr(copy, template, raising=False)
+        assert hf_hub_url("our/tones", "config.json").startswith(address)
         monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
         monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)

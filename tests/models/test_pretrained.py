@@ -188,3 +188,9 @@ def test_a_head_is_not_given_an_input_that_is_guessed(tmp_path):
     (tmp_path / "preprocessor_config.json").unlink()
     with pytest.raises(UserError, match=r"has no preprocessor_config\.json"):
         open_hub_model(str(tmp_path))
+
+
+def test_a_large_model_in_half_precision_is_within_the_limits(tmp_path, monkeypatch):
+    save_pretrained(tmp_path, hidden_size=256).half().save_pretrained(tmp_path)
+    monkeypatch.setattr("asrkit.models.size._BUILT_UNCOUNTED", 1)
+    assert open_hub_model(str(tmp_path)).model.encoder.width == 256

@@ -111,7 +111,10 @@ class Architecture:
             raise UserError(f"the pretrained architecture cannot be built ({said})") from None
         if self.config.get(_CHECKPOINTING):
             _recompute_activations(network)
-        return network.float().to_empty(device=torch.empty(0).device)
+        like = torch.empty(0, dtype=torch.float32)  # on the caller's device, which may be meta
+        unset = {name: like.new_empty(value.shape) for name, value in network.state_dict().items()}
+        network.load_state_dict(unset, assign=True)
+        return network
 
 
 def _recompute_activations(network: Any) -> None:

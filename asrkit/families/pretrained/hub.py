@@ -15,7 +15,7 @@ from asrkit.families.hybrid.model import HybridModel
 from asrkit.families.pretrained.architecture import Architecture, known_config
 from asrkit.families.pretrained.encoder import FineTuningOptions, PretrainedEncoder
 from asrkit.formats.vocabulary import BLANK, Vocabulary
-from asrkit.models.size import require_within_limits
+from asrkit.models.size import build_within_limits, require_within_limits
 from asrkit.text.tokenizers import SPACE
 from asrkit.weights import files as weight_files
 from asrkit.weights.files import DamagedFile, Weights
@@ -59,7 +59,7 @@ class Pretrained:
             head = None
             if has_head:
                 sizes = network.config.hidden_size, network.config.vocab_size
-                head = nn.Linear(*sizes, device="meta").to_empty(device="cpu")
+                head = build_within_limits(lambda: nn.Linear(*sizes))
                 _fill(nn.ModuleDict({"lm_head": head}), weights, name)
         return cls(architecture, network, head, rows)
 

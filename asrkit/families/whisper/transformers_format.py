@@ -92,7 +92,7 @@ def _named_language(source: ModelSource, vocabulary: WhisperVocabulary) -> str |
         named: str | None = generation.get("language")
         return named
     forced = generation.get("forced_decoder_ids") or source.config.get("forced_decoder_ids")
-    token = dict(forced or ()).get(1)
+    token = dict(forced or ()).get(1, UNKNOWN_LANGUAGE)
     return vocabulary.language_of(token) if token in vocabulary.languages.values() else None
 
 
