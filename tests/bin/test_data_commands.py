@@ -182,8 +182,8 @@ def test_split_keeps_speakers_apart_and_combine_undoes_it(tmp_path):
     assert sum(len({name.split("-")[0] for name in names}) for names in sets) == 20
     assert split(source, "--test=0.2") == sets != split(source, "--test=0.2", "--seed=2")
     run("data", "combine", source / "all", *(source / "sets").iterdir())
-    assert len([*(source / "all").iterdir()]) == 8
-    for path in (source / "all").iterdir():
+    assert len([*(source / "all").glob("[!.]*")]) == 8
+    for path in (source / "all").glob("[!.]*"):
         assert path.read_text() == (source / path.name).read_text()
 
 
@@ -201,6 +201,7 @@ def test_too_few_speakers_are_split_by_utterance_with_a_warning(tmp_path, capsys
 def test_combine_refuses_what_does_not_belong_together(tmp_path, refusal):
     first, second = corpus(tmp_path / "a", [1]), corpus(tmp_path / "b", [1], "upper")
     assert "normalised in different ways" in refusal("combine", tmp_path / "c", first, second)
+    (second / "spk2gender").unlink()
     corpus(second, [1])
     assert "have other values" in refusal("combine", tmp_path / "c", first, second)
     (second / "text").unlink()
@@ -209,7 +210,7 @@ def test_combine_refuses_what_does_not_belong_together(tmp_path, refusal):
 
 def test_an_output_given_by_mistake_loses_nothing(tmp_path):
     text = (corpus(tmp_path / "a", [2]) / "text").read_text()
-    run("data", "combine", tmp_path / "a", corpus(tmp_path / "b", [1]))
+    run("data", "combine", "--overwrite", tmp_path / "a", corpus(tmp_path / "b", [1]))
     assert (tmp_path / "a" / ".backup" / "text").read_text() == text
 
 

@@ -104,7 +104,9 @@ def test_sources_that_it_would_overwrite_or_that_overlap_are_refused(tones, tmp_
         return done.stderr
 
     assert "writes its own data/train" in refusal("--data", ".")
-    assert "share speech" in refusal("--data", tones.directory, "--test-data", tones.directory)
+    both = "--data", tones.directory, "--test-data", tones.directory
+    assert "train/wav.scp (not written by the recipe)" in refusal(*both)
+    assert "share speech" in refusal(*both, "--overwrite", "true")
     assert len([*mine.glob("*.wav")]) == len(tones.transcripts)
 
 
