@@ -22,7 +22,6 @@ from asrkit.features.sph2pipe import converted_by
 from asrkit.files import digest_of
 from asrkit.formats.speed import without_speed
 from asrkit.formats.wav_entries import track_in
-from asrkit.formats.wav_entries import track_in
 
 # Containers that are compared by their samples. Others are compared by their bytes.
 _LOSSLESS = (b"RIFF", b"RF64", b"riff", b"fLaC", b"NIST", b"FORM", b"caff", b".snd")
@@ -75,8 +74,6 @@ def _parse(entry: str) -> _Entry:
     entry, speed = without_speed(entry)
     if not entry.endswith("|"):
         return _Entry((entry,), "", speed, None)
-    if chosen := track_in(entry):
-        return _Entry((chosen[0],), f"track {chosen[1]}", speed, None)
     if chosen := track_in(entry):
         file, track = chosen
         return _Entry((file,), f"track {track}" if track else "", speed, None)
