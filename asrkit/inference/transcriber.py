@@ -14,6 +14,7 @@ from asrkit.data.batch import pad_matrices
 from asrkit.errors import UserError
 from asrkit.features.audio import stream_audio
 from asrkit.features.segmentation import AudioSegment
+from asrkit.features.tracks import TrackChoice
 from asrkit.features.waveforms import as_floats, in_blocks, require_channel, require_usable
 from asrkit.formats.transcripts import Transcript
 from asrkit.inference.live import EndpointOptions, LiveTranscription
@@ -23,6 +24,19 @@ from asrkit.inference.shipped import ShippedModel, open_model
 from asrkit.models.random_draws import OwnGenerator
 
 _PIECES_FOR_LANGUAGE = 4
+
+
+def _path(given: object, name: str) -> str:
+    if not isinstance(given, str | os.PathLike):
+        raise UserError(f"{name} must be a path, not {type(given).__name__}")
+    return os.fsdecode(given)
+
+
+def _device(name: str) -> torch.device:
+    try:
+        return torch.device(name)
+    except (RuntimeError, TypeError):
+        raise UserError(f"{name!r} is no device", cure="Give 'cpu' or 'cuda'.") from None
 
 
 @dataclass(frozen=True)
@@ -49,10 +63,10 @@ class Transcriber:
         `hot_words` is a file of phrases to favour.
         """
         given = Settings.from_stored(
-            {"hot_words": os.fspath(hot_words)} if hot_words else {}, "load"
+            {"hot_words": _path(hot_words, "hot_words")} if hot_words else {}, "load"
         )
         with OwnGenerator():  # for the initial weights, which the model's own replace
-            shipped = open_model(os.fspath(model), torch.device(device), given, model_module)
+            shipped = open_model(_path(model, "model"), _device(device), given, model_module)
         choose_precision(shipped.recognizer.model)
         return cls(shipped)
 
@@ -62,15 +76,20 @@ class Transcriber:
         sample_rate: int | None = None,
         *,
         channel: int | None = None,
+        audio_track: int | str | None = None,
     ) -> Transcript:
         """Take a file, or a mono waveform with its sample rate: floats within ±1, int16 or int32.
 
-        A file's channels count from 0, and are averaged if none is chosen.
+        A file's channels count from 0, and are averaged if none is chosen. Of a video's
+        several tracks, `audio_track` is a language such as "en", or a number from 0.
         """
-        if isinstance(audio, np.ndarray):
+        if not isinstance(audio, str | os.PathLike):
             require_channel(channel, channels=1)
             return self.transcribe_blocks(self._blocks(audio, sample_rate))
-        return self.transcribe_blocks(stream_audio(Path(audio), self.model.sample_rate, channel))
+        chosen = None if audio_track is None else str(audio_track)
+        track = TrackChoice(chosen, self.model.recognizer.options.language)
+        blocks = stream_audio(Path(audio), self.model.sample_rate, channel, track)
+        return self.transcribe_blocks(blocks)
 
     def transcribe_blocks(self, blocks: Iterable[np.ndarray]) -> Transcript:
         """Take a waveform at the model's own sample rate, a part at a time."""
