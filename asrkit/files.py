@@ -25,7 +25,8 @@ from asrkit.errors import UserError
 logger = logging.getLogger(__name__)
 PARTIAL_SUFFIX = ".partial"
 _BLOCK_BYTES = 2**16
-_DESCRIPTORS, _MAX_LINKS = ("/dev/std", "/dev/fd/", "/proc/"), 40
+_DESCRIPTOR = re.compile(r"/dev/std(in|out|err)|/(dev|proc/\w+)/fd/\d+")
+_MAX_LINKS = 40
 _NOT_PADDING = re.compile(r'\0[^\0\s,;|"\]}]|[\x01-\x08\x0e-\x19]|\A\0\Z')
 
 
@@ -157,7 +158,7 @@ def is_stream(path: Path) -> bool:
     name = os.fspath(path)
     with suppress(OSError):
         for _ in range(_MAX_LINKS):
-            if os.path.abspath(name).startswith(_DESCRIPTORS):
+            if _DESCRIPTOR.fullmatch(os.path.abspath(name)):
                 return True
             if not stat.S_ISLNK(mode := os.lstat(name).st_mode):
                 return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))

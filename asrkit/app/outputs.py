@@ -65,6 +65,7 @@ def training_directory(directory: Path, settings: Settings) -> Iterator[Output]:
     files = [directory / name for name in ("model.json", *_BEST_MODELS)]
     earlier = [*directory.glob("snapshot.*"), *directory.glob("*.best")]
     if earlier and not any(settings.as_given().get("resume", ())):
-        yield from (*map(SetAside, earlier), *map(Unforeseen, files))
+        yield from map(SetAside, earlier)
+        yield from map(Unforeseen, files)
     else:
         yield from (*files, *(directory / name for name in CURVES))

@@ -12,8 +12,8 @@ from typing import Literal
 from asrkit.app.hearing import hear
 from asrkit.app.speech_inputs import SpeechInput, speech_inputs
 from asrkit.config import option
-from asrkit.features.tracks import TrackChoice
 from asrkit.errors import UserError, some
+from asrkit.features.tracks import TrackChoice
 from asrkit.files import expect_outputs, write_text
 from asrkit.formats.transcripts import FORMATS, Transcript
 from asrkit.importing.annotations import AnnotationOptions

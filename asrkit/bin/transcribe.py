@@ -34,7 +34,7 @@ class Arguments:
 
 def _transcripts(directory: Path, settings: Settings) -> list[Output]:
     """They are checked as soon as the inputs are listed."""
-    return [Unforeseen(directory, has_subfolders=True)]
+    return [Unforeseen(directory)]
 
 
 OPTIONS = (

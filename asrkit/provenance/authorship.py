@@ -21,6 +21,7 @@ from asrkit.stored.pack import MANIFEST, checksums_in
 logger = logging.getLogger(__name__)
 # Nobody edits these, and copying them may take so long that their times say nothing.
 _FEATURE_FILE = re.compile(r"feats\.\d+\.(ark|scp)|utt2num_frames(\.\d+)?|filetype")
+_COPYING_SECONDS = 0.25  # `cp -r` gives files new times, in any order
 
 
 class Author(NamedTuple):
@@ -58,7 +59,7 @@ class Authorship:
         if not found:
             return None
         time, command = max(found)
-        is_older = path.stat().st_mtime <= time
+        is_older = path.stat().st_mtime <= time + _COPYING_SECONDS
         return Author(command, is_older or bool(_FEATURE_FILE.fullmatch(path.name)))
 
     @contextmanager
@@ -73,9 +74,10 @@ class Authorship:
         with ExitStack() as stack:
             try:
                 stack.enter_context(journal.adding(directory, entry))
-            except PermissionError:  # as in /tmp, where it may be another user's
+            except OSError as error:  # as in /tmp, where it may be another user's
                 if directory not in self._unwritable:
-                    logger.warning("%s cannot be added to", directory / journal.JOURNAL)
+                    said = "%s cannot be written (%s), so a second run will need --overwrite"
+                    logger.warning(said, directory / journal.JOURNAL, error.strerror)
                 self._unwritable.add(directory)
             yield
         self._written[directory].add(name)

@@ -30,7 +30,6 @@ class Unforeseen:
     """A file that may be written, or a folder of such. Each is checked only as it is written."""
 
     path: Path
-    has_subfolders: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,14 +78,12 @@ class Guard:
         self._authorship, self._real_folder = Authorship(), cache(os.path.realpath)
         self._certain = [*dict.fromkeys(each for each in outputs if isinstance(each, Path))]
         self._set_aside = [each.path for each in outputs if isinstance(each, SetAside)]
-        unforeseen = [each for each in outputs if isinstance(each, Unforeseen)]
-        self._trees = {self._real(each.path) for each in unforeseen if each.has_subfolders}
-        self._folders = {self._real(each.path) for each in unforeseen}
+        self._unforeseen = {self._real(o.path) for o in outputs if isinstance(o, Unforeseen)}
         self._files = {self._real(path) for path in self._certain}
         self._recorded = {self._real(path) for path in recorded if not path.is_symlink()}
         self._cleared: dict[Path, tuple[int, ...]] = {}  # each file's status when it was checked
         self._taken_over: set[Path] = set()
-        self._sources: dict[Path, Path] = {}
+        self._sources: dict[Path, Path | None] = {}
 
     def require_room(self) -> None:
         """Check all that is known before the work."""
@@ -95,7 +92,8 @@ class Guard:
         self.require_replaceable(self._certain)
 
     def expect(self, sources: Mapping[Path, Path]) -> None:
-        self._sources |= {self._real(path): self._real(of) for path, of in sources.items()}
+        for path, source in sources.items():
+            self._sources[self._real(path)] = None if is_stream(source) else self._real(source)
         self.require_replaceable(sources)
 
     def require_replaceable(self, paths: Iterable[Path]) -> None:
@@ -149,14 +147,11 @@ class Guard:
         return Path(self._real_folder(path.parent), path.name)
 
     def _is_guarded(self, path: Path, real: Path) -> bool:
-        if real in self._files or real in self._folders:
+        if real in self._files or real in self._unforeseen or real in self._sources:
             return True
         if _is_bookkeeping(path) or path in self._set_aside:
             return False
-        folder = Path(self._real_folder(path.parent))
-        if folder in self._folders:
-            return True
-        return any(map(folder.is_relative_to, self._trees))
+        return Path(self._real_folder(path.parent)) in self._unforeseen
 
     def _reason_to_keep(self, path: Path, author: Author | None) -> str:
         if not (author and self._is_own(path, author)):

@@ -17,6 +17,7 @@ from asrkit.provenance.guard import OVERWRITE, Guard
 from asrkit.stored.journal import JOURNAL, read_journal
 from tests.helpers import ROOT, run
 from tests.stored.formats import FIXTURES
+from tests.whisper import save_whisper
 
 MODEL = "--model", FIXTURES / "pack.v1" / "model"
 SPEECH = FIXTURES / "inputs" / "speech.flac"
@@ -60,6 +61,13 @@ def test_corrected_transcripts_are_kept(refusal, monkeypatch, kind, source):
     assert "corrected" not in output.read_text()
 
 
+def test_a_subfolder_that_is_a_link_is_guarded_too(refusal):
+    Path("out").mkdir()
+    Path("out/tue").symlink_to("../mon")
+    Path("mon/001.txt").write_text("mine")
+    assert "out/tue/001.txt (not written" in refusal("transcribe", *MODEL, "--output-dir=out", ".")
+
+
 def test_a_correction_that_is_made_during_the_work_is_kept(refusal, monkeypatch):
     words, hear = ("transcribe", *MODEL, "--output-dir", "out", "mon"), transcription.hear
     run(*words)
@@ -100,6 +108,15 @@ def test_its_own_output_may_be_its_input_too(refusal):
 def test_a_model_is_not_exported_over_itself(refusal):
     shutil.copytree(MODEL[1], "m")
     assert "its own input" in refusal("export", "--overwrite", "--model=m", "m/model.safetensors")
+
+
+def test_an_exported_directory_is_written_again_but_not_over_its_source(refusal):
+    save_whisper(Path("whisper"))
+    words = "export", "--format=transformers"
+    for _ in range(2):
+        run(*words, "--model=./whisper", "out")
+    assert "its own input" in refusal(*words, "--overwrite", "--model=./out", "out")
+    assert "mon: exists and is not empty" in refusal(*words, "--model=./whisper", "mon")
 
 
 def test_another_commands_output_is_kept_and_two_outputs_are_not_one_file(refusal):
@@ -210,6 +227,13 @@ def test_outputs_from_before_journals_go_by_their_records(refusal):
     assert "replace out/text (changed since it was written)." in refusal(*words)
     Path("out/.feats.scp.made_from").unlink()
     assert "out/feats.scp, " in refusal(*words)
+
+
+def test_a_journal_that_cannot_be_written_stops_nothing(capsys):
+    Path(JOURNAL).symlink_to("s.txt")
+    run("data", "import", "mon/list.csv", ".")
+    assert capsys.readouterr().err.count("will need --overwrite") == 1
+    assert Path("s.txt").read_text() == "A B\nB C\n"
 
 
 def test_a_pack_goes_by_its_checksums(refusal):
