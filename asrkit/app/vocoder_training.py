@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.app.training import Experiment, LossTrainerOptions, ProcessOptions, Session, train
+from asrkit.app.training_sets import SEVERAL_SETS, read_training_sets
 from asrkit.config import Settings, option
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.data.waveform_segments import SegmentCorpus
 from asrkit.errors import UserError
 from asrkit.features.pipeline import FeaturePipeline
-from asrkit.formats.data_json import read_utterance_table
+from asrkit.formats.utterances import UtteranceTable
 from asrkit.models.size import build_within_limits
 from asrkit.models.vocoder.univnet import UnivNetOptions
 from asrkit.objectives.vocoder import AdversarialOptions, VocoderObjective
@@ -31,7 +32,10 @@ _KEPT_ON_RESUMING = ("lr", "adam_beta1", "adam_beta2", "discriminator_start")
 class DataOptions:
     """Data"""
 
-    train_json: Path = option(help="The training set's data.json, from data2json --sound true.")
+    train_json: tuple[Path, ...] = option(
+        help=f"The training set's data.json, from data2json --sound true. {SEVERAL_SETS}",
+        repeatable=True,
+    )
     valid_json: Path = option(help="The validation set's data.json, from data2json --sound true.")
     cmvn: Path = option(help="The CMVN statistics that normalise the features.")
     fbank_conf: Path | None = option(None, "The filterbank options that make the features.")
@@ -82,24 +86,27 @@ def train_vocoder(settings: Settings) -> int:
     return train("vocoder-train", settings, OPTIONS, _build)
 
 
+def _require_audio(utterances: UtteranceTable, path: Path) -> None:
+    if not utterances.column("is_sound").all():
+        cure = "Make it with `asrkit data2json --sound true`."
+        raise UserError("lists features, and a vocoder needs audio", where=path, cure=cure)
+
+
 def _build(settings: Settings, session: Session) -> Experiment:
     data = settings.get(DataOptions)
     features = FeaturePipeline.read(data.fbank_conf, data.cmvn)
     description = VocoderDescription(features, settings.get(UnivNetOptions))
     model = build_within_limits(description.build)
 
-    def stream_of(path: Path) -> BatchStream:
-        utterances = read_utterance_table(path).without_transcripts()
-        if not utterances.column("is_sound").all():
-            cure = "Make it with `asrkit data2json --sound true`."
-            raise UserError("lists features, and a vocoder needs audio", where=path, cure=cure)
+    def stream_of(*paths: Path) -> BatchStream:
+        utterances = read_training_sets(paths, _require_audio).without_transcripts()
         corpus = SegmentCorpus(utterances, features, data.segment_frames, model.noise_dim)
         # In steps through the whole set, so that a batch is not one speaker's.
         batches = -(-len(utterances) // (data.batch_size * session.gpus))
         plan = [[*range(first, len(utterances), batches)] for first in range(batches)]
         return BatchStream(corpus, plan, settings.get(StreamOptions), session.ranks.share)
 
-    stream = stream_of(data.train_json)
+    stream = stream_of(*data.train_json)
     updates = _planned_updates(settings, len(stream.plan))
     resumed = session.resume_from
     defaults = _as_begun(resumed) if resumed else _defaults(settings, updates)
