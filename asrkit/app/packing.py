@@ -43,8 +43,10 @@ class PackOptions:
     data_dir: Path | None = option(
         None, "The training set's data directory, for its bandwidth and text normalisation."
     )
-    train_json: Path | None = option(
-        None, "The training set's data.json. Long recordings are cut to about its lengths."
+    train_json: tuple[Path, ...] = option(
+        (),
+        "Each training set's data.json. Long recordings are cut to about their lengths.",
+        repeatable=True,
     )
     scores: tuple[Path, ...] = option((), "Decode directories, whose scores are kept in the pack.")
 
@@ -114,14 +116,15 @@ def _bandwidth(options: PackOptions, description: AsrDescription, model: AsrMode
 
 def _segmentation_options(settings: Settings, description: AsrDescription) -> SegmentationOptions:
     """A model that was trained from scratch does badly on much longer speech than it has heard."""
-    options, path = settings.get(SegmentationOptions), settings.get(PackOptions).train_json
+    options, paths = settings.get(SegmentationOptions), settings.get(PackOptions).train_json
     if (
-        not path
+        not paths
         or description.family.suits_long_utterances
         or settings.first_given("longest_seconds")
     ):
         return options
-    seconds = read_utterance_table(path).column("frames").max() / SOUND_FRAMES_PER_SECOND
+    frames = max(read_utterance_table(path).column("frames").max() for path in paths)
+    seconds = frames / SOUND_FRAMES_PER_SECOND
     limit = min(max(round(_HEADROOM * seconds), _SHORTEST_LIMIT), options.longest_seconds)
     return SegmentationOptions(longest_seconds=limit)
 

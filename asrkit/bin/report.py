@@ -24,6 +24,7 @@ class Arguments:
     data_dirs: tuple[Path, ...] = option(
         (), "The sets' data directories, for the audio; else those of each experiment's recipe."
     )
+    allow_commands: bool = option(False, "Run the shell commands that a wav.scp gives for audio.")
 
 
 OPTIONS = (Arguments,)

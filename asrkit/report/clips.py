@@ -16,7 +16,7 @@ from asrkit.features.waveforms import between, join, resample_blocks
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.segments import Segment
 from asrkit.formats.tables import read_table
-from asrkit.formats.wav_entries import with_file
+from asrkit.formats.wav_entries import is_command, with_file
 
 logger = logging.getLogger(__name__)
 _RATE, _MOST_SECONDS = 16000, 60
@@ -38,7 +38,7 @@ def find_data_dir(
     )
 
 
-def clips_of(directory: Path, utterances: Iterable[str]) -> dict[str, str]:
+def clips_of(directory: Path, utterances: Iterable[str], allow_commands: bool) -> dict[str, str]:
     """Return MP3 data URLs. A relative path is also looked for from the directory's recipe."""
     data, clips = DataDir.read(directory), {}
 
@@ -49,6 +49,9 @@ def clips_of(directory: Path, utterances: Iterable[str]) -> dict[str, str]:
         segment = data.segments[name]
         entry = with_file(data.recordings[segment.recording], located)
         try:
+            if is_command(entry) and not allow_commands:  # the experiment may be a stranger's
+                cure = "If you trust the file as you would a script, give --allow-commands true."
+                raise UserError("it is a shell command", where=directory / "wav.scp", cure=cure)
             samples = _samples_of(entry, segment)
         except UserError as error:
             logger.warning("%s has no audio in the report: %s", name, error)

@@ -37,7 +37,7 @@ class _Row:
     sets: dict[str, DecodedSet]
 
 
-def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path]) -> str:
+def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path], allow_commands: bool) -> str:
     """Without `data_dirs`, the audio is looked for in each run's own recipe."""
     colours = {name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(_names(runs))}
     rows, clips, named = [], {}, dict(zip(colours, runs, strict=True))
@@ -49,7 +49,7 @@ def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path]) -> str:
         candidates = data_dirs or sorted((run.directory.absolute().parent.parent).glob("data/*"))
         for decoded in run.sets:
             if directory := find_data_dir(candidates, decoded.name, decoded.aligned):
-                clips[id(decoded)] = clips_of(directory, decoded.worst(worst))
+                clips[id(decoded)] = clips_of(directory, decoded.worst(worst), allow_commands)
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,

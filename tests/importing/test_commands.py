@@ -70,3 +70,16 @@ def test_a_new_recipe_runs_commands_only_when_allowed(strangers, tones, tmp_path
     assert not (tmp_path / "ran").exists()
     subprocess.run([*command, "--allow-commands", "true"], capture_output=True)
     assert (tmp_path / "ran").exists()
+
+
+def test_a_report_runs_commands_only_when_allowed(shipped, tones, tmp_path, capsys):
+    recipe = shutil.copytree(shipped, tmp_path / "recipe")
+    entries = {n: f"touch {tmp_path}/ran; cat {tones.audio(n)} |" for n in tones.transcripts}
+    write_table(recipe / "data/dev/wav.scp", entries)
+    [hypotheses] = recipe.glob("exp/tones/decode_*/hyp.txt")
+    write_table(hypotheses, read_table(hypotheses) | {"s0-00": ""})
+    words = ["report", recipe / "exp/tones", "--out", tmp_path / "report.html"]
+    run(*words)
+    assert "--allow-commands true" in capsys.readouterr().err and not (tmp_path / "ran").exists()
+    run(*words, "--allow-commands")
+    assert (tmp_path / "ran").exists()
