@@ -9,6 +9,7 @@ num_nodes=1         # machines that train the recogniser, under Slurm
 nj=2                # parallel jobs for features and decoding
 pick=all            # which jobs to run: all, or failed for only those that have not succeeded
 allow_stale=false   # go on, with a warning, though an input has changed since its stage
+overwrite=false     # replace files that the recipe did not write, or that were changed since
 dumpdir=dump        # where the normalised features and data.json go
 tag=                # names the experiment, instead of its configs
 seed=               # the random seed of training, instead of the config's

@@ -19,6 +19,7 @@ start_recipe() {
     done
     note_what_was_asked
     if ${allow_stale:-false}; then export ASRKIT_ALLOW_STALE=true; fi
+    if ${overwrite:-false}; then export ASRKIT_OVERWRITE=true; fi
     if [ -n "${ASRKIT_OWN_VENV:-}" ]; then
         "$MAIN_ROOT/tools/install.sh"
     fi

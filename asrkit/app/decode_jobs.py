@@ -8,6 +8,7 @@ from typing import Any
 from asrkit.app.decode_dir import ReferenceOptions, write_transcripts_and_scores
 from asrkit.app.sharding import JobOptions
 from asrkit.errors import UserError, some
+from asrkit.files import remove_output
 from asrkit.formats.data_json import read_data_json, read_entries, write_data_json, write_entries
 from asrkit.formats.vocabulary import BLANK
 from asrkit.launch.submit import ASRKIT, balanced_shards, run_array
@@ -22,13 +23,13 @@ def decode_and_score(
     references: ReferenceOptions,
 ) -> None:
     entries = _recognize(data_json, decode_dir, recog_options, jobs)
-    (decode_dir / SCORE_FILE).unlink(missing_ok=True)
+    remove_output(decode_dir / SCORE_FILE)
     write_entries(decode_dir / "data.json", entries)
     write_transcripts_and_scores(entries, decode_dir, references)
 
 
 def gather_and_score(directory: Path, symbols: Sequence[str], references: ReferenceOptions) -> None:
-    (directory / SCORE_FILE).unlink(missing_ok=True)
+    remove_output(directory / SCORE_FILE)
     entries = _merge(_results(directory))
     write_entries(directory / "data.json", entries)
     for name, entry in entries.items():

@@ -11,8 +11,11 @@ from pathlib import Path
 
 from asrkit.app import directory_recognition
 from asrkit.app.decode_dir import write_word_scores
+from asrkit.app.outputs import Outputs, word_scores
 from asrkit.config import Settings, positional
 from asrkit.errors import UserError
+from asrkit.features.chosen_tracks import with_tracks
+from asrkit.features.waveforms import ChannelOptions
 from asrkit.formats.datadir import DataDir, require_another_directory
 from asrkit.formats.transcripts import Transcript
 from asrkit.scoring.conventions import in_conventions_of
@@ -28,6 +31,7 @@ class Arguments:
 
 
 OPTIONS = (Arguments, NormalizationOptions, *directory_recognition.OPTIONS)
+OUTPUTS: Outputs = {"decode_dir": word_scores}
 
 
 def run(settings: Settings) -> None:
@@ -39,6 +43,8 @@ def run(settings: Settings) -> None:
         raise UserError("has no transcripts to score against", where=source, cure=cure)
     options = settings.get(NormalizationOptions)
     normalize = Normalization(data.normalization) + options.build()
+    track = settings.get(ChannelOptions).track(settings.get(NormalizationOptions).language)
+    data = with_tracks(data, track)
     if heard := directory_recognition.recognize_directory("evaluate", data, decode_dir, settings):
         said = {name: Transcript(tuple(each.passages)).text for name, each in heard.items()}
         references, hypotheses = (

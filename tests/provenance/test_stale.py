@@ -89,7 +89,7 @@ def test_a_copy_or_the_same_made_again_is_not_stale(refusal, finished, capsys):
 def test_what_has_no_records_is_not_stale(refusal, capsys):
     for record in Path().rglob(f".*{SUFFIX}"):
         record.unlink()
-    do("pack", "recog", "gather")
+    do("pack", "recog", "gather", more="--overwrite")
     do("train", more=RESUME)
     run("results", "exp")
     out, err = capsys.readouterr()
@@ -102,7 +102,7 @@ def test_a_dictionary_of_the_same_size_is_not_resumed_with(refusal, step, has_re
     for record in () if has_records else Path().rglob(f".*{SUFFIX}"):
         record.unlink()
     edit("data/text", " A", " Z")
-    do("dict", "json", "tokens")
+    do("dict", "json", "tokens", more="" if has_records else "--overwrite")
     before = Path("exp/results/model.json").read_bytes()
     assert "have changed: the dictionary (dict.txt)" in refusal(step, RESUME)
     assert Path("exp/results/model.json").read_bytes() == before

@@ -31,7 +31,10 @@ def test_each_method_at_weight_0_ties_with_the_control(recipe):
     header, *rows = listing.read_text().splitlines(keepends=True)
     voices = ("adam", "ed", "zac", "f4")
     listing.write_text(header + "".join(row for row in rows if row.split("\t")[1] in voices))
-    configs = PLACEBOS | {"train": WEAK_SEED, "tts": "{model-module: monotonic, epochs: 1, batch-size: 8}"}
+    configs = PLACEBOS | {
+        "train": WEAK_SEED,
+        "tts": "{model-module: monotonic, epochs: 1, batch-size: 8}",
+    }
     for name, text in configs.items():
         (directory / "conf" / f"{name}.yaml").write_text(text)
     (directory / "conf" / "decode.yaml").write_text("search: greedy")
