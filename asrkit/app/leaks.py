@@ -57,7 +57,7 @@ def require_no_leaks(sets: Sets) -> None:
         first = next(iter(leaks))[0]
         others = [other for path, other in leaks if path == first]
         words = shlex.join(map(str, (first, "OUT_DIR", "--apart-from", *others)))
-        cure = f"Keep each in one set. `asrkit data subset {words}` writes one without them."
+        cure = f"`asrkit data subset {words}` writes a set without them, to use in its place."
         raise UserError("\n  ".join(["held-out speech leaks into other sets:", *lines, cure]))
 
 

@@ -28,7 +28,8 @@ def test_training_gets_the_noise_and_the_bandwidth(tones, tmp_path, pretrained):
     (recipe / "conf/fbank.conf").write_text("--sample-frequency=16000\n--num-mel-bins=12\n")
     (recipe / "conf/specaug.yaml").write_text("process: [{type: noise}]")
     (recipe / "tiny.yaml").write_text(TRAINING % ("" if pretrained else TINY))
-    flags = ["--data", narrow, "--dev-data", dev, "--test-data", dev, "--stop-stage", 4, "--nj", 1]
+    flags = ["--data", narrow, "--dev-data", dev, "--stop-stage", 4, "--nj", 1]
+    flags += ["--test-data", tones.copy_through([24000], tmp_path / "test")]
     flags += ["--train-config", recipe / "tiny.yaml", "--use-lm", "false", "--tag", "asr"]
     if pretrained:
         pytest.importorskip("transformers")
