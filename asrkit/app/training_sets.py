@@ -27,7 +27,8 @@ def read_training_sets(
 
 def _require_same_features(paths: Sequence[Path]) -> None:
     """As far as their records tell. A model is decoded with one front end."""
-    ledger, first = Ledger(), {}
+    ledger = Ledger()
+    first: dict[str, tuple[object, Path]] = {}
     for path in paths:
         settings = ledger.settings_of(path)
         for name, value in settings.items():

@@ -86,9 +86,10 @@ class _Timeline:
         self._spans = spans
         self._names = sorted(names, key=lambda name: spans[name].start)
         self._starts = [spans[name].start for name in self._names]
-        self._last_to_end = [
-            *accumulate(self._names, lambda a, b: a if spans[a].end > spans[b].end else b)
-        ]
+        self._last_to_end = list(accumulate(self._names, self._later))
+
+    def _later(self, name: str, other: str) -> str:
+        return name if self._spans[name].end > self._spans[other].end else other
 
     def find(self, span: Span) -> str | None:
         place = bisect_right(self._starts, span.start)

@@ -20,7 +20,7 @@ _BLOCKS = ("declaration_command", "variable_assignments")
 _SETS = re.compile(
     r"(\.|source|eval|read|let|ulimit|umask)\s|printf -v|set [-+]a\b|:\s.*\$\{\w+:?=", re.DOTALL
 )
-_ENTERS_AN_ENVIRONMENT = re.compile(r"(?i)conda|activate|kaldi|(?<!\w)(common_)?path\.sh")
+_OLD_SETUP = re.compile(r"\bconda\b|\bactivate|KALDI_ROOT|(_ROOT|/kaldi)\W*/tools/|\bpath\.sh")
 _RECIPES_UTILS = re.compile(r"(\$\{?PWD\}?|\$\(pwd\)|`pwd`|\.)/utils/?")
 _ELEMENT = re.compile(r"(?:\$\{[^}]*\}|\$\([^)]*\)|[^:])+")
 
@@ -109,7 +109,7 @@ class _PathScript:
         if node.type in ("subshell", "command_substitution"):
             return self._text(node)
         position, end = self._extent(node)
-        pieces = []
+        pieces: list[str] = []
         for child in node.named_children:
             start, stop = self._extent(child)
             pieces += self._script[position:start], self._rewritten(child, may_exit)
@@ -138,9 +138,8 @@ class _PathScript:
         return f"{name}{'+' * len(joint)}={quote}{joint}{':'.join(own)}{quote}"
 
     def _enters_old_setup(self, command: Node) -> bool:
-        name, text = self._field(command, "name"), self._text(command)
-        is_old = _uses(text, {*_ROOTS}) or _ENTERS_AN_ENVIRONMENT.search(text)
-        return name in (".", "source", "eval", "conda", "module") and bool(is_old)
+        reads_a_script = self._field(command, "name") in (".", "source", "eval", "conda")
+        return reads_a_script and bool(_OLD_SETUP.search(self._text(command)))
 
     def _field(self, node: Node, name: str) -> str:
         return "".join(map(self._text, node.children_by_field_name(name)))

@@ -39,6 +39,7 @@ export OMP_NUM_THREADS=1
         "A=(x y)\nA+=(z)\nexport B=${A[2]}",
         "choose() {\n  export B=$1\n}\nchoose mine",
         "set -a\n. ./db.sh\nset +a",
+        "set -a\n. ./kaldi_corpora.sh\nset +a",
         "export B=1\nunset B\nexport B=${B:-2}",
         "export B=$(LC_ALL=C; echo $LC_ALL)",
         "export B=caf\udce9",
@@ -47,7 +48,8 @@ export OMP_NUM_THREADS=1
 def test_a_setting_keeps_its_value(tmp_path, own):
     (tmp_path / "path.sh").write_text(BEFORE + own + AFTER, errors="surrogateescape")
     (tmp_path / "run.sh").write_text(". ./path.sh\n")
-    (tmp_path / "db.sh").write_text("B=sourced\n")
+    for name in ("db.sh", "kaldi_corpora.sh"):
+        (tmp_path / name).write_text("B=sourced\n")
     show = "printenv B | od -c"
     command = ["bash", "-c", f". ./path.sh; {show}"]
     before = subprocess.check_output(command, cwd=tmp_path, text=True)
