@@ -18,6 +18,8 @@ BLOCKS = [block for page in PAGES for block in blocks_of(page)]
 WRITTEN_BY_HAND = [page for page in PAGES if page.name != "options.md"]
 
 # A page is followed from the top of a clone of its own, but for these.
+# Stand-ins for other pages, which these pages' own commands would refuse to replace
+MADE_BY_THE_PAGE = {"docs/data.md": "data/*/*", "docs/cluster.md": "dict.txt"}
 STARTS_IN = {"docs/cluster.md": "egs/demo/asr1", "docs/scripts.md": "egs/an4/classic"}
 NEED_THE_DEMO = ["docs/tutorial.md", "docs/cluster.md", "egs/demo/tts1/RESULTS.md"]
 ALONE = {name_of(block.page) for block in BLOCKS if block.is_run} - {*NEED_THE_DEMO}
@@ -88,6 +90,8 @@ def test_a_reader_can_follow_the_page(names, clone, tmp_path):
     top = shutil.copytree(clone, tmp_path / "a clone", symlinks=True)
     environment = ENVIRONMENT | {"ASRKIT": str(top), "HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"}
     for name in names:
+        for path in top.glob(MADE_BY_THE_PAGE[name]) if name in MADE_BY_THE_PAGE else ():
+            path.unlink()
         typed = (
             block.text if block.language == "sh" else f"python -c {shlex.quote(block.text)}"
             for block in blocks_of(ROOT / name)
