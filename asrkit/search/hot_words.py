@@ -7,11 +7,11 @@ count, in either case. A begun phrase has its share of the bonus on loan, to sta
 import logging
 import re
 import unicodedata
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,31 +28,77 @@ Matches = tuple[bytes, ...]  # the beginnings of phrases in which the text ends,
 _GAP = b" "
 _STAND_INS = {SPACE: " ", UNKNOWN: "\ufffd"}
 _UNSPACED_LETTERS = 3  # that a Chinese character counts for
-_CACHED_SCORES = 2**23
+_CACHED_SCORES, _CACHED_MATCHES = 2**23, 2**14
+
+
+class _Branch(NamedTuple):
+    """Those of some sorted texts that start with `stem`. It serves as a node of their trie."""
+
+    texts: Sequence[bytes]
+    stem: bytes
+    first: int
+    past: int
+
+    @classmethod
+    def root(cls, texts: Sequence[bytes]) -> "_Branch":
+        return cls(texts, b"", 0, len(texts))
+
+    def then(self, more: bytes) -> "_Branch":
+        stem = self.stem + more
+        first = bisect_left(self.texts, stem, self.first, self.past)
+        past = bisect_left(self.texts, stem + b"\xff", first, self.past)  # a byte that UTF-8 lacks
+        return _Branch(self.texts, stem, first, past)
+
+    @property
+    def whole(self) -> range:
+        """The places of the texts that are just the stem."""
+        return range(self.first, bisect_right(self.texts, self.stem, self.first, self.past))
+
+    @property
+    def longer(self) -> range:
+        return range(self.whole.stop, self.past)
+
+    def next_bytes(self) -> Iterator[bytes]:
+        place, depth = self.whole.stop, len(self.stem)
+        while place < self.past:
+            yield (byte := self.texts[place][depth : depth + 1])
+            place = max(self.then(byte).past, place + 1)
+
+
+class _Steps(NamedTuple):
+    """What tokens do to a match: those that carry it on, and those that complete a phrase."""
+
+    going_on: np.ndarray
+    loans: np.ndarray
+    completing: np.ndarray  # a token comes once for each of its phrases
+    bonuses: np.ndarray
 
 
 class HotWords(Automaton[Matches]):
-    """A phrase's bonus is its weight for each of its letters. Texts are folded, and in UTF-8."""
+    """A phrase's bonus is its weight for each of its letters. Texts are folded, and in UTF-8.
+
+    Only what a search reaches is worked out, so a long list costs little more than reading it.
+    """
+
+    # A search stops once an ended hypothesis leads. One that went on could catch up only by
+    # phrases that nobody said, and would take until its limit to do so.
+    highest_score = 0.0
 
     def __init__(self, phrases: Mapping[str, float], vocabulary: Vocabulary, where: object) -> None:
         self._texts = _texts_of(vocabulary)
-        self._tokens_of: dict[bytes, list[int]] = defaultdict(list)
-        for token, text in enumerate(self._texts):
-            self._tokens_of[text].append(token)
-        self._order = np.array(sorted(range(len(vocabulary)), key=self._texts.__getitem__))
+        self._order = sorted(range(len(vocabulary)), key=self._texts.__getitem__)
+        self._tokens = _Branch.root([self._texts[token] for token in self._order])
+        self._silent = [self._order[place] for place in self._tokens.whole]
         self._end = vocabulary.end
         self._has_gaps = any(_GAP in self._texts[t] for t in vocabulary.encode(vocabulary.units))
         self._bonuses = self._spellable(phrases, where)
-        self._phrases = sorted(self._bonuses)
-        self._loans: dict[bytes, float] = {b"": 0.0}
-        for phrase, bonus in self._bonuses.items():
-            for end in range(1, len(phrase)):
-                loan = bonus * len(phrase[:end].lstrip()) / len(phrase.strip())
-                self._loans[phrase[:end]] = max(loan, self._loans.get(phrase[:end], 0))
+        self._phrases = _Branch.root(sorted(self._bonuses))
+        self._rates = np.array([self._bonuses[p] / len(p.strip()) for p in self._phrases.texts])
+        self._loan_of = lru_cache(_CACHED_MATCHES)(self._find_loan)
+        self._steps_from = lru_cache(_CACHED_MATCHES)(self._find_steps)
         self.first_state = self._after((), _GAP)[0]
-        self.highest_score = 2 * max(self._bonuses.values())
         # A phrase can begin within these. Few tokens are such, but for Chinese ones.
-        firsts = {phrase[0] for phrase in self._phrases}
+        firsts = {phrase[0] for phrase in self._bonuses}
         inner = [t for t, text in enumerate(self._texts) if firsts.intersection(text[1:])]
         self._from_within = np.zeros((2, len(vocabulary)))
         for token in inner:
@@ -77,50 +123,63 @@ class HotWords(Automaton[Matches]):
             longer = [*dict.fromkeys(_joined(each, text[at : at + 1]) for each in (*matches, b""))]
             if not (text[at : at + 1] == _GAP and any(each.endswith(_GAP) for each in matches)):
                 earned += sum(self._bonuses.get(each, 0) for each in longer)
-            matches = tuple(each for each in longer if each in self._loans)
+            matches = tuple(each for each in longer if self._loan_of(each) is not None)
         return matches, earned
 
     def _loan(self, matches: Matches) -> float:
-        return max((self._loans[each] for each in matches), default=0.0)
+        return max((self._loan_of(each) or 0.0 for each in matches), default=0.0)
+
+    def _find_loan(self, match: bytes) -> float | None:
+        """The largest share that this is of a longer phrase, or None if it begins none."""
+        begun = self._phrases.then(match)
+        return self._share_of(begun) if begun.longer else None
+
+    def _share_of(self, begun: _Branch) -> float:
+        return len(begun.stem.lstrip()) * float(self._rates[begun.longer.start : begun.past].max())
 
     def _find_scores(self, matches: Matches) -> np.ndarray:
         loans, earned = self._from_within.copy()
-        begun = (*matches, b"")
-        for match in begun:
-            for text, loan in self._steps_from(match):
-                tokens = self._tokens_of[text]
-                loans[tokens] = np.maximum(loans[tokens], loan)
-        # After a gap, a token's own gap leads from the empty match to where the gap's match leads.
-        completions = {each for match in begun for each in self._completions_of(match)}
-        for phrase, rest in completions:
-            earned[self._beginning_with(rest)] += self._bonuses[phrase]
-        loans[self._tokens_of.get(b"", [])] = self._loan(matches)
+        for steps in map(self._steps_from, (*matches, b"")):
+            loans[steps.going_on] = np.maximum(loans[steps.going_on], steps.loans)
+            np.add.at(earned, steps.completing, steps.bonuses)
+        loans[self._silent] = self._loan(matches)
         loans[self._end] = 0
         return np.asarray(loans + earned - self._loan(matches))
 
-    def _steps_from(self, match: bytes) -> Iterator[tuple[bytes, float]]:
-        """The tokens' texts after which this match goes on, with its loan there."""
-        rests = {rest[:end] for _, rest in self._completions_of(match) for end in range(len(rest))}
-        return ((r, self._loans[_joined(match, r)]) for r in rests if r and r in self._tokens_of)
+    def _find_steps(self, match: bytes) -> _Steps:
+        loans, completing, bonuses = dict[int, float](), list[int](), list[float]()
+        for phrases, tokens in self._paths_from(match):
+            if phrases.whole and phrases.stem != match:
+                completing += self._order[tokens.first : tokens.past]
+                bonuses += [self._bonuses[phrases.stem]] * (tokens.past - tokens.first)
+            if (whole := tokens.whole) and phrases.longer:
+                loans |= dict.fromkeys(
+                    self._order[whole.start : whole.stop], self._share_of(phrases)
+                )
+        going_on, lent = np.array([*loans], int), np.array([*loans.values()])
+        return _Steps(going_on, lent, np.array(completing, int), np.array(bonuses))
 
-    def _completions_of(self, match: bytes) -> Iterator[tuple[bytes, bytes]]:
-        """Each phrase that begins so, and what is left of it: also after a further gap."""
-        first, past = (bisect_left(self._phrases, match + end) for end in (b"\0", b"\xff"))
-        for phrase in self._phrases[first:past]:
-            yield phrase, phrase[len(match) :]
-            if match.endswith(_GAP):
-                yield phrase, _GAP + phrase[len(match) :]
-
-    def _beginning_with(self, text: bytes) -> np.ndarray:
-        key = self._texts.__getitem__
-        first, past = (bisect_left(self._order, text + end, key=key) for end in (b"", b"\xff"))
-        return self._order[first:past]
+    def _paths_from(self, match: bytes) -> Iterator[tuple[_Branch, _Branch]]:
+        """For each text that both begins a token and follows this match in a phrase, all such."""
+        begun = self._phrases.then(match)
+        paths = [(begun, self._tokens)]
+        # A token's own gap merges with the match's. The empty match covers that for a gap alone.
+        if match.endswith(_GAP) and match != _GAP:
+            paths.append((begun, self._tokens.then(_GAP)))
+        while paths:
+            phrases, tokens = paths.pop()
+            if tokens.stem:
+                yield phrases, tokens
+            for byte in min(phrases, tokens, key=lambda each: each.past - each.first).next_bytes():
+                path = phrases.then(byte), tokens.then(byte)
+                if all(each.first < each.past for each in path):
+                    paths.append(path)
 
     def _spellable(self, phrases: Mapping[str, float], where: object) -> dict[bytes, float]:
-        bonuses, impossible = {}, []
+        bonuses, impossible, can_spell = {}, [], _speller(self._texts)
         for phrase, weight in phrases.items():
             text = _folded(phrase).strip().replace(" ", " " * self._has_gaps)
-            if not (text and self._can_spell(text.encode())):
+            if not (text and can_spell(text.encode())):
                 impossible.append(phrase)
                 continue
             edges = (self._has_gaps and not re.match(UNSPACED, c) for c in (text[0], text[-1]))
@@ -133,12 +192,23 @@ class HotWords(Automaton[Matches]):
             logger.warning("%s: the model cannot spell %s", where, some(map(repr, impossible), 50))
         return bonuses
 
-    def _can_spell(self, text: bytes) -> bool:
-        text, ends = _GAP + text, [0, 1]
+
+def _speller(texts: Sequence[bytes]) -> Callable[[bytes], bool]:
+    """Return a test of whether these tokens can spell a text, perhaps after a gap."""
+    known, longest = set(texts), max(map(len, texts))
+    single_bytes = b"".join(text for text in known if len(text) == 1)
+
+    def can_spell(text: bytes) -> bool:
+        if not text.strip(single_bytes):
+            return True
+        text, ends = _GAP + text, {0, 1}
         for end in range(2, len(text) + 1):
-            if any(text[start:end] in self._tokens_of for start in ends):
-                ends.append(end)
-        return ends[-1] == len(text)
+            starts = range(end - 1, max(end - longest, 0) - 1, -1)
+            if any(start in ends and text[start:end] in known for start in starts):
+                ends.add(end)
+        return len(text) in ends
+
+    return can_spell
 
 
 def _texts_of(vocabulary: Vocabulary) -> list[bytes]:
@@ -154,8 +224,13 @@ def _texts_of(vocabulary: Vocabulary) -> list[bytes]:
 def _folded(text: str) -> str:
     """In lower case, and with one space for any run of spaces and punctuation but apostrophes."""
     text = unicodedata.normalize("NFC", text).replace("’", "'").replace("İ", "i").casefold()
-    kept = (c if c == "'" or unicodedata.category(c)[0] not in "PZ" else " " for c in text)
-    return re.sub(" +", " ", "".join(kept))
+    return re.sub(" +", " ", "".join(map(_letter_or_space, text)))
+
+
+@cache
+def _letter_or_space(character: str) -> str:
+    is_kept = character == "'" or unicodedata.category(character)[0] not in "PZ"
+    return character if is_kept else " "
 
 
 def _joined(match: bytes, text: bytes) -> bytes:

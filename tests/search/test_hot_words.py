@@ -1,7 +1,10 @@
 """Contextual biasing."""
 
+import random
 import re
+import string
 
+import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -13,9 +16,12 @@ from asrkit.errors import UserError
 from asrkit.formats.phrase_list import read_phrases
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.padding import Encoded
+from asrkit.search import hot_words
+from asrkit.search.beam import BeamOptions, BeamSearch
 from asrkit.search.fusion import LanguageModels
 from asrkit.search.hot_words import HotWords
 from asrkit.search.options import DecodeOptions
+from asrkit.search.scorers import Automaton
 from asrkit.text.tokenizers import joiner_for
 from tests.helpers import TINY, TINY_TRANSDUCER, VOCABULARY, new_model, run
 from tests.whisper import save_whisper
@@ -71,6 +77,38 @@ def test_chinese_needs_no_spaces_and_may_come_as_bytes():
         assert total(scorer, vocabulary.encode(spelt), vocabulary.end) == pytest.approx(6)
 
 
+def test_a_step_costs_no_more_with_a_long_list(monkeypatch):
+    vocabulary, rng = Vocabulary.of_units([*string.ascii_lowercase, "<space>"]), random.Random(0)
+    phrases = ["".join(rng.choices(string.ascii_lowercase, k=12)) for _ in range(20_000)]
+    scorer, searches = HotWords(dict.fromkeys(phrases, 1), vocabulary, ""), []
+    then = hot_words._Branch.then
+    monkeypatch.setattr(hot_words._Branch, "then", lambda *a: searches.append(a) or then(*a))
+    assert total(scorer, vocabulary.encode(phrases[7]), vocabulary.end) == pytest.approx(12)
+    assert 0 < len(searches) < 1000
+
+
+def test_a_search_does_not_go_on_for_phrases_that_nobody_said():
+    vocabulary = Vocabulary.of_units(UNITS["word"])
+
+    class SaysAThenRepeats(Automaton):
+        """As a decoder does, it finds a repetition likely once it is past the speech."""
+
+        first_state, longest = 0, 0
+
+        def scores_after(self, length):
+            self.longest, scores = max(length, self.longest), np.full(len(vocabulary), -9.0)
+            scores[vocabulary.end if length == 1 else vocabulary.encode("AB")[length > 0]] = 0
+            return scores
+
+        def advance(self, length, token):
+            return length + 1
+
+    scorers = [(1.0, decoder := SaysAThenRepeats()), (1.0, HotWords({"b": 2}, vocabulary, ""))]
+    encoded = Encoded.of(torch.zeros(1, 200, 1), torch.tensor([200]))
+    ((best,),) = BeamSearch(scorers, vocabulary, BeamOptions(beam_size=4))(encoded)
+    assert vocabulary.decode(best.tokens) == ["A"] and decoder.longest == 1
+
+
 def test_what_cannot_be_spelt_is_named(caplog):
     vocabulary = Vocabulary.of_units(UNITS["word"])
     HotWords({"ab a": 1, "abba": 1, "?": 1}, vocabulary, "list")
@@ -111,12 +149,12 @@ def test_every_beam_search_takes_them(model, ctc_weight):
 def test_whisper_takes_them(tmp_path):
     save_whisper(tmp_path / "whisper")
     (tmp_path / "list").write_text("Zq :30")
-    for hot_words in (None, tmp_path / "list"):
-        recognizer = Transcriber.load(tmp_path / "whisper", hot_words=hot_words).model.recognizer
+    for listed in (None, tmp_path / "list"):
+        recognizer = Transcriber.load(tmp_path / "whisper", hot_words=listed).model.recognizer
         with torch.no_grad():
             encoded = recognizer.model.encoder(torch.randn(1, 8000, 1), torch.tensor([8000]))
             said = recognizer.model.vocabulary.decode(recognizer.search(encoded)[0][0].tokens)
-        assert ("zq" in "".join(said).lower()) == bool(hot_words)
+        assert ("zq" in "".join(said).lower()) == bool(listed)
 
 
 def test_the_commands_take_them(shipped, streaming, tones, tmp_path, capsys):
