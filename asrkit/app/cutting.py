@@ -32,7 +32,7 @@ def cut_by_text(
     options: CutOptions,
     channel: int | None,
     normalize: Normalization,
-    track: TrackChoice = TrackChoice(),
+    track: TrackChoice,
 ) -> None:
     if (directory / LEFT_OUT).resolve() == text_file.resolve():
         raise UserError("would be overwritten", where=text_file, cure="Give another DATA_DIR.")

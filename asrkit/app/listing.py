@@ -52,7 +52,7 @@ def list_audio(
     channel: int | None,
     tokenizer: Tokenizer,
     vocabulary: Vocabulary,
-    track: TrackChoice = TrackChoice(),
+    track: TrackChoice,
 ) -> Iterator[Utterance]:
     """`audio_dir` gets what could not be read an utterance at a time: the output of commands, which
     a data.json never runs, and long recordings that can only be decoded from their start.

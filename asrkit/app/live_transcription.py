@@ -55,7 +55,7 @@ def transcribe_live(
     options: LiveOptions,
     as_json: bool,
     channel: int | None,
-    track: TrackChoice = TrackChoice(),
+    track: TrackChoice,
 ) -> None:
     if str(path) == "-":
         rate, blocks = _standard_input(options.raw_rate, channel)

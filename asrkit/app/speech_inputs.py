@@ -54,7 +54,7 @@ class SpeechInput:
 
 
 def speech_inputs(
-    path: Path, reader: SourceReader, track: TrackChoice = TrackChoice()
+    path: Path, reader: SourceReader, track: TrackChoice
 ) -> tuple[list[SpeechInput], list[UserError]]:
     """Return what can be transcribed, and what is wrong with the rest of a manifest."""
     files, shortfalls = [path], dict[str, float]()

@@ -62,10 +62,11 @@ class Ffmpeg:
         self._format, streams = _format_of(self._container), self._container.streams
         pictures = [each for each in streams.video if not _is_cover(each)]
         self._is_timed = self._format in _TIMED or bool(pictures)
-        self._clocks = pictures[:1] if self._format in _BROADCAST else []
+        may_restart = self._format in _BROADCAST
+        self._clocks = pictures[:1] if may_restart else []
         others = [each for each in (*pictures, *streams.audio) if each is not self._stream]
         starts = [float(s.start_time * s.time_base) for s in others if s.start_time is not None]
-        self._timeline = Timeline(min(starts, default=0.0), self._format in _BROADCAST)
+        self._timeline = Timeline(min(starts, default=0.0), may_restart)
         # Only a decoded frame tells the true sample rate and channels.
         self._unread: Iterator[Any] | None = self._decode()
         self._first: Any = next(self._unread, None)
@@ -74,7 +75,7 @@ class Ffmpeg:
         self.rate: int = self._first.sample_rate
         self.channels: int = self._first.layout.nb_channels
         if not starts or (self._first.time or 0.0) - min(starts) <= MIN_GAP:
-            self._timeline = Timeline(self._first.time or 0.0, self._format in _BROADCAST)
+            self._timeline = Timeline(self._first.time or 0.0, may_restart)  # the sound is not late
         self.can_seek = self._format in _SEEKABLE
         waveforms.require_usable(self.rate, self.channels)
 
@@ -111,10 +112,8 @@ class Ffmpeg:
             for packet in self._container.demux(self._stream, *self._clocks):
                 if packet.stream.type == "video":
                     if packet.pts is not None:
-                        times = (
-                            float(t * packet.time_base) for t in (packet.pts, packet.duration or 0)
-                        )
-                        self._timeline.see_picture(*times)
+                        unit = float(packet.time_base)
+                        self._timeline.see_picture(packet.pts * unit, (packet.duration or 0) * unit)
                     continue
                 try:
                     frames = packet.decode()

@@ -68,5 +68,5 @@ def _code_of(language: str) -> str:
 
     try:
         return langcodes.Language.get(language).prefer_macrolanguage().language or ""
-    except langcodes.LanguageTagError:
+    except ValueError:  # it is no code
         return language.casefold()

@@ -106,7 +106,7 @@ def test_no_command_holds_the_recording_of_a_segment(tmp_path, shipped, tones, e
         run("label", model, data, tmp_path / "labelled")
         run("transcribe", model, "--allow-commands=true", data)
         run("fbank", data, tmp_path / "fbank")
-        assert clips_of(data, ["a"], allow_commands=False)
+        assert clips_of(data, ["a"], allow_commands=True)
         assert tracemalloc.get_traced_memory()[1] < 2 * samples
     finally:
         tracemalloc.stop()
