@@ -38,18 +38,17 @@ def run(settings: Settings) -> None:
     source, decode_dir = vars(settings.get(Arguments)).values()
     require_another_directory(decode_dir, source)
     data = DataDir.read(source)
-    if data.transcripts is None:
+    if (transcripts := data.transcripts) is None:
         cure = "`asrkit transcribe` and `asrkit label` need none."
         raise UserError("has no transcripts to score against", where=source, cure=cure)
     options = settings.get(NormalizationOptions)
     normalize = Normalization(data.normalization) + options.build()
-    track = settings.get(ChannelOptions).track(settings.get(NormalizationOptions).language)
-    data = with_tracks(data, track)
+    data = with_tracks(data, settings.get(ChannelOptions).track(options.language))
     if heard := directory_recognition.recognize_directory("evaluate", data, decode_dir, settings):
         said = {name: Transcript(tuple(each.passages)).text for name, each in heard.items()}
         references, hypotheses = (
             {name: normalize(text) for name, text in side.items()}
-            for side in (data.transcripts, said)
+            for side in (transcripts, said)
         )
         locale = options.language or normalize.locale
         hypotheses = in_conventions_of(references, hypotheses, locale, decode_dir.name)
