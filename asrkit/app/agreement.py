@@ -41,7 +41,7 @@ def imported_sources(source: Path) -> list[Source]:
     if source.is_dir():
         return [Source("source", source, "corpus")]
     kinds = permutations(("recordings", "supervisions"))
-    partners = {source.with_name(source.name.replace(*pair)) for pair in kinds} - {source}
+    partners = {source.with_name(source.name.replace(old, new)) for old, new in kinds} - {source}
     beside = (Source("partner", p, "file" if p.exists() else "table") for p in sorted(partners))
     return [Source("source", source), *beside]
 

@@ -10,7 +10,7 @@ import pytest
 
 from tests.helpers import ROOT
 
-RELEASES = ["fcefaa6"]
+RELEASES = ["fcefaa6", "8ff186d"]
 
 
 @dataclass(frozen=True)
