@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.helpers import ROOT
 
-PAGES = sorted([ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("egs/*/*/RESULTS.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("egs/*/*/RESULTS.md")])
 CODE, DATA = ("sh", "python"), ("text", "yaml", "csv")
 NEEDS = ("gpu", "cluster", "corpus", "peers")
 FENCED = re.compile(r"^(?:<!-- (.*) -->\n)? *```(.*)\n((?s:.*?))^ *```$", re.MULTILINE)
