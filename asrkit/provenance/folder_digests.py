@@ -12,10 +12,10 @@ from asrkit.stored.pack import LM, WORD_LM
 
 _NEVER_IMPORTED = re.compile(
     r"(\.(md|rst|pdf|docx?|odt|rtf|html?|ya?ml|xlsx?|jpe?g|png|gif|webp|pfsx|log|bak|orig|py|sh"
-    r"|zip|tar|tar\.gz|tgz|npy|pt|db|ini|out|err)|~)$",
+    r"|zip|tar|tar\.gz|tgz|npy|pt|db|ini|out|err|scp|ark|conf|model|vocab)|~)$",
     re.IGNORECASE,
 )
-_PLAIN_TEXT = re.compile(r"(?<!\.trans)\.txt$", re.IGNORECASE)
+_ONLY_IN_PAIRS = re.compile(r"(?<!\.trans)\.txt$|^[^.]*$", re.IGNORECASE)
 _OF_A_RECIPE = ("conf", "data", "dump", "exp", "fbank", "tensorboard", "utils")
 _OF_A_MODEL = re.compile(r".*\.(json|safetensors|bin|model|arpa)|(merges|vocab|word_list)\.txt")
 
@@ -55,8 +55,11 @@ def _walk(folder: Path) -> Iterator[str]:
 
 
 def _importable(files: Sequence[str]) -> list[str]:
-    """Plain text is a transcript only beside its recording. Any other is somebody's notes."""
+    """Plain text, or a file with no suffix, counts only beside another of the same name.
+
+    Alone it is somebody's notes, or a table of a data directory that was written among the speech.
+    """
     names = sorted(n for n in files if not (n.startswith(".") or _NEVER_IMPORTED.search(n)))
     stems = {name: unicodedata.normalize("NFC", name.partition(".")[0]) for name in names}
     counts = Counter(stems.values())
-    return [name for name in names if counts[stems[name]] > 1 or not _PLAIN_TEXT.search(name)]
+    return [name for name in names if counts[stems[name]] > 1 or not _ONLY_IN_PAIRS.search(name)]

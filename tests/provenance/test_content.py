@@ -193,6 +193,19 @@ def test_a_job_that_succeeded_on_other_audio_is_not_spared(data):
     assert Path("fbank/feats.1.ark").read_bytes() != before
 
 
+def test_what_a_recipe_writes_among_its_recordings_is_no_change(data):
+    before = folder_digests.of_corpus(Path("data"))
+    Path("list.csv").write_text("audio,text\n" + "".join(f"{path},A B\n" for path in data))
+    run("data", "import", "list.csv", "data/all", "--normalize=lower")
+    run("suggest", "data/all", "data/suggested")
+    run("fbank", "data/all", "fbank")
+    shutil.copy("fbank/feats.scp", "data/all")
+    run("cmvn", "data/all/feats.scp", "data/all/cmvn.ark")
+    pieces = "--units=bpe", "--nbpe=6", "--bpemodel=data/lang/bpe.model"
+    run("dict", "data/all/text", "data/lang/units.txt", *pieces)
+    assert folder_digests.of_corpus(Path("data")) == before
+
+
 def test_a_folder_counts_by_its_recordings_and_transcripts(data):
     folder = Path("data")
     before = folder_digests.of_corpus(folder)
