@@ -83,9 +83,9 @@ def _with_speakers_divided(data: DataDir, options: CopyOptions) -> DataDir:
 def _at_speed(data: DataDir, speed: float, where: Path) -> DataDir:
     if "wav.scp" not in data.tables:
         raise UserError("has no wav.scp to change the speed of", where=where)
+    data = data.with_originals()
     changes: dict[str, Table | None] = dict.fromkeys(FEATURE_TABLES)
     changes["wav.scp"] = {n: entry_at_speed(e, speed) for n, e in data.tables["wav.scp"].items()}
-    changes["utt2uniq"] = data.tables.get("utt2uniq") or {name: name for name in data.speakers}
     for name in data.tables.keys() & {"utt2dur", "reco2dur"}:
         changes[name] = {n: format_seconds(float(s) / speed) for n, s in data.tables[name].items()}
     if "segments" in data.tables:

@@ -10,7 +10,7 @@ from asrkit.app.leaks import HeldOutOptions, warn_left_out, without_held_out
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.features.overlap import Spans, copies_among, locate, overlapping
-from asrkit.formats.datadir import DataDir, group_by, table_files
+from asrkit.formats.datadir import ORIGINALS, DataDir, group_by, table_files
 from asrkit.formats.inspection import read_data_tables
 from asrkit.formats.partition import divide, is_fair
 from asrkit.importing.audio_folders import TO_SPLIT_BY_RECORDING
@@ -67,7 +67,7 @@ def _size(share: float | None, total: int) -> int:
 def _divide(
     data: DataDir, spans: Spans, sizes: dict[str, int], options: SplitOptions, source: Path
 ) -> Division:
-    copies = [*copies_among(spans), *_same_in(data.tables.get("utt2uniq", {}))]
+    copies = [*copies_among(spans), *_same_in(data.tables.get(ORIGINALS, {}))]
     utterances = _groups({name: name for name in data.speakers}, copies)
     if options.by != "utterance":
         kind = "recording" if options.by == "recording" else "speaker"

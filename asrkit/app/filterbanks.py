@@ -17,8 +17,8 @@ from asrkit.features.chosen_tracks import with_tracks
 from asrkit.features.extract import extract, name_at_speed
 from asrkit.features.fbank import Fbank
 from asrkit.features.waveforms import LOWEST_RATE, ChannelOptions
-from asrkit.formats.datadir import DataDir, write_labels
-from asrkit.formats.tables import read_table
+from asrkit.formats.datadir import ORIGINALS, DataDir, write_labels
+from asrkit.formats.tables import read_table, write_table
 from asrkit.stored.normalization import write_normalization
 
 logger = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ def write_filterbanks(
     if jobs.job:
         return
     if options.speeds != (1,):
-        _write_perturbed_labels(data, options.speeds, output)
+        _write_perturbed_labels(data, source, options.speeds, output)
     minutes = sum(map(int, frames.values())) * fbank.options.frame_shift / 60_000
     logger.info("%s: %d utterances, %.1f minutes", output, len(frames), minutes)
 
@@ -113,11 +113,15 @@ def _sample_of(data: DataDir, size: int) -> DataDir:
     return data.keep(names[len(names) * place // size] for place in range(size))
 
 
-def _write_perturbed_labels(data: DataDir, speeds: Sequence[float], output: Path) -> None:
+def _write_perturbed_labels(
+    data: DataDir, source: Path, speeds: Sequence[float], output: Path
+) -> None:
     copies = {name_at_speed(n, speed): (n, speed) for n in data.segments for speed in speeds}
     speakers = {copy: name_at_speed(data.speakers[n], speed) for copy, (n, speed) in copies.items()}
     transcripts: Mapping[str, str] | None = None
     if data.transcripts is not None:
         transcripts = {copy: data.transcripts[name] for copy, (name, _) in copies.items()}
     write_labels(output, speakers, transcripts)
+    known = read_table(source / ORIGINALS) if (source / ORIGINALS).exists() else {}
+    write_table(output / ORIGINALS, {copy: known.get(n, n) for copy, (n, _) in copies.items()})
     write_normalization(output, data.normalization)

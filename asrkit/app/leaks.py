@@ -45,7 +45,9 @@ class HeldOutOptions:
 def require_no_leaks(sets: Sets) -> None:
     held_out = [*dict.fromkeys((*sets.test, *sets.dev))]
     learnt = [path for path in dict.fromkeys(sets.train) if path not in held_out]
-    located = locate([*map(_read_places, held_out)], [*map(_read_places, learnt)])
+    places = {path: _read_places(path) for path in (*held_out, *learnt)}
+    _require_comparable(places)
+    located = locate([places[path] for path in held_out], [places[path] for path in learnt])
     spans = dict(zip((*held_out, *learnt), located, strict=True))
     leaks = {
         (path, other): shared
@@ -64,10 +66,12 @@ def require_no_leaks(sets: Sets) -> None:
 def without_held_out(data: DataDir, options: HeldOutOptions, source: Path) -> DataDir:
     if not options.apart_from:
         return data
-    *held_out, spans = locate([*map(_read_places, options.apart_from)], [data])
+    places = {path: _read_places(path) for path in options.apart_from}
+    _require_comparable(places | {source: data})
+    *held_out, spans = locate([*places.values()], [data])
     leaks = {
         path: shared
-        for path, other in zip(options.apart_from, held_out, strict=True)
+        for path, other in zip(places, held_out, strict=True)
         if (shared := overlapping(spans, other))
     }
     if not (kept := set(data.speakers).difference(*leaks.values())):
@@ -85,6 +89,16 @@ def warn_left_out(shared: Mapping[str, str], source: Path, held_out: Path) -> No
 def _describe(shared: Mapping[str, str], held_out: Path) -> str:
     names = (n if n == other else f"{n} with {other}" for n, other in sorted(shared.items()))
     return f"{len(shared)} utterances share speech with {held_out} ({some(names, 3)})"
+
+
+def _require_comparable(sets: Mapping[Path, DataDir]) -> None:
+    """Features would never be found in audio, and such sets would pass whatever they share."""
+    without_audio = [path for path, data in sets.items() if "wav.scp" not in data.tables]
+    if 0 < len(without_audio) < len(sets):
+        raise UserError(
+            f"{some(without_audio)} has no wav.scp, so its speech cannot be found in the others",
+            cure="Give the data directory that its features were made from.",
+        )
 
 
 def _read_places(directory: Path) -> DataDir:

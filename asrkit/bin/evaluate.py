@@ -47,8 +47,7 @@ def run(settings: Settings) -> None:
     if heard := directory_recognition.recognize_directory("evaluate", data, decode_dir, settings):
         said = {name: Transcript(tuple(each.passages)).text for name, each in heard.items()}
         references, hypotheses = (
-            {name: normalize(text) for name, text in side.items()}
-            for side in (transcripts, said)
+            {name: normalize(text) for name, text in side.items()} for side in (transcripts, said)
         )
         locale = options.language or normalize.locale
         hypotheses = in_conventions_of(references, hypotheses, locale, decode_dir.name)

@@ -1,7 +1,7 @@
 """Compute Kaldi's filterbanks for a data directory, into OUT_DIR/feats.scp.
 
---config reads Kaldi's conf/fbank.conf. With --speeds, OUT_DIR also gets the text, utt2spk and
-spk2utt of the perturbed copies.
+--config reads Kaldi's conf/fbank.conf. With --speeds, OUT_DIR also gets the text, utt2spk,
+spk2utt and utt2uniq of the perturbed copies.
 """
 
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from asrkit.app.sharding import ArkJobOptions
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
 from asrkit.features.fbank import Fbank, FbankOptions
+from asrkit.formats.datadir import ORIGINALS
 from asrkit.provenance.guard import Output
 from asrkit.stored.normalization import NORMALIZATION
 
@@ -33,7 +34,8 @@ class Arguments:
 def _features_and_labels(directory: Path, settings: Settings) -> Iterator[Output]:
     yield from features(directory, settings)
     if settings.get(ExtractionOptions).speeds != (1,):
-        yield from (directory / name for name in ("text", "utt2spk", "spk2utt", NORMALIZATION))
+        labels = "text", "utt2spk", "spk2utt", ORIGINALS, NORMALIZATION
+        yield from (directory / name for name in labels)
 
 
 OPTIONS = (Arguments, ExtractionOptions, FbankOptions, ArkJobOptions)

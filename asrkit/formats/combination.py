@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from asrkit.errors import UserError, some
-from asrkit.formats.datadir import SIDES, DataDir, Table
+from asrkit.formats.datadir import ORIGINALS, SIDES, DataDir, Table
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +18,8 @@ def combine(parts: Mapping[Path, DataDir]) -> DataDir:
         parts = {path: _with_sides_as_channels(part) for path, part in parts.items()}
     if any("segments" in part.tables for part in parts.values()):
         parts = {path: _with_segments(part) for path, part in parts.items()}
+    if any(ORIGINALS in part.tables for part in parts.values()):
+        parts = {path: part.with_originals() for path, part in parts.items()}
     tables = {}
     for name in sorted({name for part in parts.values() for name in part.tables}):
         lacking = [path for path, part in parts.items() if name not in part.tables]

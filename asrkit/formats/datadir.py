@@ -28,6 +28,7 @@ Kind = Literal["utterance", "recording", "speaker"]
 
 FRAME_SHIFT = "frame_shift"
 CONFIDENCES = "utt2conf"  # of transcripts that a model made
+ORIGINALS = "utt2uniq"  # what each utterance is a copy of, which features no longer tell
 SIDES = "reco2file_and_channel"
 FEATURE_TABLES = ("feats.scp", "vad.scp", "cmvn.scp", "utt2num_frames")
 _NAMES: dict[Kind, str] = {
@@ -108,6 +109,11 @@ class DataDir:
 
     def utterances_by_recording(self) -> dict[str, list[str]]:
         return group_by(self.segments, {n: each.recording for n, each in self.segments.items()})
+
+    def with_originals(self) -> "DataDir":
+        """With `utt2uniq`. Where there was none, each utterance is its own original."""
+        own = {name: name for name in self.speakers}
+        return self.with_tables({ORIGINALS: self.tables.get(ORIGINALS) or own})
 
     def with_tables(self, changes: Mapping[str, Table | None]) -> "DataDir":
         """Add or replace tables, and remove those that are given as None."""

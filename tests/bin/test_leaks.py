@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asrkit.app.leaks import Sets, require_no_leaks
+from asrkit.bin.main import main
 from asrkit.errors import UserError
 from asrkit.features import identity
 from asrkit.features.overlap import Span, overlapping
@@ -225,6 +226,32 @@ def test_features_alone_are_kept_together_by_utt2uniq():
     run("data", "split", "all", "sets")
     first, second = read_table(Path("sets/test/utt2uniq")).values()
     assert first == second
+
+
+def clips(name, seeds):
+    write_table(Path(name, "wav.scp"), {f"u{n}": save(f"{n}.wav", noise(n)) for n in seeds})
+    return name
+
+
+def test_the_copies_of_fbank_stay_together_also_once_they_are_combined():
+    fbank = "fbank", f"--sample-frequency={RATE}", "--num-mel-bins=20"
+    run(*fbank, clips("some", range(10)), "perturbed", "--speeds=0.9,1,1.1")
+    run(*fbank, clips("more", [10]), "more")
+    run("data", "combine", "all", "perturbed", "more")
+    run("data", "split", "all", "sets")
+    train, dev, test = (
+        {name.rpartition("-")[2] for name in read_table(Path("sets", part, "feats.scp"))}
+        for part in ("train", "dev", "test")
+    )
+    assert len(train) + len(dev) + len(test) == 11
+
+
+def test_features_are_not_cleared_against_audio(capsys):
+    write_table(Path("made/feats.scp"), {"u0": "a.ark:3"})
+    clips("test", [0])
+    for words in ("leaks --train made --test test", "subset made out --apart-from test"):
+        assert main(["data", *words.split()]) == 1
+        assert "made has no wav.scp, so its speech cannot be found" in capsys.readouterr().err
 
 
 def test_speech_that_overlaps_a_held_out_speakers_is_left_out_of_a_split(capsys):
