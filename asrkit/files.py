@@ -205,6 +205,8 @@ def _renaming(path: Path) -> Iterator[BinaryIO]:
     _remove_dead(each for each in earlier if each.name.startswith(f".{target.name}."))
     try:
         with _open_as_alive(partial) as file:
+            with suppress(OSError):  # a private file stays private, where there are permissions
+                shutil.copymode(target, partial)
             yield file
             file.flush()
             os.fsync(file.fileno())

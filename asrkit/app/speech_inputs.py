@@ -30,6 +30,7 @@ class SpeechInput:
     place: Path  # of its own output file, within --output-dir and without a suffix
     waveform: Callable[[int], Iterable[np.ndarray]]  # blocks of samples, at that sample rate
     file: Path | None = None
+    recording: Path | None = None  # of an utterance, unless a command gives its audio
 
     def __str__(self) -> str:
         return self.label
@@ -91,7 +92,9 @@ def utterance_inputs(data: DataDir, channel: int | None) -> Iterator[SpeechInput
     reader = _UtteranceReader(data, channel)
     for name in reader.order:
         place = Path(quote(name, safe="") if "/" in name or name in (".", "..") else name)
-        yield SpeechInput(name, place, partial(reader.waveform, name))
+        entry = data.recordings[data.segments[name].recording]
+        recording = None if entry.endswith("|") else Path(entry)
+        yield SpeechInput(name, place, partial(reader.waveform, name), recording=recording)
 
 
 class _UtteranceReader:

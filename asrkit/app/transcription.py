@@ -21,6 +21,7 @@ from asrkit.importing.manifests import ManifestOptions
 from asrkit.importing.sources import SourceReader
 from asrkit.inference.shipped import ShippedModel
 from asrkit.inference.transcriber import Transcriber
+from asrkit.provenance.guard import WouldLose
 from asrkit.threads import yielding_when_busy
 
 
@@ -38,21 +39,19 @@ class OutputOptions:
     def file_of(self, speech: SpeechInput) -> Path | None:
         return self.output_dir and self.output_dir / f"{speech.place}.{self.format}"
 
-    def require_room_for(self, inputs: Sequence[SpeechInput], sources: Sequence[Path]) -> None:
+    def require_distinct(self, inputs: Sequence[SpeechInput], sources: Sequence[Path]) -> None:
         """`sources` has each input's own file, or the manifest or data directory that lists it."""
         if self.format in ("srt", "vtt") and len(inputs) > 1 and not self.output_dir:
             raise UserError("each recording needs its own subtitles", cure="Give --output-dir.")
         if not (self.output_dir or self.format == "ctm"):
             return
-        pairs = list(zip(inputs, sources, strict=True))
         by_name: dict[str, list[Path]] = defaultdict(list)
-        for speech, source in pairs:
+        for speech, source in zip(inputs, sources, strict=True):
             by_name[speech.stem if self.format == "ctm" else str(speech.place)].append(source)
         if alike := {n: s for n, s in by_name.items() if s[1:] and len({*map(realpath, s)}) > 1}:
             cause = f"several files would go by the name {some(alike)}"
             cure = "Rename them, or transcribe each on its own, into its own --output-dir."
             raise UserError(f"{cause}, from {some(next(iter(alike.values())))}", cure=cure)
-        expect_outputs({file: of for speech, of in pairs if (file := self.file_of(speech))})
 
 
 def transcribe_all(
@@ -78,13 +77,27 @@ def transcribe_all(
             inputs += found
             sources += (speech.file or path for speech in found)
             problems += faulty
-        output.require_room_for(inputs, sources)
+        output.require_distinct(inputs, sources)
+        origins = (_origin(*each, Path(for_parquet)) for each in zip(inputs, sources, strict=True))
+        files = zip(map(output.file_of, inputs), origins, strict=True)
+        try:
+            expect_outputs({file: origin for file, origin in files if file})
+        except WouldLose as error:  # so a corrected transcript holds up no new recording
+            if not (inputs := [each for each in inputs if output.file_of(each) not in error.paths]):
+                raise
+            problems.append(error)
         for problem in problems:
             _name(problem)
         model = open_model()
         model = model.without_timestamps() if output.format == "txt" else model
         succeeded = [_write(*each, output) for each in _transcripts(model, inputs)]
     return all(succeeded) and not problems
+
+
+def _origin(speech: SpeechInput, source: Path, temporary: Path) -> Path:
+    """What its transcript is known to be of: the audio, whichever manifest lists it."""
+    recording = speech.recording
+    return recording if recording and not recording.is_relative_to(temporary.resolve()) else source
 
 
 def _transcripts(

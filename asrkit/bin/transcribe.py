@@ -1,8 +1,8 @@
 """Transcribe audio of any length, printing a line of NAME<TAB>TEXT for each input.
 
 The name is a file's path, or the id of an utterance of a manifest or a data directory. An input
-that cannot be read is named, the others are still done, and the exit status is 1. Decoding options
-and language models, where given, win over those that were packed with the model.
+that cannot be read, or whose transcript may not be replaced, is named, the others are still done,
+and the exit status is 1. Decoding options and language models, where given, win over the pack's.
 """
 
 from dataclasses import dataclass

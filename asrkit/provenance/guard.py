@@ -50,6 +50,21 @@ Output = Path | Unforeseen | SetAside
 Input = Path | Listed
 
 
+class WouldLose(UserError):
+    """Files are in the way that only --overwrite replaces. They are given by the reason."""
+
+    def __init__(self, losses: Mapping[str, Sequence[Path]]) -> None:
+        self.paths = {path for paths in losses.values() for path in paths}
+        listed = ", and ".join(f"{some(paths)} ({reason})" for reason, paths in losses.items())
+        them = "it" if len(self.paths) == 1 else "them"
+        cure = (
+            f"Move {them} away, start from a later --stage, or give run.sh --overwrite true."
+            if is_in_recipe()
+            else f"Move {them} away, choose another output, or give --overwrite."
+        )
+        super().__init__(f"this would replace {listed}", cure=cure)
+
+
 def is_set(switch: str) -> bool:
     return os.environ.get(switch, "").lower() in ("true", "1")
 
@@ -120,7 +135,7 @@ class Guard:
         if inputs:
             raise _input_error(inputs)
         if losses and not self._overwrite:
-            raise _loss_error(losses)
+            raise WouldLose(losses)
         self._cleared |= cleared
 
     def replacing(self, path: Path, content: Path) -> AbstractContextManager[None]:
@@ -210,17 +225,6 @@ class Guard:
     def _listed_inputs(self) -> set[int]:
         listings = (each.paths for each in self._inputs if isinstance(each, Listed))
         return {identity for paths in listings for identity in _identities(paths)}
-
-
-def _loss_error(losses: Mapping[str, Sequence[Path]]) -> UserError:
-    listed = ", and ".join(f"{some(paths)} ({reason})" for reason, paths in losses.items())
-    them = "it" if sum(map(len, losses.values())) == 1 else "them"
-    cure = (
-        f"Move {them} away, start from a later --stage, or give run.sh --overwrite true."
-        if is_in_recipe()
-        else f"Move {them} away, choose another output, or give --overwrite."
-    )
-    return UserError(f"this would replace {listed}", cure=cure)
 
 
 def _input_error(paths: Sequence[Path]) -> UserError:

@@ -61,6 +61,31 @@ def test_corrected_transcripts_are_kept(refusal, monkeypatch, kind, source):
     assert "corrected" not in output.read_text()
 
 
+def test_a_corrected_transcript_holds_up_no_new_recording(refusal):
+    run(*(words := ("transcribe", *MODEL, "--output-dir=mon", "mon")))
+    append("mon/001.txt", "corrected")
+    shutil.copy(SPEECH, "mon/002.flac")
+    assert "mon/001.txt (changed since" in refusal(*words)
+    assert Path("mon/001.txt").read_text().endswith("corrected")
+    assert Path("mon/002.txt").read_text() == "mon/002.flac\tB D C A\n"
+
+
+def test_a_transcript_is_of_its_recording_whichever_manifest_lists_it(refusal):
+    words = "transcribe", *MODEL, "--output-dir=out"
+    run(*words, "mon/list.csv")
+    Path("today.csv").write_text("audio\nmon/001.flac\n")
+    run(*words, "today.csv")
+    Path("today.csv").write_text("audio\ntue/001.flac\n")
+    assert "out/001.txt (made from another input" in refusal(*words, "today.csv")
+
+
+def test_a_private_output_stays_private():
+    run("ngram", "s.txt", "a")
+    Path("a").chmod(0o600)
+    run("ngram", "s.txt", "a", "--order=2")
+    assert Path("a").stat().st_mode & 0o777 == 0o600
+
+
 def test_a_subfolder_that_is_a_link_is_guarded_too(refusal):
     Path("out").mkdir()
     Path("out/tue").symlink_to("../mon")
