@@ -24,9 +24,13 @@ class Sets:
     Those of one flag may share speech, as an oracle's set does with the training set.
     """
 
-    train: tuple[Path, ...] = option((), "The sets that are learnt from, with or without text.")
-    dev: tuple[Path, ...] = option((), "The sets that choose a model and its settings.")
-    test: tuple[Path, ...] = option((), "The sets whose scores are reported.")
+    train: tuple[Path, ...] = option(
+        (), "The sets that are learnt from, with or without text.", repeatable=True
+    )
+    dev: tuple[Path, ...] = option(
+        (), "The sets that choose a model and its settings.", repeatable=True
+    )
+    test: tuple[Path, ...] = option((), "The sets whose scores are reported.", repeatable=True)
 
     def __post_init__(self) -> None:
         if sum(map(bool, (self.train, self.dev, self.test))) < 2:
@@ -38,7 +42,9 @@ class HeldOutOptions:
     """Held-out speech"""
 
     apart_from: tuple[Path, ...] = option(
-        (), "Leave out the utterances that share speech with these data directories."
+        (),
+        "Leave out the utterances that share speech with these data directories.",
+        repeatable=True,
     )
 
 

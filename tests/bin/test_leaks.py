@@ -246,6 +246,14 @@ def test_the_copies_of_fbank_stay_together_also_once_they_are_combined():
     assert len(train) + len(dev) + len(test) == 11
 
 
+def test_a_flag_that_is_given_twice_drops_no_set():
+    clips("all", range(3)), clips("first", [0]), clips("second", [1]), clips("other", [3])
+    assert main(["data", "leaks", "--train=all", "--train=other", "--test=first"]) == 1
+    assert main(["data", "leaks", "--train=all", "--test=first", "--test=other"]) == 1
+    run("data", "subset", "all", "rest", "--apart-from=first", "--apart-from=second")
+    assert [*read_table(Path("rest/wav.scp"))] == ["u2"]
+
+
 def test_features_are_not_cleared_against_audio(capsys):
     write_table(Path("made/feats.scp"), {"u0": "a.ark:3"})
     clips("test", [0])
