@@ -9,6 +9,7 @@ from typing import Any
 
 from asrkit.errors import UserError
 from asrkit.formats.speed import entry_at_speed
+from asrkit.formats.wav_entries import entry_of_track, track_in
 from asrkit.importing.clips import Clip, Imported, as_entry, require_forward, tabulate
 from asrkit.importing.manifests import ManifestOptions, as_text, find_audio
 from asrkit.importing.records import Records, read_records
@@ -124,22 +125,23 @@ class _Reader:
     def _audio(self, where: str, recording: Row, channels: Sequence[Any]) -> Clip:
         source, channel = self._source(recording, _numbers(channels))
         written = as_text(source["source"], "source", None)
+        piped = written.removesuffix("|").rstrip() + " |"
         if source["type"] == "file":
             audio = find_audio(written, self.folders)
             entry = as_entry(audio, None)
         elif source["type"] != "command":
             cure = "Save the audio as files, for instance with Lhotse's save_audios."
             raise UserError(f"its audio is a source of type '{source['type']}'", cure=cure)
+        elif chosen := track_in(piped):  # which is read, and never run
+            audio = find_audio(chosen[0], self.folders)
+            entry = entry_of_track(as_entry(audio, None), chosen[1])
         elif not self.options.allow_commands:
             cure = "If you trust the manifest as you would a script, give --allow-commands true."
             raise UserError(f"its audio is the output of a command, {written[:200]!r}", cure=cure)
         elif not written.isprintable():
             raise UserError(f"the command {written[:200]!r} cannot stand on one line of wav.scp")
         else:
-            audio, entry = (
-                Path("/", f"{recording['id']}.wav"),
-                written.removesuffix("|").rstrip() + " |",
-            )
+            audio, entry = Path("/", f"{recording['id']}.wav"), piped
         if (speed := _speed(recording)) != 1:
             audio = audio.with_name(f"sp{speed:g}-{audio.name}")
         return Clip(where, audio, channel=channel, entry=entry_at_speed(entry, speed))

@@ -56,7 +56,9 @@ def test_a_data_directory_remembers(films, model, tmp_path, capsys, flag):
     refused_and_then_run(capsys, "data", "import", films / "folder", data, flag=flag)
     run("data", "copy", "--speed=1.02", data, faster)
     run("data", "import", faster, tmp_path / "again")
-    for directory in (data, tmp_path / "again"):
+    run("data", "export", faster, tmp_path / "lhotse")
+    run("data", "import", tmp_path / "lhotse", tmp_path / "back")
+    for directory in (data, tmp_path / "again", tmp_path / "back"):
         run("transcribe", model, directory)
         assert capsys.readouterr().out.endswith(f"\t{SAID}\n")
 
