@@ -163,7 +163,7 @@ class _Held:
         self.samples = np.zeros(0, np.float32)
         self.activity = Activity(sample_rate, detects)
         self._sample_rate = sample_rate
-        self._first_frame = 0
+        self._first_frame = self._first_sample = 0
 
     def add(self, block: np.ndarray) -> None:
         block = np.ascontiguousarray(block, np.float32)
@@ -174,13 +174,15 @@ class _Held:
         self.activity.feed(np.zeros(0, np.float32), last=True)
 
     def drop(self, frames: int) -> None:
-        self.samples = self.samples[self._sample(frames) - self._sample(0) :]
+        # A little more stays, to show whether what follows starts within digital silence.
+        first = max(self._sample(frames) - self._sample_rate // 2, self._first_sample)
+        self.samples, self._first_sample = self.samples[first - self._first_sample :], first
         self.activity.drop(frames)
         self._first_frame += frames
 
     def segment(self, start: int, end: int) -> AudioSegment | None:
         """These frames, unless they are digital silence."""
-        offset = self._sample(0)
+        offset = self._first_sample
         first = self._sample(start) - offset
         last = self._sample(end) - offset if end < len(self.activity) else len(self.samples)
         first, last = _inside_digital_silence(self.samples, first, last, self._sample_rate)

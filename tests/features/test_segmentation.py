@@ -139,3 +139,11 @@ def test_only_a_little_is_read_ahead():
     samples, read = np.concatenate(sentences_of("annie") * 5), []
     blocks = (read.append(0) or samples[n : n + RATE] for n in range(0, len(samples), RATE))
     assert all(len(read) - start / RATE < 25 for start, _ in cut_recording(blocks, RATE, 5))
+
+
+def test_the_size_of_the_blocks_adds_no_digital_silence_to_a_piece():
+    parts = [np.pad(say("A B"), 2 * RATE)] * 7
+    whole = spans_of(parts, 5, block=100 * RATE)
+    assert len(whole) == 7
+    for block in range(9001, 140_000, 9000):
+        assert spans_of(parts, 5, block) == whole, block
