@@ -78,7 +78,7 @@ compute_fbank() {
     mkdir -p "data/$2"
     cp "fbank/$2"/{feats.scp,utt2num_frames} "data/$2"
     if [ "$1" != "$2" ]; then
-        cp "fbank/$2"/{text,utt2spk,spk2utt} "data/$2"
+        cp "fbank/$2"/{text,utt2spk,spk2utt,utt2uniq} "data/$2"
         rm -f "data/$2/normalization"
         if [ -e "data/$1/normalization" ]; then cp "data/$1/normalization" "data/$2"; fi
     fi

@@ -45,9 +45,11 @@ def test_every_flag_keeps_its_default_and_its_choices(release):
         for key, default, choices, is_list in released["flags"]:
             if key == "ngpu" and name != "launch":
                 default = "None"  # which is still 0 without a GPU, and for a user's own class
+            if (name, key) == ("pack", "train-json"):
+                default = "()"  # which is still none
             if name == "vocoder-train":  # the paper's Adam, and a start that follows the run
                 changed = {"adam-beta1": "0.5", "adam-beta2": "0.9", "discriminator-start": "None"}
-                default = changed.get(key, default)
+                default = changed.get(key, changed.get(f"adam-{key}", default))
             assert any(
                 key in (field.key, *field.aliases)
                 and (
@@ -75,6 +77,8 @@ def test_every_training_config_of_the_recipes_still_trains(release, toy, tones, 
     small |= {"num_save_attention": 0, "num_save_ctc": 0, "batch_count": "seq"}
     for number, config in enumerate(configs):
         options = small | {"config": config, "outdir": tmp_path / str(number)}
+        if "intermediate-ctc-layer" in config.read_text():
+            del options["elayers"]
         if "wav2vec2" in config.name:
             save_pretrained(tmp_path / "hub")
             options |= {"model_module": "pretrained", "pretrained_model": tmp_path / "hub"}
