@@ -142,7 +142,7 @@ def test_only_a_little_is_read_ahead():
 
 
 def test_the_size_of_the_blocks_adds_no_digital_silence_to_a_piece():
-    parts = [np.pad(say("A B"), 2 * RATE)] * 7
+    parts = [np.pad(say("A B", np.random.default_rng(0)), 2 * RATE)] * 7
     whole = spans_of(parts, 5, block=100 * RATE)
     assert len(whole) == 7
     for block in range(9001, 140_000, 9000):
