@@ -146,4 +146,4 @@ def test_the_size_of_the_blocks_adds_no_digital_silence_to_a_piece():
     whole = spans_of(parts, 5, block=100 * RATE)
     assert len(whole) == 7
     for block in range(9001, 140_000, 9000):
-        assert spans_of(parts, 5, block) == whole, block
+        assert np.array_equal(spans_of(parts, 5, block), whole), block
