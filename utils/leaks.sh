@@ -3,17 +3,17 @@
 
 # A set that is missing is named by the stage that needs it.
 require_no_leaks() {
-    local set directory train=() dev=() test=()
+    local set directory trains=() devs=() tests=()
     for directory in "data/$recorded_set" "$unlabeled" "$unpaired_speech" "$oracle"; do
-        if [ -e "${directory:-/dev/null}/wav.scp" ]; then train+=("$directory"); fi
+        if [ -e "${directory:-/dev/null}/wav.scp" ]; then trains+=("$directory"); fi
     done
     for set in $held_out_sets; do
         # To score the training set under its own name hides nothing.
         if [[ $set = "$recorded_set" || $set = "$train_set" || ! -e data/$set/wav.scp ]]; then continue; fi
-        if is_dev_set "$set"; then dev+=("data/$set"); else test+=("data/$set"); fi
+        if is_dev_set "$set"; then devs+=("data/$set"); else tests+=("data/$set"); fi
     done
-    (((${#train[@]} > 0) + (${#dev[@]} > 0) + (${#test[@]} > 0) > 1)) || return 0
-    check_once --train ${train[@]+"${train[@]}"} --dev ${dev[@]+"${dev[@]}"} --test ${test[@]+"${test[@]}"}
+    (((${#trains[@]} > 0) + (${#devs[@]} > 0) + (${#tests[@]} > 0) > 1)) || return 0
+    check_once --train ${trains[@]+"${trains[@]}"} --dev ${devs[@]+"${devs[@]}"} --test ${tests[@]+"${tests[@]}"}
 }
 
 # Also a part of it that is scored on its own, as LibriSpeech's dev_clean is.
