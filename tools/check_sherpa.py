@@ -26,7 +26,7 @@ from asrkit.scoring.score import align_all, totals
 RATE, TOLERANCE = 16000, 0.5
 IN_SHERPA = """
 import pathlib, sys, numpy, sherpa_onnx
-files = {path.stem: str(path) for path in pathlib.Path(sys.argv[1]).iterdir()}
+files = {path.stem: str(path) for path in pathlib.Path(sys.argv[1]).glob("[!.]*")}
 is_live = sys.argv[3] == "True"
 kind = sherpa_onnx.OnlineRecognizer if is_live else sherpa_onnx.OfflineRecognizer
 of_ctc = "from_zipformer2_ctc" if is_live else "from_zipformer_ctc"

@@ -35,7 +35,7 @@ def pieces(samples: np.ndarray, longest: float) -> Iterator[np.ndarray]:
 
 
 def main(longest: float, export: Path, data: Path) -> None:
-    files = {path.stem: str(path) for path in export.iterdir()}
+    files = {path.stem: str(path) for path in export.glob("[!.]*")}
     recognizer = sherpa_onnx.OfflineRecognizer.from_zipformer_ctc(**files, num_threads=1)
 
     def heard(piece: np.ndarray) -> str:
