@@ -24,6 +24,6 @@ weight-decay: 0.1
 lr-schedule: cosine
 warmup-updates: 50
 batch-frames-in: 5000
-epochs: 80
+epochs: 120
 patience: 0
 report-interval-iters: 1000
