@@ -1,6 +1,7 @@
 """An experiment that a release began is finished today as that release would have finished it."""
 
 import json
+import shutil
 
 import pytest
 
@@ -22,6 +23,11 @@ NO_CONFORMER = dict.fromkeys(TINY) | {"adim": 8, "elayers": 1, "eunits": 8, "dun
 @pytest.fixture
 def experiments(toy, tones, trained, synthesisers, tmp_path):
     """One for each family and each objective."""
+    tones, trained, synthesisers = (
+        # Without today's records, which a release need not read
+        shutil.copytree(made / "", tmp_path / f"input{n}", ignore=shutil.ignore_patterns(".*"))
+        for n, made in enumerate((tones, trained, synthesisers))
+    )
     save_pretrained(tmp_path / "hub")
     untranscribed = {"unlabeled_json": toy / "dev.json", "collapse_ratio": 0}
     seed = {"init": trained / "asr" / "model.loss.best"}
