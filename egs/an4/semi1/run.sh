@@ -12,6 +12,7 @@ units=word
 recog_part=teacher
 n_average=3
 unlabeled=data/unlabeled
+teacher_method=mean_teacher
 oracle=data/oracle
 
 help_message="usage: $0 [--name value]...\n$(describe_variables ../asr1/local/corpus.sh utils/asr_defaults.sh)"
