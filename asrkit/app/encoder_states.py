@@ -22,7 +22,7 @@ from asrkit.inference.shipped import ShippedModel
 from asrkit.threads import yielding_when_busy
 
 logger = logging.getLogger(__name__)
-_PROJECTION = "projection.mat"
+PROJECTION = "projection.mat"
 _PCA_UTTERANCES = 100
 _VARIANCE_FLOOR = 1e-6  # of the largest
 
@@ -53,7 +53,7 @@ def write_states(settings: Settings) -> None:
     require_another_directory(options.out_dir, options.data_dir)
     data = with_tracks(DataDir.read(options.data_dir), options.track())
     listener = _Listener(settings)
-    projection = (options.like or options.out_dir) / _PROJECTION
+    projection = (options.like or options.out_dir) / PROJECTION
     if not (options.like or jobs.job):
         sample = data.keep([*data.speakers][:: -(-len(data) // _PCA_UTTERANCES)])
         states = np.concatenate([matrix for _, matrix in listener.states_of(sample)])

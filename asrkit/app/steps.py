@@ -9,15 +9,15 @@ from types import SimpleNamespace as Options
 from typing import Any
 
 from asrkit.app import agreement
-from asrkit.app.agreement import DecodingFiles, model_sources
+from asrkit.app.agreement import DecodingFiles, finished_model_sources, model_sources
 from asrkit.app.guarding import inputs_of, outputs_of
 from asrkit.app.inputs import Inputs
 from asrkit.app.outputs import Outputs
 from asrkit.config import Settings, to_dict
 from asrkit.files import claiming, guarded_by, is_stream
 from asrkit.launch.submit import SOURCES_DIGEST
-from asrkit.provenance.guard import OVERWRITE, UNGUARDED, Guard, is_set
-from asrkit.provenance.ledger import Ledger, current_stage, record_output
+from asrkit.provenance.guard import OVERWRITE, UNGUARDED, Guard
+from asrkit.provenance.ledger import Ledger, current_stage, is_set, record_output
 from asrkit.stored.made_from import Source
 from asrkit.stored.scores import SCORE_FILE
 
@@ -109,13 +109,9 @@ def _data_split(options: Options, settings: Settings, ledger: Ledger) -> Step:
     return Step(outputs, [*_audio(options.data_dir), *_tables(options.data_dir, *_LABELS)])
 
 
-def _finished_model(options: Options) -> list[Source]:
-    return agreement.finished_model_sources(options.model)
-
-
 def _label(options: Options, settings: Settings, ledger: Ledger) -> Step:
     outputs = [options.out_dir / "wav.scp", options.out_dir / "text"]
-    return Step(outputs, [*_audio(options.data_dir), *_finished_model(options)])
+    return Step(outputs, [*_audio(options.data_dir), *finished_model_sources(options.model)])
 
 
 def _speak(options: Options, settings: Settings, ledger: Ledger) -> Step:
@@ -125,7 +121,7 @@ def _speak(options: Options, settings: Settings, ledger: Ledger) -> Step:
 
 def _evaluate(options: Options, settings: Settings, ledger: Ledger) -> Step:
     data = [*_audio(options.data_dir), *_tables(options.data_dir, *_LABELS)]
-    return Step([options.decode_dir / SCORE_FILE], [*data, *_finished_model(options)])
+    return Step([options.decode_dir / SCORE_FILE], [*data, *finished_model_sources(options.model)])
 
 
 def _fbank(options: Options, settings: Settings, ledger: Ledger) -> Step:
@@ -219,7 +215,7 @@ def _vocode(options: Options, settings: Settings, ledger: Ledger) -> Step:
 
 
 def _states(options: Options, settings: Settings, ledger: Ledger) -> Step:
-    sources = [*_audio(options.data_dir), *_finished_model(options)]
+    sources = [*_audio(options.data_dir), *finished_model_sources(options.model)]
     if options.like:
         sources.append(Source("like", options.like / "feats.scp", "scp"))
     return Step([options.out_dir / "feats.scp"], sources)

@@ -14,8 +14,7 @@ _OWN_AVERAGE = ("ema_pre_decay", "ema_post_decay")  # which the control cannot h
 
 
 def require_only_a_method(config: Path) -> None:
-    fields = [field for options in _OF_THE_CONTROL for field in fields_of(options)]
-    shared = {name.replace("-", "_") for field in fields for name in (field.name, *field.aliases)}
+    shared = {name for options in _OF_THE_CONTROL for f in fields_of(options) for name in f.names}
     for setting in sources.from_file(config):
         if setting.name in shared:
             cause = f"'{setting.key}' is no part of a method, and the control would lack it"

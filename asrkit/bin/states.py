@@ -16,7 +16,7 @@ from asrkit.provenance.guard import Output
 def _states(directory: Path, settings: Settings) -> Iterator[Output]:
     yield from features(directory, settings)
     if not settings.get(encoder_states.StateOptions).like:
-        yield directory / "projection.mat"
+        yield directory / encoder_states.PROJECTION
 
 
 OPTIONS, run = encoder_states.OPTIONS, encoder_states.write_states

@@ -60,6 +60,11 @@ class Field:
         return self.name.replace("_", "-")
 
     @property
+    def names(self) -> list[str]:
+        """Its name and its aliases, spelt as a setting's name is."""
+        return [self.name, *(alias.replace("-", "_") for alias in self.aliases)]
+
+    @property
     def is_list(self) -> bool:
         return typing.get_origin(self.kind) is tuple
 

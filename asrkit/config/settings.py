@@ -61,7 +61,7 @@ class Settings:
                 taken = len(words) if field.is_list else 1
                 flags.append(Setting(field.name, words[:taken], field.name.upper()))
                 words = words[taken:]
-            elif field.repeatable and (own := [f for f in flags if f.name in _names(field)]):
+            elif field.repeatable and (own := [f for f in flags if f.name in field.names]):
                 every = dict.fromkeys(word for flag in own for word in flag.words)
                 flags.append(replace(own[-1], words=list(every)))
         paths = vars(cls(flags).get(ConfigFiles)).values()
@@ -96,7 +96,7 @@ class Settings:
         return field.default
 
     def _last(self, field: Field) -> Setting | None:
-        names = _names(field)
+        names = field.names
         return next((item for item in reversed(self._given) if item.name in names), None)
 
     def as_given(self) -> dict[str, list[str]]:
@@ -112,7 +112,7 @@ class Settings:
 
         `inert` lists the keys that ESPnet1 has and that cannot change a result here.
         """
-        known = {name for options in classes for f in fields_of(options) for name in _names(f)}
+        known = {name for options in classes for f in fields_of(options) for name in f.names}
         inert = {key.replace("-", "_") for key in inert}
         for item in self._given:
             if item.name in inert:
@@ -124,10 +124,6 @@ class Settings:
                 raise UserError(cause, where=item.where, cure=hint or "See --help.")
         if self._stray_words:
             raise UserError(f"unexpected argument '{self._stray_words[0]}'", cure="See --help.")
-
-
-def _names(field: Field) -> list[str]:
-    return [field.name, *(alias.replace("-", "_") for alias in field.aliases)]
 
 
 def _convert(field: Field, given: Setting) -> Any:

@@ -65,10 +65,6 @@ class WouldLose(UserError):
         super().__init__(f"this would replace {listed}", cure=cure)
 
 
-def is_set(switch: str) -> bool:
-    return os.environ.get(switch, "").lower() in ("true", "1")
-
-
 def is_in_recipe() -> bool:
     return _RECIPE in os.environ
 

@@ -23,9 +23,13 @@ def current_stage() -> int | None:
     return int(stage) if stage.removeprefix("-").isdecimal() else None
 
 
+def is_set(switch: str) -> bool:
+    return os.environ.get(switch, "").lower() in ("true", "1")
+
+
 def refuse(cause: str, cure: str) -> None:
     """Stop, unless the user has chosen to go on with what is stale."""
-    if os.environ.get(ALLOW_STALE, "").lower() in ("true", "1"):
+    if is_set(ALLOW_STALE):
         logger.warning("%s", cause)
         return
     override = f"{ALLOW_STALE}=true" if current_stage() is None else "--allow-stale true"
