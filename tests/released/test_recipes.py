@@ -1,6 +1,7 @@
 """A recipe that a release wrote, or that was copied from its egs/, runs on today's stages."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -95,6 +96,13 @@ def test_the_names_are_the_releases(release, egs, tmp_path, recipe, own_defaults
 
     released = names_with(release.directory)
     assert len(released) == 5 and names_with(ROOT) == released
+
+
+def test_the_recipes_scripts_find_what_they_import(release):
+    sources = [script.read_text() for script in (release / "egs").rglob("*.py")]
+    imports = {line for text in sources for line in re.findall(r"^from asrkit.*", text, re.M)}
+    assert len(imports) >= 5
+    exec("\n".join(imports), {})
 
 
 def test_every_variable_is_still_a_flag(release, egs, tmp_path):
