@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 from measuring import Side, measure
 
-from asrkit.features import audio
+from asrkit.audio import reading
 from asrkit.formats.datadir import DataDir
 from asrkit.launch.submit import ASRKIT
 from asrkit.report.tables import table
@@ -22,8 +22,8 @@ def write_recording(data: DataDir, hours: float, path: Path) -> tuple[list[str],
     assert data.transcripts
     waveforms = {}
     for name, segment in data.segments.items():
-        samples, rate = audio.read_wav_scp_entry(data.recordings[segment.recording])
-        waveforms[name] = audio.resample(audio.cut(samples, rate, segment), rate, RATE)
+        samples, rate = reading.read_wav_scp_entry(data.recordings[segment.recording])
+        waveforms[name] = reading.resample(reading.cut(samples, rate, segment), rate, RATE)
     rng, sentences, starts = np.random.default_rng(0), [], []
     with soundfile.SoundFile(path, "w", RATE, 1) as recording:
         while recording.frames < hours * 3600 * RATE:

@@ -16,9 +16,9 @@ from pathlib import Path
 import torch
 
 from asrkit.app.speech_inputs import utterance_inputs
+from asrkit.audio.waveforms import join
 from asrkit.config import Settings
 from asrkit.data.batch import pad_matrices
-from asrkit.features.waveforms import join
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.tables import read_transcripts
 from asrkit.inference.shipped import open_model

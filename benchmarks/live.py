@@ -21,7 +21,7 @@ import torch
 
 from asrkit import Transcriber
 from asrkit.app.speech_inputs import utterance_inputs
-from asrkit.features.waveforms import join
+from asrkit.audio.waveforms import join
 from asrkit.formats.datadir import DataDir
 from asrkit.launch.submit import ASRKIT
 from asrkit.scoring.alignment import align

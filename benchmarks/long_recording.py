@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from asrkit.features.audio import cut, read_audio
+from asrkit.audio.reading import cut, read_audio
 from asrkit.formats.datadir import DataDir
 from asrkit.launch.submit import ASRKIT
 from asrkit.scoring.score import align_all, totals

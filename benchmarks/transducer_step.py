@@ -22,10 +22,10 @@ from espnet.nets.pytorch_backend.e2e_asr_transducer import E2E
 from torch import Tensor
 
 from asrkit.data.batch import SpeechBatch
-from asrkit.devices import prepare_device
 from asrkit.families.description import load_asr
 from asrkit.families.transducer.model import TransducerModel
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.machine.devices import prepare_device
 from asrkit.report.tables import table
 
 ROWS, BINS, REPEATS = 16, 80, 3

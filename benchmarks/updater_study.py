@@ -13,8 +13,8 @@ from pathlib import Path
 from demo_training import command, last_record
 
 from asrkit.formats.training_log import Record
+from asrkit.machine.runtime import usable_cores
 from asrkit.report.tables import table
-from asrkit.runtime import usable_cores
 
 SMALL = {
     "float32": [],

@@ -16,15 +16,15 @@ import numpy as np
 import torch
 import transformers
 
+from asrkit.audio.reading import read_wav_scp_entry
+from asrkit.audio.waveforms import resample
 from asrkit.config import Settings
-from asrkit.features.audio import read_wav_scp_entry
-from asrkit.features.waveforms import resample
 from asrkit.formats.datadir import DataDir
 from asrkit.inference.passages import passages_of
 from asrkit.inference.precision import choose_precision
 from asrkit.inference.shipped import open_model
+from asrkit.machine.runtime import keep_freed_memory
 from asrkit.report.tables import table
-from asrkit.runtime import keep_freed_memory
 from asrkit.scoring.score import align_all, totals
 from asrkit.text.normalize import Normalization
 

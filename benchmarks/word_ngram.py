@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import torch
 
-from asrkit.features.audio import read_wav_scp_entry
-from asrkit.features.waveforms import resample
+from asrkit.audio.reading import read_wav_scp_entry
+from asrkit.audio.waveforms import resample
 from asrkit.formats.datadir import DataDir
 from asrkit.inference.shipped import ShippedModel, open_model
 from asrkit.models.padding import Encoded

@@ -18,8 +18,9 @@ import numpy as np
 import pytest
 import torch
 
-from asrkit import Transcriber, asr_updater, onednn
+from asrkit import Transcriber, asr_updater
 from asrkit.inference.aligner import Aligner, AlignOptions
+from asrkit.machine import onednn
 from asrkit.models.size import build_within_limits
 from asrkit.weights.files import load_weights
 from tests.helpers import BINS, assert_identical, run, tiny_model

@@ -16,8 +16,8 @@ import onnx
 import torch
 
 from asrkit.app.speech_inputs import utterance_inputs
+from asrkit.audio.waveforms import join
 from asrkit.config import Settings
-from asrkit.features.waveforms import join
 from asrkit.formats.datadir import DataDir
 from asrkit.inference.shipped import open_model
 from asrkit.inference.transcriber import Transcriber

@@ -11,8 +11,8 @@ from asrkit.config import Settings
 from asrkit.errors import UserError, raise_together, some
 from asrkit.files import read_text, write_text
 from asrkit.inference.aligner import Aligner, AlignOptions
+from asrkit.machine.threads import yielding_when_busy
 from asrkit.text.normalize import Normalization
-from asrkit.threads import yielding_when_busy
 
 logger = logging.getLogger(__name__)
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from asrkit.app.training import Session
 from asrkit.app.training_sets import SEVERAL_SETS, read_training_sets
+from asrkit.audio.bandwidth import bandwidth_of, recordings_in
 from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus, TeacherView
 from asrkit.data.plan import BatchOptions, plan_batches
@@ -16,7 +17,6 @@ from asrkit.errors import UserError, some
 from asrkit.families.interface import AsrModel, Family
 from asrkit.families.own_tokens import in_own_tokens
 from asrkit.families.task import AsrTask
-from asrkit.features.bandwidth import bandwidth_of, recordings_in
 from asrkit.features.extract import name_at_own_speed
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess

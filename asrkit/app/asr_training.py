@@ -14,6 +14,7 @@ from asrkit.app.asr_objectives import (
 from asrkit.app.batch_fitting import UpdateSize, fitted_batches
 from asrkit.app.forks import ForkOptions, chosen_fork, equip, fork_options
 from asrkit.app.training import Experiment, ProcessOptions, Session, train
+from asrkit.audio.excerpts import require_channels_listed
 from asrkit.compat.forks.runner import ForkRunner
 from asrkit.config import Settings, to_dict
 from asrkit.config.settings import CommonOptions
@@ -31,7 +32,6 @@ from asrkit.families.registry import (
     named_family,
 )
 from asrkit.features.acoustics import ACOUSTIC_STEPS
-from asrkit.features.excerpts import require_channels_listed
 from asrkit.features.pipeline import OnTheFlyOptions
 from asrkit.formats.training_log import VALIDATION_OF
 from asrkit.objectives.cr_ctc import ConsistencyRegularizedCtc

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from asrkit.audio.chosen_tracks import choose_tracks
+from asrkit.audio.reading import stream_audio
+from asrkit.audio.tracks import TrackChoice
 from asrkit.errors import UserError
-from asrkit.features.audio import stream_audio
-from asrkit.features.chosen_tracks import choose_tracks
-from asrkit.features.tracks import TrackChoice
 from asrkit.files import read_text, write_text
 from asrkit.formats.segments import format_seconds
 from asrkit.importing.clips import Clip, absolute, tabulate
 from asrkit.importing.folder_contents import recordings_in
 from asrkit.inference.cutter import CutOptions, Cutter, TextCut
 from asrkit.inference.shipped import ShippedModel
+from asrkit.machine.threads import yielding_when_busy
 from asrkit.text.normalize import Normalization
-from asrkit.threads import yielding_when_busy
 
 logger = logging.getLogger(__name__)
 LEFT_OUT = "left_out.txt"

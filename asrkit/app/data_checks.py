@@ -4,9 +4,9 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from asrkit.audio.survey import survey
 from asrkit.config import option
 from asrkit.errors import UserError, raise_together, some
-from asrkit.features.survey import survey
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.inspection import Inspection
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from asrkit.audio.survey import durations
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.features.survey import durations
 from asrkit.formats.datadir import FEATURE_TABLES, DataDir, Table, group_by, kind_of
 from asrkit.formats.inspection import read_data_tables
 from asrkit.formats.segments import format_seconds

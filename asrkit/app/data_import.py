@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Literal
 
 from asrkit.app.leaks import HeldOutOptions, without_held_out
+from asrkit.audio.chosen_tracks import choose_tracks
+from asrkit.audio.survey import survey
+from asrkit.audio.waveforms import ChannelOptions
 from asrkit.config import option
 from asrkit.errors import UserError, raise_together, some
-from asrkit.features.chosen_tracks import choose_tracks
-from asrkit.features.survey import survey
-from asrkit.features.waveforms import ChannelOptions
 from asrkit.formats.datadir import SIDES, DataDir, group_by, require_another_directory
 from asrkit.formats.segments import format_seconds
 from asrkit.importing.annotations import AnnotationOptions

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from asrkit.audio.survey import durations
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.features.cmvn import accumulate
-from asrkit.features.survey import durations
 from asrkit.formats.ark import read_matrix, write_ark
 from asrkit.formats.datadir import group_by
 from asrkit.formats.inspection import Inspection

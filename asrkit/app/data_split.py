@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from asrkit.app.leaks import HeldOutOptions, warn_left_out, without_held_out
+from asrkit.audio.overlap import Spans, copies_among, locate, overlapping
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.features.overlap import Spans, copies_among, locate, overlapping
 from asrkit.formats.datadir import ORIGINALS, DataDir, group_by, table_files
 from asrkit.formats.inspection import read_data_tables
 from asrkit.formats.partition import divide, is_fair

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from asrkit.features.survey import survey
+from asrkit.audio.survey import survey
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.tables import normalize_text
 from asrkit.stored.normalization import NO_NFC

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Literal
 
 from asrkit.app.leaks import HeldOutOptions, without_held_out
+from asrkit.audio.survey import durations
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.features.survey import durations
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.datadir import DataDir, group_by
 from asrkit.formats.inspection import read_data_tables

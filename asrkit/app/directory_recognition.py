@@ -13,11 +13,11 @@ from asrkit.app.finished_model import FinishedModel
 from asrkit.app.hearing import Heard, hear
 from asrkit.app.sharding import JobOptions
 from asrkit.app.speech_inputs import utterance_inputs
+from asrkit.audio.waveforms import ChannelOptions
 from asrkit.config import Settings, option
 from asrkit.config.fields import names_in
 from asrkit.config.paths import locate_class
 from asrkit.errors import UserError, raise_together
-from asrkit.features.waveforms import ChannelOptions
 from asrkit.files import read_json, write_json
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.partition import in_runs
@@ -26,12 +26,12 @@ from asrkit.formats.transcripts import Passage
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.shipped import SegmentationOptions, model_digest
 from asrkit.launch.submit import ASRKIT, run_array
+from asrkit.machine.runtime import keep_freed_memory
+from asrkit.machine.threads import yielding_when_busy
 from asrkit.provenance import file_digests, folder_digests
 from asrkit.provenance.digests import of_recordings
-from asrkit.runtime import keep_freed_memory
 from asrkit.search.options import DecodeOptions
 from asrkit.stored.model_json import FILE_NAME
-from asrkit.threads import yielding_when_busy
 
 logger = logging.getLogger(__name__)
 _CACHE, _CACHE_VERSION = "hypotheses", 2

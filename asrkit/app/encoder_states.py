@@ -12,14 +12,14 @@ import torch
 from asrkit.app.finished_model import FinishedModel
 from asrkit.app.sharding import ArkJobOptions, Work, write_features
 from asrkit.app.speech_inputs import utterance_inputs
+from asrkit.audio.chosen_tracks import with_tracks
+from asrkit.audio.waveforms import ChannelOptions, join
 from asrkit.config import Settings, option, positional, to_flags
 from asrkit.errors import UserError
-from asrkit.features.chosen_tracks import with_tracks
-from asrkit.features.waveforms import ChannelOptions, join
 from asrkit.formats.ark import read_matrix, write_matrix
 from asrkit.formats.datadir import DataDir, group_by, require_another_directory
 from asrkit.inference.shipped import ShippedModel
-from asrkit.threads import yielding_when_busy
+from asrkit.machine.threads import yielding_when_busy
 
 logger = logging.getLogger(__name__)
 PROJECTION = "projection.mat"

@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asrkit.app.sharding import ArkJobOptions, Work, write_features
+from asrkit.audio import reading
+from asrkit.audio.bandwidth import bandwidth_of, recordings_in
+from asrkit.audio.chosen_tracks import with_tracks
+from asrkit.audio.waveforms import LOWEST_RATE, ChannelOptions
 from asrkit.config import option, to_flags
 from asrkit.errors import UserError
-from asrkit.features import audio
-from asrkit.features.bandwidth import bandwidth_of, recordings_in
-from asrkit.features.chosen_tracks import with_tracks
 from asrkit.features.extract import extract, name_at_speed
 from asrkit.features.fbank import Fbank
-from asrkit.features.waveforms import LOWEST_RATE, ChannelOptions
 from asrkit.formats.datadir import ORIGINALS, DataDir, write_labels
 from asrkit.formats.tables import read_table, write_table
 from asrkit.stored.normalization import write_normalization
@@ -94,7 +94,7 @@ def _seconds_of_recordings(data: DataDir, utt2dur: Path) -> dict[str, float]:
         """Opening every file would take a fifth as long as the work, so one speaks for its like."""
         size, kind = os.path.getsize(file), (os.path.dirname(file), os.path.splitext(file)[1])
         if not seconds_a_byte.get(kind):
-            seconds_a_byte[kind] = audio.measure(file).seconds / size
+            seconds_a_byte[kind] = reading.measure(file).seconds / size
         return size * seconds_a_byte[kind]
 
     for name, segment in data.segments.items():

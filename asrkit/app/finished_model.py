@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from asrkit.config import Settings, option
-from asrkit.devices import chosen_device, gpu_option
 from asrkit.families.registry import OwnClass
 from asrkit.inference import precision
 from asrkit.inference.shipped import ShippedModel, open_model
+from asrkit.machine.devices import chosen_device, gpu_option
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from asrkit.app.training import ProcessOptions, Session, assemble
 from asrkit.compat.chainer import ChainerUpdater, OwnGenerators
 from asrkit.config import Settings, to_dict
 from asrkit.config.settings import CommonOptions
-from asrkit.devices import usable_device
 from asrkit.errors import UserError
+from asrkit.machine.devices import usable_device
 from asrkit.stored.model_json import FILE_NAME
 from asrkit.training.checkpointer import CheckpointOptions
 from asrkit.training.ranks import Ranks

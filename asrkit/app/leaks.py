@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
+from asrkit.audio.overlap import locate, overlapping
 from asrkit.config import option
 from asrkit.errors import UserError, some
-from asrkit.features.overlap import locate, overlapping
 from asrkit.formats.datadir import SIDES, DataDir
 from asrkit.formats.segments import parse_segment
 from asrkit.formats.tables import read_table

@@ -7,9 +7,9 @@ import os
 from pathlib import Path
 from typing import Any
 
+from asrkit.audio.reading import AudioInfo
+from asrkit.audio.survey import survey
 from asrkit.errors import UserError
-from asrkit.features.audio import AudioInfo
-from asrkit.features.survey import survey
 from asrkit.files import write_together
 from asrkit.formats.inspection import read_data_tables
 from asrkit.formats.speed import without_speed

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 
+from asrkit.audio.chosen_tracks import with_tracks
+from asrkit.audio.excerpts import keep_as_files
+from asrkit.audio.survey import survey
+from asrkit.audio.tracks import TrackChoice
 from asrkit.errors import some
-from asrkit.features.chosen_tracks import with_tracks
-from asrkit.features.excerpts import keep_as_files
 from asrkit.features.extract import name_at_speed
-from asrkit.features.survey import survey
-from asrkit.features.tracks import TrackChoice
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND
 from asrkit.formats.datadir import DataDir, read_labels

@@ -11,12 +11,12 @@ from typing import cast
 import numpy as np
 
 from asrkit.app.transcription import OutputOptions
+from asrkit.audio import reading
+from asrkit.audio.pcm_stream import PcmStream
+from asrkit.audio.tracks import TrackChoice
+from asrkit.audio.waveforms import Downmix
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.features import audio
-from asrkit.features.pcm_stream import PcmStream
-from asrkit.features.tracks import TrackChoice
-from asrkit.features.waveforms import Downmix
 from asrkit.inference.live import EndpointOptions, LiveResult, LiveTranscription
 from asrkit.inference.shipped import ShippedModel
 
@@ -61,7 +61,7 @@ def transcribe_live(
         rate, blocks = _standard_input(options.raw_rate, channel)
     else:
         rate = model.sample_rate
-        blocks = audio.stream_audio(path, rate, channel, track)
+        blocks = reading.stream_audio(path, rate, channel, track)
     stream = LiveTranscription(model, rate, options)
     try:
         for block in blocks:

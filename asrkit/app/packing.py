@@ -9,11 +9,11 @@ from typing import Any
 import torch
 
 from asrkit.app.trained_model import ModelFiles
+from asrkit.audio.bandwidth import bandwidth_of, recordings_in
 from asrkit.config import Settings, option, to_dict
 from asrkit.errors import UserError
 from asrkit.families.description import AsrDescription
 from asrkit.families.interface import AsrModel
-from asrkit.features.bandwidth import bandwidth_of, recordings_in
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table
 from asrkit.formats.decode_dirs import scores_of, split_name

@@ -105,7 +105,7 @@ def method(config: str) -> str:
 
 
 def gpus() -> str:
-    from asrkit.devices import gpus_unasked  # this imports torch
+    from asrkit.machine.devices import gpus_unasked  # this imports torch
 
     return str(gpus_unasked())
 

@@ -10,8 +10,8 @@ from asrkit.formats.data_json import require_labels, result_entry, write_entries
 from asrkit.formats.decoding_time import DecodingTime
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.recognizer import Recognizer
+from asrkit.machine.threads import yielding_when_busy
 from asrkit.search.options import DecodeOptions
-from asrkit.threads import yielding_when_busy
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from asrkit.config.limits import MOST_JOBS
 from asrkit.formats.ark import write_ark
 from asrkit.formats.tables import read_table, write_table
 from asrkit.launch.submit import ASRKIT, balanced_shards, run_array
-from asrkit.runtime import keep_freed_memory
+from asrkit.machine.runtime import keep_freed_memory
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,9 @@ from pathlib import Path
 import soundfile
 
 from asrkit.app.sharding import JobOptions
+from asrkit.audio.reading import read_audio
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
-from asrkit.features.audio import read_audio
 from asrkit.files import atomic_write
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.tables import read_table, write_table

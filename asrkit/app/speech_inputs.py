@@ -11,12 +11,13 @@ from urllib.parse import quote
 
 import numpy as np
 
+from asrkit.audio import reading
+from asrkit.audio.chosen_tracks import choose_tracks
+from asrkit.audio.recording import Recording
+from asrkit.audio.tracks import TrackChoice
+from asrkit.audio.waveforms import resample_blocks
 from asrkit.errors import UserError
-from asrkit.features import audio, segmentation
-from asrkit.features.chosen_tracks import choose_tracks
-from asrkit.features.recording import Recording
-from asrkit.features.tracks import TrackChoice
-from asrkit.features.waveforms import resample_blocks
+from asrkit.features import segmentation
 from asrkit.formats.datadir import DataDir
 from asrkit.importing.folder_contents import recordings_in
 from asrkit.importing.sources import SourceReader
@@ -62,10 +63,10 @@ def speech_inputs(
 
     def waveform(file: Path, sample_rate: int) -> Iterator[np.ndarray]:
         try:
-            yield from audio.stream_audio(file, sample_rate, reader.channel, track, shortfalls)
+            yield from reading.stream_audio(file, sample_rate, reader.channel, track, shortfalls)
         finally:
             if file == files[-1]:
-                audio.warn_of_shortfalls(shortfalls)
+                reading.warn_of_shortfalls(shortfalls)
 
     def whole(file: Path, label: str, place: Path) -> SpeechInput:
         return SpeechInput(label, place, partial(waveform, file), file)
@@ -124,7 +125,7 @@ class _UtteranceReader:
             if not self._unread:
                 self._close()
             if name == self.order[-1]:
-                audio.warn_of_shortfalls(self._shortfalls)
+                reading.warn_of_shortfalls(self._shortfalls)
 
     def _open(self, recording: str, names: Sequence[str]) -> Recording:
         segments = [self._data.segments[name] for name in names]

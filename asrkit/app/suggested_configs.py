@@ -7,10 +7,10 @@ from typing import Literal
 
 import yaml
 
+from asrkit.audio.bandwidth import is_telephone_speech
+from asrkit.audio.survey import durations
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.features.bandwidth import is_telephone_speech
-from asrkit.features.survey import durations
 from asrkit.files import read_text, write_together
 from asrkit.formats.datadir import CONFIDENCES
 from asrkit.formats.inspection import read_data_tables

@@ -14,7 +14,6 @@ import torch
 from asrkit.config import Settings, option
 from asrkit.data.batch import pad_tokens
 from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
-from asrkit.devices import chosen_device, gpu_option
 from asrkit.errors import UserError, some
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.files import atomic_write
@@ -24,10 +23,11 @@ from asrkit.formats.tables import read_transcripts, write_table
 from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
 from asrkit.inference.vocoder import Vocoder
+from asrkit.machine.devices import chosen_device, gpu_option
+from asrkit.machine.threads import yielding_when_busy
 from asrkit.models.tts.interface import Synthesis, SynthesisOptions, Tts, TtsInput
 from asrkit.report.plots import plot_synthesis
 from asrkit.text.tokenizers import UnitOptions
-from asrkit.threads import yielding_when_busy
 from asrkit.weights.description import TtsDescription
 from asrkit.weights.trained import load_tts
 

@@ -8,7 +8,6 @@ import torch
 
 from asrkit.config import option
 from asrkit.data.corpus import SpeechCorpus
-from asrkit.devices import chosen_device, gpu_option
 from asrkit.families.description import AsrDescription, load_asr
 from asrkit.families.interface import AsrModel
 from asrkit.families.own_tokens import in_own_tokens
@@ -16,6 +15,7 @@ from asrkit.families.registry import OwnClass
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import read_data_json
 from asrkit.inference import precision
+from asrkit.machine.devices import chosen_device, gpu_option
 
 _WHOLE_MODEL = {"float64": torch.float64, "float16": torch.float16}
 

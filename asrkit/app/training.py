@@ -16,18 +16,18 @@ from asrkit.config import Settings, option, to_dict
 from asrkit.config.limits import MOST_PROCESSES
 from asrkit.config.plugins import load_class
 from asrkit.data.stream import BatchStream, StreamOptions
-from asrkit.devices import allow_tf32, gpus_unasked, prepare_device, require_gpus
 from asrkit.errors import INTERRUPTED, UserError
 from asrkit.formats.training_log import VALIDATION
 from asrkit.launch import requeue
 from asrkit.launch.ranks import run_ranks
 from asrkit.launch.submit import ASRKIT
-from asrkit.onednn import keep_more_kernels
+from asrkit.machine.devices import allow_tf32, gpus_unasked, prepare_device, require_gpus
+from asrkit.machine.onednn import keep_more_kernels
+from asrkit.machine.runtime import usable_cores
+from asrkit.machine.threads import training_threads, yielding_when_busy
 from asrkit.report.plots import Throttled, plot_curves
-from asrkit.runtime import usable_cores
 from asrkit.stored.made_from import write_record
 from asrkit.stored.model_json import FILE_NAME
-from asrkit.threads import training_threads, yielding_when_busy
 from asrkit.training import snapshots
 from asrkit.training.checkpointer import BestModel, Checkpointer, CheckpointOptions
 from asrkit.training.generators import seed_generators

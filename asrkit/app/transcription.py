@@ -11,9 +11,9 @@ from typing import Literal
 
 from asrkit.app.hearing import hear
 from asrkit.app.speech_inputs import SpeechInput, speech_inputs
+from asrkit.audio.tracks import TrackChoice
 from asrkit.config import option
 from asrkit.errors import UserError, some
-from asrkit.features.tracks import TrackChoice
 from asrkit.files import expect_outputs, write_text
 from asrkit.formats.transcripts import FORMATS, Transcript
 from asrkit.importing.annotations import AnnotationOptions
@@ -21,8 +21,8 @@ from asrkit.importing.manifests import ManifestOptions
 from asrkit.importing.sources import SourceReader
 from asrkit.inference.shipped import ShippedModel
 from asrkit.inference.transcriber import Transcriber
+from asrkit.machine.threads import yielding_when_busy
 from asrkit.provenance.guard import WouldLose
-from asrkit.threads import yielding_when_busy
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from asrkit.app.cutting import LEFT_OUT, cut_by_text
 from asrkit.app.finished_model import FinishedModel
 from asrkit.app.inputs import Inputs, speech_source
 from asrkit.app.outputs import Outputs, data_directory
+from asrkit.audio.waveforms import ChannelOptions
 from asrkit.config import Settings, positional
-from asrkit.features.waveforms import ChannelOptions
 from asrkit.inference.cutter import CutOptions
 from asrkit.provenance.guard import Output
 from asrkit.text.normalize import NormalizationOptions

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from asrkit.app.listing import list_audio, list_features
 from asrkit.app.outputs import Outputs
+from asrkit.audio.waveforms import ChannelOptions
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
-from asrkit.features.waveforms import ChannelOptions
 from asrkit.formats.data_json import stream_data_json
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.provenance.guard import Output, Unforeseen

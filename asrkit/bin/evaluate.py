@@ -12,10 +12,10 @@ from pathlib import Path
 from asrkit.app import directory_recognition
 from asrkit.app.decode_dir import write_word_scores
 from asrkit.app.outputs import Outputs, word_scores
+from asrkit.audio.chosen_tracks import with_tracks
+from asrkit.audio.waveforms import ChannelOptions
 from asrkit.config import Settings, positional
 from asrkit.errors import UserError
-from asrkit.features.chosen_tracks import with_tracks
-from asrkit.features.waveforms import ChannelOptions
 from asrkit.formats.datadir import DataDir, require_another_directory
 from asrkit.formats.transcripts import Transcript
 from asrkit.scoring.conventions import in_conventions_of

@@ -16,10 +16,10 @@ import torch
 
 from asrkit.app.outputs import Outputs
 from asrkit.app.speech_inputs import utterance_inputs
+from asrkit.audio.waveforms import join
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
 from asrkit.families.registry import OwnClass
-from asrkit.features.waveforms import join
 from asrkit.formats.datadir import DataDir
 from asrkit.inference.export import export_onnx, export_transformers
 from asrkit.inference.sherpa.export import export_for_sherpa

@@ -11,9 +11,9 @@ from pathlib import Path
 from asrkit.app import directory_recognition
 from asrkit.app.labelling import LabelOptions, labelled
 from asrkit.app.outputs import Outputs, data_directory
+from asrkit.audio.chosen_tracks import with_tracks
+from asrkit.audio.waveforms import ChannelOptions
 from asrkit.config import Settings, positional
-from asrkit.features.chosen_tracks import with_tracks
-from asrkit.features.waveforms import ChannelOptions
 from asrkit.formats.datadir import DataDir, require_another_directory
 from asrkit.text.normalize import NormalizationOptions
 

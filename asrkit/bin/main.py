@@ -22,9 +22,9 @@ from asrkit.config import Settings
 from asrkit.config.help import as_text
 from asrkit.config.settings import CommonOptions
 from asrkit.errors import OutOfMemory, UserError, did_you_mean, is_out_of_memory
+from asrkit.machine.runtime import lasting_objects, load_numpy_with_one_thread
 from asrkit.provenance.guard import UNGUARDED
 from asrkit.recipes.stages import utils_directory
-from asrkit.runtime import lasting_objects, load_numpy_with_one_thread
 
 COMMANDS = {
     "new": "write a recipe for your own recordings",

@@ -14,8 +14,8 @@ from asrkit.app.inputs import Inputs, not_read, speech_source
 from asrkit.app.live_transcription import LiveOptions, transcribe_live
 from asrkit.app.outputs import Outputs
 from asrkit.app.transcription import OutputOptions, transcribe_all
+from asrkit.audio.waveforms import ChannelOptions
 from asrkit.config import Settings, positional
-from asrkit.features.waveforms import ChannelOptions
 from asrkit.importing.manifests import ManifestOptions
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.shipped import SegmentationOptions

@@ -11,15 +11,15 @@ import soundfile
 
 from asrkit.app.outputs import Outputs, data_directory
 from asrkit.app.speech_inputs import SpeechInput, utterance_inputs
+from asrkit.audio.chosen_tracks import with_tracks
+from asrkit.audio.waveforms import ChannelOptions, join
 from asrkit.config import Settings, option, positional
-from asrkit.devices import chosen_device, gpu_option
-from asrkit.features.chosen_tracks import with_tracks
-from asrkit.features.waveforms import ChannelOptions, join
 from asrkit.files import atomic_write
 from asrkit.formats.datadir import DataDir, require_another_directory
 from asrkit.inference.vocoder import Vocoder
+from asrkit.machine.devices import chosen_device, gpu_option
+from asrkit.machine.threads import yielding_when_busy
 from asrkit.provenance.guard import Output
-from asrkit.threads import yielding_when_busy
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,9 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 import torch
 
+from asrkit.audio.bandwidth import rate_within
+from asrkit.audio.excerpts import read_excerpt
+from asrkit.audio.waveforms import resample
 from asrkit.data.batch import (
     Batch,
     SpeechBatch,
@@ -22,11 +25,8 @@ from asrkit.data.batch import (
 )
 from asrkit.data.sentences import PackedSentences
 from asrkit.errors import UserError, some
-from asrkit.features.bandwidth import rate_within
-from asrkit.features.excerpts import read_excerpt
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
-from asrkit.features.waveforms import resample
 from asrkit.files import stream_lines
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, require_dimension

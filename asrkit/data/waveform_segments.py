@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from asrkit.audio.excerpts import read_excerpt
 from asrkit.data.batch import Batch
-from asrkit.features.excerpts import read_excerpt
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.formats.utterances import UtteranceTable
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from asrkit.audio.waveforms import LOWEST_RATE
 from asrkit.config import Settings, option, to_dict
 from asrkit.config.fields import fields_of
 from asrkit.errors import UserError
@@ -12,7 +13,6 @@ from asrkit.families.interface import AsrModel, Blueprint, Family
 from asrkit.families.registry import FamilyChoice, built_in_family, named_family
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
-from asrkit.features.waveforms import LOWEST_RATE
 from asrkit.files import read_json, write_json
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.size import build_within_limits

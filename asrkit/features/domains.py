@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from asrkit.features.bandwidth import limited
+from asrkit.audio.bandwidth import limited
 from asrkit.features.deltas import with_deltas
 from asrkit.features.fbank import POWER_FLOOR
 from asrkit.features.noises import Clips

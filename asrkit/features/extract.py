@@ -8,12 +8,12 @@ from contextlib import closing
 
 import numpy as np
 
+from asrkit.audio import reading
+from asrkit.audio.bandwidth import rate_within
+from asrkit.audio.recording import Recording
+from asrkit.audio.waveforms import join
 from asrkit.errors import UserError, raise_together, some
-from asrkit.features import audio
-from asrkit.features.bandwidth import rate_within
 from asrkit.features.fbank import Fbank
-from asrkit.features.recording import Recording
-from asrkit.features.waveforms import join
 from asrkit.formats.datadir import DataDir
 
 logger = logging.getLogger(__name__)
@@ -59,14 +59,14 @@ def extract(
                 except UserError as error:
                     errors.append(error.at(utterance))
                     continue
-                speech = audio.resample(speech, rate, narrow_rate := rate_within(bandwidth, rate))
+                speech = reading.resample(speech, rate, narrow_rate := rate_within(bandwidth, rate))
                 for speed in speeds:
                     name = name_at_speed(utterance, speed)
-                    resampled = audio.resample(speech, narrow_rate * speed, target_rate)
+                    resampled = reading.resample(speech, narrow_rate * speed, target_rate)
                     yield name, fbank(resampled, seed=zlib.crc32(name.encode()))
         if source.missing:
             shortfalls[recording] = source.missing
-    audio.warn_of_shortfalls(shortfalls)
+    reading.warn_of_shortfalls(shortfalls)
     if upsampled:
         logger.warning(
             "upsampled to %g Hz, which leaves their upper bands empty: %s",

@@ -8,9 +8,9 @@ from typing import Protocol
 
 import numpy as np
 
+from asrkit.audio.excerpts import read_excerpt
+from asrkit.audio.reading import measure
 from asrkit.errors import UserError, raise_together
-from asrkit.features.audio import measure
-from asrkit.features.excerpts import read_excerpt
 from asrkit.formats.utterances import Excerpt
 from asrkit.importing.folder_contents import recordings_among, visible_files
 from asrkit.provenance import file_digests

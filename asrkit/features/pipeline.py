@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from asrkit.audio.waveforms import ChannelOptions
 from asrkit.config import Settings, option, sources, to_dict
 from asrkit.errors import UserError
 from asrkit.features.cmvn import Cmvn
 from asrkit.features.deltas import with_deltas
 from asrkit.features.fbank import Fbank, FbankOptions
 from asrkit.features.griffin_lim import griffin_lim
-from asrkit.features.waveforms import ChannelOptions
 
 
 @dataclass(frozen=True)

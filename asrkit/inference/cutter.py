@@ -14,7 +14,7 @@ from asrkit.data.batch import pad_matrices
 from asrkit.errors import UserError
 from asrkit.features.segmentation import cut_recording
 from asrkit.inference.shipped import ShippedModel
-from asrkit.runtime import release_freed_memory
+from asrkit.machine.runtime import release_freed_memory
 from asrkit.scoring.alignment import count_errors
 from asrkit.search.following import Frames, TextFollower, greedy_runs
 from asrkit.text.phrases import Phrases

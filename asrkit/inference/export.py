@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from asrkit.audio.waveforms import resample
 from asrkit.data.batch import pad, pad_matrices
 from asrkit.errors import UserError, import_extra
-from asrkit.features.waveforms import resample
 from asrkit.files import atomic_write
 from asrkit.inference.front_ends import FromWaveforms, WithFrontEnd
 from asrkit.inference.onnx_graphs import exporting, traced

@@ -8,9 +8,9 @@ import numpy as np
 import soxr
 import torch
 
+from asrkit.audio.waveforms import as_floats, require_usable
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.features.waveforms import as_floats, require_usable
 from asrkit.formats.transcripts import Passage
 from asrkit.inference.passages import passage_of
 from asrkit.inference.shipped import ShippedModel

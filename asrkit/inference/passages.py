@@ -10,7 +10,7 @@ from asrkit.features.segmentation import AudioSegment
 from asrkit.formats.transcripts import Passage, Word
 from asrkit.inference.shipped import ShippedModel
 from asrkit.inference.words import timed_words
-from asrkit.runtime import release_freed_memory
+from asrkit.machine.runtime import release_freed_memory
 from asrkit.search.interface import Hypothesis
 
 _BATCH_SECONDS = 30  # with padding. It bounds the memory; a longer piece goes alone

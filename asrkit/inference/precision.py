@@ -1,7 +1,7 @@
 """When a recogniser decodes in bfloat16."""
 
-from asrkit.devices import has_fast_bfloat16
 from asrkit.families.interface import AsrModel
+from asrkit.machine.devices import has_fast_bfloat16
 
 HELP = (
     "The precision that the model computes in. bfloat16 is for the encoder, or for all of a "

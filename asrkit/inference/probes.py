@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from asrkit.audio.waveforms import resample
 from asrkit.features.griffin_lim import griffin_lim
 from asrkit.features.transforms import cosine_basis
-from asrkit.features.waveforms import resample
 from asrkit.inference.shipped import ShippedModel
 
 _SYLLABLES_PER_SECOND, _CEPSTRA = 10, 10

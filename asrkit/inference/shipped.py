@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from asrkit.audio.bandwidth import rate_within
+from asrkit.audio.waveforms import resample
 from asrkit.config import Settings, option
 from asrkit.errors import UserError, some
 from asrkit.families.description import AsrDescription, load_asr
 from asrkit.families.hub_source import ModelSource
 from asrkit.families.registry import hub_family
-from asrkit.features.bandwidth import rate_within
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.segmentation import AudioSegment, cut_recording, joined
-from asrkit.features.waveforms import resample
 from asrkit.files import digest_of
 from asrkit.inference.lm_files import LmFiles
 from asrkit.inference.recognizer import Recognizer

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from asrkit.audio.reading import stream_audio
+from asrkit.audio.tracks import TrackChoice
+from asrkit.audio.waveforms import as_floats, in_blocks, require_channel, require_usable
 from asrkit.config import Settings
 from asrkit.data.batch import pad_matrices
 from asrkit.errors import UserError
-from asrkit.features.audio import stream_audio
 from asrkit.features.segmentation import AudioSegment
-from asrkit.features.tracks import TrackChoice
-from asrkit.features.waveforms import as_floats, in_blocks, require_channel, require_usable
 from asrkit.formats.transcripts import Transcript
 from asrkit.inference.live import EndpointOptions, LiveTranscription
 from asrkit.inference.passages import passages_of

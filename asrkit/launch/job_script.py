@@ -9,7 +9,7 @@ from pathlib import Path
 from asrkit.launch.logs import side_folder
 from asrkit.launch.request import Request
 from asrkit.launch.requeue import STOP_FILE
-from asrkit.runtime import NO_GPU
+from asrkit.machine.runtime import NO_GPU
 
 _SCRIPT = """\
 #!/bin/bash

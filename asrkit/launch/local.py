@@ -11,7 +11,7 @@ from queue import SimpleQueue
 from asrkit.launch import logs, outcome
 from asrkit.launch.children import Children, forwarding_signals
 from asrkit.launch.request import Job, Request
-from asrkit.runtime import NO_GPU, listed_gpus, usable_cores
+from asrkit.machine.runtime import NO_GPU, listed_gpus, usable_cores
 
 
 def main(argv: Sequence[str]) -> int:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from asrkit.onednn import mm, suits_onednn
+from asrkit.machine.onednn import mm, suits_onednn
 
 # The multiplications that repay a kernel. A search's shapes recur at every step.
 _FEWEST_IN_TRAINING, _FEWEST_IN_DECODING = 10**7, 2 * 10**6

@@ -10,9 +10,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from asrkit.audio.recording import Recording
+from asrkit.audio.waveforms import between, join, resample_blocks
 from asrkit.errors import UserError
-from asrkit.features.recording import Recording
-from asrkit.features.waveforms import between, join, resample_blocks
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.segments import Segment
 from asrkit.formats.tables import read_table

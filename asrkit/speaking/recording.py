@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from asrkit.audio.waveforms import LOWEST_RATE, resample
 from asrkit.config import option
 from asrkit.config.limits import MOST_SAMPLE_RATE
 from asrkit.features.acoustics import AcousticStep, Noise, Pad, Reverb, apply_steps
 from asrkit.features.domains import Waveforms
-from asrkit.features.waveforms import LOWEST_RATE, resample
 
 _PEAKS = -26, -2  # in dB, of full scale
 _SILENCE = 1e-3  # of the peak

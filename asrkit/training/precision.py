@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
-from asrkit.devices import has_fast_bfloat16
 from asrkit.errors import UserError
+from asrkit.machine.devices import has_fast_bfloat16
 from asrkit.training.teacher import FullPrecision
 
 _NORMALISATIONS = (nn.LayerNorm, nn.GroupNorm, nn.BatchNorm1d, nn.BatchNorm2d)

@@ -10,7 +10,7 @@ from asrkit.formats.data_json import read_data_json, read_entries, write_data_js
 from asrkit.formats.tables import read_table
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.launch.submit import ASRKIT, balanced_shards
-from asrkit.runtime import usable_cores
+from asrkit.machine.runtime import usable_cores
 from asrkit.text.tokenizers import joiner_for
 from races import DTYPES, ESPNET1, ESPNET2, KEEP_FREED_MEMORY, ONE_THREAD, Race, error_rates
 from races.espnet2_files import write_config, write_data

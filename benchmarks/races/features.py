@@ -10,7 +10,7 @@ from measuring import Side
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.tables import read_table, write_table
 from asrkit.launch.submit import ASRKIT
-from asrkit.runtime import usable_cores
+from asrkit.machine.runtime import usable_cores
 from races import ONE_THREAD, PEERS, Race
 
 AS_OURS = "--num-mel-bins=80", "--dither=0"  # for Kaldi's filterbanks

@@ -14,7 +14,7 @@ from measuring import Side
 
 from asrkit.formats.tables import read_table, write_table
 from asrkit.launch.submit import ASRKIT
-from asrkit.runtime import usable_cores
+from asrkit.machine.runtime import usable_cores
 from races import DTYPES, KEEP_FREED_MEMORY, ONE_THREAD, Race, error_rates
 
 _LONGEST_SECONDS = 8  # of a piece. The model has heard no longer speech

@@ -15,10 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from asrkit.app.leaks import Sets, require_no_leaks
+from asrkit.audio import identity
+from asrkit.audio.overlap import Span, overlapping
 from asrkit.bin.main import main
 from asrkit.errors import UserError
-from asrkit.features import identity
-from asrkit.features.overlap import Span, overlapping
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.tables import read_table, write_table
 from asrkit.formats.wav_entries import entry_of_track

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from asrkit.features.audio import measure, read_wav_scp_entry
+from asrkit.audio.reading import measure, read_wav_scp_entry
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import write_entries
 from asrkit.formats.decoding_time import DecodingTime

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from asrkit.audio.reading import read_audio, resample
 from asrkit.config import Settings
-from asrkit.features.audio import read_audio, resample
 from asrkit.features.fbank import Fbank, FbankOptions
 from asrkit.formats.tables import write_table
 from tests.helpers import ROOT

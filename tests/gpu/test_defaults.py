@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from asrkit.bin.main import main
-from asrkit.runtime import NO_GPU
+from asrkit.machine.runtime import NO_GPU
 from tests.helpers import ON_A_GPU, run
 
 pytestmark = [*ON_A_GPU, pytest.mark.usefixtures("no_plots")]

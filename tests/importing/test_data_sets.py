@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 import soundfile
 
-from asrkit.features.audio import read_wav_scp_entry
+from asrkit.audio.reading import read_wav_scp_entry
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.segments import Segment
 from asrkit.formats.tables import read_table

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from asrkit import onednn
+from asrkit.machine import onednn
 from asrkit.models import linear
 
 

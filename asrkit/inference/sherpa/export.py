@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import torch
 
+from asrkit.audio.waveforms import resample
 from asrkit.errors import UserError, import_extra
 from asrkit.features.fbank import PCM_SCALE, POWER_FLOOR, Fbank
-from asrkit.features.waveforms import resample
 from asrkit.files import write_together
 from asrkit.formats.vocabulary import UNKNOWN
 from asrkit.inference.onnx_graphs import exporting

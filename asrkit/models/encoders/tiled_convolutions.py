@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 from torch.nn import functional as F
 
+from asrkit.machine.onednn import bmm, suits_onednn
 from asrkit.models.layers import at_least_float32
-from asrkit.onednn import bmm, suits_onednn
 
 _TILE, _ONEDNN_TILE = 256, 1024  # positions of the output
 _FEWEST_CHANNELS = 96  # with fewer, torch's own convolutions are faster

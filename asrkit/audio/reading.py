@@ -17,12 +17,12 @@ from typing import Any
 
 import numpy as np
 
+from asrkit.audio.decoders import Decoder, open_decoder
+from asrkit.audio.sph2pipe import OneChannel, converted_by
+from asrkit.audio.tracks import TrackChoice
+from asrkit.audio.waveforms import Downmix, join, require_usable, resample_blocks
+from asrkit.audio.waveforms import resample as resample
 from asrkit.errors import UserError, some
-from asrkit.features.decoders import Decoder, open_decoder
-from asrkit.features.sph2pipe import OneChannel, converted_by
-from asrkit.features.tracks import TrackChoice
-from asrkit.features.waveforms import Downmix, join, require_usable, resample_blocks
-from asrkit.features.waveforms import resample as resample
 from asrkit.formats.segments import Segment
 from asrkit.formats.speed import without_speed
 from asrkit.formats.wav_entries import track_in

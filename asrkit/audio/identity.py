@@ -16,9 +16,9 @@ from typing import NamedTuple
 
 import soundfile
 
+from asrkit.audio.reading import open_file
+from asrkit.audio.sph2pipe import converted_by
 from asrkit.errors import UserError
-from asrkit.features.audio import open_file
-from asrkit.features.sph2pipe import converted_by
 from asrkit.files import digest_of
 from asrkit.formats.speed import without_speed
 from asrkit.formats.wav_entries import track_in

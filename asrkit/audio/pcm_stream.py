@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import soundfile
 
+from asrkit.audio.waveforms import require_sane, require_usable
 from asrkit.errors import UserError
-from asrkit.features.waveforms import require_sane, require_usable
 
 _READ_BYTES, _FORMAT_BYTES = 2**14, 40
 _BYTE_ORDERS = {b"RIFF": "<", b"RF64": "<", b"BW64": "<", b"RIFX": ">"}

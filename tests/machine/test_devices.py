@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from asrkit.devices import gpus_unasked
-from asrkit.runtime import NO_GPU
+from asrkit.machine.devices import gpus_unasked
+from asrkit.machine.runtime import NO_GPU
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from asrkit.audio.reading import measure, read_audio, resample, stream_audio
 from asrkit.errors import UserError
-from asrkit.features.audio import measure, read_audio, resample, stream_audio
 from tests.helpers import ROOT
 
 FORMS = {
@@ -35,7 +35,7 @@ def saved(request, tmp_path, speech):
 
 
 def test_every_form_gives_the_samples_whatever_its_name(saved, speech, monkeypatch):
-    monkeypatch.setattr("asrkit.features.waveforms._BLOCK_FRAMES", 10_000)
+    monkeypatch.setattr("asrkit.audio.waveforms._BLOCK_FRAMES", 10_000)
     samples, rate = read_audio(saved)
     assert (rate, measure(str(saved)).seconds) == (16000, len(speech) / 16000)
     assert np.std(samples - speech) < 0.2 * np.std(speech)

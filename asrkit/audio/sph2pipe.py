@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from asrkit.audio.decoders import Decoder
 from asrkit.errors import UserError
-from asrkit.features.decoders import Decoder
 
 _COMMAND = re.compile(
     r"(?:[\w./-]*/)?sph2pipe(?: +(?:-f +(?:wav|rif)|-p|-c +(?P<channel>[12])))+"

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
+from asrkit.audio.decoders import Decoder
+from asrkit.audio.reading import open_entry
+from asrkit.audio.waveforms import join, resample
 from asrkit.errors import UserError
-from asrkit.features.audio import open_entry
-from asrkit.features.decoders import Decoder
-from asrkit.features.waveforms import join, resample
 from asrkit.formats.speed import without_speed
 from asrkit.formats.tables import read_table
 

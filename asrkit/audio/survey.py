@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
+from asrkit.audio.reading import AudioInfo, measure, require_within, warn_of_shortfalls
+from asrkit.audio.waveforms import require_channel
 from asrkit.errors import UserError, raise_together
-from asrkit.features.audio import AudioInfo, measure, require_within, warn_of_shortfalls
-from asrkit.features.waveforms import require_channel
 from asrkit.formats.datadir import DataDir
-from asrkit.runtime import usable_cores
+from asrkit.machine.runtime import usable_cores
 
 
 @dataclass

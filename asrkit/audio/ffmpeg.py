@@ -9,11 +9,11 @@ from typing import Any
 import av
 import numpy as np
 
+from asrkit.audio import waveforms
+from asrkit.audio.containers import require_nearly_whole
+from asrkit.audio.timeline import MIN_GAP, Timeline
+from asrkit.audio.tracks import Track, TrackChoice
 from asrkit.errors import UserError
-from asrkit.features import waveforms
-from asrkit.features.containers import require_nearly_whole
-from asrkit.features.timeline import MIN_GAP, Timeline
-from asrkit.features.tracks import Track, TrackChoice
 
 # Formats whose timestamps are true, so that a gap in them is silence. So are those of any video.
 _SEEKABLE = {"mov", "matroska", "mp3"}

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import soundfile
 
+from asrkit.audio.excerpts import read_excerpt
+from asrkit.audio.reading import read_audio, stream_audio
 from asrkit.bin.main import main
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.errors import UserError
-from asrkit.features.audio import read_audio, stream_audio
-from asrkit.features.excerpts import read_excerpt
 from asrkit.features.fbank import Fbank, FbankOptions
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import read_data_json

@@ -7,7 +7,7 @@ import sys
 import pytest
 import torch
 
-from asrkit import threads
+from asrkit.machine import threads
 from tests.helpers import run, wait_for
 
 RELEASED_PATH_SH = (

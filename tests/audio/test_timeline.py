@@ -6,8 +6,8 @@ import av
 import numpy as np
 import pytest
 
-from asrkit.features.audio import measure, stream_audio
-from asrkit.features.excerpts import read_excerpt
+from asrkit.audio.excerpts import read_excerpt
+from asrkit.audio.reading import measure, stream_audio
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.utterances import Excerpt
 from tests.helpers import run

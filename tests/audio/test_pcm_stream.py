@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import soundfile
 
+from asrkit.audio.pcm_stream import PcmStream
 from asrkit.errors import UserError
-from asrkit.features.pcm_stream import PcmStream
 from tests.media import RATE, speech
 
 STEREO = np.column_stack([speech(0.1), speech(0.1)[::-1]])[:-1]

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, BinaryIO
 
+from asrkit.audio.flac import last_sample_count
 from asrkit.errors import UserError
-from asrkit.features.flac import last_sample_count
 
 _STREAMED_LENGTH = 0x7FFF0000  # writers to a pipe put this much or more in a 32-bit length
 _MOST_PADDING = 4096  # bytes after the samples that may be neither a chunk nor more samples

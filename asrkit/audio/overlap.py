@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from asrkit.features.identity import origins_of
+from asrkit.audio.identity import origins_of
 from asrkit.formats.datadir import DataDir
 
 MAX_SHARED_SECONDS = 0.2  # neighbours may share their padding, but not a word

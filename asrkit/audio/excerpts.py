@@ -8,11 +8,11 @@ from urllib.parse import quote
 import numpy as np
 import soundfile
 
+from asrkit.audio import reading
+from asrkit.audio.decoders import Decoder
+from asrkit.audio.recording import blocks_at_speed
+from asrkit.audio.waveforms import ChannelOptions, Downmix, join
 from asrkit.errors import UserError, raise_together
-from asrkit.features import audio
-from asrkit.features.decoders import Decoder
-from asrkit.features.recording import blocks_at_speed
-from asrkit.features.waveforms import ChannelOptions, Downmix, join
 from asrkit.files import atomic_write
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.segments import Segment
@@ -37,7 +37,7 @@ def keep_as_files(data: DataDir, recordings: Iterable[str], directory: Path) -> 
 
 def _keep(entry: str, directory: Path, stem: str) -> Path:
     entry, speed = without_speed(entry)
-    with audio.open_entry(entry) as decoder:
+    with reading.open_entry(entry) as decoder:
         rate, channels = decoder.rate, decoder.channels
         kind = "flac" if channels <= _MOST_FLAC_CHANNELS and rate <= _HIGHEST_FLAC_RATE else "w64"
         with (
@@ -55,7 +55,7 @@ def require_channels_listed(utterances: Sequence[Utterance], fbank_conf: Path | 
         return
     for each in utterances[:: len(utterances) // _MOST_FILES_CHECKED + 1]:
         if each.excerpt and each.excerpt.channel is None:
-            with audio.open_file(Path(each.features)) as decoder:
+            with reading.open_file(Path(each.features)) as decoder:
                 channels = decoder.channels
             if channels > 1:
                 cause = f"asks for channel {channel}, and data.json has none for {each.id}"
@@ -67,18 +67,18 @@ def read_excerpt(path: Path, excerpt: Excerpt, rate: float) -> np.ndarray:
     """Return that part of a file, at this sample rate. Only what is needed is decoded."""
     if excerpt.end is not None:
         # A long file is searched for its real end only if the excerpt may lie past the stated one.
-        with suppress(UserError), audio.open_file(path, checked=False) as decoder:
+        with suppress(UserError), reading.open_file(path, checked=False) as decoder:
             samples, start = _read(decoder, excerpt)
             if start + len(samples) == round(excerpt.end * decoder.rate):
-                return audio.resample(samples, decoder.rate * excerpt.speed, rate)
-    with audio.open_file(path) as decoder:
+                return reading.resample(samples, decoder.rate * excerpt.speed, rate)
+    with reading.open_file(path) as decoder:
         samples, start = _read(decoder, excerpt)
     frames = start + len(samples)
     if start and not len(samples):
-        with audio.open_file(path) as decoder:
+        with reading.open_file(path) as decoder:
             frames = decoder.count()
-    audio.require_within(Segment(path.name, excerpt.start, excerpt.end), frames / decoder.rate)
-    return audio.resample(samples, decoder.rate * excerpt.speed, rate)
+    reading.require_within(Segment(path.name, excerpt.start, excerpt.end), frames / decoder.rate)
+    return reading.resample(samples, decoder.rate * excerpt.speed, rate)
 
 
 def _read(decoder: Decoder, excerpt: Excerpt) -> tuple[np.ndarray, int]:

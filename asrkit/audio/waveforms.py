@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 import soxr
 
+from asrkit.audio.tracks import TrackChoice
 from asrkit.config import Settings, option, sources
 from asrkit.errors import UserError
-from asrkit.features.tracks import TrackChoice
 
 LOWEST_RATE, HIGHEST_RATE, MOST_CHANNELS = 1000, 768_000, 256
 LOUDEST = 2**16  # times full scale. Some programs write floats on the scale of 16-bit integers

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import torch
 
-from asrkit.runtime import usable_cores
+from asrkit.machine.runtime import usable_cores
 
 logger = logging.getLogger(__name__)
 

@@ -14,10 +14,10 @@ import numpy as np
 import pytest
 import soundfile
 
+from asrkit.audio.excerpts import read_excerpt
+from asrkit.audio.reading import measure, read_audio, resample, stream_audio
 from asrkit.bin.main import main
 from asrkit.errors import UserError
-from asrkit.features.audio import measure, read_audio, resample, stream_audio
-from asrkit.features.excerpts import read_excerpt
 from asrkit.formats.ark import write_ark
 from asrkit.formats.data_json import read_data_json
 from asrkit.formats.tables import write_table

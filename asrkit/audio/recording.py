@@ -10,10 +10,10 @@ from itertools import takewhile
 
 import numpy as np
 
+from asrkit.audio import reading
+from asrkit.audio.decoders import Decoder
+from asrkit.audio.waveforms import Downmix, between, require_usable, resample_blocks
 from asrkit.errors import UserError
-from asrkit.features import audio
-from asrkit.features.decoders import Decoder
-from asrkit.features.waveforms import Downmix, between, require_usable, resample_blocks
 from asrkit.formats.segments import Segment
 from asrkit.formats.speed import without_speed
 
@@ -33,7 +33,7 @@ class Recording:
     def __init__(self, entry: str, segments: Collection[Segment], channel: int | None) -> None:
         entry, speed = without_speed(entry)
         with ExitStack() as files:
-            self._decoder = files.enter_context(audio.open_entry(entry))
+            self._decoder = files.enter_context(reading.open_entry(entry))
             self.rate, self._speed, self._channel = self._decoder.rate, speed, channel
             require_usable(self.rate * speed)
             self._files = files.pop_all()
@@ -63,7 +63,7 @@ class Recording:
             yield mix(block)[position - first : int(min(stop - first, len(block)))]
             position = first + len(block)
         if position < stop:
-            audio.require_within(segment, self._seconds())
+            reading.require_within(segment, self._seconds())
 
     def _span(self, segment: Segment) -> tuple[int, float]:
         end = np.inf if segment.end is None else round(segment.end * self.rate)
@@ -72,7 +72,7 @@ class Recording:
     def _seconds(self) -> float:
         """The recording's length, once its end has been met."""
         if self._decoder.can_seek and not len(self._block):  # a seek went past it
-            return audio.measure(self._entry).seconds / self._speed
+            return reading.measure(self._entry).seconds / self._speed
         return (self._position + len(self._block)) / self.rate
 
     def _block_at(self, position: int) -> tuple[int, np.ndarray] | None:

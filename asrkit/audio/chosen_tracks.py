@@ -3,10 +3,10 @@
 from contextlib import suppress
 from pathlib import Path
 
+from asrkit.audio.containers import may_have_tracks
+from asrkit.audio.reading import open_file
+from asrkit.audio.tracks import NoSuchTrack, TrackChoice
 from asrkit.errors import UserError, raise_together
-from asrkit.features.audio import open_file
-from asrkit.features.containers import may_have_tracks
-from asrkit.features.tracks import NoSuchTrack, TrackChoice
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.speed import entry_at_speed, without_speed
 from asrkit.formats.wav_entries import entry_of_track

@@ -9,10 +9,10 @@ from typing import Any, BinaryIO, Protocol
 import numpy as np
 import soundfile
 
+from asrkit.audio import waveforms
+from asrkit.audio.containers import Part, may_have_tracks, require_nearly_whole, streams_in
+from asrkit.audio.tracks import Track, TrackChoice
 from asrkit.errors import UserError
-from asrkit.features import waveforms
-from asrkit.features.containers import Part, may_have_tracks, require_nearly_whole, streams_in
-from asrkit.features.tracks import Track, TrackChoice
 
 _UNKNOWN_FRAMES = 2**62  # libsndfile gives more than this for FLAC that was written to a pipe
 
@@ -63,7 +63,7 @@ def _decoder_of(stream: Any, track: TrackChoice) -> Decoder:
     if decoder := _Libsndfile.attempt(stream):
         decoder.require_last_sample()
         return decoder
-    from asrkit.features.ffmpeg import Ffmpeg  # slow to import, and most corpora never need it
+    from asrkit.audio.ffmpeg import Ffmpeg  # slow to import, and most corpora never need it
 
     return Ffmpeg(stream, track)
 

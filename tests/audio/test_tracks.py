@@ -4,11 +4,11 @@ import av
 import numpy as np
 import pytest
 
+from asrkit.audio.chosen_tracks import choose_tracks
+from asrkit.audio.identity import origins_of
+from asrkit.audio.reading import measure, read_wav_scp_entry, stream_audio
+from asrkit.audio.tracks import TrackChoice
 from asrkit.errors import UserError
-from asrkit.features.audio import measure, read_wav_scp_entry, stream_audio
-from asrkit.features.chosen_tracks import choose_tracks
-from asrkit.features.identity import origins_of
-from asrkit.features.tracks import TrackChoice
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.speed import entry_at_speed
 from asrkit.formats.wav_entries import entry_of_track, is_command, with_file

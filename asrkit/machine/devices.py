@@ -9,7 +9,7 @@ import torch
 
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.runtime import NO_GPU, keep_freed_memory, listed_gpus
+from asrkit.machine.runtime import NO_GPU, keep_freed_memory, listed_gpus
 
 logger = logging.getLogger(__name__)
 _OTHER_BUILD = "Install a build of torch for this GPU, from https://pytorch.org/get-started"

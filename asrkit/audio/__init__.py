@@ -1,0 +1,1 @@
+"""Reading audio: containers, decoders, tracks and waveforms."""

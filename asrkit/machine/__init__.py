@@ -1,0 +1,1 @@
+"""Cores, threads, GPUs and the libraries that compute on them."""
