@@ -8,7 +8,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from asrkit.app.in_chainer import asr_updater
+    from asrkit.commands.training.in_chainer import asr_updater
     from asrkit.config import option
     from asrkit.data.batch import SpeechBatch
     from asrkit.errors import UserError
@@ -58,7 +58,7 @@ _HOMES = (
     "families.hybrid.objective",
     "inference.live",
     "inference.transcriber",
-    "app.in_chainer",
+    "commands.training.in_chainer",
 )
 
 

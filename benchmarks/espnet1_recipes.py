@@ -7,8 +7,8 @@ import argparse
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from asrkit.app.recipe_review import Review
-from asrkit.bin.main import check_arguments
+from asrkit.commands.catalog import check_arguments
+from asrkit.commands.recipes.recipe_review import Review
 from asrkit.recipes.gaps import Kind
 from asrkit.report.tables import table
 

@@ -15,8 +15,8 @@ from pathlib import Path
 
 import torch
 
-from asrkit.app.speech_inputs import utterance_inputs
 from asrkit.audio.waveforms import join
+from asrkit.commands.inference.speech_inputs import utterance_inputs
 from asrkit.config import Settings
 from asrkit.data.batch import pad_matrices
 from asrkit.formats.datadir import DataDir

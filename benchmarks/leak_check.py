@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from asrkit.app.data_split import SplitOptions, split_data
-from asrkit.app.leaks import Sets, require_no_leaks
+from asrkit.commands.data.data_split import SplitOptions, split_data
+from asrkit.commands.data.leaks import Sets, require_no_leaks
 from asrkit.formats.tables import write_table
 from asrkit.report.tables import table
 

@@ -20,8 +20,8 @@ import numpy as np
 import torch
 
 from asrkit import Transcriber
-from asrkit.app.speech_inputs import utterance_inputs
 from asrkit.audio.waveforms import join
+from asrkit.commands.inference.speech_inputs import utterance_inputs
 from asrkit.formats.datadir import DataDir
 from asrkit.launch.submit import ASRKIT
 from asrkit.scoring.alignment import align

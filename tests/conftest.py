@@ -41,7 +41,9 @@ def _own_log_handlers():
 @pytest.fixture
 def no_plots(monkeypatch):
     """Curves take longer to draw than a toy model takes to train."""
-    monkeypatch.setattr("asrkit.app.training.plot_curves", lambda records, directory: None)
+    monkeypatch.setattr(
+        "asrkit.commands.training.running.plot_curves", lambda records, directory: None
+    )
 
 
 @pytest.fixture(scope="session")
@@ -69,7 +71,9 @@ def synthesisers(toy, tmp_path_factory):
     """A directory with a trained TTS in monotonic/, and a barely trained one in tacotron2/."""
     directory = tmp_path_factory.mktemp("synthesisers")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("asrkit.app.training.plot_curves", lambda records, directory: None)
+        patch.setattr(
+            "asrkit.commands.training.running.plot_curves", lambda records, directory: None
+        )
         run(*toy.tts_train(directory / "monotonic", "monotonic", epochs=15, lr=0.02))
         run(*toy.tts_train(directory / "tacotron2", "tacotron2", epochs=4, lr=0.02))
     return directory
@@ -104,7 +108,9 @@ def shipped(tones, tmp_path_factory):
     asr = {"train_json": listing, "valid_json": listing, "outdir": experiment / "results"}
     asr |= {"batch_size": 4, "epochs": 15, "mtlalpha": 0.9, "num_save_attention": 0}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("asrkit.app.training.plot_curves", lambda records, directory: None)
+        patch.setattr(
+            "asrkit.commands.training.running.plot_curves", lambda records, directory: None
+        )
         run("lm-train", *flags(common | lm | {"layer": 1, "unit": 8, "epoch": 1}))
         run("asr-train", *flags(common | TINY | asr | {"num_save_ctc": 0}))
     decoding = ["--config", root / "decode.yaml", "--rnnlm", root / "lm" / "rnnlm.model.best"]
@@ -169,7 +175,9 @@ def streaming(plain_tones, tmp_path_factory):
     }
     options["transformer_encoder_pos_enc_layer_type"] = "rotary"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("asrkit.app.training.plot_curves", lambda records, directory: None)
+        patch.setattr(
+            "asrkit.commands.training.running.plot_curves", lambda records, directory: None
+        )
         run("asr-train", *flags(TINY | options | {"mtlalpha": 1, "outdir": root / "ctc"}))
     write_as_transducer(root / "ctc" / "model.loss.best", root / "transducer" / "model.loss.best")
     for name in ("ctc", "transducer"):

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 import torch
 
-import asrkit.app.training
+import asrkit.commands.training.running
 from asrkit.bin.main import main
 from asrkit.config import Settings
 from asrkit.data.corpus import SpeechCorpus
@@ -220,7 +220,9 @@ def start_process(argv, stderr, environment=(), file_size_limit=None, capped=Fal
     If `capped`, it gets 10 seconds of CPU and 1.5 GB more than it starts with.
     """
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["tests.helpers", "asrkit.bin.asr_train", "torch._dynamo"])
+    context.set_forkserver_preload(
+        ["tests.helpers", "asrkit.commands.training.asr_train", "torch._dynamo"]
+    )
     process = context.Process(
         target=_be_asrkit, args=(argv, stderr, dict(environment), file_size_limit, capped)
     )
@@ -233,7 +235,7 @@ def _be_asrkit(argv, stderr, environment, file_size_limit, capped):
     os.environ.update(environment)
     os.dup2(os.open(stderr, os.O_WRONLY | os.O_CREAT | os.O_APPEND), 2)
     multiprocessing.set_start_method("fork", force=True)
-    asrkit.app.training.plot_curves = lambda records, directory: None
+    asrkit.commands.training.running.plot_curves = lambda records, directory: None
     if file_size_limit:
         resource.setrlimit(resource.RLIMIT_FSIZE, (file_size_limit, file_size_limit))
     if capped:

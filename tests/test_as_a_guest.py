@@ -98,7 +98,7 @@ def untouched(monkeypatch):
 @pytest.fixture(autouse=True)
 def _with_onednn_in_every_layer(monkeypatch):
     monkeypatch.setattr(onednn, "_IS_FASTER", torch.backends.mkldnn.is_available())
-    monkeypatch.setattr("asrkit.models.linear._FEWEST_IN_DECODING", 1)
+    monkeypatch.setattr("asrkit.models.linear._MIN_IN_DECODING", 1)
 
 
 @pytest.fixture(scope="module")
@@ -123,7 +123,7 @@ def load(shipped, streaming, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _whisper_hears_tones(monkeypatch):
-    monkeypatch.setattr("asrkit.families.whisper.model.WhisperModel.invents_words", False)
+    monkeypatch.setattr("asrkit.families.whisper.model.WhisperModel.needs_vad", False)
 
 
 def in_eight_threads(work, inputs):
@@ -186,7 +186,7 @@ def test_aligning_changes_nothing(untouched):
 
 
 def test_the_limit_on_a_model_does_not_count_another_threads(monkeypatch):
-    monkeypatch.setattr("asrkit.models.size.MOST_PARAMETERS", 100)
+    monkeypatch.setattr("asrkit.models.size.MAX_PARAMETERS", 100)
     monkeypatch.setattr("asrkit.models.size._BUILT_UNCOUNTED", 100)
 
     def build():

@@ -114,7 +114,7 @@ def test_a_large_model_gets_the_weights_that_it_would_have_had(monkeypatch):
 
 def test_the_shared_limits_are_stated():
     page = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
-    values = [value for name, value in vars(limits).items() if name.startswith("MOST_")]
+    values = [value for name, value in vars(limits).items() if name.startswith("MAX_")]
     assert values and [value for value in values if f"| {value:,} " not in page] == []
 
 

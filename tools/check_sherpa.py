@@ -15,8 +15,8 @@ import numpy as np
 import onnx
 import torch
 
-from asrkit.app.speech_inputs import utterance_inputs
 from asrkit.audio.waveforms import join
+from asrkit.commands.inference.speech_inputs import utterance_inputs
 from asrkit.config import Settings
 from asrkit.formats.datadir import DataDir
 from asrkit.inference.shipped import open_model

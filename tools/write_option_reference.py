@@ -3,7 +3,7 @@
 import inspect
 from pathlib import Path
 
-from asrkit.bin.main import COMMANDS, command_module
+from asrkit.commands.catalog import COMMANDS, command_module
 from asrkit.config.fields import fields_of
 from asrkit.config.help import as_markdown, markdown_table, usage
 from asrkit.config.settings import CommonOptions

@@ -3,8 +3,8 @@
 
 from pathlib import Path
 
-from asrkit.app.trn_files import write_tokens_as_trn
 from asrkit.bin.script import script
+from asrkit.commands.inference.trn_files import write_tokens_as_trn
 
 with script(__doc__) as parser:
     parser.add_argument("json", type=Path)

@@ -50,8 +50,8 @@ label_once() {
 
 # continue_from_seed RUN [OPTION...]
 continue_from_seed() {
-    local seed_model most_epochs
-    seed_model=$expdir/results/$(decoded_model_name) most_epochs=$(study_epochs)
+    local seed_model max_epochs
+    seed_model=$expdir/results/$(decoded_model_name) max_epochs=$(study_epochs)
     made_by 5 "$seed_model"
     if [ "$resume" = auto ] && is_cleared "$1"; then
         echo "$(study_dir "$1") is complete. Without --resume it is trained again."
@@ -59,7 +59,7 @@ continue_from_seed() {
     fi
     train_recogniser "$(study_dir "$1")" --config2 "$continue_config" --init "$seed_model" \
         --n-average "$study_n_average" --resume "$(only_auto "$resume")" \
-        ${most_epochs:+--epochs "$most_epochs"} "${@:2}"
+        ${max_epochs:+--epochs "$max_epochs"} "${@:2}"
 }
 
 train_control() { continue_from_seed control ${shared_objective[@]+"${shared_objective[@]}"}; }

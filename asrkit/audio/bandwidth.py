@@ -19,7 +19,7 @@ from asrkit.formats.tables import read_table
 
 logger = logging.getLogger(__name__)
 TELEPHONE_RATE = 8000
-_MOST_OPENED, _SECONDS_HEARD = 20, 30
+_MAX_OPENED, _SECONDS_HEARD = 20, 30
 _EMPTY = 10 ** (-35 / 10)  # of the power per hertz that the upper telephone band has
 
 
@@ -77,7 +77,7 @@ def _lacks_upper_band(decoder: Decoder) -> bool:
 
 def _some_of(entries: Sequence[str]) -> Iterator[Decoder]:
     """From all through the set. Bad audio is skipped here, and named where it is used."""
-    for index in range(0, len(entries), 1 + len(entries) // _MOST_OPENED):
+    for index in range(0, len(entries), 1 + len(entries) // _MAX_OPENED):
         try:
             with open_entry(without_speed(entries[index])[0]) as decoder:
                 yield decoder

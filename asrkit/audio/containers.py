@@ -16,7 +16,7 @@ from asrkit.audio.flac import last_sample_count
 from asrkit.errors import UserError
 
 _STREAMED_LENGTH = 0x7FFF0000  # writers to a pipe put this much or more in a 32-bit length
-_MOST_PADDING = 4096  # bytes after the samples that may be neither a chunk nor more samples
+_MAX_PADDING = 4096  # bytes after the samples that may be neither a chunk nor more samples
 _LONGEST_OGG_PAGE = 65_307
 _FIRST_OGG_PAGE = b"OggS\0\x02" + bytes(8)  # of a stream
 _SCAN_BYTES = 2**20
@@ -140,7 +140,7 @@ def _chunked(part: Part, layout: str, samples_name: bytes, first: int, alignment
                 if not re.fullmatch(rb"[\w ]{4}", name) or content + size > part.size:
                     break
                 is_known, end = True, part.size
-        if is_known and (part.size - end < _MOST_PADDING or part.at(end, 8).startswith(_TAGS)):
+        if is_known and (part.size - end < _MAX_PADDING or part.at(end, 8).startswith(_TAGS)):
             return _Extent(part.size)
     rest = min(part.size - start, 2 ** (8 * width) - 1)
     return _Extent(part.size, (start - header.size, header.pack(samples_name, rest)))

@@ -19,8 +19,8 @@ from asrkit.formats.segments import Segment
 from asrkit.formats.speed import without_speed
 from asrkit.formats.utterances import Excerpt, Utterance
 
-_MOST_FLAC_CHANNELS, _HIGHEST_FLAC_RATE = 8, 192_000
-_MOST_FILES_CHECKED = 100
+_MAX_FLAC_CHANNELS, _HIGHEST_FLAC_RATE = 8, 192_000
+_MAX_FILES_CHECKED = 100
 
 
 def keep_as_files(data: DataDir, recordings: Iterable[str], directory: Path) -> DataDir:
@@ -39,7 +39,7 @@ def _keep(entry: str, directory: Path, stem: str) -> Path:
     entry, speed = without_speed(entry)
     with reading.open_entry(entry) as decoder:
         rate, channels = decoder.rate, decoder.channels
-        kind = "flac" if channels <= _MOST_FLAC_CHANNELS and rate <= _HIGHEST_FLAC_RATE else "w64"
+        kind = "flac" if channels <= _MAX_FLAC_CHANNELS and rate <= _HIGHEST_FLAC_RATE else "w64"
         with (
             atomic_write(path := directory / f"{stem}.{kind}") as file,
             soundfile.SoundFile(file, "w", rate, channels, "PCM_24", format=kind) as sound,
@@ -53,7 +53,7 @@ def require_channels_listed(utterances: Sequence[Utterance], fbank_conf: Path | 
     """A data.json holds its channels, so that decoding gets the same ones as training."""
     if (channel := ChannelOptions.in_config(fbank_conf).chosen) is None:
         return
-    for each in utterances[:: len(utterances) // _MOST_FILES_CHECKED + 1]:
+    for each in utterances[:: len(utterances) // _MAX_FILES_CHECKED + 1]:
         if each.excerpt and each.excerpt.channel is None:
             with reading.open_file(Path(each.features)) as decoder:
                 channels = decoder.channels

@@ -13,12 +13,12 @@ from asrkit.audio.tracks import TrackChoice
 from asrkit.config import Settings, option, sources
 from asrkit.errors import UserError
 
-LOWEST_RATE, HIGHEST_RATE, MOST_CHANNELS = 1000, 768_000, 256
+LOWEST_RATE, HIGHEST_RATE, MAX_CHANNELS = 1000, 768_000, 256
 LOUDEST = 2**16  # times full scale. Some programs write floats on the scale of 16-bit integers
 _BLOCK_FRAMES = 2**17
 # The power of the channels' mean, over what it would be if they were unrelated
 _CANCELLED = 0.25
-_FEWEST_FRAMES_TO_JUDGE = 1024
+_MIN_FRAMES_TO_JUDGE = 1024
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class ChannelOptions:
         -1,
         "The channel of the audio to take, from 0, where the data names none; -1 averages all.",
         at_least=-1,
-        at_most=MOST_CHANNELS - 1,
+        at_most=MAX_CHANNELS - 1,
     )
     audio_track: str | None = option(
         None, "Of a video with several: a language such as en, or a number from 0."
@@ -60,8 +60,8 @@ def require_usable(rate: float, channels: int = 1) -> None:
         limits = f"{LOWEST_RATE} and {HIGHEST_RATE}"
         cause = f"its sample rate is {rate:g} Hz, and the limits are {limits}"
         raise UserError(cause, cure="Correct the sample rate, or resample the audio.")
-    if not 1 <= channels <= MOST_CHANNELS:
-        cause = f"it has {channels} channels, and the limit is {MOST_CHANNELS}"
+    if not 1 <= channels <= MAX_CHANNELS:
+        cause = f"it has {channels} channels, and the limit is {MAX_CHANNELS}"
         raise UserError(cause, cure="Save the channels that you need on their own.")
 
 
@@ -112,7 +112,7 @@ class Downmix:
         self._stand_in: int | None = None
 
     def __call__(self, block: np.ndarray) -> np.ndarray:
-        if self._channel is None and len(block) >= _FEWEST_FRAMES_TO_JUDGE:
+        if self._channel is None and len(block) >= _MIN_FRAMES_TO_JUDGE:
             self._stand_in = _stand_in_for_average(block)
         channel = self._stand_in if self._channel is None else self._channel
         return block.mean(axis=1) if channel is None else np.ascontiguousarray(block[:, channel])

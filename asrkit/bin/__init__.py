@@ -1,1 +1,1 @@
-"""A module for each command, which declares its arguments and calls the layers below."""
+"""The programs on the PATH: `asrkit`, and those with ESPnet1's and Kaldi's names."""

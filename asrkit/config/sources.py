@@ -17,7 +17,7 @@ from asrkit.config.missing_features import refuse_missing_feature
 from asrkit.errors import UserError
 from asrkit.files import read_text
 
-MOST_YAML_CHARACTERS = 250_000
+MAX_YAML_CHARACTERS = 250_000
 _SWITCH_WORDS = {"true", "false", "yes", "no", "on", "off", "1", "0"}
 
 
@@ -83,8 +83,8 @@ def _require_plain(root: yaml.Node | None, path: Path) -> None:
 
 
 def _require_small(characters: int, path: Path) -> None:
-    if characters > MOST_YAML_CHARACTERS:
-        cause = f"a config may have {MOST_YAML_CHARACTERS:,} characters, with aliases written out"
+    if characters > MAX_YAML_CHARACTERS:
+        cause = f"a config may have {MAX_YAML_CHARACTERS:,} characters, with aliases written out"
         raise UserError(cause, where=path, cure="Check that this is the file that you meant.")
 
 

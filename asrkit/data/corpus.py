@@ -38,7 +38,7 @@ logger = logging.getLogger(__name__)
 # What a teacher hears: no augmentation; only what changes time, so that the frames stay paired; or
 # the features as they are stored, with no transform at all
 TeacherView = Literal["clean", "aligned", "stored"]
-_MOST_CACHED_VALUES = 2**26  # 256 MB, or two hours of 80 bins
+_MAX_CACHED_VALUES = 2**26  # 256 MB, or two hours of 80 bins
 
 
 class Corpus(Protocol):
@@ -170,7 +170,7 @@ class SpeechCorpus:
         sizes = (
             self.feature_pipeline.size if self.feature_pipeline else self.table.column("dimension")
         )
-        return bool((self.input_lengths().numpy() * sizes).sum() <= _MOST_CACHED_VALUES)
+        return bool((self.input_lengths().numpy() * sizes).sum() <= _MAX_CACHED_VALUES)
 
 
 @dataclass(frozen=True)
@@ -183,13 +183,13 @@ class TextCorpus:
         return cls._of((row for _, row in _numbered_sentences(path, vocabulary)), vocabulary, path)
 
     @classmethod
-    def read_speakable(cls, path: Path, vocabulary: Vocabulary, most_tokens: int) -> "TextCorpus":
+    def read_speakable(cls, path: Path, vocabulary: Vocabulary, max_tokens: int) -> "TextCorpus":
         """The same, without the sentences that a TTS cannot say."""
         sentences = dict(_numbered_sentences(path, vocabulary))
         total = len(sentences)
         faults: dict[str, Callable[[list[str]], bool]] = {
             "tokens that the dictionary lacks": lambda row: any(t not in vocabulary for t in row),
-            f"more than {most_tokens} tokens": lambda row: len(row) > most_tokens,
+            f"more than {max_tokens} tokens": lambda row: len(row) > max_tokens,
         }
         for reason, has_fault in faults.items():
             if lines := [line for line, row in sentences.items() if has_fault(row)]:

@@ -102,12 +102,12 @@ def fill_batches(
 ) -> Plan:
     """Add to a batch while `fits(batch, most tokens in a row)` allows one more."""
     plan: Plan = []
-    most_tokens = 0
+    max_tokens = 0
     for index in order:
-        most_tokens = max(most_tokens, token_counts[index])
-        if plan and fits(plan[-1], most_tokens):
+        max_tokens = max(max_tokens, token_counts[index])
+        if plan and fits(plan[-1], max_tokens):
             plan[-1].append(index)
         else:
             plan.append([index])
-            most_tokens = token_counts[index]
+            max_tokens = token_counts[index]
     return plan

@@ -10,7 +10,7 @@ from asrkit.errors import UserError
 from asrkit.formats.utterances import Utterance, UtteranceTable
 
 logger = logging.getLogger(__name__)
-_MOST_NAMED = 20
+_MAX_NAMED = 20
 
 
 def usable_utterances(
@@ -20,7 +20,7 @@ def usable_utterances(
     for_ctc: bool,
     max_frames: int,
     where: object,
-    most_tokens: int | None = None,
+    max_tokens: int | None = None,
 ) -> UtteranceTable:
     """`encoded` is the number of frames that the encoder makes of each."""
     table = UtteranceTable.of(utterances)
@@ -30,10 +30,8 @@ def usable_utterances(
         "too short for the encoder": encoded < 1,
         "too many tokens for CTC at this frame rate": encoded < needed,
     }
-    if most_tokens:
-        faults[f"more than the model's {most_tokens} tokens"] = (
-            _column(table, "tokens") > most_tokens
-        )
+    if max_tokens:
+        faults[f"more than the model's {max_tokens} tokens"] = _column(table, "tokens") > max_tokens
     return _without(table, faults, max_frames, where)
 
 
@@ -60,8 +58,8 @@ def _without(
     usable = torch.ones_like(too_long)
     for reason, faulty in {f"longer than --max-frames {max_frames}": too_long, **faults}.items():
         if left_out := table[(usable & faulty).numpy()]:
-            ids = ", ".join(utterance.id for utterance in left_out[:_MOST_NAMED])
-            if (more := len(left_out) - _MOST_NAMED) > 0:
+            ids = ", ".join(utterance.id for utterance in left_out[:_MAX_NAMED])
+            if (more := len(left_out) - _MAX_NAMED) > 0:
                 ids += f" and {more} more"
             counts = f"{len(left_out)} of {len(table)}"
             logger.warning("%s: left out %s, %s: %s", where, counts, reason, ids)

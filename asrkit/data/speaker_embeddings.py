@@ -15,7 +15,7 @@ from asrkit.formats.ark import read_matrix
 from asrkit.formats.tables import read_table
 from asrkit.formats.utterances import Utterance
 
-_MOST_CACHED = 50_000
+_MAX_CACHED = 50_000
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class SpeakerEmbeddings:
         if missing := [name for name, location in self._locations.items() if not location]:
             cause = f"has no vector for {some(missing)}, nor for their speakers"
             raise UserError(cause, where=xvector_scp)
-        self._vector = lru_cache(_MOST_CACHED)(self._read_vector)  # each epoch asks again
+        self._vector = lru_cache(_MAX_CACHED)(self._read_vector)  # each epoch asks again
         self.size = size or len(self._vector(longest[1]))
         self.of([longest[1]])
 

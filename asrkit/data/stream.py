@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_PROCESSES
+from asrkit.config.limits import MAX_PROCESSES
 from asrkit.data.batch import Batch
 from asrkit.data.corpus import Corpus
 from asrkit.data.plan import Plan
@@ -38,7 +38,7 @@ class StreamOptions:
         0,
         "Worker processes that load batches. On a GPU the default is the spare cores, up to 6.",
         at_least=0,
-        at_most=MOST_PROCESSES,
+        at_most=MAX_PROCESSES,
     )
 
 

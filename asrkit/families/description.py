@@ -9,7 +9,7 @@ from asrkit.audio.waveforms import LOWEST_RATE
 from asrkit.config import Settings, option, to_dict
 from asrkit.config.fields import fields_of
 from asrkit.errors import UserError
-from asrkit.families.interface import AsrModel, Blueprint, Family
+from asrkit.families.interface import AsrModel, Family, ModelConfig
 from asrkit.families.registry import FamilyChoice, built_in_family, named_family
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
@@ -31,7 +31,7 @@ class _Bandwidth:
 class AsrDescription:
     model_module: str  # as it was given, since ESPnet1 goes by its own path for a model
     family: Family
-    blueprint: Blueprint
+    blueprint: ModelConfig
     input_size: int
     vocabulary: Vocabulary
     preprocess: Preprocess = Preprocess()
@@ -80,7 +80,7 @@ class AsrDescription:
         description = cls(
             name,
             family,
-            family.read_blueprint(arguments, path),
+            family.read_config(arguments, path),
             input_size,
             family.vocabulary(model_json.tokens_in(arguments["char_list"], "char_list", path)),
             preprocess,

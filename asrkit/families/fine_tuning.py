@@ -5,7 +5,7 @@ from pathlib import Path
 
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.families.interface import Blueprint
+from asrkit.families.interface import ModelConfig
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,6 @@ class PretrainedOptions:
         return count
 
 
-def without_source_path(blueprint: Blueprint) -> Blueprint:
+def without_source_path(blueprint: ModelConfig) -> ModelConfig:
     source = Path(blueprint["pretrained_model"])
     return blueprint | ({"pretrained_model": source.name} if source.is_absolute() else {})

@@ -23,7 +23,7 @@ from asrkit.search.sampling import Sampler
 from asrkit.text.tokenizers import Tokenizer
 from asrkit.training.objective import Objective
 
-Blueprint = dict[str, Any]  # the keys of model.json from which a family builds its network
+ModelConfig = dict[str, Any]  # the keys of model.json from which a family builds its network
 SamplerName = Literal["auto", "ctc", "attention", "nbest"]
 
 
@@ -38,9 +38,9 @@ class AsrModel(nn.Module, ABC):
     """An encoder, and a family's own heads. It must search; what else it cannot do is refused."""
 
     has_ctc = False
-    invents_words = False  # in any sound, so that it must be given nothing but speech
+    needs_vad = False  # in any sound, so that it must be given nothing but speech
     prefers_bfloat16 = False  # for decoding
-    most_tokens: int | None = None  # in a transcript
+    max_tokens: int | None = None  # in a transcript
     tokenizer: Tokenizer | None = None  # its own, in place of the one that made data.json
 
     def __init__(self, encoder: Encoder, vocabulary: Vocabulary) -> None:
@@ -117,12 +117,12 @@ class Family(ABC):
     tolerates: Collection[str] = ()  # options that it ignores, for a warning in place of an error
 
     @abstractmethod
-    def build(self, blueprint: Blueprint, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
         """A network that weights can be loaded into. This reads no file and no network."""
 
     def start(
         self, settings: Settings, input_size: int, vocabulary: Vocabulary
-    ) -> tuple[AsrModel, Blueprint]:
+    ) -> tuple[AsrModel, ModelConfig]:
         """The model that training starts from, and what will build it again."""
         blueprint = to_dict(*map(settings.get, self.options))
         return build_within_limits(lambda: self.build(blueprint, input_size, vocabulary)), blueprint
@@ -131,11 +131,11 @@ class Family(ABC):
         """Whether a teacher can start from the model that `start` gives."""
         return False
 
-    def read_blueprint(self, arguments: Mapping[str, Any], where: object) -> Blueprint:
+    def read_config(self, arguments: Mapping[str, Any], where: object) -> ModelConfig:
         """Take and check its own part of a model.json."""
         return to_dict(*map(Settings.from_stored(arguments, where).get, self.options))
 
-    def portable(self, blueprint: Blueprint) -> Blueprint:
+    def portable(self, blueprint: ModelConfig) -> ModelConfig:
         """For a packed model: without the paths of the machine that trained it."""
         return blueprint
 
@@ -152,7 +152,7 @@ class HubModel(NamedTuple):
 
     family: Family
     model: AsrModel
-    blueprint: Blueprint
+    blueprint: ModelConfig
     decoding: Mapping[str, Any]
 
 

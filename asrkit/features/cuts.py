@@ -24,7 +24,7 @@ _PRIOR = 10  # frames at the whole stretch's mean, which steady that of a short 
 
 def choose_cuts(speech: np.ndarray, spectra: np.ndarray, longest: float) -> list[int]:
     """The edges, in frames, of pieces of at most `longest` seconds."""
-    limit = most_frames(longest)
+    limit = max_frames(longest)
     levels = smoothed(spectra.mean(axis=1), 2)  # at the start of each frame
     pausing = (1 - speech) * _quietness(levels)
     costs = _last_resorts(levels + _QUIET * speech, limit) | _pauses(pausing, levels)
@@ -44,7 +44,7 @@ def choose_cuts(speech: np.ndarray, spectra: np.ndarray, longest: float) -> list
     return places[chosen[::-1]].tolist()
 
 
-def most_frames(longest: float) -> int:
+def max_frames(longest: float) -> int:
     """One is spared for the samples that follow a recording's last frame."""
     return int(min(longest, _LONGEST_PIECE) / FRAME_SECONDS) - 1
 

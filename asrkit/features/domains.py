@@ -15,7 +15,7 @@ from asrkit.features.fbank import POWER_FLOOR
 from asrkit.features.noises import Clips
 from asrkit.features.pipeline import FeaturePipeline
 
-_MOST_CACHED_CLIPS = 256  # of up to 10 s: 160 MB as waveforms
+_MAX_CACHED_CLIPS = 256  # of up to 10 s: 160 MB as waveforms
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Domain(ABC):
     def _cached(self, clips: Clips, index: int, is_room: bool) -> np.ndarray:
         if (clip := self._cache.get((clips, index))) is None:
             clip = self._response(clips, index) if is_room else self._noise(clips, index)
-            if len(self._cache) < _MOST_CACHED_CLIPS:
+            if len(self._cache) < _MAX_CACHED_CLIPS:
                 self._cache[clips, index] = clip
         return clip
 

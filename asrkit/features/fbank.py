@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_SAMPLE_RATE
+from asrkit.config.limits import MAX_SAMPLE_RATE
 from asrkit.errors import UserError
 from asrkit.features.pitch import Pitch, PitchOptions
 
@@ -14,7 +14,7 @@ PCM_SCALE = 32768  # Kaldi works on 16-bit sample values
 POWER_FLOOR = np.finfo(np.float32).eps
 _BLOCK_FRAMES = 512  # bounds memory on long recordings, and stays in the cache
 _BAND_FILTERS = 16
-_MOST_FRAME_SAMPLES = 32_768
+_MAX_FRAME_SAMPLES = 32_768
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ class FbankOptions(PitchOptions):
         16000.0,
         "Sample rate that audio is resampled to, in Hz.",
         at_least=1000,
-        at_most=MOST_SAMPLE_RATE,
+        at_most=MAX_SAMPLE_RATE,
     )
     num_mel_bins: int = option(80, "Number of mel filters.", at_least=3, at_most=1024)
     frame_length: float = option(
@@ -53,8 +53,8 @@ class FbankOptions(PitchOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.sample_frequency * self.frame_length / 1000 > _MOST_FRAME_SAMPLES:
-            cause = f"a frame may have at most {_MOST_FRAME_SAMPLES:,} samples"
+        if self.sample_frequency * self.frame_length / 1000 > _MAX_FRAME_SAMPLES:
+            cause = f"a frame may have at most {_MAX_FRAME_SAMPLES:,} samples"
             raise UserError(cause, cure="Lower frame-length or sample-frequency.")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from asrkit.errors import some
 from asrkit.features.activity import FRAME_SECONDS, SECOND, Activity, holds_speech, is_spoken, runs
-from asrkit.features.cuts import choose_cuts, most_frames
+from asrkit.features.cuts import choose_cuts, max_frames
 
 logger = logging.getLogger(__name__)
 # Frames of a long pause that stay with the speech: in a long recording, and at a short one's ends
@@ -44,11 +44,11 @@ def cut_recording(
         yield trimmed if trim else AudioSegment(0, beginning)
 
 
-def joined(pieces: Iterable[AudioSegment], most_samples: int) -> Iterator[AudioSegment]:
+def joined(pieces: Iterable[AudioSegment], max_samples: int) -> Iterator[AudioSegment]:
     """Neighbours as one piece, as far as they fit, with silence for the pauses between."""
     held = None
     for piece in pieces:
-        if held and (offset := piece.start - held.start) + len(piece.samples) <= most_samples:
+        if held and (offset := piece.start - held.start) + len(piece.samples) <= max_samples:
             before = np.pad(held.samples, (0, offset - len(held.samples)))
             held = AudioSegment(held.start, np.concatenate([before, piece.samples]))
             continue
@@ -106,7 +106,7 @@ def _final_spans(
     held: "_Held", blocks: Iterator[np.ndarray], longest: float
 ) -> Iterator[tuple[int, int]]:
     """Read on, and yield each span of held frames once what follows can no longer change it."""
-    look_ahead = most_frames(longest) + _long_pause(longest) + SECOND
+    look_ahead = max_frames(longest) + _long_pause(longest) + SECOND
     for block in blocks:
         held.add(block)
         if len(held.activity) >= 3 * look_ahead:

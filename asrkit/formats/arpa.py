@@ -22,8 +22,8 @@ START, END, UNKNOWN = "<s>", "</s>", "<unk>"
 NEVER = -99.0  # the customary logarithm of zero
 UNSEEN = -100.0  # what KenLM gives an unknown word in a model without <unk>
 KENLM_MAGIC = b"mmap lm"
-MOST_NGRAMS = 30_000_000  # each takes about 200 bytes here
-MOST_ORDER = 100
+MAX_NGRAMS = 30_000_000  # each takes about 200 bytes here
+MAX_ORDER = 100
 _LONGEST_LINE = 1_000_000  # a small compressed file can hold a line of gigabytes
 Context = tuple[str, ...]
 _COMPRESSED: dict[bytes, Callable[[BinaryIO], io.BufferedIOBase]] = {
@@ -46,8 +46,8 @@ class Arpa:
         """Read a plain or compressed file: all of it, or the n-grams that are made of `words`."""
         lines = _numbered_lines(path)
         promised = _read_header(lines, path)
-        if (total := sum(promised.values())) > MOST_NGRAMS:
-            cause = f"it has {total:,} n-grams, and at most {MOST_NGRAMS:,} can be read"
+        if (total := sum(promised.values())) > MAX_NGRAMS:
+            cause = f"it has {total:,} n-grams, and at most {MAX_NGRAMS:,} can be read"
             raise UserError(cause, where=path, cure="Prune it.")
         arpa, order, found = cls(max(promised)), 1, Counter[int]()
         kept = {word: word for word in (*(words or ()), START, END, UNKNOWN)} | {"<UNK>": UNKNOWN}
@@ -163,8 +163,8 @@ def _read_header(lines: Iterator[tuple[int, str]], path: Path) -> dict[int, int]
         if count := re.fullmatch(r"ngram\s+(\d{1,9})\s*=\s*(\d{1,99})", line):
             promised[int(count[1])] = int(count[2])
         elif promised and line == "\\1-grams:":
-            if max(promised) > MOST_ORDER:
-                raise UserError(f"its order is above {MOST_ORDER}", where=path)
+            if max(promised) > MAX_ORDER:
+                raise UserError(f"its order is above {MAX_ORDER}", where=path)
             return promised
     raise UserError("this is not an ARPA file: it has no counts and 1-grams", where=path)
 

@@ -17,9 +17,9 @@ from asrkit.formats.utterances import Excerpt, Fields, Label, Utterance, Utteran
 from asrkit.formats.vocabulary import END, Vocabulary
 
 SOUND_FRAMES_PER_SECOND = 100  # sound is measured as features are, so batch limits mean the same
-_MOST_BYTES_READ_WHOLE = 2**24
-_MOST_SPELLINGS_CHECKED = 20_000
-_MOST_OPEN_BRACKETS = 5000
+_MAX_BYTES_READ_WHOLE = 2**24
+_MAX_SPELLINGS_CHECKED = 20_000
+_MAX_OPEN_BRACKETS = 5000
 _PLAIN_IDS = re.compile(r"([0-9][0-9 ]*)?")
 _LARGEST_SHAPE = 2**31 - 1
 
@@ -71,7 +71,7 @@ def read_utterance_table(path: Path) -> UtteranceTable:
 
 
 def _is_large(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > _MOST_BYTES_READ_WHOLE
+    return path.is_file() and path.stat().st_size > _MAX_BYTES_READ_WHOLE
 
 
 def _parse_table(
@@ -124,10 +124,10 @@ class _JsonSource:
 
     def read(self, size: int) -> bytes:
         chunk = next(self.chunks, "").encode() if size else b""
-        for start in range(0, len(chunk), _MOST_OPEN_BRACKETS):
-            count = chunk[start : start + _MOST_OPEN_BRACKETS].count
+        for start in range(0, len(chunk), _MAX_OPEN_BRACKETS):
+            count = chunk[start : start + _MAX_OPEN_BRACKETS].count
             self.open_brackets += count(b"[") + count(b"{") - count(b"]") - count(b"}")
-            if self.open_brackets > _MOST_OPEN_BRACKETS:
+            if self.open_brackets > _MAX_OPEN_BRACKETS:
                 raise UserError("this JSON is nested too deeply", where=self.path)
         return chunk
 
@@ -189,7 +189,7 @@ def require_labels(utterances: Iterable[Utterance], vocabulary: Vocabulary, path
         (lowest <= vocabulary.blank) | (highest >= vocabulary.end)
     )
     suspect |= table.column("vocabulary_size") != len(vocabulary)
-    suspect[:: len(table) // _MOST_SPELLINGS_CHECKED + 1] = True
+    suspect[:: len(table) // _MAX_SPELLINGS_CHECKED + 1] = True
     for utterance in table[suspect]:
         _require_label(utterance.transcript, vocabulary, f"{path}: {utterance.id}")
 

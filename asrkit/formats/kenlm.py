@@ -13,7 +13,7 @@ _FIRST_WORD = arpa.UNKNOWN.encode() + b"\0"
 
 
 def is_for_kenlm(path: Path) -> bool:
-    return path.is_file() and (_is_binary(path) or arpa.promised_size(path) > arpa.MOST_NGRAMS)
+    return path.is_file() and (_is_binary(path) or arpa.promised_size(path) > arpa.MAX_NGRAMS)
 
 
 class KenLm:
@@ -23,7 +23,7 @@ class KenLm:
         try:
             self._kenlm = import_extra("kenlm")
         except UserError as error:
-            raise error.at(f"{path} is binary or has over {arpa.MOST_NGRAMS:,} n-grams") from None
+            raise error.at(f"{path} is binary or has over {arpa.MAX_NGRAMS:,} n-grams") from None
         config = self._kenlm.Config()
         config.show_progress = False
         try:

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import TypeVar
 
 T = TypeVar("T")
-_LEAST_HELD_OUT, _LEAST_TRAINING = 0.5, 0.6  # of what was asked, for a division to be fair
+_MIN_HELD_OUT, _MIN_TRAINING = 0.5, 0.6  # of what was asked, for a division to be fair
 
 
 def shuffled(names: Iterable[str], seed: int) -> list[str]:
@@ -49,6 +49,6 @@ def divide(
 
 def is_fair(sets: Mapping[str, Sequence[str]], rest: int, sizes: Mapping[str, int]) -> bool:
     asked_for_rest = rest + sum(len(sets[name]) - size for name, size in sizes.items())
-    return rest >= _LEAST_TRAINING * asked_for_rest and all(
-        len(sets[name]) >= _LEAST_HELD_OUT * size for name, size in sizes.items()
+    return rest >= _MIN_TRAINING * asked_for_rest and all(
+        len(sets[name]) >= _MIN_HELD_OUT * size for name, size in sizes.items()
     )

@@ -7,7 +7,7 @@ from asrkit.errors import UserError
 from asrkit.files import stream_lines
 from asrkit.formats.tables import normalize_text
 
-MOST_PHRASES, LONGEST_PHRASE, MOST_WEIGHT = 100_000, 200, 100
+MAX_PHRASES, LONGEST_PHRASE, MAX_WEIGHT = 100_000, 200, 100
 _WEIGHT = re.compile(r"(?:[:：]|\t)\s*([-+]?\d*[.,]?\d+)$")
 _TIME_OR_VERSE = re.compile(r"(?:^|\s)\d+(?:[:：]\d+)+$")  # as in "10:30" and "John 3:16"
 
@@ -16,14 +16,14 @@ def read_phrases(path: Path) -> dict[str, float]:
     phrases = {}
     for number, line in enumerate(map(str.strip, stream_lines(path)), 1):
         where, (written, weight) = f"{path}:{number}", _split_weight(line)
-        if not 0 < weight <= MOST_WEIGHT:
-            raise UserError(f"a weight must be above 0, and at most {MOST_WEIGHT}", where=where)
+        if not 0 < weight <= MAX_WEIGHT:
+            raise UserError(f"a weight must be above 0, and at most {MAX_WEIGHT}", where=where)
         if len(phrase := normalize_text(written)) > LONGEST_PHRASE:
             raise UserError(f"a phrase may have {LONGEST_PHRASE} characters", where=where)
         if phrase:
             phrases[phrase] = weight
-        if len(phrases) > MOST_PHRASES:
-            raise UserError(f"lists more than {MOST_PHRASES:,} phrases", where=path)
+        if len(phrases) > MAX_PHRASES:
+            raise UserError(f"lists more than {MAX_PHRASES:,} phrases", where=path)
     if not phrases:
         raise UserError("lists no phrases", where=path)
     return phrases

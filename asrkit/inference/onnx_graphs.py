@@ -16,7 +16,7 @@ from asrkit.errors import UserError, import_extra
 
 Axes = Mapping[str, Mapping[int, str]]  # of each input or output, those whose size is free
 _OPSET = 18
-_MOST_BYTES = 2**31 - 2**24  # what one ONNX file holds
+_MAX_BYTES = 2**31 - 2**24  # what one ONNX file holds
 
 
 def traced(
@@ -28,7 +28,7 @@ def traced(
     int8: bool = False,
 ) -> bytes:
     """By tracing: torch's newer exporter cannot leave an LSTM's length open."""
-    if sum(parameter.nbytes for parameter in network.parameters()) > _MOST_BYTES:
+    if sum(parameter.nbytes for parameter in network.parameters()) > _MAX_BYTES:
         raise UserError("the weights take more than the 2 GB that an ONNX file can hold")
     onnx = import_extra("onnx")
     torch.onnx.register_custom_op_symbolic("aten::mT", _transpose_matrices, _OPSET)  # type: ignore[attr-defined]

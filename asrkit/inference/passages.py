@@ -41,11 +41,11 @@ def _batches(model: ShippedModel, pieces: Iterable[AudioSegment]) -> Iterator[li
     batch: list[AudioSegment] = []
     # Where every piece is padded alike, only their number counts.
     is_padded = model.recognizer.model.encoder.pads_to_longest
-    most_samples = math.inf if is_padded else _BATCH_SECONDS * model.sample_rate
+    max_samples = math.inf if is_padded else _BATCH_SECONDS * model.sample_rate
     for piece in pieces:
         padded = (len(batch) + 1) * max(len(each.samples) for each in (*batch, piece))
-        is_full = len(batch) >= model.recognizer.most_rows
-        if batch and (is_full or padded > most_samples):
+        is_full = len(batch) >= model.recognizer.max_batch_size
+        if batch and (is_full or padded > max_samples):
             yield batch
             batch = []
         batch.append(piece)

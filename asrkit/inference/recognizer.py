@@ -44,7 +44,7 @@ class Recognizer:
         self.search = model.search(options, lms, timed=timed)
         has_words = isinstance(lms.neural, WordLm)
         hypotheses = _BATCH_HYPOTHESES_WITH_WORDS if has_words else _BATCH_HYPOTHESES
-        self.most_rows = options.batchsize or max(hypotheses // options.beam_size, 1)
+        self.max_batch_size = options.batchsize or max(hypotheses // options.beam_size, 1)
 
     @torch.inference_mode()
     def __call__(self, batch: SpeechBatch) -> list[list[Hypothesis]]:
@@ -79,13 +79,13 @@ class Recognizer:
             yield utterances[index], [Hypothesis([], 0.0)]
 
     @torch.inference_mode()
-    def _in_pieces(self, utterance: SpeechBatch, most_samples: int) -> Hypothesis:
+    def _in_pieces(self, utterance: SpeechBatch, max_samples: int) -> Hypothesis:
         """For a waveform that is longer than the encoder takes."""
         encoder, weight = self.model.encoder, next(self.model.parameters())
         assert encoder.sample_rate
         samples, rate = utterance.features[0, :, 0].numpy(), encoder.sample_rate
         found: list[Hypothesis] = []
-        for piece in joined(cut_recording([samples], rate, most_samples / rate), most_samples):
+        for piece in joined(cut_recording([samples], rate, max_samples / rate), max_samples):
             features, lengths = pad_matrices([piece.samples[:, None]])
             found += self.search(encoder(features.to(weight), lengths))[0][:1]
         return Hypothesis([t for each in found for t in each.tokens], sum(h.score for h in found))
@@ -95,7 +95,7 @@ class Recognizer:
         start = 0
         while start < len(longest_first):
             fitting = max(frames // lengths[longest_first[start]], 1)
-            size = self.options.batchsize or min(fitting, self.most_rows)
+            size = self.options.batchsize or min(fitting, self.max_batch_size)
             yield longest_first[start : start + size]
             start += size
 

@@ -82,7 +82,7 @@ class ShippedModel:
         network, longest = self.recognizer.model, self.longest_piece
         is_padded = network.encoder.pads_to_longest  # so that nothing is saved by less input
         pieces = cut_recording(
-            blocks, self.sample_rate, longest, trim=not is_padded, speech_only=network.invents_words
+            blocks, self.sample_rate, longest, trim=not is_padded, speech_only=network.needs_vad
         )
         return joined(pieces, int(longest * self.sample_rate)) if is_padded else pieces
 

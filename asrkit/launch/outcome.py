@@ -10,7 +10,7 @@ from asrkit.launch import logs
 from asrkit.launch.request import Request, UsageError
 
 LOG_LINES = "ASRKIT_LOG_LINES"  # how much of a failed job's log to show
-_MOST_LOGS_SHOWN = 3
+_MAX_LOGS_SHOWN = 3
 
 
 def exit_status(launcher: str, launch: Callable[[], int]) -> int:
@@ -36,7 +36,7 @@ def require_success(
         numbers = some((number for number in failures if failures[number] == state), 20)
         lines.append(f"{request.name or 'job'} {numbers}: {state}" if jobs > 1 else state)
     wanted = os.environ.get(LOG_LINES, "")
-    for number in list(failures)[:_MOST_LOGS_SHOWN]:
+    for number in list(failures)[:_MAX_LOGS_SHOWN]:
         lines += _end_of(request.job(number).log, int(wanted) if wanted.isdecimal() else 10)
     if scheduler_log:
         lines += _end_of(scheduler_log, 5)

@@ -15,7 +15,7 @@ from asrkit.machine.runtime import usable_cores
 
 logger = logging.getLogger(__name__)
 
-_MOST_DEFAULT_THREADS = 16  # beyond that, small matrix products only slow each other
+_MAX_DEFAULT_THREADS = 16  # beyond that, small matrix products only slow each other
 # With this line, the first release's path.sh meant one thread for its sharded jobs alone.
 _ONLY_FOR_SHARDS = b"\nexport LC_ALL=C OMP_NUM_THREADS=1 PYTHONIOENCODING=UTF-8"
 _LOOK_SECONDS = 0.25
@@ -25,7 +25,7 @@ _CALM_LOOKS = 12  # in a row, before the machine counts as idle again
 
 def training_threads(neighbours: int) -> int:
     """What OMP_NUM_THREADS says, or else a share of the cores for each of so many processes."""
-    share = min(max(usable_cores() // neighbours, 1), _MOST_DEFAULT_THREADS)
+    share = min(max(usable_cores() // neighbours, 1), _MAX_DEFAULT_THREADS)
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if not asked.isdecimal() or not int(asked):
         return share

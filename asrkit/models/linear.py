@@ -9,12 +9,12 @@ from torch.nn import functional as F
 from asrkit.machine.onednn import mm, suits_onednn
 
 # The multiplications that repay a kernel. A search's shapes recur at every step.
-_FEWEST_IN_TRAINING, _FEWEST_IN_DECODING = 10**7, 2 * 10**6
+_MIN_IN_TRAINING, _MIN_IN_DECODING = 10**7, 2 * 10**6
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     is_learning = torch.is_grad_enabled()
-    fewest = _FEWEST_IN_TRAINING if is_learning else _FEWEST_IN_DECODING
+    fewest = _MIN_IN_TRAINING if is_learning else _MIN_IN_DECODING
     if not (suits_onednn(x) and x.numel() * len(weight) >= fewest):
         return F.linear(x, weight, bias)
     product: Tensor = (_Product.apply if is_learning else _product)(x, weight, bias)

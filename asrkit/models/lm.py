@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_HEADS, MOST_LAYERS, MOST_WIDTH
+from asrkit.config.limits import MAX_HEADS, MAX_LAYERS, MAX_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.encoders.input_layers import LinearInput
 from asrkit.models.layers import (
@@ -45,19 +45,19 @@ class LmOptions:
         None,
         "Layers in the language model: 2 if not given, or 4 for the Transformer.",
         at_least=1,
-        at_most=MOST_LAYERS,
+        at_most=MAX_LAYERS,
     )
     unit: int | None = option(
         None,
         "The RNN's width (650), or the Transformer's feed-forward width (1024).",
         at_least=1,
-        at_most=MOST_WIDTH,
+        at_most=MAX_WIDTH,
     )
     embed_unit: int | None = option(
         None,
         "Width of the token embedding: unit if not given, or 128 for the Transformer.",
         at_least=1,
-        at_most=MOST_WIDTH,
+        at_most=MAX_WIDTH,
     )
     dropout_rate: float = option(
         0.5, "Dropout rate in the language model.", aliases=("dropout",), at_least=0, at_most=0.99
@@ -70,10 +70,10 @@ class LmOptions:
         0.0, "Dropout rate of the Transformer's attention weights.", at_least=0, at_most=0.99
     )
     att_unit: int = option(
-        256, "Width of the Transformer language model.", at_least=2, at_most=MOST_WIDTH
+        256, "Width of the Transformer language model.", at_least=2, at_most=MAX_WIDTH
     )
     head: int = option(
-        2, "Attention heads in each of the Transformer's layers.", at_least=1, at_most=MOST_HEADS
+        2, "Attention heads in each of the Transformer's layers.", at_least=1, at_most=MAX_HEADS
     )
     pos_enc: Literal["sinusoidal", "none"] = option(
         "sinusoidal", "The Transformer's positional encoding."

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_KERNEL, MOST_LAYERS, MOST_WIDTH
+from asrkit.config.limits import MAX_KERNEL, MAX_LAYERS, MAX_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.layers import Cache, Dropout
 from asrkit.models.padding import Encoded
@@ -23,20 +23,20 @@ class RnnDecoderOptions:
     """The RNN decoder"""
 
     dtype: Literal["lstm", "gru"] = option("lstm", "The RNN decoder's cell.")
-    dlayers: int = option(1, "Layers in the RNN decoder.", at_least=1, at_most=MOST_LAYERS)
+    dlayers: int = option(1, "Layers in the RNN decoder.", at_least=1, at_most=MAX_LAYERS)
     dunits: int = option(
-        320, "Cells in each layer of the RNN decoder.", at_least=1, at_most=MOST_WIDTH
+        320, "Cells in each layer of the RNN decoder.", at_least=1, at_most=MAX_WIDTH
     )
     atype: Literal["dot", "add", "location"] = option("dot", "The RNN decoder's attention.")
-    adim: int = option(320, "Width of the RNN decoder's attention.", at_least=2, at_most=MOST_WIDTH)
+    adim: int = option(320, "Width of the RNN decoder's attention.", at_least=2, at_most=MAX_WIDTH)
     aconv_chans: int = option(
-        10, "Convolution filters of location-aware attention.", at_most=MOST_WIDTH
+        10, "Convolution filters of location-aware attention.", at_most=MAX_WIDTH
     )
     aconv_filts: int = option(
         100,
         "Frames that location-aware attention's filters reach to either side.",
         at_least=0,
-        at_most=MOST_KERNEL,
+        at_most=MAX_KERNEL,
     )
     context_residual: bool = option(
         False, "Also feed the attention's context vector to the decoder's output layer."

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import torch
 from torch.overrides import TorchFunctionMode
 
-from asrkit.config.limits import MOST_PARAMETERS
+from asrkit.config.limits import MAX_PARAMETERS
 from asrkit.errors import UserError, is_out_of_memory
 from asrkit.models.random_draws import OwnGenerator
 
@@ -62,7 +62,7 @@ def build_within_limits(build: Callable[[], T], weights: Path | None = None) -> 
 
 def require_within_limits(build: Callable[[], object], bytes_of_weights: int | None) -> None:
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    limits = {"the limit": MOST_PARAMETERS, "all that this machine's memory holds": memory // 4}
+    limits = {"the limit": MAX_PARAMETERS, "all that this machine's memory holds": memory // 4}
     if bytes_of_weights is not None:
         limits["more than its file of weights can hold"] = max(bytes_of_weights, _BUILT_UNCOUNTED)
     reason, most = min(limits.items(), key=lambda limit: limit[1])

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_LAYERS, MOST_WIDTH
+from asrkit.config.limits import MAX_LAYERS, MAX_WIDTH
 from asrkit.models.layers import ACTIVATIONS, Dropout, at_least_float32, recurrent_precision
 
 PredictorState = list[Tensor]  # each with its rows first
@@ -26,10 +26,10 @@ class PredictorOptions:
     context_size: int = option(
         2, "Tokens that the stateless predictor sees.", at_least=1, at_most=100
     )
-    dlayers: int = option(1, "Layers of a recurrent predictor.", at_least=1, at_most=MOST_LAYERS)
-    dunits: int = option(320, "Width of the predictor.", at_least=1, at_most=MOST_WIDTH)
+    dlayers: int = option(1, "Layers of a recurrent predictor.", at_least=1, at_most=MAX_LAYERS)
+    dunits: int = option(320, "Width of the predictor.", at_least=1, at_most=MAX_WIDTH)
     dec_embed_dim: int = option(
-        320, "Width of the predictor's token embeddings.", at_least=1, at_most=MOST_WIDTH
+        320, "Width of the predictor's token embeddings.", at_least=1, at_most=MAX_WIDTH
     )
     dropout_rate_decoder: float = option(
         0.0, "Dropout rate after the predictor's layers.", at_least=0, at_most=0.99
@@ -37,7 +37,7 @@ class PredictorOptions:
     dropout_rate_embed_decoder: float = option(
         0.0, "Dropout rate of the predictor's embeddings.", at_least=0, at_most=0.99
     )
-    joint_dim: int = option(320, "Width of the joint network.", at_least=1, at_most=MOST_WIDTH)
+    joint_dim: int = option(320, "Width of the joint network.", at_least=1, at_most=MAX_WIDTH)
     joint_activation_type: Literal["tanh", "relu", "swish"] = option(
         "tanh", "The joint network's activation function."
     )

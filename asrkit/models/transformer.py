@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_HEADS, MOST_LAYERS, MOST_WIDTH
+from asrkit.config.limits import MAX_HEADS, MAX_LAYERS, MAX_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.attention import Attention, KeysValues, causal_mask
 from asrkit.models.layers import (
@@ -28,7 +28,7 @@ from asrkit.models.padding import Encoded, Padding
 class LayerOptions(DropoutOptions):
     """Attention layers, in the encoder and the decoder"""
 
-    aheads: int = option(4, "Attention heads in each layer.", at_least=1, at_most=MOST_HEADS)
+    aheads: int = option(4, "Attention heads in each layer.", at_least=1, at_most=MAX_HEADS)
     transformer_attn_dropout_rate: float | None = option(
         None,
         "Dropout rate of the attention weights; dropout-rate if not given.",
@@ -119,10 +119,10 @@ class TransformerDecoder(nn.Module):
         """The Transformer decoder"""
 
         dlayers: int = option(
-            1, "Layers in the decoder; 0 only with mtlalpha 1.", at_least=0, at_most=MOST_LAYERS
+            1, "Layers in the decoder; 0 only with mtlalpha 1.", at_least=0, at_most=MAX_LAYERS
         )
         dunits: int = option(
-            320, "Width of the decoder's feed-forward blocks.", at_least=1, at_most=MOST_WIDTH
+            320, "Width of the decoder's feed-forward blocks.", at_least=1, at_most=MAX_WIDTH
         )
 
     def __init__(self, vocabulary_size: int, width: int, options: Options) -> None:

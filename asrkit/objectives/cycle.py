@@ -35,7 +35,7 @@ from asrkit.weights.trained import load_lm, load_tts
 logger = logging.getLogger(__name__)
 SPEECH, TEXT, PAIRED = "speech", "text", "paired"  # the streams, by which a batch says its kind
 _STORED_AS = "judge"  # the reward model's name in snapshots
-_MOST_VOICES = 1000
+_MAX_VOICES = 1000
 _CHECKED_UTTERANCES = 300
 
 
@@ -249,7 +249,7 @@ class Cycle(HybridObjective):
         main = self._task.stream
         self.streams[TEXT] = BatchStream(corpus, plan, main.options, main.share, TEXT)
         speech = self._voices.get(SPEECH)
-        self.lent_voices = speech.spread(_MOST_VOICES) if speech else self.reward_model.like.clone()
+        self.lent_voices = speech.spread(_MAX_VOICES) if speech else self.reward_model.like.clone()
         for name in ("loss_ctc", "loss_att"):
             if name in self.terms:
                 self.terms[f"{name}_text"] = Term(weight * self.terms[name].weight)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_BEAM
+from asrkit.config.limits import MAX_BEAM
 from asrkit.data.batch import SpeechBatch, TwoViewBatch, pad_tokens
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.families.task import AsrTask
@@ -67,7 +67,7 @@ class PseudoLabel(TeacherObjective):
             1.0, "penalty of the search with pseudo-label-lm. It offsets the LM's deletions."
         )
         pseudo_label_beam_size: int = option(
-            4, "beam-size of the search with pseudo-label-lm.", at_least=1, at_most=MOST_BEAM
+            4, "beam-size of the search with pseudo-label-lm.", at_least=1, at_most=MAX_BEAM
         )
         pseudo_label_ctc_weight: float = option(
             1.0,

@@ -19,7 +19,7 @@ from asrkit.formats.tables import read_table
 from asrkit.formats.wav_entries import is_command, with_file
 
 logger = logging.getLogger(__name__)
-_RATE, _MOST_SECONDS = 16000, 60
+_RATE, _MAX_SECONDS = 16000, 60
 
 
 def find_data_dir(
@@ -64,4 +64,4 @@ def clips_of(directory: Path, utterances: Iterable[str], allow_commands: bool) -
 def _samples_of(entry: str, segment: Segment) -> np.ndarray:
     with closing(Recording(entry, [segment], None)) as recording:
         blocks = resample_blocks(recording.blocks(segment), recording.rate, _RATE)
-        return join(between(blocks, 0, _RATE * _MOST_SECONDS))
+        return join(between(blocks, 0, _RATE * _MAX_SECONDS))

@@ -26,7 +26,7 @@ _STYLES = {"main/": ".--", VALIDATION_OF["model"]: ".-", VALIDATION_OF["teacher"
 class Throttled:
     """An observer that draws after validations, but spends little of the run's time on it."""
 
-    _MOST_OF_THE_TIME = 0.01
+    _MAX_SHARE_OF_TIME = 0.01
 
     def __init__(self, draw: Callable[[Sequence[Record]], None]) -> None:
         self._draw = draw
@@ -36,7 +36,7 @@ class Throttled:
         started = time.monotonic()
         if records and (final or ("snapshot" in records[-1] and started >= self._not_before)):
             self._draw(records)
-            self._not_before = started + (time.monotonic() - started) / self._MOST_OF_THE_TIME
+            self._not_before = started + (time.monotonic() - started) / self._MAX_SHARE_OF_TIME
 
 
 def plot_curves(records: Sequence[Record], directory: Path) -> None:

@@ -12,16 +12,16 @@ import numpy as np
 
 from asrkit.errors import UserError
 
-MOST_UNITS = 200_000
+MAX_UNITS = 200_000
 _SUBSTITUTION, _GAP = 4, 3
-_MOST_ROWS_KEPT = 64
+_MAX_ROWS_KEPT = 64
 _FIRST_DRIFT = 256
 
 
 def align(reference: Sequence[Hashable], hypothesis: Sequence[Hashable]) -> str:
     """Return a letter for each step: Correct, Substitution, Deletion or Insertion."""
-    if (longest := max(len(reference), len(hypothesis))) > MOST_UNITS:
-        cause = f"{longest:,} units are too long to align, of at most {MOST_UNITS:,}"
+    if (longest := max(len(reference), len(hypothesis))) > MAX_UNITS:
+        cause = f"{longest:,} units are too long to align, of at most {MAX_UNITS:,}"
         raise UserError(cause, cure="Cut the recording into segments.")
     numbers: dict[Hashable, int] = {}
     said, heard = (
@@ -59,7 +59,7 @@ class _Table:
 
     def _trace_back(self, top: np.ndarray, places: range, steps: list[str]) -> int:
         """Add the steps up to the row `top`, from its last column, and return the column there."""
-        stride = math.ceil(len(places) / _MOST_ROWS_KEPT) or 1
+        stride = math.ceil(len(places) / _MAX_ROWS_KEPT) or 1
         blocks = [places[start : start + stride] for start in range(0, len(places), stride)]
         rows, column = [*accumulate(blocks, self._row_after, initial=top)], len(top) - 1
         for block in reversed(blocks):

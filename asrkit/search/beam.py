@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_BEAM
+from asrkit.config.limits import MAX_BEAM
 from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.padding import Encoded
@@ -22,7 +22,7 @@ from asrkit.search.scorers import Scorer, Survivors
 _END_LENGTHS, _END_MARGIN = 3, 10.0
 _STEPS_UNSEEN_ON_A_GPU = 8  # between the times that the host waits to see what was chosen
 # Time grows with the square of an utterance's encoder frames, and memory with them and the beam.
-MOST_FRAMES, MOST_FRAMES_TIMES_BEAM = 30_000, 3_000_000
+MAX_FRAMES, MAX_FRAMES_TIMES_BEAM = 30_000, 3_000_000
 
 
 @dataclass(frozen=True)
@@ -30,10 +30,10 @@ class BeamOptions:
     """Beam search"""
 
     beam_size: int = option(
-        1, "Beam size: the hypotheses kept at each step.", at_least=1, at_most=MOST_BEAM
+        1, "Beam size: the hypotheses kept at each step.", at_least=1, at_most=MAX_BEAM
     )
     nbest: int = option(
-        1, "Length of the n-best list written for each utterance.", at_least=1, at_most=MOST_BEAM
+        1, "Length of the n-best list written for each utterance.", at_least=1, at_most=MAX_BEAM
     )
     penalty: float = option(
         0.0, "Insertion penalty, added to the score for each token. A positive value is a bonus."
@@ -42,7 +42,7 @@ class BeamOptions:
         0.0,
         "Longest hypothesis, in tokens for each encoder frame. 0 means 1, with end detection; "
         "-N means N tokens in all.",
-        at_least=-MOST_FRAMES,
+        at_least=-MAX_FRAMES,
         at_most=20,
     )
     minlenratio: float = option(
@@ -61,7 +61,7 @@ class BeamOptions:
             raise UserError("minlenratio is above maxlenratio")
 
     def require_searchable(self, frames: int, where: object = None) -> None:
-        if frames > (most := min(MOST_FRAMES, MOST_FRAMES_TIMES_BEAM // self.beam_size)):
+        if frames > (most := min(MAX_FRAMES, MAX_FRAMES_TIMES_BEAM // self.beam_size)):
             raise UserError(
                 f"it has {frames:,} encoder frames, and a beam of {self.beam_size:,} can search "
                 f"at most {most:,}",
@@ -81,8 +81,8 @@ class _Trail:
 
     options: BeamOptions
     end: int
-    most_gain: float  # by which one step can raise a score
-    most_tokens: int
+    max_gain: float  # by which one step can raise a score
+    max_tokens: int
     hypotheses: list[Hypothesis] = field(default_factory=list)
     best_by_length: dict[int, float] = field(default_factory=dict)
     steps: list[tuple[list[int], list[int]]] = field(default_factory=list)  # parents and tokens
@@ -121,7 +121,7 @@ class _Trail:
             return True
         if len(self.hypotheses) < self.options.nbest:
             return False
-        if best_running + self.most_gain * (self.most_tokens - length) <= self.hypotheses[-1].score:
+        if best_running + self.max_gain * (self.max_tokens - length) <= self.hypotheses[-1].score:
             return True  # which changes no result
         recent = (self.best_by_length.get(length - back, math.inf) for back in range(_END_LENGTHS))
         return not self.options.maxlenratio and max(recent) < self.hypotheses[0].score - _END_MARGIN
@@ -140,8 +140,8 @@ class BeamSearch:
         self.options.require_searchable(encoded.frames.size(1), "an utterance")
         limits = [self.options.token_limits(frames) for frames in encoded.lengths.tolist()]
         bonus = sum(weight * scorer.highest_score for weight, scorer in self.scorers)
-        most_gain = max(self.options.penalty + bonus, 0)
-        trails = [_Trail(self.options, self.vocabulary.end, most_gain, most) for _, most in limits]
+        max_gain = max(self.options.penalty + bonus, 0)
+        trails = [_Trail(self.options, self.vocabulary.end, max_gain, most) for _, most in limits]
         running, token_limits = trails, torch.tensor(limits).to(device, non_blocking=True)
         last_tokens = torch.full((len(trails), 1), self.vocabulary.start, device=device)
         scores = torch.zeros(len(trails), 1, dtype=torch.float64, device=device)
@@ -158,7 +158,7 @@ class BeamSearch:
             candidates = totals.flatten(1)
             scores, picked = candidates.topk(min(self.options.beam_size, candidates.size(1)))
             unseen.append(torch.stack([scores, picked.to(scores.dtype)]))
-            if len(unseen) == patience or any(length >= t.most_tokens for t in running):
+            if len(unseen) == patience or any(length >= t.max_tokens for t in running):
                 _catch_up(running, unseen, totals.size(2))
             rows = [row for row, trail in enumerate(running) if not trail.is_over]
             if not rows:

@@ -24,7 +24,7 @@ _UNREAD_COST = 0.3  # a token of a phrase that was not read
 _MISHEARD_COST = 6.0  # at most, for a frame: a sure but wrong recogniser must not lose the phrase
 _COMPACTNESS = 0.01  # gained by a frame between phrases, so that a misheard token stays near
 _DISTINCT_GRAMS = 1e7  # the n-grams that are looked up are long enough for so many kinds
-_LEAST_AFTER_A_JUMP = 0.2  # of the window's speech must be found, or the jump was chance
+_MIN_AFTER_A_JUMP = 0.2  # of the window's speech must be found, or the jump was chance
 
 
 class Frames(NamedTuple):
@@ -79,7 +79,7 @@ class TextFollower:
         found = self._align(scores, self._next, len(heard), settled)
         if not found and (elsewhere := self._look_up(heard)) is not None:
             found = self._align(scores, elsewhere, len(heard), settled)
-            if sum(len(spans) for _, spans in found) < _LEAST_AFTER_A_JUMP * len(heard):
+            if sum(len(spans) for _, spans in found) < _MIN_AFTER_A_JUMP * len(heard):
                 return []
         if found:
             self._next = found[-1][0] + 1

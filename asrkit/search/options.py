@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from asrkit.config import option
-from asrkit.search.beam import MOST_FRAMES, BeamOptions
+from asrkit.search.beam import MAX_FRAMES, BeamOptions
 
 # ESPnet1 has five searches for a transducer's likeliest transcript, and asrkit has one.
 ESPNET_TRANSDUCER_SEARCH = (
@@ -87,7 +87,7 @@ class DecodeOptions(JointOptions):
         "Encode in chunks of so many output frames, as for live speech; 0 is all at once. If not "
         "given, the model's largest for recordings and its smallest for live speech.",
         at_least=0,
-        at_most=MOST_FRAMES,
+        at_most=MAX_FRAMES,
     )
     max_symbols_per_frame: int = option(
         3,

@@ -8,7 +8,7 @@ import numpy as np
 from asrkit.errors import UserError
 from asrkit.search.alignment import viterbi
 
-MOST_CELLS = 2**32  # frames x window, a byte each
+MAX_CELLS = 2**32  # frames x window, a byte each
 _GAP = -1  # the label of what lies between utterances
 _GAP_COST = 2.0  # in a gap a frame may be any token, for this much less than the likeliest
 
@@ -36,8 +36,8 @@ def segment(
         firsts.append(len(labels))
         labels += [label for token in tokens for label in (token, blank)]
         labels[-1] = _GAP
-    if len(log_probs) * (window := min(window, len(labels))) > MOST_CELLS:
-        cause = f"{len(log_probs):,} frames in a window of {window:,} are over {MOST_CELLS:,} cells"
+    if len(log_probs) * (window := min(window, len(labels))) > MAX_CELLS:
+        cause = f"{len(log_probs):,} frames in a window of {window:,} are over {MAX_CELLS:,} cells"
         raise UserError(cause, cure="Cut the recording, or lower min-window-size.")
     in_gap = np.maximum(log_probs[:, blank], log_probs.max(axis=1) - _GAP_COST)
     scores, states = np.column_stack([log_probs, in_gap]), np.array(labels)

@@ -18,7 +18,7 @@ from asrkit.search.scorers import Automaton
 
 Tokens = tuple[int, ...]
 _LOOK_AHEAD = 16  # frames that greedy search scores at once, since most are blank
-_LEAST_CTC_SCORE = -1e4  # a transcript too long for CTC ranks last, but is not lost
+_MIN_CTC_SCORE = -1e4  # a transcript too long for CTC ranks last, but is not lost
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ class _Beam:
         log_probs, blank = torch.cat(self._ctc_log_probs)[None], transducer.vocabulary.blank
         [scores] = transcript_scores(log_probs, torch.tensor([self._time]), [*beam], blank)
         weight, rescored = transducer.options.ctc_weight, {}
-        for tokens, ctc in zip(beam, scores.clamp(min=_LEAST_CTC_SCORE).tolist(), strict=True):
+        for tokens, ctc in zip(beam, scores.clamp(min=_MIN_CTC_SCORE).tolist(), strict=True):
             score, spans = beam[tokens]
             own = score - self._prefixes[tokens].fused_so_far
             rescored[tokens] = _Paths(score + weight * (ctc - own), spans)

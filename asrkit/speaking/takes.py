@@ -23,7 +23,7 @@ from asrkit.text.casing import lower
 from asrkit.text.normalize import Normalization
 
 T = TypeVar("T")
-LONGEST_SENTENCE, MOST_TAKES = 1000, 5_000_000
+LONGEST_SENTENCE, MAX_TAKES = 1000, 5_000_000
 _TEMPOS = 0.7, 0.8, 0.9, 1.0, 1.15  # few, since Piper is started again for each
 _CARRIED_SHARE = 0.8
 _TAG = re.compile(r"<\w+>|\[\w+\]")  # such as <noise>, which is written and not said
@@ -36,9 +36,9 @@ class TakeOptions:
     """What is said"""
 
     ids: bool = option(False, "TEXT is in Kaldi's text format, with an id before each sentence.")
-    copies: int = option(4, "How often each sentence is said.", at_least=1, at_most=MOST_TAKES)
+    copies: int = option(4, "How often each sentence is said.", at_least=1, at_most=MAX_TAKES)
     min_utterances: int = option(
-        0, "Raise --copies until there are so many utterances.", at_least=0, at_most=MOST_TAKES
+        0, "Raise --copies until there are so many utterances.", at_least=0, at_most=MAX_TAKES
     )
     carriers: Path | None = option(
         None,
@@ -70,8 +70,8 @@ def plan_takes(
     """The groups of `voices` take turns with a sentence's copies, each in a voice that is drawn."""
     sentences = _read_sentences(text, options.ids, normalize)
     copies = max(options.copies, math.ceil(options.min_utterances / len(sentences)))
-    if (count := copies * len(sentences)) > MOST_TAKES:
-        cause = f"that makes {count:,} utterances, and the limit is {MOST_TAKES:,}"
+    if (count := copies * len(sentences)) > MAX_TAKES:
+        cause = f"that makes {count:,} utterances, and the limit is {MAX_TAKES:,}"
         raise UserError(cause, where=text, cure="Lower --copies, or speak the text in parts.")
     carriers = _read_sentences(options.carriers, True, normalize) if options.carriers else []
     respellings = _read_respellings(options.respellings, normalize)

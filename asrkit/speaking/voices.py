@@ -24,7 +24,7 @@ _INHUMAN_VARIANTS = re.compile(
 )
 _PIPER_REPOSITORY = "rhasspy/piper-voices"
 _PIPER_NAME = re.compile(r"(([a-z]+)_[A-Z]+)-(\w+)-(\w+)")
-_MOST_PIPER_SPEAKERS = 64  # each costs a start of the program for each tempo
+_MAX_PIPER_SPEAKERS = 64  # each costs a start of the program for each tempo
 _HOW_TO_GET = {
     "espeak-ng": "Install eSpeak NG, as with `apt install espeak-ng` or `brew install espeak-ng`.",
     "piper": "Run `pip install 'asrkit[piper]'`, or in a clone `tools/install.sh piper`.",
@@ -135,7 +135,7 @@ def _piper_voices(name: str) -> list[Voice]:
     digest = file_digests.of_group([str(model), config])
     return [
         PiperVoice(_as_id(model.stem, str(speaker) * (count > 1)), digest, model, speaker)
-        for speaker in range(0, count, -(-count // _MOST_PIPER_SPEAKERS))
+        for speaker in range(0, count, -(-count // _MAX_PIPER_SPEAKERS))
     ]
 
 

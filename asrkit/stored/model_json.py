@@ -8,7 +8,7 @@ still written as version 1, which more releases open.
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from asrkit.config.limits import MOST_WIDTH
+from asrkit.config.limits import MAX_WIDTH
 from asrkit.errors import UserError, some
 from asrkit.stored import versions
 from asrkit.stored.versions import VERSION_KEY
@@ -62,6 +62,6 @@ def tokens_in(value: object, key: str, where: object) -> list[str]:
 
 
 def size_in(value: object, name: str, where: object, at_least: int = 1) -> int:
-    if not (type(value) is int and at_least <= value <= MOST_WIDTH):
-        raise UserError(f"its {name} must be from {at_least} to {MOST_WIDTH:,}", where=where)
+    if not (type(value) is int and at_least <= value <= MAX_WIDTH):
+        raise UserError(f"its {name} must be from {at_least} to {MAX_WIDTH:,}", where=where)
     return value

@@ -12,7 +12,7 @@ from asrkit.errors import UserError
 from asrkit.formats.arpa import END, NEVER, START, UNKNOWN, Arpa, Context
 
 logger = logging.getLogger(__name__)
-MOST_NGRAMS = 10_000_000  # each takes about 400 bytes meanwhile
+MAX_NGRAMS = 10_000_000  # each takes about 400 bytes meanwhile
 _FALLBACK_DISCOUNTS = (0.0, 0.5, 1.0, 1.5)  # those of lmplz --discount_fallback
 
 
@@ -51,9 +51,9 @@ def _adjusted_counts(sentences: Iterable[Sequence[str]], order: int) -> list[Cou
 
 
 def _require_room(counts: list[Counter[Context]]) -> None:
-    if sum(map(len, counts)) > MOST_NGRAMS:
+    if sum(map(len, counts)) > MAX_NGRAMS:
         cure = "Lower the order, or estimate the model with KenLM's lmplz, which works on disk."
-        raise UserError(f"the text has over {MOST_NGRAMS:,} different n-grams", cure=cure)
+        raise UserError(f"the text has over {MAX_NGRAMS:,} different n-grams", cure=cure)
 
 
 def _discounts(counts: Counter[Context], order: int) -> Sequence[float]:

@@ -8,8 +8,8 @@ from functools import cache
 from asrkit.errors import UserError
 from asrkit.text.casing import short_code
 
-_MOST_DIGITS = 15  # a longer string is a code, not an amount
-_MOST_UNGROUPED_DIGITS = 9
+_MAX_DIGITS = 15  # a longer string is a code, not an amount
+_MAX_UNGROUPED_DIGITS = 9
 _WITH_DECIMAL_POINT = {"ar", "bn", "cy", "en", "fa", "he", "ja", "kn", "ko", "te", "th"}
 _REGIONS_WITH_DECIMAL_POINT = {
     "de": ("CH", "LI"),
@@ -85,7 +85,7 @@ class NumberSpeller:
     def _parse(self, written: str) -> tuple[int, str] | None:
         """The whole part, and the digits of the fraction."""
         parts = next(filter(None, (each.fullmatch(written) for each in self._amounts)), None)
-        if not parts or sum(map(str.isdecimal, written)) > _MOST_DIGITS:
+        if not parts or sum(map(str.isdecimal, written)) > _MAX_DIGITS:
             return None
         return int(re.sub(r"\D", "", parts[1])), parts[2] or ""
 
@@ -203,7 +203,7 @@ def _num2words_code(locale: str) -> str:
 def _amount_pattern(point: str, comma: str) -> re.Pattern[str]:
     """A whole number, in groups of three or in India's lakhs, and perhaps a fraction."""
     point, comma = re.escape(point), re.escape(comma)
-    plain = rf"0|[1-9]\d{{,{_MOST_UNGROUPED_DIGITS - 1}}}"
+    plain = rf"0|[1-9]\d{{,{_MAX_UNGROUPED_DIGITS - 1}}}"
     thousands = rf"[1-9]\d{{,2}}(?:{comma}\d{{3}})+"
     lakhs = rf"[1-9]\d?(?:{comma}\d\d)+{comma}\d{{3}}"
     return re.compile(rf"({plain}|{thousands}|{lakhs})(?:{point}(\d+))?")

@@ -13,7 +13,7 @@ _WORD = re.compile(rf"{UNSPACED}[^\w\s]*|(?:(?!{UNSPACED})\S)+")  # or one chara
 _FULL_STOP = re.compile(r"[.!?;:…。！？；।؟][^\w\s]*(?:\s|$|(?<=[。！？；」』]))")
 _BLANK_LINE = re.compile(r"\n\s*\n")
 _LINES_WITHOUT_A_STOP = 10  # with so many for each full stop, the lines are the sentences
-_MOST_PHRASE_WORDS = 12
+_MAX_PHRASE_WORDS = 12
 
 
 class TextWord(NamedTuple):
@@ -36,7 +36,7 @@ class Phrases:
     def of(cls, text: str, speller: Speller) -> "Phrases":
         words, bounds = list(_spelt_words(text, speller)), list[int]()
         for index, word in enumerate(words):
-            is_full = not bounds or index - bounds[-1] == _MOST_PHRASE_WORDS
+            is_full = not bounds or index - bounds[-1] == _MAX_PHRASE_WORDS
             if is_full or word.starts_sentence or word.follows_unspelt:
                 bounds.append(index)
         return cls(text, words, [*bounds, len(words)])

@@ -11,7 +11,7 @@ from asrkit.errors import UserError
 from asrkit.text.tokenizers import WORD_START
 
 _PROBE_SIZE = 100_000
-_MOST_SENTENCE_BYTES = 4192  # sentencepiece passes over a longer sentence
+_MAX_SENTENCE_BYTES = 4192  # sentencepiece passes over a longer sentence
 
 
 def train_pieces(sentences: Sequence[str], mode: str, size: int, symbols: Sequence[str]) -> bytes:
@@ -61,6 +61,6 @@ def _train(sentences: Sequence[str], mode: str, size: int, symbols: Sequence[str
 
 
 def _within_limit(sentence: str) -> list[str]:
-    if len(sentence.encode()) <= _MOST_SENTENCE_BYTES:
+    if len(sentence.encode()) <= _MAX_SENTENCE_BYTES:
         return [sentence]
-    return textwrap.wrap(sentence, _MOST_SENTENCE_BYTES // 4, break_on_hyphens=False)
+    return textwrap.wrap(sentence, _MAX_SENTENCE_BYTES // 4, break_on_hyphens=False)

@@ -14,10 +14,10 @@ import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
-from asrkit.app.leaks import Sets, require_no_leaks
 from asrkit.audio import identity
 from asrkit.audio.overlap import Span, overlapping
 from asrkit.bin.main import main
+from asrkit.commands.data.leaks import Sets, require_no_leaks
 from asrkit.errors import UserError
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.tables import read_table, write_table

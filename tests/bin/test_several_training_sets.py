@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import pytest
 
-from asrkit.app.asr_data import DataOptions
-from asrkit.app.training_sets import read_training_sets
 from asrkit.bin.main import main
+from asrkit.commands.training.asr_data import DataOptions
+from asrkit.commands.training.training_sets import read_training_sets
 from asrkit.config import Settings, to_dict
 from asrkit.errors import UserError
 from asrkit.formats.data_json import read_data_json, write_data_json

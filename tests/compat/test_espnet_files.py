@@ -10,9 +10,9 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from asrkit.app.lm_training import LmOptimizerOptions
-from asrkit.app.trained_model import ModelOptions
 from asrkit.bin.main import CommonOptions, command_module, main
+from asrkit.commands.inference.trained_model import ModelOptions
+from asrkit.commands.training.lm_train import LmOptimizerOptions
 from asrkit.config import Settings
 from asrkit.errors import UserError
 from asrkit.families.description import load_asr

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from asrkit import UserError
-from asrkit.bin.main import check_arguments, main
+from asrkit.bin.main import main
+from asrkit.commands.catalog import check_arguments
 from asrkit.config import Settings, sources
 from asrkit.features.preprocess import Preprocess
 from asrkit.models.lm import LmOptions

@@ -45,8 +45,8 @@ UTTERANCES = st.builds(
 
 @pytest.fixture
 def as_if_large(monkeypatch):
-    monkeypatch.setattr(data_json, "_MOST_BYTES_READ_WHOLE", 0)
-    monkeypatch.setattr(data_json, "_MOST_SPELLINGS_CHECKED", 2)
+    monkeypatch.setattr(data_json, "_MAX_BYTES_READ_WHOLE", 0)
+    monkeypatch.setattr(data_json, "_MAX_SPELLINGS_CHECKED", 2)
     monkeypatch.setattr(utterances, "_CHUNK", 4)
 
 

@@ -29,7 +29,9 @@ def training(shipped, outdir, **changes):
 def experiment(shipped, tmp_path_factory):
     directory = tmp_path_factory.mktemp("tdnn")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("asrkit.app.training.plot_curves", lambda records, directory: None)
+        patch.setattr(
+            "asrkit.commands.training.running.plot_curves", lambda records, directory: None
+        )
         run(*training(shipped, directory))
     model = ["--model", directory / "model.loss.best", "--model-module", TDNN, "--ctc-weight=0.9"]
     features = ["--fbank-config", shipped / "fbank.conf", "--cmvn", shipped / "cmvn.ark"]

@@ -132,7 +132,7 @@ def test_when_it_decodes_in_bfloat16(saved, monkeypatch, dtype, true_length, is_
 def test_a_transcript_ends_where_the_decoders_positions_do(saved):
     model, (_, padded, lengths) = opened(saved), waveforms()
     [best] = model.search(DecodeOptions(), timed=True)(model.encoder(padded[:1], lengths[:1]))[0]
-    assert len(best.tokens) == model.most_tokens == 20
+    assert len(best.tokens) == model.max_tokens == 20
 
 
 @pytest.fixture(scope="module")

@@ -16,7 +16,7 @@ SHORT = {"epochs": 1, "minibatches": 1}
 @pytest.fixture(autouse=True)
 def _a_gpu_may_be_taken(trained, monkeypatch):
     monkeypatch.delenv(NO_GPU)
-    monkeypatch.setattr("asrkit.app.training.usable_cores", lambda: 1)
+    monkeypatch.setattr("asrkit.commands.training.running.usable_cores", lambda: 1)
 
 
 def trained_with(outdir):
@@ -24,7 +24,7 @@ def trained_with(outdir):
 
 
 def test_training_takes_the_gpu_and_what_suits_it_and_says_so(toy, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("asrkit.app.training.usable_cores", lambda: 3)
+    monkeypatch.setattr("asrkit.commands.training.running.usable_cores", lambda: 3)
     run(*toy.asr_train(tmp_path, **SHORT, batch_size=None))
     said, used = capsys.readouterr().err, trained_with(tmp_path)
     assert "--ngpu 0 keeps to the CPU" in said and "on 1 x cuda" in said

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 import soundfile
 
-from asrkit.app import hearing
-from asrkit.app.directory_recognition import Heard
-from asrkit.app.labelling import LabelOptions, labelled
 from asrkit.bin.main import main
+from asrkit.commands.inference import hearing
+from asrkit.commands.inference.directory_recognition import Heard
+from asrkit.commands.inference.label import LabelOptions, labelled
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.tables import read_table, write_table
 from asrkit.formats.transcripts import Passage

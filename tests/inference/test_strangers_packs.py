@@ -29,7 +29,9 @@ def tuned(tones, tmp_path_factory):
     options |= dict.fromkeys(("train_json", "valid_json"), tones / "sound.json")
     options |= {"dict": tones / "dict.txt", "outdir": root, "batch_size": 32, "epochs": 1}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("asrkit.app.training.plot_curves", lambda records, directory: None)
+        patch.setattr(
+            "asrkit.commands.training.running.plot_curves", lambda records, directory: None
+        )
         run("asr-train", *flags(options | {"threads": 1, "num_save_ctc": 0}))
     run("pack", root / "model", "--model", root / "model.loss.best", "--search=greedy")
     return root / "model"

@@ -12,7 +12,7 @@ def plainly(layer, features):
 @pytest.fixture
 def tiles(monkeypatch):
     """Tiles for narrow layers too, and several rounds of them, the last one partly filled."""
-    monkeypatch.setattr(tiled_convolutions, "_FEWEST_CHANNELS", 1)
+    monkeypatch.setattr(tiled_convolutions, "_MIN_CHANNELS", 1)
     monkeypatch.setattr(tiled_convolutions, "_TILE", 16)
     monkeypatch.setattr(tiled_convolutions, "_ONEDNN_TILE", 32)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 3)

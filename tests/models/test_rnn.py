@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from asrkit.app.asr_objectives import OBJECTIVES
+from asrkit.commands.training.asr_objectives import OBJECTIVES
 from asrkit.errors import UserError
 from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.inference.recognizer import Recognizer

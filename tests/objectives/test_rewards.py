@@ -89,7 +89,9 @@ def states(toy, tmp_path_factory):
     options = {"train_json": directory / "train.json", "valid_json": directory / "dev.json"}
     options |= {"observes": "states", "reduction_factor": 1, "epochs": 15, "lr": 0.02}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("asrkit.app.training.plot_curves", lambda records, directory: None)
+        patch.setattr(
+            "asrkit.commands.training.running.plot_curves", lambda records, directory: None
+        )
         run(*toy.tts_train(directory / "tts", "monotonic", **options))
     return directory
 

@@ -8,8 +8,8 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 
-from asrkit.app.asr_objectives import OBJECTIVES
 from asrkit.bin.main import main
+from asrkit.commands.training.asr_objectives import OBJECTIVES
 from asrkit.data.batch import unpad
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.families.description import load_asr

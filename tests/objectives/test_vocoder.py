@@ -63,7 +63,9 @@ def training(files, outdir, **changes):
 @pytest.fixture(scope="module")
 def weights(files):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("asrkit.app.training.plot_curves", lambda records, directory: None)
+        patch.setattr(
+            "asrkit.commands.training.running.plot_curves", lambda records, directory: None
+        )
         run(*training(files, files / "exp", lr=0.003, epochs=4))
     return files / "exp" / "model.loss.best"
 

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from asrkit.app import directory_recognition
 from asrkit.bin.main import main
+from asrkit.commands.inference import directory_recognition
 from asrkit.formats.tables import read_table, write_table
 from asrkit.provenance import digests, folder_digests
 from asrkit.provenance.digests import differ, of_recordings, of_scp

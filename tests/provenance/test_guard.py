@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from asrkit.app import transcription
 from asrkit.bin.main import main
+from asrkit.commands.inference import transcription
 from asrkit.files import guarded_by, write_text
 from asrkit.provenance.guard import OVERWRITE, Guard
 from asrkit.stored.journal import JOURNAL, read_journal
@@ -54,7 +54,9 @@ def test_corrected_transcripts_are_kept(refusal, monkeypatch, kind, source):
     run(*words, source)
     append(output := Path(f"mon/001.{kind}"), "corrected")
     with monkeypatch.context() as patch:
-        patch.delattr("asrkit.app.finished_model.open_model")  # it is refused before that
+        patch.delattr(
+            "asrkit.commands.inference.finished_model.open_model"
+        )  # it is refused before that
         assert f"{output} (changed since" in refusal(*words, source)
     assert output.read_text().endswith("corrected")
     run(*words, "--overwrite", source)
@@ -214,7 +216,7 @@ def test_a_copy_is_still_its_own_and_a_fix_hides_no_edit(refusal):
 
 def test_a_kill_on_either_side_of_the_rename_leaves_the_file_its_own(monkeypatch):
     run("ngram", "--order=1", "s.txt", "a")
-    for name in ("pathlib.Path.replace", "asrkit.app.steps.record_output"):
+    for name in ("pathlib.Path.replace", "asrkit.commands.steps.record_output"):
         with monkeypatch.context() as patch:
             patch.setattr(name, lambda *arguments: sys.exit())
             with pytest.raises(SystemExit):

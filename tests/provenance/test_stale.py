@@ -52,7 +52,9 @@ def finished(tones, tmp_path_factory):
     shutil.copytree(tones.directory, directory / "data")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(directory)
-        patch.setattr("asrkit.app.training.plot_curves", lambda records, directory: None)
+        patch.setattr(
+            "asrkit.commands.training.running.plot_curves", lambda records, directory: None
+        )
         edit("data/wav.scp", str(tones.directory), "data")
         Path("fbank.conf").write_text("--num-mel-bins=16\n")
         Path("decode.yaml").write_text("search: greedy\nlm-weight: 0.1\n")

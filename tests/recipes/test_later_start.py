@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from asrkit.app import recipe
-from asrkit.app.agreement import training_source
 from asrkit.bin.main import main
+from asrkit.commands.agreement import training_source
+from asrkit.commands.recipes import recipe
 from asrkit.errors import UserError
 from asrkit.provenance.ledger import Ledger, write_for_bytes
 from asrkit.stored.made_from import Record, Source

@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from asrkit.bin import asr_recog, asr_train, fbank, lm_train
 from asrkit.bin.main import main
+from asrkit.commands.data import fbank
+from asrkit.commands.inference import asr_recog
+from asrkit.commands.training import asr_train, lm_train
 from asrkit.config import Settings, sources
 from asrkit.features.preprocess import Preprocess
 from asrkit.recipes.suggestions import Suggestions

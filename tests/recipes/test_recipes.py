@@ -9,7 +9,9 @@ from contextlib import contextmanager
 
 import pytest
 
-from asrkit.bin import asr_recog, asr_train, fbank, lm_train, speak, tts_train, vocoder_train
+from asrkit.commands.data import fbank, speak
+from asrkit.commands.inference import asr_recog
+from asrkit.commands.training import asr_train, lm_train, tts_train, vocoder_train
 from asrkit.config import Settings, sources
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.arpa import Arpa

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from asrkit.app.study_methods import require_only_a_method
+from asrkit.commands.recipes.study_methods import require_only_a_method
 from asrkit.errors import UserError
 from asrkit.weights.files import load_weights
 from tests.helpers import ROOT, assert_identical, read_log

@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from asrkit.app.decode_dir import write_word_scores
-from asrkit.app.packing import _scores_of
 from asrkit.bin.main import main
+from asrkit.commands.inference.decode_dir import write_word_scores
+from asrkit.commands.inference.pack import _scores_of
 from asrkit.formats.tables import write_table
 from asrkit.recipes.suggestions import Suggestions
 from asrkit.recipes.verdict import fewest_errors

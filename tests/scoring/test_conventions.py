@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from asrkit.app import directory_recognition
-from asrkit.app.decode_dir import ReferenceOptions, write_transcripts_and_scores
-from asrkit.app.hearing import Heard
+from asrkit.commands.inference import directory_recognition
+from asrkit.commands.inference.decode_dir import ReferenceOptions, write_transcripts_and_scores
+from asrkit.commands.inference.hearing import Heard
 from asrkit.formats.data_json import write_entries
 from asrkit.formats.tables import read_table, write_table
 from asrkit.formats.transcripts import Passage

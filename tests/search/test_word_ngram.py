@@ -261,7 +261,7 @@ def test_a_model_that_does_not_fit_is_refused(tmp_path, text, tokens, message):
 def test_kenlm_holds_binary_and_large_models(kenlm, peer, tmp_path, monkeypatch, form):
     MODEL.write(path := tmp_path / "lm.arpa")
     if form == "large":
-        monkeypatch.setattr(arpa, "MOST_NGRAMS", 10)
+        monkeypatch.setattr(arpa, "MAX_NGRAMS", 10)
     else:
         subprocess.run([peer("build_binary"), form, path, path := tmp_path / "lm"], check=True)
     ngram = WordNgram.read(path, None, CHARACTERS)

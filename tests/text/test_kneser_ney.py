@@ -90,7 +90,7 @@ def test_an_empty_text_is_refused(tmp_path, capsys):
 
 
 def test_a_text_past_the_limit_is_not_read_to_its_end(monkeypatch):
-    monkeypatch.setattr(kneser_ney, "MOST_NGRAMS", 50)
+    monkeypatch.setattr(kneser_ney, "MAX_NGRAMS", 50)
     sentences = ([str(number)] for number in range(100))
     with pytest.raises(UserError, match="over 50 different n-grams"):
         estimate(sentences, 2)

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("no_plots")
 def test_an_update_is_cut_into_batches_that_fit(
     toy, tmp_path, monkeypatch, given, frames, accumulated
 ):
-    monkeypatch.setattr("asrkit.app.batch_fitting._FRAMES_ON_A_CPU", 200)
+    monkeypatch.setattr("asrkit.commands.training.batch_fitting._FRAMES_ON_A_CPU", 200)
     run(*toy.asr_train(tmp_path / "fitted", batch_size=None, epochs=1, **given))
     used = json.loads((tmp_path / "fitted" / "model.json").read_text())[-1]
     assert (used["batch_frames_in"], used["accum_grad"]) == (frames, accumulated)

@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from asrkit.app.asr_objectives import OBJECTIVES
+from asrkit.commands.training.asr_objectives import OBJECTIVES
 from asrkit.config.plugins import load_class
 from asrkit.data.corpus import TextCorpus
 from asrkit.data.speaker_embeddings import SpeakerEmbeddings

@@ -29,7 +29,7 @@ SUB, TTS = "sub", "tts_opt"
 _CURES = {SUB: "Give --unlabeled-json.", TTS: "Name its modules in --tts-opt-mods."}
 # In the order of ESPnet1's constructor
 _ARGUMENTS = ("model", "grad_clip_threshold", "train_iter", "optimizer", "device", "ngpu")
-_MOST_IDLE_CALLS = 1000
+_MAX_IDLE_CALLS = 1000
 
 
 class ForkRunner(CustomUpdater):
@@ -110,7 +110,7 @@ class ForkRunner(CustomUpdater):
                 self.fork.update()
             vars(self.model).pop("hs_pad", None)  # with its graph, the model could not be copied
             idle_calls = idle_calls + 1 if self.epoch_detail == position else 0
-            if idle_calls == _MOST_IDLE_CALLS:
+            if idle_calls == _MAX_IDLE_CALLS:
                 raise UserError("it neither takes a batch nor steps", where=self._name)
         if self._has_skipped and self.clock.updates == updates:
             self.count_skip(self._window)

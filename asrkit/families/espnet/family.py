@@ -16,7 +16,7 @@ from asrkit.errors import UserError
 from asrkit.families.espnet.arguments import completed, is_espnets, namespace_for, options_of
 from asrkit.families.espnet.model import InterfaceEncoder, InterfaceModel
 from asrkit.families.espnet.objective import InterfaceObjective
-from asrkit.families.interface import AsrModel, Blueprint, Family
+from asrkit.families.interface import AsrModel, Family, ModelConfig
 from asrkit.formats.vocabulary import Vocabulary
 
 
@@ -33,19 +33,19 @@ class EspnetFamily(Family):
         self._shared_options = shared_options
         self.options = [options_of(self._kind, frozenset(names_in(shared_options)))]
 
-    def build(self, blueprint: Blueprint, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
         return self._new_model(completed(self._kind, blueprint), input_size, vocabulary)
 
     def start(
         self, settings: Settings, input_size: int, vocabulary: Vocabulary
-    ) -> tuple[AsrModel, Blueprint]:
+    ) -> tuple[AsrModel, ModelConfig]:
         ours = to_dict(*map(settings.get, self._shared_options))
         given = {name: value for name, value in ours.items() if settings.first_given(name)}
         arguments = namespace_for(self._kind, settings.get(self.options[0]), given)
         model = self._new_model(arguments, input_size, vocabulary)
         return model, json.loads(json.dumps(vars(arguments), default=str))
 
-    def read_blueprint(self, arguments: Mapping[str, Any], where: object) -> Blueprint:
+    def read_config(self, arguments: Mapping[str, Any], where: object) -> ModelConfig:
         return dict(arguments)
 
     def _new_model(self, arguments: Namespace, input_size: int, vocabulary: Vocabulary) -> AsrModel:

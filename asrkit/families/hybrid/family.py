@@ -6,7 +6,7 @@ from collections.abc import Callable
 from asrkit.config import Settings
 from asrkit.families.hybrid.model import HybridModel, HybridOptions, IntermediateCtcOptions
 from asrkit.families.hybrid.objective import HybridObjective
-from asrkit.families.interface import AsrModel, Blueprint, Family
+from asrkit.families.interface import AsrModel, Family, ModelConfig
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.encoders.interface import Encoder
 from asrkit.models.encoders.rnn import RnnEncoder, RnnEncoderOptions
@@ -38,7 +38,7 @@ class HybridFamily(Family):
         self._encoder_options = encoder.Options
         self._new_encoder: Callable[..., Encoder] = encoder
 
-    def build(self, blueprint: Blueprint, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
         settings = Settings.from_stored(blueprint, self.name)
         encoder = self._new_encoder(input_size, settings.get(self._encoder_options))
         layers = settings.get(TransformerDecoder.Options)
@@ -62,7 +62,7 @@ class RnnFamily(Family):
     objective = HybridObjective
     tolerates = (*_FINE_TUNING, "aheads", "transformer_length_normalized_loss")
 
-    def build(self, blueprint: Blueprint, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
         settings = Settings.from_stored(blueprint, self.name)
         encoder = RnnEncoder(input_size, settings.get(RnnEncoderOptions))
         model = HybridModel(
@@ -76,7 +76,7 @@ class RnnFamily(Family):
 
     def start(
         self, settings: Settings, input_size: int, vocabulary: Vocabulary
-    ) -> tuple[AsrModel, Blueprint]:
+    ) -> tuple[AsrModel, ModelConfig]:
         options = settings.get(RnnEncoderOptions)
         if not options.can_subsample and options.subsample.strip("1_"):
             logger.warning("as in ESPnet1, subsample has no effect on etype %s", options.etype)

@@ -12,11 +12,11 @@ from typing import Any, Literal
 import torch
 
 from asrkit.config import Settings, option, to_dict
-from asrkit.config.limits import MOST_HEADS, MOST_KERNEL, MOST_LAYERS, MOST_SAMPLE_RATE, MOST_WIDTH
+from asrkit.config.limits import MAX_HEADS, MAX_KERNEL, MAX_LAYERS, MAX_SAMPLE_RATE, MAX_WIDTH
 from asrkit.errors import UserError, import_extra, is_out_of_memory
 
 MODEL_TYPES = ("wav2vec2", "hubert", "wavlm")
-_MOST_FRAMES_PER_SECOND = 1000
+_MAX_FRAMES_PER_SECOND = 1000
 _CHECKPOINTING = "gradient_checkpointing"
 _Activation = Literal[
     "gelu", "gelu_new", "gelu_fast", "gelu_python", "gelu_pytorch_tanh", "quick_gelu",
@@ -37,27 +37,27 @@ class _Config:
     """Under transformers' names. What is not given keeps its default there."""
 
     model_type: str = option()
-    hidden_size: int | None = _size(MOST_WIDTH)
-    intermediate_size: int | None = _size(MOST_WIDTH)
-    num_hidden_layers: int | None = _size(MOST_LAYERS)
-    num_attention_heads: int | None = _size(MOST_HEADS)
+    hidden_size: int | None = _size(MAX_WIDTH)
+    intermediate_size: int | None = _size(MAX_WIDTH)
+    num_hidden_layers: int | None = _size(MAX_LAYERS)
+    num_attention_heads: int | None = _size(MAX_HEADS)
     hidden_act: _Activation | None = option(None)
     do_stable_layer_norm: bool | None = option(None)
     layer_norm_eps: float | None = _share()
     initializer_range: float | None = _share()
 
-    conv_dim: tuple[int, ...] = _size(MOST_WIDTH, ())
-    conv_kernel: tuple[int, ...] = _size(MOST_KERNEL, ())
-    conv_stride: tuple[int, ...] = _size(MOST_KERNEL, ())
+    conv_dim: tuple[int, ...] = _size(MAX_WIDTH, ())
+    conv_kernel: tuple[int, ...] = _size(MAX_KERNEL, ())
+    conv_stride: tuple[int, ...] = _size(MAX_KERNEL, ())
     conv_bias: bool | None = option(None)
     feat_extract_norm: Literal["group", "layer"] | None = option(None)
     feat_extract_activation: _Activation | None = option(None)
     feat_proj_layer_norm: bool | None = option(None)
 
-    num_conv_pos_embeddings: int | None = _size(MOST_KERNEL)
-    num_conv_pos_embedding_groups: int | None = _size(MOST_WIDTH)
-    num_buckets: int | None = _size(MOST_WIDTH)
-    max_bucket_distance: int | None = _size(MOST_WIDTH)
+    num_conv_pos_embeddings: int | None = _size(MAX_KERNEL)
+    num_conv_pos_embedding_groups: int | None = _size(MAX_WIDTH)
+    num_buckets: int | None = _size(MAX_WIDTH)
+    max_bucket_distance: int | None = _size(MAX_WIDTH)
 
     hidden_dropout: float | None = _share()
     activation_dropout: float | None = _share()
@@ -74,7 +74,7 @@ class _Config:
 
 @dataclass(frozen=True)
 class _Input:
-    sample_rate: int = option(at_least=1000, at_most=MOST_SAMPLE_RATE)
+    sample_rate: int = option(at_least=1000, at_most=MAX_SAMPLE_RATE)
     normalizes: bool = option()
 
 
@@ -139,8 +139,8 @@ def _require_sane_convolutions(config: Mapping[str, Any], sample_rate: int, wher
     if not (strides := config.get("conv_stride")):
         return
     if (
-        len(strides) > MOST_LAYERS
-        or not 1 <= sample_rate / math.prod(strides) <= _MOST_FRAMES_PER_SECOND
+        len(strides) > MAX_LAYERS
+        or not 1 <= sample_rate / math.prod(strides) <= _MAX_FRAMES_PER_SECOND
     ):
-        cause = f"its conv_stride must leave from 1 to {_MOST_FRAMES_PER_SECOND} frames a second"
+        cause = f"its conv_stride must leave from 1 to {_MAX_FRAMES_PER_SECOND} frames a second"
         raise UserError(cause, where=where)

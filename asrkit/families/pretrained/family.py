@@ -10,7 +10,7 @@ from asrkit.families.fine_tuning import without_source_path
 from asrkit.families.hub_source import ModelSource
 from asrkit.families.hybrid.model import HybridModel
 from asrkit.families.hybrid.objective import HybridObjective
-from asrkit.families.interface import AsrModel, Blueprint, HubFamily, HubModel
+from asrkit.families.interface import AsrModel, HubFamily, HubModel, ModelConfig
 from asrkit.families.pretrained.architecture import MODEL_TYPES, Architecture, known_config
 from asrkit.families.pretrained.encoder import FineTuningOptions, PretrainedEncoder
 from asrkit.families.pretrained.hub import Pretrained, letters_to_keep
@@ -30,23 +30,23 @@ class PretrainedFamily(HubFamily):
     # A recipe's --pretrained may meet a config that was written for training from scratch.
     tolerates = (*names_in([ConformerEncoder.Options, TransformerDecoder.Options]), "lsm_weight")
 
-    def build(self, blueprint: Blueprint, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
         options = Settings.from_stored(blueprint, self.name).get(FineTuningOptions)
         encoder = PretrainedEncoder(Architecture(**blueprint[_ARCHITECTURE]), options)
         return HybridModel(encoder, vocabulary, options)
 
     def start(
         self, settings: Settings, input_size: int, vocabulary: Vocabulary
-    ) -> tuple[AsrModel, Blueprint]:
+    ) -> tuple[AsrModel, ModelConfig]:
         options = settings.get(FineTuningOptions)
         assert options.pretrained_model
         return _with_head(Pretrained.fetch(options.pretrained_model), options, vocabulary)
 
-    def read_blueprint(self, arguments: Mapping[str, Any], where: object) -> Blueprint:
+    def read_config(self, arguments: Mapping[str, Any], where: object) -> ModelConfig:
         architecture = Architecture.read(arguments.get(_ARCHITECTURE), where)
-        return super().read_blueprint(arguments, where) | {_ARCHITECTURE: vars(architecture)}
+        return super().read_config(arguments, where) | {_ARCHITECTURE: vars(architecture)}
 
-    def portable(self, blueprint: Blueprint) -> Blueprint:
+    def portable(self, blueprint: ModelConfig) -> ModelConfig:
         return without_source_path(blueprint)
 
     def require_supported(self, source: ModelSource) -> None:
@@ -74,6 +74,6 @@ class PretrainedFamily(HubFamily):
 
 def _with_head(
     pretrained: Pretrained, options: FineTuningOptions, vocabulary: Vocabulary
-) -> tuple[AsrModel, Blueprint]:
+) -> tuple[AsrModel, ModelConfig]:
     blueprint = to_dict(options) | {_ARCHITECTURE: vars(pretrained.architecture)}
     return pretrained.recognizer(options, vocabulary), blueprint

@@ -6,7 +6,7 @@ from typing import Any
 from asrkit.config import Settings
 from asrkit.families.hybrid.model import IntermediateCtcOptions
 from asrkit.families.hybrid.objective import HybridObjective
-from asrkit.families.interface import AsrModel, Blueprint, Family
+from asrkit.families.interface import AsrModel, Family, ModelConfig
 from asrkit.families.transducer.model import TransducerModel, TransducerOptions
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.encoders.interface import Encoder
@@ -23,7 +23,7 @@ class TransducerFamily(Family):
         self.options = (encoder.Options, TransducerOptions, IntermediateCtcOptions)
         self._new_encoder: Callable[..., Encoder] = encoder
 
-    def build(self, blueprint: Blueprint, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
         settings = Settings.from_stored(blueprint, self.name)
         layers: Any = settings.get(self.options[0])
         encoder = self._new_encoder(input_size, layers)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_HEADS, MOST_LAYERS, MOST_WIDTH
+from asrkit.config.limits import MAX_HEADS, MAX_LAYERS, MAX_WIDTH
 from asrkit.errors import UserError
 from asrkit.families.fine_tuning import PretrainedOptions
 
@@ -13,13 +13,13 @@ class Sizes:
     """Under the names of transformers' config.json."""
 
     num_mel_bins: int = option(at_least=1, at_most=200)
-    d_model: int = option(at_least=1, at_most=MOST_WIDTH)
-    encoder_layers: int = option(at_least=1, at_most=MOST_LAYERS)
-    encoder_attention_heads: int = option(at_least=1, at_most=MOST_HEADS)
-    encoder_ffn_dim: int = option(at_least=1, at_most=MOST_WIDTH)
-    decoder_layers: int = option(at_least=1, at_most=MOST_LAYERS)
-    decoder_attention_heads: int = option(at_least=1, at_most=MOST_HEADS)
-    decoder_ffn_dim: int = option(at_least=1, at_most=MOST_WIDTH)
+    d_model: int = option(at_least=1, at_most=MAX_WIDTH)
+    encoder_layers: int = option(at_least=1, at_most=MAX_LAYERS)
+    encoder_attention_heads: int = option(at_least=1, at_most=MAX_HEADS)
+    encoder_ffn_dim: int = option(at_least=1, at_most=MAX_WIDTH)
+    decoder_layers: int = option(at_least=1, at_most=MAX_LAYERS)
+    decoder_attention_heads: int = option(at_least=1, at_most=MAX_HEADS)
+    decoder_ffn_dim: int = option(at_least=1, at_most=MAX_WIDTH)
     max_source_positions: int = option(at_least=100, at_most=6000)
     max_target_positions: int = option(at_least=8, at_most=4096)
 

@@ -13,7 +13,7 @@ from asrkit.families.fine_tuning import without_source_path
 from asrkit.families.hub_source import ModelSource
 from asrkit.families.hybrid.model import HybridOptions
 from asrkit.families.hybrid.objective import HybridObjective
-from asrkit.families.interface import AsrModel, Blueprint, HubFamily, HubModel
+from asrkit.families.interface import AsrModel, HubFamily, HubModel, ModelConfig
 from asrkit.families.whisper import transformers_format
 from asrkit.families.whisper.architecture import Architecture, Sizes, WhisperOptions
 from asrkit.families.whisper.model import WhisperModel
@@ -27,7 +27,7 @@ from asrkit.models.transformer import TransformerDecoder
 
 logger = logging.getLogger(__name__)
 _ARCHITECTURE = "whisper_architecture"
-_MOST_ROWS, _BATCH_BYTES = 16, 2**30
+_MAX_ROWS, _BATCH_BYTES = 16, 2**30
 _TINY_WIDTH, _TINY_RATE = 384, 1e-4
 
 
@@ -42,7 +42,7 @@ class WhisperFamily(HubFamily):
         names_in([HybridOptions, ConformerEncoder.Options, TransformerDecoder.Options])
     )
 
-    def build(self, blueprint: Blueprint, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
         options = Settings.from_stored(blueprint, self.name).get(WhisperOptions)
         architecture = Settings.from_stored(blueprint[_ARCHITECTURE], self.name).get(Architecture)
         assert isinstance(vocabulary, WhisperVocabulary)
@@ -50,7 +50,7 @@ class WhisperFamily(HubFamily):
 
     def start(
         self, settings: Settings, input_size: int, vocabulary: Vocabulary
-    ) -> tuple[AsrModel, Blueprint]:
+    ) -> tuple[AsrModel, ModelConfig]:
         options = settings.get(WhisperOptions)
         checkpoint = self._checkpoint(options)
         # The user's transcripts may hold any sign, or nothing at all.
@@ -83,11 +83,11 @@ class WhisperFamily(HubFamily):
         model.merge_adapters()
         transformers_format.write(model, directory)
 
-    def read_blueprint(self, arguments: Mapping[str, Any], where: object) -> Blueprint:
+    def read_config(self, arguments: Mapping[str, Any], where: object) -> ModelConfig:
         architecture = Settings.from_stored(arguments.get(_ARCHITECTURE), where).get(Architecture)
-        return super().read_blueprint(arguments, where) | {_ARCHITECTURE: to_dict(architecture)}
+        return super().read_config(arguments, where) | {_ARCHITECTURE: to_dict(architecture)}
 
-    def portable(self, blueprint: Blueprint) -> Blueprint:
+    def portable(self, blueprint: ModelConfig) -> ModelConfig:
         return without_source_path(blueprint) | {"lora_rank": 0}
 
     def vocabulary(self, tokens: Sequence[str]) -> Vocabulary:
@@ -105,10 +105,10 @@ class WhisperFamily(HubFamily):
 def _rows_for(sizes: Sizes) -> int:
     """Rows share each step's pass through the weights, but each holds its own keys and values."""
     row_bytes = 2 * sizes.decoder_layers * sizes.max_source_positions * sizes.d_model * 4
-    return min(max(_BATCH_BYTES // row_bytes, 1), _MOST_ROWS)
+    return min(max(_BATCH_BYTES // row_bytes, 1), _MAX_ROWS)
 
 
-def _loaded(checkpoint: Checkpoint, options: WhisperOptions) -> tuple[AsrModel, Blueprint]:
+def _loaded(checkpoint: Checkpoint, options: WhisperOptions) -> tuple[AsrModel, ModelConfig]:
     def build() -> WhisperModel:
         return WhisperModel(checkpoint.architecture, checkpoint.vocabulary, options)
 

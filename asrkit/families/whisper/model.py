@@ -32,7 +32,7 @@ class WhisperModel(HybridModel):
     decoder: WhisperDecoder  # type: ignore[assignment]
     vocabulary: WhisperVocabulary
     tokenizer: BytePairs
-    invents_words = True
+    needs_vad = True
 
     def __init__(
         self, architecture: Architecture, vocabulary: WhisperVocabulary, options: WhisperOptions
@@ -46,7 +46,7 @@ class WhisperModel(HybridModel):
         self.architecture = architecture
         self.prefers_bfloat16 = options.true_length  # as it is, it gives transformers' very words
         self.tokenizer = BytePairs(vocabulary.text_tokens)
-        self.most_tokens = architecture.max_target_positions - _LONGEST_PROMPT
+        self.max_tokens = architecture.max_target_positions - _LONGEST_PROMPT
         self._language = self._token_of(options.language)
 
     def search(

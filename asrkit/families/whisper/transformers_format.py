@@ -21,7 +21,7 @@ from asrkit.text.byte_pairs import spelling_of
 from asrkit.weights import files as weight_files
 
 _FIXED = {"activation_function": "gelu", "scale_embedding": False, "tie_word_embeddings": True}
-_FEWEST_MULTILINGUAL_TOKENS = 51_865
+_MIN_MULTILINGUAL_TOKENS = 51_865
 # GPT-2 writes a byte as a visible character: its own, or else the next one from U+0100 on.
 _VISIBLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _HIDDEN = [byte for byte in range(256) if byte not in _VISIBLE]
@@ -76,7 +76,7 @@ def _architecture(source: ModelSource, vocabulary_size: int) -> Architecture:
     sizes = Settings.from_stored(source.config, source.name).get(Sizes)
     generation = source.config | (source.json("generation_config.json") or {})
     heads = generation.get("alignment_heads") or ()
-    is_large = vocabulary_size >= _FEWEST_MULTILINGUAL_TOKENS
+    is_large = vocabulary_size >= _MIN_MULTILINGUAL_TOKENS
     stored = vars(sizes) | {
         "is_multilingual": generation.get("is_multilingual", is_large),
         "alignment_heads": [layer * sizes.decoder_attention_heads + head for layer, head in heads],

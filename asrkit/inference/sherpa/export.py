@@ -26,10 +26,10 @@ from asrkit.text.tokenizers import SPACE, WORD_START
 logger = logging.getLogger(__name__)
 _RATE = round(FBANK.sample_frequency)
 _PROBE_SECONDS = 2.1, 3.4, 5.0, 6.7, 8.3
-_PROBE_SPREADS, _FEWEST_LETTERS = (1.5, 2.5, 4), 20
-_MOST_FEATURE_ERROR = 0.15  # the root of its mean square, in standard deviations of the features
+_PROBE_SPREADS, _MIN_LETTERS = (1.5, 2.5, 4), 20
+_MAX_FEATURE_ERROR = 0.15  # the root of its mean square, in standard deviations of the features
 # Of the letters, beyond one token's. Babble leaves a model in doubt, where little changes much.
-_MOST_DISAGREEMENT = {"float": 0.03, "int8 on babble": 0.25, "speech": 0.05}
+_MAX_DISAGREEMENT = {"float": 0.03, "int8 on babble": 0.25, "speech": 0.05}
 _CURE = "Train it with --high-freq=-400 in fbank.conf, and the defaults for all but --num-mel-bins."
 
 
@@ -95,7 +95,7 @@ class _Check:
     def features_of(self, sounds: Sequence[np.ndarray]) -> None:
         pairs = [(self._own_features(x), self._through_graph(x)) for x in sounds]
         errors = np.concatenate([own[: len(made)] - made[: len(own)] for own, made in pairs])
-        if not (error := np.sqrt(np.square(errors).mean())) <= _MOST_FEATURE_ERROR:
+        if not (error := np.sqrt(np.square(errors).mean())) <= _MAX_FEATURE_ERROR:
             cause = (
                 f"sherpa-onnx's filterbanks would be {error:.2f} deviations from the model's own"
             )
@@ -106,7 +106,7 @@ class _Check:
         """Two recognisers that both hear nothing have not been compared."""
         for spread in _PROBE_SPREADS:
             sounds = [babble(self._model, seconds, spread) for seconds in _PROBE_SECONDS]
-            if sum(len(self._text_of(self._through_graph(x))) for x in sounds) >= _FEWEST_LETTERS:
+            if sum(len(self._text_of(self._through_graph(x))) for x in sounds) >= _MIN_LETTERS:
                 return sounds
         logger.warning("the model hears few words in babble. For a real check, give --check-on")
         return sounds
@@ -127,7 +127,7 @@ class _Check:
             letters += len(ours)
         kind = "speech" if is_speech else "int8 on babble" if self._graphs.int8 else "float"
         said = f"sherpa-onnx differs from asrkit in {errors} of {letters} letters"
-        if errors > _MOST_DISAGREEMENT[kind] * letters + max(
+        if errors > _MAX_DISAGREEMENT[kind] * letters + max(
             map(len, self._model.description.vocabulary.units)
         ):
             cure = "Leave out --int8." if self._graphs.int8 else _CURE

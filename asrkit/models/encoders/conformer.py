@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_KERNEL
+from asrkit.config.limits import MAX_KERNEL
 from asrkit.errors import UserError
 from asrkit.models.attention import Attention
 from asrkit.models.batch_norm import FrameBatchNorm
@@ -119,7 +119,7 @@ class ConformerEncoder(TransformerEncoder):
             31,
             "Kernel size of the convolution module, an odd number.",
             at_least=1,
-            at_most=MOST_KERNEL,
+            at_most=MAX_KERNEL,
         )
         cnn_module_norm: Literal["batch", "layer"] = option(
             "batch",
@@ -136,13 +136,13 @@ class ConformerEncoder(TransformerEncoder):
             "Streaming: each batch is encoded in chunks of one of these numbers of output frames, "
             "as in 4,8,0. 0 is the whole utterance.",
             at_least=0,
-            at_most=MOST_KERNEL,
+            at_most=MAX_KERNEL,
         )
         left_context: int = option(
             64,
             "Output frames before its chunk that self-attention sees.",
             at_least=0,
-            at_most=MOST_KERNEL,
+            at_most=MAX_KERNEL,
         )
 
         def __post_init__(self) -> None:

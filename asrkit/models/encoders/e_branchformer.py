@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_KERNEL, MOST_WIDTH
+from asrkit.config.limits import MAX_KERNEL, MAX_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.encoders.transformer import TransformerEncoder
 from asrkit.models.layers import Dropout, FeedForward, LayerShape, along_time, layer_norm
@@ -24,19 +24,19 @@ class EBranchformerEncoder(TransformerEncoder):
             2048,
             "Width of the convolutional gating MLP (cgMLP), an even number.",
             at_least=2,
-            at_most=MOST_WIDTH,
+            at_most=MAX_WIDTH,
         )
         cgmlp_conv_kernel: int = option(
             31,
             "Kernel size of the cgMLP's convolution, an odd number.",
             at_least=1,
-            at_most=MOST_KERNEL,
+            at_most=MAX_KERNEL,
         )
         merge_conv_kernel: int = option(
             31,
             "Kernel size of the convolution that merges the branches, odd too.",
             at_least=1,
-            at_most=MOST_KERNEL,
+            at_most=MAX_KERNEL,
         )
         macaron_ffn: bool = option(
             True, "Half-step feed-forward blocks at both ends of a layer, not one at its end."

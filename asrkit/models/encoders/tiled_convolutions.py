@@ -20,13 +20,13 @@ from asrkit.machine.onednn import bmm, suits_onednn
 from asrkit.models.layers import at_least_float32
 
 _TILE, _ONEDNN_TILE = 256, 1024  # positions of the output
-_FEWEST_CHANNELS = 96  # with fewer, torch's own convolutions are faster
+_MIN_CHANNELS = 96  # with fewer, torch's own convolutions are faster
 
 
 def suits_tiles(features: Tensor, channels: int) -> bool:
     """Tiles give the features no gradient, and a trace would fix their number."""
     return (
-        channels >= _FEWEST_CHANNELS
+        channels >= _MIN_CHANNELS
         and not torch.jit.is_tracing()  # type: ignore[attr-defined]
         and features.is_cpu
         and _computed_type(features) in (torch.bfloat16, torch.float32, torch.float64)

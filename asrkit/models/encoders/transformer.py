@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_LAYERS, MOST_WIDTH
+from asrkit.config.limits import MAX_LAYERS, MAX_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.attention import (
     Attention,
@@ -34,11 +34,11 @@ class TransformerEncoder(Encoder):
         """The Transformer encoder, and those built on it"""
 
         adim: int = option(
-            320, "Width of the encoder and the decoder.", at_least=2, at_most=MOST_WIDTH
+            320, "Width of the encoder and the decoder.", at_least=2, at_most=MAX_WIDTH
         )
-        elayers: int = option(4, "Layers in the encoder.", at_least=1, at_most=MOST_LAYERS)
+        elayers: int = option(4, "Layers in the encoder.", at_least=1, at_most=MAX_LAYERS)
         eunits: int = option(
-            300, "Width of the encoder's feed-forward blocks.", at_least=1, at_most=MOST_WIDTH
+            300, "Width of the encoder's feed-forward blocks.", at_least=1, at_most=MAX_WIDTH
         )
         transformer_input_layer: Literal["conv2d", "conv2d6", "conv2d8", "linear"] = option(
             "conv2d", "The encoder's input layer, which subsamples by 4, 6, 8 or not at all."
@@ -47,7 +47,7 @@ class TransformerEncoder(Encoder):
             None,
             "Channels of the convolutional input layer; adim if not given. Fewer are far cheaper.",
             at_least=1,
-            at_most=MOST_WIDTH,
+            at_most=MAX_WIDTH,
         )
         transformer_encoder_pos_enc_layer_type: Literal["abs_pos", "rel_pos", "rotary"] = option(
             "abs_pos",

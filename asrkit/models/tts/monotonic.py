@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_LAYERS, MOST_WIDTH
+from asrkit.config.limits import MAX_LAYERS, MAX_WIDTH
 from asrkit.features.transforms import cosine_basis
 from asrkit.models.layers import Dropout, at_least_float32
 from asrkit.models.padding import Padding
@@ -40,7 +40,7 @@ class MonotonicOptions:
         2,
         "Convolutional layers by which neighbouring tokens affect each other's states.",
         at_least=0,
-        at_most=MOST_LAYERS,
+        at_most=MAX_LAYERS,
     )
     observes: Literal["cepstra", "states"] = option(
         "cepstra",
@@ -49,7 +49,7 @@ class MonotonicOptions:
     )
     n_ceps: int = option(14, "How many cepstral coefficients the states model.", at_least=1)
     state_dim: int = option(
-        128, "Width of the network that predicts the states.", at_least=1, at_most=MOST_WIDTH
+        128, "Width of the network that predicts the states.", at_least=1, at_most=MAX_WIDTH
     )
     reduction_factor: int = option(2, "Frames in each step of the HMM.", at_least=1, at_most=100)
     dropout_rate: float = option(0.1, "Dropout rate in the TTS.", at_least=0, at_most=0.99)

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 from torch.nn.utils.parametrizations import weight_norm
 
 from asrkit.config import option
-from asrkit.config.limits import MOST_WIDTH
+from asrkit.config.limits import MAX_WIDTH
 from asrkit.errors import UserError
 
 SLOPE = 0.2  # of every leaky ReLU
@@ -26,10 +26,10 @@ class UnivNetOptions:
         16, "Channels of the generator: 16 or 32 in the paper.", at_least=1, at_most=1024
     )
     noise_dim: int = option(
-        64, "Values of noise that it is given for each frame.", at_least=1, at_most=MOST_WIDTH
+        64, "Values of noise that it is given for each frame.", at_least=1, at_most=MAX_WIDTH
     )
     predictor_channels: int = option(
-        64, "Channels of the networks that predict the kernels.", at_least=1, at_most=MOST_WIDTH
+        64, "Channels of the networks that predict the kernels.", at_least=1, at_most=MAX_WIDTH
     )
     upsample_rates: tuple[int, ...] = option(
         (),

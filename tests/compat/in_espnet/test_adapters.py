@@ -9,8 +9,8 @@ import pytest
 import torch
 from espnet.bin import asr_recog
 
-from asrkit.app.in_chainer import asr_updater
 from asrkit.bin.main import main
+from asrkit.commands.training.in_chainer import asr_updater
 from asrkit.errors import UserError
 from asrkit.families.description import load_asr
 from asrkit.weights.files import load_weights

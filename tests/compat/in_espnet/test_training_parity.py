@@ -18,7 +18,7 @@ from espnet.scheduler.scheduler import dynamic_import_scheduler
 from espnet.utils.dynamic_import import dynamic_import
 from torch.nn.utils import clip_grad_norm_
 
-from asrkit.app.lm_training import LmOptimizerOptions
+from asrkit.commands.training.lm_train import LmOptimizerOptions
 from asrkit.compat import espnet1
 from asrkit.compat.forks.runner import ForkRunner
 from asrkit.config import Settings

@@ -1,0 +1,1 @@
+"""The commands that prepare speech, text and features."""

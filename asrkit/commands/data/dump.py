@@ -1,0 +1,92 @@
+"""Normalise features by global statistics, and store them for training in OUT_DIR/feats.scp."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from asrkit.commands.outputs import Outputs, features, only_added_to
+from asrkit.commands.sharding import ArkJobOptions, Work, write_features
+from asrkit.commands.steps import (
+    Step,
+)
+from asrkit.config import Settings, option, positional
+from asrkit.errors import UserError
+from asrkit.features.cmvn import Cmvn
+from asrkit.features.deltas import with_deltas
+from asrkit.files import write_text
+from asrkit.formats.ark import read_matrix
+from asrkit.formats.tables import read_table
+from asrkit.provenance.guard import Output
+from asrkit.provenance.ledger import Ledger
+from asrkit.stored.made_from import Source
+
+
+def dump_features(
+    feats_scp: Path, cmvn_ark: Path, output: Path, deltas: bool, jobs: ArkJobOptions
+) -> None:
+    cmvn, locations = Cmvn.read(cmvn_ark), read_table(feats_scp)
+    if not locations:
+        raise UserError("lists no utterances", where=feats_scp)
+
+    def normalised(names: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
+        for name in names:
+            features = cmvn(read_matrix(locations[name]))
+            yield name, with_deltas(features) if deltas else features
+
+    def frames() -> dict[str, float]:
+        path = feats_scp.with_name("utt2num_frames")
+        table = read_table(path) if path.exists() else {}
+        return {name: int(count) for name, count in table.items() if count.isdecimal()}
+
+    inputs = [feats_scp, cmvn_ark]
+    command = ["dump", f"--do-delta={deltas}", "--", *map(str, [*inputs, output])]
+    work = Work(normalised, frames, command, inputs)
+    if write_features(list(locations), work, output, jobs):
+        write_text(output / "filetype", "mat\n")
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    feats_scp: Path = positional("The table of raw features.")
+    cmvn_ark: Path = positional("The training set's mean and variance statistics (CMVN).")
+    out_dir: Path = positional("The folder that gets the archives, feats.scp and utt2num_frames.")
+    do_delta: bool = option(False, "Append delta and delta-delta features, as Kaldi's add-deltas.")
+
+    def __post_init__(self) -> None:
+        if self.feats_scp.resolve().parent == self.out_dir.resolve():
+            raise UserError("the dump would overwrite its input", cure="Give another OUT_DIR.")
+
+
+@dataclass(frozen=True)
+class DumpJobOptions(ArkJobOptions):
+    compress: bool = option(True, "Store about one byte for each value, as Kaldi does.")
+
+
+def _dump(directory: Path, settings: Settings) -> list[Output]:
+    return [*features(directory, settings), directory / "filetype"]
+
+
+OPTIONS = (Arguments, DumpJobOptions)
+OUTPUTS: Outputs = {"out_dir": _dump, "log_dir": only_added_to}
+
+
+def step(settings: Settings, ledger: Ledger) -> Step:
+    options = settings.get(Arguments)
+    statistics = Source("cmvn", options.cmvn_ark)
+    normalised = {"cmvn": ledger.digest(statistics), "do_delta": options.do_delta}
+    return Step(
+        [options.out_dir / "feats.scp"],
+        [Source("feats_scp", options.feats_scp, "scp"), statistics],
+        ledger.settings_of(options.feats_scp) | normalised,
+    )
+
+
+def run(settings: Settings) -> None:
+    arguments, jobs = settings.get(Arguments), settings.get(DumpJobOptions)
+    dump_features(
+        arguments.feats_scp, arguments.cmvn_ark, arguments.out_dir, arguments.do_delta, jobs
+    )

@@ -1,0 +1,73 @@
+"""Score any finished model on a data directory, which it hears as `asrkit transcribe` would.
+
+Both sides get the directory's text normalisation, and then --normalize. The model is not charged
+for punctuation or digits that the references do not use. DECODE_DIR gets hyp.txt, ref.txt,
+result.wrd.txt and score.json, which `asrkit results` and `asrkit compare` read. A second run goes
+on where the first stopped.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from asrkit.audio.chosen_tracks import with_tracks
+from asrkit.audio.waveforms import ChannelOptions
+from asrkit.commands.agreement import finished_model_sources
+from asrkit.commands.inference import directory_recognition
+from asrkit.commands.inference.decode_dir import write_word_scores
+from asrkit.commands.inference.finished_model import FinishedModel
+from asrkit.commands.outputs import Outputs, word_scores
+from asrkit.commands.steps import (
+    LABELS,
+    Step,
+    audio_sources,
+    table_sources,
+)
+from asrkit.config import Settings, positional
+from asrkit.errors import UserError
+from asrkit.formats.datadir import DataDir, require_another_directory
+from asrkit.formats.transcripts import Transcript
+from asrkit.provenance.ledger import Ledger
+from asrkit.scoring.conventions import in_conventions_of
+from asrkit.stored.scores import SCORE_FILE
+from asrkit.text.normalize import Normalization, NormalizationOptions
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    data_dir: Path = positional("The data directory of the speech and its transcripts.")
+    decode_dir: Path = positional("The directory that gets the hypotheses and scores.")
+
+
+OPTIONS = (Arguments, NormalizationOptions, *directory_recognition.OPTIONS)
+OUTPUTS: Outputs = {"decode_dir": word_scores}
+
+
+def step(settings: Settings, ledger: Ledger) -> Step:
+    options = settings.get(Arguments)
+    data = [*audio_sources(options.data_dir), *table_sources(options.data_dir, *LABELS)]
+    return Step(
+        [options.decode_dir / SCORE_FILE],
+        [*data, *finished_model_sources(settings.get(FinishedModel).model)],
+    )
+
+
+def run(settings: Settings) -> None:
+    source, decode_dir = vars(settings.get(Arguments)).values()
+    require_another_directory(decode_dir, source)
+    data = DataDir.read(source)
+    if (transcripts := data.transcripts) is None:
+        cure = "`asrkit transcribe` and `asrkit label` need none."
+        raise UserError("has no transcripts to score against", where=source, cure=cure)
+    options = settings.get(NormalizationOptions)
+    normalize = Normalization(data.normalization) + options.build()
+    data = with_tracks(data, settings.get(ChannelOptions).track(options.language))
+    if heard := directory_recognition.recognize_directory("evaluate", data, decode_dir, settings):
+        said = {name: Transcript(tuple(each.passages)).text for name, each in heard.items()}
+        references, hypotheses = (
+            {name: normalize(text) for name, text in side.items()} for side in (transcripts, said)
+        )
+        locale = options.language or normalize.locale
+        hypotheses = in_conventions_of(references, hypotheses, locale, decode_dir.name)
+        write_word_scores(references, hypotheses, data.speakers, normalize, decode_dir)

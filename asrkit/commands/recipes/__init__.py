@@ -1,0 +1,1 @@
+"""The commands that write and run recipes, and report on experiments."""

@@ -1,0 +1,139 @@
+"""Whether the models of a recipe's earlier stages were trained as run.sh now asks."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from asrkit.commands.recipes.stage_options import Asked, contradiction
+from asrkit.files import read_json
+from asrkit.provenance.digests import differ
+from asrkit.provenance.ledger import Ledger, refuse, shown, start_from
+from asrkit.recipes.layout import Layout
+from asrkit.recipes.study import Study
+from asrkit.stored.made_from import Source
+from asrkit.stored.model_json import FILE_NAME
+
+_DECODING, _FIRST_STUDY_RUN = 5, 7
+_RECOGNISER = {"config": "train_config", "preprocess_conf": "preprocess_config"}
+_SEED = {"seed": "seed", "minibatches": "N"}
+_LENGTH_AND_START = {"epochs": "epochs", "pretrained_model": "pretrained"}
+
+
+@dataclass(frozen=True)
+class _Training:
+    """Both tables give run.sh's variable for an option of the training command."""
+
+    results: Path
+    configs: Mapping[str, str] = field(default_factory=dict)
+    settings: Mapping[str, str] = field(default_factory=dict)
+
+
+def require_trained_as_asked(
+    layout: Layout, asked: Asked, stage: int, stop_stage: int, ledger: Ledger
+) -> None:
+    for training in _trainings(layout, stage, stop_stage):
+        description = (training.results / FILE_NAME).absolute()
+        record = ledger.record_of(description)
+        if not (record and description.is_file() and record.stage in range(stage)):
+            continue
+        assert record.stage is not None
+        stored = _stored_settings(description)
+        for option, name in training.settings.items():
+            then, now = stored.get(option), asked.values.get(name)
+            if name in asked.given and now and then is not None and not _agree(str(then), now):
+                refuse(contradiction(record.stage, name, then, now), start_from(record.stage))
+        read = {s.role: s for s in record.sources if s.kind == "config" and not s.binding}
+        for role in {**read, **training.configs}:
+            variable = training.configs.get(role, "")
+            config = getattr(layout.variables, variable) if variable else ""
+            if variable in asked.given:
+                cause = _other_config(read.get(role), config, description, ledger)
+            else:
+                cause = _edited_config(read.get(role), config, description, ledger)
+            if cause:
+                refuse(cause, start_from(record.stage))
+
+
+def _trainings(layout: Layout, stage: int, stop_stage: int) -> Iterator[_Training]:
+    variables, results = layout.variables, Path(layout.expdir, "results")
+    if variables.use_lm and stop_stage >= _DECODING:
+        yield _Training(Path(layout.lmexpdir), {"config": "lm_config"})
+    yield _Training(Path(layout.vocoder_dir(), "results"), {"config": "vocoder_config"})
+    if (tts := Path(layout.tts_dir(), "results")) != results or _is_tts(tts):
+        yield _Training(tts, {"config": "tts_config"})
+        if tts == results:
+            return
+    has_study = variables.unlabeled or variables.has_unpaired_data
+    if not has_study or stop_stage < _FIRST_STUDY_RUN:
+        yield _Training(results, _RECOGNISER, _SEED | _LENGTH_AND_START)
+        return
+    # A study's runs read the seed model's options too, so they may be given others.
+    if stage == _DECODING:
+        yield _Training(results, _RECOGNISER)
+    study, continued = Study(layout), _RECOGNISER | {"config2": "continue_config"}
+    for run in ("control", *study.study_runs, *(["oracle"] if variables.oracle else [])):
+        own = {"config3": "oracle_config"} if run == "oracle" else {}
+        yield _Training(Path(study.study_dir(run), "results"), continued | own, _SEED)
+
+
+def _is_tts(results: Path) -> bool:
+    """With --tag, a TTS recipe's directory has the name that a recogniser's would have."""
+    record = Ledger().record_of(results / FILE_NAME)
+    return bool(record and record.command == "tts-train")
+
+
+def _stored_settings(description: Path) -> dict[str, Any]:
+    content = read_json(description)
+    return dict(content[-1] if isinstance(content, list) else content)
+
+
+def _agree(then: str, now: str) -> bool:
+    """A model's folder may be spelt otherwise, or have been moved."""
+    is_folder = os.path.isabs(then) or os.path.isdir(then)
+    return then == now or (is_folder and Path(then).name == Path(now).name)
+
+
+def _other_config(then: Source | None, config: str, description: Path, ledger: Ledger) -> str:
+    """For a config that a flag names."""
+    if then and config and Path(os.path.abspath(config)) == then.path:
+        return _edited_config(then, config, description, ledger)
+    if not (then or config):
+        return ""
+    if then and then.digest == ledger.digest(Source("config", Path(config), "config")):
+        return ""
+    used = shown(then.path) if then else "no such config"
+    return f"{shown(description.parent)} was trained with {used}, and not with {config or 'none'}"
+
+
+def _edited_config(then: Source | None, config: str, description: Path, ledger: Ledger) -> str:
+    """A suggestion is made anew at each start, and utils/conf changes with asrkit."""
+    if not then or then.path.is_relative_to(Path("utils").absolute()):
+        return ""
+    now, trained = then, shown(description.parent)
+    cause = f"{shown(then.path)} has changed since {trained} was trained"
+    if _is_suggested(then.path):
+        if not config or _is_suggested(Path(config)):
+            return ""
+        now = Source(then.role, Path(os.path.abspath(config)), "config")
+        cause = f"{trained} was trained with {shown(then.path)}, before there was {config}"
+    is_changed = differ(then.digest, ledger.digest(now))
+    return cause if is_changed and not _serves_another(now, description, ledger) else ""
+
+
+def _is_suggested(config: Path) -> bool:
+    return config.absolute().is_relative_to(Path("data/suggested").absolute())
+
+
+def _serves_another(config: Source, description: Path, ledger: Ledger) -> bool:
+    """Whether the file was edited for another experiment, which has then been trained with it."""
+    exp, began = Path("exp").absolute(), description.stat().st_mtime
+    for other in (*exp.glob(f"*/{FILE_NAME}"), *exp.glob(f"*/results/{FILE_NAME}")):
+        record = ledger.record_of(other)
+        for source in record.sources if record else ():
+            is_todays = source.digest == ledger.digest(config)
+            is_later = other.stat().st_mtime > began and source.digest != config.digest
+            if source.path == config.path and (is_todays or is_later):
+                return True
+    return False

@@ -1,0 +1,202 @@
+"""From the files that asr-train is given to its streams of batches."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from asrkit.audio.bandwidth import bandwidth_of, recordings_in
+from asrkit.commands.training.running import Session
+from asrkit.commands.training.training_sets import SEVERAL_SETS, read_training_sets
+from asrkit.config import Settings, option
+from asrkit.data.corpus import SpeechCorpus, TeacherView
+from asrkit.data.plan import BatchOptions, plan_batches
+from asrkit.data.screening import usable_utterances
+from asrkit.data.stream import BatchStream, StreamOptions
+from asrkit.errors import UserError, some
+from asrkit.families.interface import AsrModel, Family
+from asrkit.families.own_tokens import in_own_tokens
+from asrkit.families.task import AsrTask
+from asrkit.features.extract import name_at_own_speed
+from asrkit.features.pipeline import FeaturePipeline
+from asrkit.features.preprocess import Preprocess
+from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table, require_labels
+from asrkit.formats.tables import read_transcripts
+from asrkit.formats.utterances import Utterance, UtteranceTable
+from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.encoders.interface import Encoder
+from asrkit.training.objective import MAIN
+
+_OVERFIT_EPOCH = 100
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    """Data"""
+
+    train_json: tuple[Path, ...] = option(
+        help=f"The training set's data.json. {SEVERAL_SETS}", repeatable=True
+    )
+    valid_json: Path = option(help="The validation set's data.json.")
+    dict: Path = option(help="The dictionary of tokens.")
+    preprocess_conf: Path | None = option(
+        None, "A file of transforms and augmentation, such as SpecAugment."
+    )
+    bandwidth_of: Path | None = option(
+        None,
+        "The training set's data directory, for the bandwidth of dumped features. "
+        "The model's input is brought to that.",
+    )
+    recorded_text: Path | None = option(
+        None,
+        "The Kaldi text of the training utterances that are not synthetic. A hybrid model's CTC "
+        "then takes them as no evidence against tokens that only the others have.",
+    )
+    max_frames: int = option(6000, "Utterances of more frames are named and left out.", at_least=1)
+    overfit_batch: bool = option(
+        False, "Train and validate on one batch, unaugmented, 100 times an epoch."
+    )
+
+
+@dataclass(frozen=True)
+class AsrSets:
+    """The training and validation sets, checked against the dictionary."""
+
+    options: DataOptions
+    vocabulary: Vocabulary
+    preprocess: Preprocess
+    training: Sequence[Utterance]
+    validation: Sequence[Utterance]
+    feature_pipeline: FeaturePipeline | None
+
+    @classmethod
+    def read(
+        cls, data: DataOptions, family: Family, feature_pipeline: FeaturePipeline | None
+    ) -> "AsrSets":
+        vocabulary = Vocabulary.read(data.dict)
+        if not family.has_own_tokens:
+            vocabulary = family.vocabulary(vocabulary.tokens)
+        preprocess = Preprocess.read(data.preprocess_conf)
+        training = read_training_sets(
+            data.train_json, lambda table, path: require_labels(table, vocabulary, path)
+        )
+        validation = read_utterance_table(data.valid_json)
+        require_labels(validation, vocabulary, data.valid_json)
+        return cls(data, vocabulary, preprocess, training, validation, feature_pipeline)
+
+    @property
+    def input_size(self) -> int:
+        if self.feature_pipeline:
+            return self.feature_pipeline.size
+        return max(utterance.dimension for utterance in self.validation)
+
+    @property
+    def lists_audio(self) -> bool:
+        return bool(UtteranceTable.of(self.training).column("is_sound").any())
+
+    def bandwidth(self, model: AsrModel) -> float | None:
+        """That of the training speech in Hz, if it is known to be less than the model takes."""
+        features, data_dir = self.feature_pipeline, self.options.bandwidth_of
+        if not (sample_rate := features.sample_rate if features else model.encoder.sample_rate):
+            return None
+        if data_dir and not self.lists_audio:
+            return bandwidth_of(recordings_in(data_dir), sample_rate)
+        some = self.training[:: 1 + len(self.training) // 100]
+        files = [each.features for each in some if each.excerpt and each.features[-1:] != "|"]
+        return bandwidth_of(files, sample_rate)
+
+    def task(
+        self, settings: Settings, session: Session, model: AsrModel, bandwidth: float | None
+    ) -> AsrTask:
+        data, features = self.options, self.feature_pipeline
+        preprocess = self.preprocess.for_input(features, model.encoder.sample_rate, bandwidth)
+        streams = _Streams(
+            settings, session, model, preprocess, data.max_frames, features, bandwidth
+        )
+        listings = some(data.train_json)
+        if data.overfit_batch:
+            whole = streams.unaugmented(listings, self.training)
+            stream, validation = _one_batch(whole, _OVERFIT_EPOCH), _one_batch(whole, 1)
+        else:
+            stream = streams.build(MAIN, listings, SpeechCorpus(self.training, preprocess))
+            validation = streams.unaugmented(data.valid_json, self.validation)
+        return AsrTask(
+            model, model.vocabulary, stream, streams.open, preprocess, validation, self._recorded()
+        )
+
+    def _recorded(self) -> frozenset[str]:
+        if not (path := self.options.recorded_text):
+            return frozenset()
+        listed = set(read_transcripts(path))
+        names = frozenset(u.id for u in self.training if {u.id, name_at_own_speed(u.id)} & listed)
+        if not names:
+            raise UserError(f"it lists no utterance of {some(self.options.train_json)}", where=path)
+        return names
+
+
+@dataclass(frozen=True)
+class _Streams:
+    """Screens and batches speech for one model."""
+
+    settings: Settings
+    session: Session
+    model: AsrModel
+    preprocess: Preprocess
+    max_frames: int
+    feature_pipeline: FeaturePipeline | None
+    bandwidth: float | None
+
+    def open(
+        self,
+        name: str,
+        path: Path,
+        batching: BatchOptions | None = None,
+        teacher_view: TeacherView | None = None,
+    ) -> BatchStream:
+        utterances = read_utterance_table(path)
+        if teacher_view:
+            utterances = utterances.without_transcripts()
+        corpus = SpeechCorpus(utterances, self.preprocess, teacher_view)
+        return self.build(name, path, corpus, batching)
+
+    def unaugmented(self, where: object, utterances: Sequence[Utterance]) -> BatchStream:
+        corpus = SpeechCorpus(utterances, self.preprocess.without_augmentation())
+        return self.build(MAIN, where, corpus)
+
+    def build(
+        self, name: str, where: object, corpus: SpeechCorpus, batching: BatchOptions | None = None
+    ) -> BatchStream:
+        settings, encoder = self.settings, self.model.encoder
+        corpus = replace(
+            corpus,
+            utterances=in_own_tokens(corpus.utterances, self.model),
+            sample_rate=encoder.sample_rate,
+            feature_pipeline=self.feature_pipeline,
+            bandwidth=self.bandwidth,
+        )
+        corpus.require_input_size(encoder.input_size, where)
+        usable = usable_utterances(
+            corpus.table,
+            encoder.output_lengths(corpus.input_lengths()),
+            for_ctc=self.model.has_ctc,
+            max_frames=min(self.max_frames, _max_frames(encoder)),
+            max_tokens=self.model.max_tokens,
+            where=where,
+        )
+        batching = batching or settings.get(BatchOptions)
+        plan = plan_batches(usable, batching, self.session.gpus, encoder.input_size)
+        corpus = replace(corpus, utterances=usable)
+        share = self.session.ranks.share
+        return BatchStream(corpus, plan, settings.get(StreamOptions), share, name)
+
+
+def _max_frames(encoder: Encoder) -> int:
+    """That data.json may give for an utterance. For sound it rounds down."""
+    if encoder.longest_input and encoder.sample_rate:
+        return encoder.longest_input * SOUND_FRAMES_PER_SECOND // encoder.sample_rate - 1
+    return encoder.longest_input or sys.maxsize
+
+
+def _one_batch(stream: BatchStream, repeats: int) -> BatchStream:
+    typical = stream.plan[len(stream.plan) // 2]
+    return BatchStream(stream.corpus, [typical] * repeats, stream.options, stream.share)
