@@ -9,7 +9,8 @@ import pytest
 import torch
 from torch import nn
 
-from asrkit.bin.main import command_module, main
+from asrkit.bin.main import main
+from asrkit.commands.catalog import load_command
 from asrkit.config import limits
 from asrkit.config.fields import fields_of
 from asrkit.formats.ark import write_ark
@@ -130,5 +131,5 @@ def test_out_of_memory_names_the_commands_own_flags(
     kind = ["monotonic"] * (command == "tts-train")
     assert main(getattr(toy, command.replace("-", "_"))(tmp_path, *kind)) == 1
     said = capsys.readouterr().err.splitlines()[-1]
-    own = {field.key for options in command_module(command).OPTIONS for field in fields_of(options)}
+    own = {field.key for options in load_command(command).OPTIONS for field in fields_of(options)}
     assert "memory" in said and set() < {*re.findall("--([a-z-]+)", said)} <= own

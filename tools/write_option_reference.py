@@ -3,7 +3,7 @@
 import inspect
 from pathlib import Path
 
-from asrkit.commands.catalog import COMMANDS, command_module
+from asrkit.commands.catalog import COMMANDS, load_command
 from asrkit.config.fields import fields_of
 from asrkit.config.help import as_markdown, markdown_table, usage
 from asrkit.config.settings import CommonOptions
@@ -26,11 +26,16 @@ An unknown key, a key given twice in a file and a value out of range are errors.
 def reference() -> str:
     parts = [INTRODUCTION, as_markdown([CommonOptions])]
     for name in COMMANDS:
-        command = command_module(name)
-        classes = [*command.OPTIONS, *getattr(command, "PLUGIN_OPTIONS", ())]
+        command = load_command(name)
+        classes = [*command.OPTIONS, *command.PLUGIN_OPTIONS]
         synopsis = f"    {usage(f'asrkit {name}', classes)}\n"
-        parts += [f"## {name}\n", synopsis, f"{inspect.getdoc(command)}\n", as_markdown(classes)]
-        if inert := getattr(command, "INERT", ()):
+        parts += [
+            f"## {name}\n",
+            synopsis,
+            f"{inspect.cleandoc(command.description)}\n",
+            as_markdown(classes),
+        ]
+        if inert := command.INERT:
             flags = ", ".join(f"`--{key}`" for key in inert)
             parts.append(f"Accepted for ESPnet1's sake, with no effect: {flags}.\n")
     parts.append("## Transforms\n\nThe entries of `--preprocess-conf`, by their `type`.\n")

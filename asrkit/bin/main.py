@@ -4,21 +4,26 @@ import io
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 import asrkit
-from asrkit.commands.catalog import COMMANDS, check_options, command_module, option_classes
-from asrkit.commands.steps import tracked
+from asrkit.commands.catalog import COMMANDS, GROUPS, load_command
+from asrkit.commands.guarding import tracked
 from asrkit.config import Settings
-from asrkit.config.help import as_text
 from asrkit.config.settings import CommonOptions
-from asrkit.errors import OutOfMemory, UserError, did_you_mean, is_out_of_memory
+from asrkit.errors import OutOfMemory, UserError, is_out_of_memory
 from asrkit.machine.runtime import lasting_objects, load_numpy_with_one_thread
 from asrkit.provenance.guard import UNGUARDED
 from asrkit.recipes.stages import utils_directory
 
 _HELP = {"-h", "--help"}
+_USAGE = "usage: asrkit COMMAND [options]. Each command has its own --help."
+_WHERE_NEXT = """\
+To transcribe:  asrkit transcribe --model openai/whisper-base talk.mp3
+To fine-tune:   asrkit new DIR; DIR/run.sh --data recordings.csv --pretrained openai/whisper-base
+To add a loss:  asrkit asr-train --objective file.py:Class, as in docs/extending.md
+To install:     pip install ".[transformers]" in a clone; docs/install.md has the other extras"""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -29,12 +34,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     if name == "--utils":
         print(utils_directory())
         return 0
+    if name in _HELP:
+        print(_overview())
+        return 0
     group = [command for command in COMMANDS if command.startswith(f"{name} ")]
     if group and arguments and arguments[0] not in _HELP:
         name, group = f"{name} {arguments.pop(0)}", []
-    if group or name in _HELP:
-        listing = "".join(f"  {command:15}{COMMANDS[command]}\n" for command in group or COMMANDS)
-        print(f"usage: asrkit COMMAND [options]\n\n{listing}\nEach command has its own --help.")
+    if group:
+        print(f"{_USAGE}\n\n{_listing(group)}")
         return 0
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # like all that is written, whatever the locale
@@ -50,30 +57,32 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
 
 
+def _overview() -> str:
+    groups = (f"{title}:\n{_listing(names)}" for title, names in GROUPS.items())
+    return "\n\n".join([_USAGE, *groups, _WHERE_NEXT])
+
+
+def _listing(names: Iterable[str]) -> str:
+    return "\n".join(f"  {name:15}{COMMANDS[name][1]}" for name in names)
+
+
 def _run(name: str, arguments: list[str]) -> int | None:
-    if name not in COMMANDS:
-        raise UserError("there is no such command", cure=did_you_mean(name, COMMANDS))
     load_numpy_with_one_thread()
     with lasting_objects():
-        command = command_module(name)
+        command = load_command(name)
     own_words = arguments[: arguments.index("--")] if "--" in arguments else arguments
-    classes, known = option_classes(command, arguments)
     if _HELP & set(own_words):
-        print(as_text(f"asrkit {name}", command.__doc__ or "", known))
+        print(command.help(arguments))
         return 0
-    settings = Settings.from_command_line(arguments, known)
-    _start_logging(settings.get(CommonOptions).verbose)
-    check_options(command, settings, classes, known)  # so that every mistake shows before any work
+    settings, classes = command.parse(arguments, before_checks=_start_logging)
     try:
-        with tracked(name, command, settings, classes):
-            status: int | None = command.run(settings)
+        with tracked(command, settings, classes):
+            return command.run(settings)
     except (MemoryError, OutOfMemory, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise
         cause = str(error) if isinstance(error, OutOfMemory) else "there is not enough memory"
-        cure = getattr(command, "TO_SAVE_MEMORY", "Give it less at once, or a larger machine.")
-        raise UserError(cause, cure=cure) from None
-    return status
+        raise UserError(cause, cure=command.TO_SAVE_MEMORY) from None
 
 
 class _Formatter(logging.Formatter):
@@ -82,12 +91,12 @@ class _Formatter(logging.Formatter):
         return prefix + record.getMessage()
 
 
-def _start_logging(verbose: int) -> None:
+def _start_logging(settings: Settings) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
     logger = logging.getLogger("asrkit")
     logger.handlers = [handler]
-    logger.setLevel(logging.DEBUG if verbose > 0 else logging.INFO)
+    logger.setLevel(logging.DEBUG if settings.get(CommonOptions).verbose > 0 else logging.INFO)
 
 
 def espnet_script(name: str, arguments: Sequence[str] | None = None) -> int:

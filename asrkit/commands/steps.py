@@ -1,27 +1,17 @@
-"""What each command reads and makes, so that all of them are checked and recorded in one way."""
+"""What a command's outputs are made from, so that stale ones can be told."""
 
-import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from asrkit.commands import agreement
 from asrkit.commands.agreement import DecodingFiles
-from asrkit.commands.guarding import inputs_of, outputs_of
-from asrkit.commands.inputs import Inputs
-from asrkit.commands.outputs import Outputs
 from asrkit.config import Settings
-from asrkit.files import claiming, guarded_by, is_stream
-from asrkit.launch.submit import SOURCES_DIGEST
-from asrkit.provenance.guard import OVERWRITE, UNGUARDED, Guard
-from asrkit.provenance.ledger import Ledger, is_set, record_output
+from asrkit.provenance.ledger import Ledger
 from asrkit.stored.made_from import Source
 from asrkit.text.tokenizers import UnitOptions
 
-_WITHIN_STEP = "ASRKIT_WITHIN_STEP"  # tells a command's jobs that it has checked for them
 _AUDIO_TABLES = ("segments", "reco2file_and_channel")
 LABELS = ("text", "utt2spk")
 
@@ -31,47 +21,6 @@ class Step:
     outputs: Sequence[Path]
     sources: Sequence[Source]
     settings: Mapping[str, Any] = field(default_factory=dict)
-
-
-@contextmanager
-def tracked(
-    command: str, module: ModuleType, settings: Settings, classes: Sequence[type]
-) -> Iterator[None]:
-    """Guard a command's outputs, refuse stale input and a second run, and record what it made.
-
-    The training commands check their input and keep their record in training_origin.py.
-    """
-    values = {k: v for kind in classes for k, v in vars(settings.get(kind)).items()}
-    outputs: Outputs = getattr(module, "OUTPUTS", {})
-    inputs: Inputs = getattr(module, "INPUTS", {})
-    ledger = Ledger()
-    is_job = bool(values.get("job") or os.environ.get(_WITHIN_STEP))
-    describe = None if is_job else getattr(module, "step", None)
-    step = describe(settings, ledger) if describe else Step([], [])
-    files = [output for output in step.outputs if not is_stream(output)]
-    guard = Guard(
-        command,
-        outputs=[] if is_set(UNGUARDED) else outputs_of(values, settings, outputs),
-        inputs=[] if is_job else inputs_of(values, settings, outputs, inputs),
-        recorded=files,
-        overwrite=is_job or values["overwrite"] or is_set(OVERWRITE),
-    )
-    with guarded_by(guard), ExitStack() as claims:
-        for output in files:
-            claims.enter_context(claiming(output))
-        if not is_job:
-            guard.require_room()
-        ledger.require_fresh(step.sources)
-        sources = ledger.with_digests(step.sources)
-        if describe:
-            for_jobs = {_WITHIN_STEP: command, SOURCES_DIGEST: agreement.digest_of_all(sources)}
-            for name, value in for_jobs.items():
-                os.environ[name] = value
-                claims.callback(os.environ.pop, name)
-        yield
-        for output in filter(Path.is_file, files):
-            record_output(output, command, sources, step.settings)
-        guard.finish()
 
 
 def given_files(**paths: Path | None) -> list[Source]:

@@ -3,27 +3,65 @@
 import inspect
 import textwrap
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from asrkit.config.fields import REQUIRED, Field, fields_of
+from asrkit.config.settings import ConfigFiles
+from asrkit.config.unsupported import Unsupported
 
 _SMALLEST_LIMIT = 10  # a smaller one, such as a probability's 1, goes without saying
+
+
+@dataclass(frozen=True)
+class Section:
+    """The options that one class declares, with the defaults that a subclass may have changed."""
+
+    owner: type
+    fields: tuple[Field, ...]
+
+    @property
+    def title(self) -> str:
+        title = inspect.cleandoc(self.owner.__doc__ or "").split("\n")[0]
+        is_generated = title.startswith(f"{self.owner.__name__}(")  # by dataclass, for want of one
+        return self.owner.__qualname__ if is_generated else title.rstrip(".")
+
+
+def sections_of(classes: Iterable[type]) -> list[Section]:
+    """Return a section for each class and each of its bases, but for what is not supported.
+
+    Those with a required option come first, and those that every command has come last.
+    """
+
+    def rank(section: Section) -> tuple[bool, bool]:
+        is_needed = any(field.default is REQUIRED for field in section.fields)
+        return issubclass(section.owner, ConfigFiles), not is_needed
+
+    supported = (options for options in classes if not issubclass(options, Unsupported))
+    return sorted(dict.fromkeys(s for options in supported for s in _sections(options)), key=rank)
+
+
+def unsupported_flags(classes: Iterable[type]) -> list[str]:
+    fields = (f for kind in classes if issubclass(kind, Unsupported) for f in fields_of(kind))
+    return [*dict.fromkeys(map(_names, fields))]
 
 
 def as_text(program: str, description: str, classes: Iterable[type]) -> str:
     classes = list(classes)
     lines = [f"usage: {usage(program, classes)}", "", inspect.cleandoc(description)]
-    for title, fields in _distinct_sections(classes):
-        lines += ["", f"{title}:"]
-        for field in fields:
+    for section in sections_of(classes):
+        lines += ["", f"{section.title}:"]
+        for field in section.fields:
             default = _default(field)
             lines.append(f"  {_names(field)}" + (f"  [{default}]" if default else ""))
             lines += [f"      {line}" for line in textwrap.wrap(_meaning(field), 90)]
+    if flags := unsupported_flags(classes):
+        note = f"Not supported, and refused unless at ESPnet1's default: {', '.join(flags)}."
+        lines += ["", *textwrap.wrap(note, 96, break_on_hyphens=False)]
     return "\n".join(lines)
 
 
 def as_markdown(classes: Iterable[type]) -> str:
-    sections = _distinct_sections(classes)
-    return "\n".join(f"**{title}**\n\n{markdown_table(fields)}" for title, fields in sections)
+    return "\n".join(f"**{s.title}**\n\n{markdown_table(s.fields)}" for s in sections_of(classes))
 
 
 def markdown_table(fields: Iterable[Field], prefix: str = "--") -> str:
@@ -35,27 +73,20 @@ def markdown_table(fields: Iterable[Field], prefix: str = "--") -> str:
 
 
 def usage(program: str, classes: Iterable[type]) -> str:
-    fields = [field for options in classes for field in fields_of(options)]
-    arguments = (_names(field) for field in fields if field.positional)
-    return " ".join([program, "[options]", *arguments])
+    """Return the shortest command line: the required flags and the positional arguments."""
+    needed = [f for options in classes for f in fields_of(options) if f.default is REQUIRED]
+    flags = dict.fromkeys(f"--{f.key} {f.name.upper()}" for f in needed if not f.positional)
+    return " ".join([program, *flags, "[options]", *(_names(f) for f in needed if f.positional)])
 
 
-def _distinct_sections(classes: Iterable[type]) -> Iterable[tuple[str, tuple[Field, ...]]]:
-    """Classes may share a base."""
-    sections = (section for options in classes for section in _sections(options))
-    return dict.fromkeys((title, tuple(fields)) for title, fields in sections)
-
-
-def _sections(options: type) -> Iterator[tuple[str, list[Field]]]:
-    """A section for the class and for each base, titled by their docstrings."""
-    fields = fields_of(options)
-    for owner in reversed(options.__mro__):
-        own = [field for field in fields if field.name in inspect.get_annotations(owner)]
-        fields = [field for field in fields if field not in own]
-        if own:
-            title = inspect.cleandoc(owner.__doc__ or "").split("\n")[0]
-            is_generated = title.startswith(f"{owner.__name__}(")  # by dataclass, for want of one
-            yield owner.__qualname__ if is_generated else title.rstrip("."), own
+def _sections(options: type) -> Iterator[Section]:
+    """Yield the class's own section, and then those of its bases."""
+    fields, owners = fields_of(options), {}
+    for owner in options.__mro__:
+        owners |= dict.fromkeys(inspect.get_annotations(owner), owner)
+    for owner in options.__mro__:
+        if own := tuple(field for field in fields if owners[field.name] is owner):
+            yield Section(owner, own)
 
 
 def _names(field: Field, prefix: str = "--") -> str:

@@ -10,7 +10,8 @@ import sys
 import numpy as np
 import pytest
 
-from asrkit.bin.main import COMMANDS, main
+from asrkit.bin.main import main
+from asrkit.commands.catalog import COMMANDS
 from asrkit.formats.ark import write_ark
 from asrkit.formats.data_json import read_entries, write_data_json
 from asrkit.formats.tables import read_table, write_table

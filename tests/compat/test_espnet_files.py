@@ -10,10 +10,10 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from asrkit.bin.main import CommonOptions, command_module, main
+from asrkit.bin.main import main
+from asrkit.commands.catalog import load_command
 from asrkit.commands.inference.trained_model import ModelOptions
 from asrkit.commands.training.lm_train import LmOptimizerOptions
-from asrkit.config import Settings
 from asrkit.errors import UserError
 from asrkit.families.description import load_asr
 from asrkit.features.transforms import UtteranceCmvn
@@ -36,17 +36,8 @@ def test_every_config_of_its_recipes_is_taken_as_it_is(shared):
     taken = {}
     for path in paths:
         name = {"tr": "asr-train", "lm": "lm-train", "de": "asr-recog"}[path.name[:2]]
-        command, argv = (
-            command_module(name),
-            [f"--config={path}", *(f"--{k}=x" for k in REQUIRED[name])],
-        )
-        classes = [*command.OPTIONS, CommonOptions]
-        settings = taken[path.parent.name, path.stem] = Settings.from_command_line(argv, classes)
-        classes += getattr(command, "plugin_options", lambda _: [])(settings)
-        unchosen = getattr(command, "unchosen_options", lambda _: [])(settings)
-        settings.refuse_unknown([*classes, *unchosen], command.INERT)
-        for options in classes:
-            settings.get(options)
+        argv = [f"--config={path}", *(f"--{k}=x" for k in REQUIRED[name])]
+        taken[path.parent.name, path.stem], _ = load_command(name).parse(argv)
     assert len(taken) == 21
     assert taken["an4", "train_mtlalpha0.5"].get(RnnEncoderOptions).frame_steps == [1, 2, 2, 1, 1]
     assert taken["tuning", "train_rnn"].get(RnnEncoderOptions).frame_steps == [1] * 6

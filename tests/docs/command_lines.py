@@ -13,6 +13,7 @@ from pathlib import Path
 from torch.distributed.run import get_args_parser
 
 from asrkit.bin import main
+from asrkit.commands.catalog import load_command
 from asrkit.config import Settings, sources
 from tests.helpers import ROOT, run
 
@@ -75,10 +76,10 @@ def _check_asrkit(arguments, page, scratch):
         return
     size = 2 if arguments[0] == "data" else 1
     name, own = " ".join(arguments[:size]), arguments[size:]
-    assert name in main.COMMANDS, name
-    command = main.command_module(name)
-    classes = [*command.OPTIONS, *getattr(command, "PLUGIN_OPTIONS", ()), main.CommonOptions]
-    Settings(sources.from_flags(own, {})[0]).refuse_unknown(classes, getattr(command, "INERT", ()))
+    command = load_command(name)
+    Settings(sources.from_flags(own, {})[0]).refuse_unknown(
+        command.documented_options, command.INERT
+    )
     if "--" in own:
         handed_to = ["asr_recog.py"] if name == "decode" else []
         check([*handed_to, *own[own.index("--") + 1 :]], page, scratch)

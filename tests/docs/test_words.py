@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from asrkit.bin import main
+from asrkit.commands.catalog import COMMANDS, load_command
 from asrkit.config.fields import fields_of
 from tests.helpers import ROOT
 
@@ -33,9 +33,8 @@ def test_a_term_is_in_the_glossary_and_where_its_feature_is(term, page):
         assert term.lower() in (ROOT / "docs" / name).read_text(encoding="utf-8").lower(), name
 
 
-@pytest.mark.parametrize("name", main.COMMANDS)
+@pytest.mark.parametrize("name", COMMANDS)
 def test_no_help_line_leans_on_the_one_before(name):
-    command = main.command_module(name)
-    classes = [*command.OPTIONS, *getattr(command, "PLUGIN_OPTIONS", ())]
+    classes = load_command(name).documented_options
     fields = [field for options in classes for field in fields_of(options)]
     assert [f.key for f in fields if not f.help or POINTS_BACK.match(f.help)] == []

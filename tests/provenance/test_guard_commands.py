@@ -10,7 +10,8 @@ from typing import NamedTuple
 import pytest
 import soundfile
 
-from asrkit.bin.main import COMMANDS, command_module, main
+from asrkit.bin.main import main
+from asrkit.commands.catalog import COMMANDS, load_command
 from asrkit.config.fields import names_in
 from asrkit.formats.data_json import read_data_json
 from asrkit.provenance.authorship import Authorship
@@ -162,10 +163,10 @@ def contents():
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_says_what_it_writes(name):
-    module = command_module(name)
-    assert module.OUTPUTS.keys() | getattr(module, "INPUTS", {}).keys() <= names_in(module.OPTIONS)
+    command = load_command(name)
+    assert command.OUTPUTS.keys() | command.INPUTS.keys() <= names_in(command.OPTIONS)
     assert (name in CASES) + (name in ONLY_PRINT) + (name in KEEP_WHAT_WAS_THERE) == 1
-    assert bool(module.OUTPUTS) == (name not in ONLY_PRINT)
+    assert bool(command.OUTPUTS) == (name not in ONLY_PRINT)
 
 
 @every_writer

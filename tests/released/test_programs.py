@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from asrkit.bin import main
+from asrkit.commands.catalog import load_command
 from asrkit.config.fields import fields_of
 from tests.docs.pages import table_of
 from tests.docs.public_names import assert_has_members
@@ -37,11 +37,10 @@ print(json.dumps(listing))
 
 def test_every_flag_keeps_its_default_and_its_choices(release):
     for name, released in json.loads(release.python(LIST_FLAGS)).items():
-        command = main.command_module(name)
-        classes = [*command.OPTIONS, *getattr(command, "PLUGIN_OPTIONS", ()), main.CommonOptions]
-        fields = [field for options in classes for field in fields_of(options)]
+        command = load_command(name)
+        fields = [field for options in command.documented_options for field in fields_of(options)]
         assert len([f for f in fields if f.positional]) == len(released["positional"]), name
-        assert {*released["inert"]} <= {*getattr(command, "INERT", ())}, name
+        assert {*released["inert"]} <= {*command.INERT}, name
         for key, default, choices, is_list in released["flags"]:
             if key == "ngpu" and name != "launch":
                 default = "None"  # which is still 0 without a GPU, and for a user's own class

@@ -1,0 +1,52 @@
+"""What a new user finds from `asrkit --help`, and from a command's own."""
+
+import re
+
+import pytest
+
+from asrkit.bin.main import main
+from asrkit.commands.catalog import COMMANDS, GROUPS
+from tests.helpers import ROOT
+
+
+@pytest.fixture
+def help_of(capsys):
+    def of(*command):
+        assert main([*command, "--help"]) == 0
+        return capsys.readouterr().out
+
+    return of
+
+
+def listed_in(text):
+    return re.findall(r"(?m)^  (\S+(?: [a-z]+)?)  ", text)
+
+
+def test_every_command_is_listed_once_with_the_usual_ones_first(help_of):
+    _, first, *_, last, _ = help_of().split("\n\n")
+    assert listed_in(help_of()) == [name for group in GROUPS.values() for name in group]
+    assert len(listed_in(help_of())) == len(COMMANDS)
+    assert len(listed_in(first)) == 10 and {"transcribe", "new"} < {*listed_in(first)}
+    assert {"gather", "recipe"} <= {*listed_in(last)}
+
+
+def test_every_module_that_can_run_is_in_the_catalog():
+    modules = (ROOT / "asrkit/commands").glob("*/*.py")
+    runnable = {(p.parent.name, p.stem) for p in modules if "\nOUTPUTS" in p.read_text()}
+    assert runnable == {(at, re.sub("[- ]", "_", name)) for name, (at, _) in COMMANDS.items()}
+
+
+def test_the_data_commands_are_listed_together(help_of):
+    assert listed_in(help_of("data")) == [name for name in COMMANDS if name.startswith("data ")]
+
+
+def test_a_commands_help_leads_with_what_is_required(help_of):
+    said = help_of("transcribe")
+    assert said.startswith("usage: asrkit transcribe --model MODEL [options] AUDIO...\n")
+    assert re.findall(r"(?m)^  (--[\w-]+)", said)[0] == "--model"
+
+
+def test_what_is_not_supported_takes_one_note_at_the_end(help_of):
+    *options, note = help_of("asr-train").split("\n\n")
+    assert "--num-encs" in note and "--num-encs" not in "".join(options)
+    assert options[-1].startswith("Configuration files")
