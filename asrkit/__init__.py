@@ -12,13 +12,13 @@ if TYPE_CHECKING:
     from asrkit.config import option
     from asrkit.data.batch import SpeechBatch
     from asrkit.errors import UserError
-    from asrkit.families.hybrid.objective import HybridObjective
-    from asrkit.families.task import AsrTask
     from asrkit.formats.transcripts import Passage, Transcript, Word
     from asrkit.inference.live import LiveResult, LiveTranscription
     from asrkit.inference.transcriber import Transcriber
     from asrkit.models.encoders.interface import Encoder
     from asrkit.models.padding import Encoded
+    from asrkit.objectives.supervised import HybridObjective
+    from asrkit.objectives.task import AsrTask
     from asrkit.training.clock import Clock
     from asrkit.training.objective import Objective, OptimizerSpec, Term
     from asrkit.training.optimizer import OptimizerOptions
@@ -55,7 +55,7 @@ _HOMES = (
     "models.encoders.interface",
     "training.objective",
     "training.updater",
-    "families.hybrid.objective",
+    "objectives.supervised",
     "inference.live",
     "inference.transcriber",
     "commands.training.in_chainer",

@@ -18,15 +18,15 @@ from asrkit.bin.main import main
 from asrkit.config import Settings
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
-from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.registry import named_family
-from asrkit.families.task import AsrTask
 from asrkit.formats.ark import write_ark
 from asrkit.formats.data_json import read_data_json, write_data_json
 from asrkit.formats.utterances import Label, Utterance
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.tts.choice import TTS_OPTIONS
 from asrkit.objectives.cycle import Cycle
+from asrkit.objectives.supervised import HybridObjective
+from asrkit.objectives.task import AsrTask
 from asrkit.training.optimizer import OptimizerOptions
 from asrkit.training.ranks import Ranks
 from asrkit.training.updater import CustomUpdater, UpdaterOptions

@@ -6,7 +6,7 @@ from functools import partial
 from operator import attrgetter
 
 import asrkit
-from asrkit.families.task import StreamOpener
+from asrkit.objectives.task import StreamOpener
 from tests.docs.pages import spans_of
 from tests.helpers import updater_for
 

@@ -8,11 +8,11 @@ import torch
 from asrkit.bin.main import main
 from asrkit.errors import UserError
 from asrkit.families.description import load_asr
-from asrkit.families.hybrid.objective import HybridObjective
-from asrkit.families.task import AsrTask
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.inference.recognizer import Recognizer
 from asrkit.models.padding import Encoded
+from asrkit.objectives.supervised import HybridObjective
+from asrkit.objectives.task import AsrTask
 from asrkit.search.beam import BeamOptions, BeamSearch
 from asrkit.search.options import DecodeOptions
 from asrkit.search.scorers import Scorer

@@ -8,9 +8,9 @@ from torch import nn
 
 from asrkit.commands.training.asr_objectives import OBJECTIVES
 from asrkit.errors import UserError
-from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.inference.recognizer import Recognizer
 from asrkit.models.encoders.rnn import run_dense, run_packed
+from asrkit.objectives.supervised import HybridObjective
 from asrkit.search.options import DecodeOptions
 from asrkit.search.sampling import DecoderSampler
 from tests.helpers import (

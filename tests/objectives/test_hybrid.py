@@ -5,9 +5,9 @@ import torch
 from torch.nn import functional as F
 
 from asrkit.errors import UserError
-from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.formats.data_json import require_labels
 from asrkit.models.losses import smoothed_divergence
+from asrkit.objectives.supervised import HybridObjective
 from tests.helpers import VOCABULARY, tiny_model, updater_for
 
 

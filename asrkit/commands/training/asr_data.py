@@ -16,7 +16,6 @@ from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.errors import UserError, some
 from asrkit.families.interface import AsrModel, Family
 from asrkit.families.own_tokens import in_own_tokens
-from asrkit.families.task import AsrTask
 from asrkit.features.extract import name_at_own_speed
 from asrkit.features.pipeline import FeaturePipeline
 from asrkit.features.preprocess import Preprocess
@@ -25,6 +24,7 @@ from asrkit.formats.tables import read_transcripts
 from asrkit.formats.utterances import Utterance, UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.encoders.interface import Encoder
+from asrkit.objectives.task import AsrTask
 from asrkit.training.objective import MAIN
 
 _OVERFIT_EPOCH = 100

@@ -15,9 +15,9 @@ from asrkit.config.plugins import load_class
 from asrkit.errors import UserError
 from asrkit.families.espnet.arguments import completed, is_espnets, namespace_for, options_of
 from asrkit.families.espnet.model import InterfaceEncoder, InterfaceModel
-from asrkit.families.espnet.objective import InterfaceObjective
 from asrkit.families.interface import AsrModel, Family, ModelConfig
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.objectives.espnet import InterfaceObjective
 
 
 class EspnetFamily(Family):

@@ -5,7 +5,6 @@ from collections.abc import Callable
 
 from asrkit.config import Settings
 from asrkit.families.hybrid.model import HybridModel, HybridOptions, IntermediateCtcOptions
-from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.interface import AsrModel, Family, ModelConfig
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.encoders.interface import Encoder
@@ -13,6 +12,7 @@ from asrkit.models.encoders.rnn import RnnEncoder, RnnEncoderOptions
 from asrkit.models.initialization import initialize, initialize_like_chainer
 from asrkit.models.rnn_decoder import RnnDecoder, RnnDecoderOptions
 from asrkit.models.transformer import TransformerDecoder
+from asrkit.objectives.supervised import HybridObjective
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ from asrkit.errors import UserError
 from asrkit.families.fine_tuning import without_source_path
 from asrkit.families.hub_source import ModelSource
 from asrkit.families.hybrid.model import HybridModel
-from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.interface import AsrModel, HubFamily, HubModel, ModelConfig
 from asrkit.families.pretrained.architecture import MODEL_TYPES, Architecture, known_config
 from asrkit.families.pretrained.encoder import FineTuningOptions, PretrainedEncoder
@@ -17,6 +16,7 @@ from asrkit.families.pretrained.hub import Pretrained, letters_to_keep
 from asrkit.formats.vocabulary import BLANK, END, Vocabulary
 from asrkit.models.encoders.conformer import ConformerEncoder
 from asrkit.models.transformer import TransformerDecoder
+from asrkit.objectives.supervised import HybridObjective
 
 _ARCHITECTURE = "pretrained_architecture"
 

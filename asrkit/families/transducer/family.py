@@ -5,13 +5,13 @@ from typing import Any
 
 from asrkit.config import Settings
 from asrkit.families.hybrid.model import IntermediateCtcOptions
-from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.interface import AsrModel, Family, ModelConfig
 from asrkit.families.transducer.model import TransducerModel, TransducerOptions
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.encoders.interface import Encoder
 from asrkit.models.encoders.rnn import RnnEncoder
 from asrkit.models.initialization import initialize, initialize_like_chainer
+from asrkit.objectives.supervised import HybridObjective
 
 
 class TransducerFamily(Family):

@@ -12,7 +12,6 @@ from asrkit.errors import UserError
 from asrkit.families.fine_tuning import without_source_path
 from asrkit.families.hub_source import ModelSource
 from asrkit.families.hybrid.model import HybridOptions
-from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.interface import AsrModel, HubFamily, HubModel, ModelConfig
 from asrkit.families.whisper import transformers_format
 from asrkit.families.whisper.architecture import Architecture, Sizes, WhisperOptions
@@ -24,6 +23,7 @@ from asrkit.models.encoders.conformer import ConformerEncoder
 from asrkit.models.lora import add_lora
 from asrkit.models.size import require_within_limits
 from asrkit.models.transformer import TransformerDecoder
+from asrkit.objectives.supervised import HybridObjective
 
 logger = logging.getLogger(__name__)
 _ARCHITECTURE = "whisper_architecture"

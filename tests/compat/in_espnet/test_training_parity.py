@@ -26,12 +26,12 @@ from asrkit.config.plugins import load_class
 from asrkit.data.corpus import SpeechCorpus, TextCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.families.description import load_asr
-from asrkit.families.hybrid.objective import HybridObjective
-from asrkit.families.task import AsrTask
 from asrkit.formats.ark import write_ark
 from asrkit.formats.data_json import write_data_json
 from asrkit.formats.utterances import Label, Utterance
 from asrkit.objectives.lm import LmObjective
+from asrkit.objectives.supervised import HybridObjective
+from asrkit.objectives.task import AsrTask
 from asrkit.training.clock import Clock
 from asrkit.training.optimizer import OptimizerOptions
 from asrkit.training.ranks import Ranks

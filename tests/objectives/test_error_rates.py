@@ -2,8 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from asrkit.families.error_rates import ErrorRates
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.objectives.error_rates import ErrorRates
 
 
 @pytest.mark.parametrize(("letters", "characters", "errors"), [("ab", 3, 1), ("我们", 2, 0)])

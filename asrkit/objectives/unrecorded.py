@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from asrkit.data.corpus import SpeechCorpus
-from asrkit.families.task import AsrTask
+from asrkit.objectives.task import AsrTask
 
 logger = logging.getLogger(__name__)
 _NEVER = -1e4  # CTC's gradient at minus infinity is not a number

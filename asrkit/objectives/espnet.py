@@ -9,7 +9,7 @@ from torch import Tensor
 
 from asrkit.data.batch import SpeechBatch
 from asrkit.errors import UserError
-from asrkit.families.task import AsrTask
+from asrkit.objectives.task import AsrTask
 from asrkit.training.clock import Clock
 from asrkit.training.objective import Objective, Term
 
