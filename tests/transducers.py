@@ -18,9 +18,9 @@ def write_as_transducer(ctc_weights, path):
     size, family = len(ctc.vocabulary), named_family("conformer_transducer")
     own = {"dtype": "stateless", "dec_embed_dim": size, "dunits": size, "joint_dim": 2 * size}
     settings = Settings.from_stored(
-        description.blueprint | own | {"joint_activation_type": "relu"}, ""
+        description.config | own | {"joint_activation_type": "relu"}, ""
     )
-    model, blueprint = family.start(settings, description.input_size, ctc.vocabulary)
+    model, config = family.start(settings, description.input_size, ctc.vocabulary)
     model.encoder.load_state_dict(ctc.encoder.state_dict())
 
     predictor, joint, same = model.predictor, model.joint_network, torch.eye(size)
@@ -35,6 +35,6 @@ def write_as_transducer(ctc_weights, path):
     for layer in (predictor.mix, joint.lin_out):
         layer.bias.zero_()
 
-    description = replace(description, model_module=family.name, family=family, blueprint=blueprint)
+    description = replace(description, model_module=family.name, family=family, config=config)
     description.write(path.with_name("model.json"), {})
     torch.save(model.state_dict(), path)

@@ -31,26 +31,30 @@ class _Bandwidth:
 class AsrDescription:
     model_module: str  # as it was given, since ESPnet1 goes by its own path for a model
     family: Family
-    blueprint: ModelConfig
+    config: ModelConfig
     input_size: int
     vocabulary: Vocabulary
     preprocess: Preprocess = Preprocess()
     feature_pipeline: FeaturePipeline | None = None  # from waveforms, where that is known
     bandwidth: float | None = None  # of the training speech in Hz, if it was upsampled
 
+    @property
+    def blueprint(self) -> ModelConfig:
+        return self.config
+
     def build(self) -> AsrModel:
-        return self.family.build(self.blueprint, self.input_size, self.vocabulary)
+        return self.family.build(self.config, self.input_size, self.vocabulary)
 
     def portable(self) -> "AsrDescription":
         """Without the paths of the machine that trained it."""
-        blueprint = self.family.portable(self.blueprint)
-        return replace(self, model_module=Path(self.model_module).name, blueprint=blueprint)
+        config = self.family.portable(self.config)
+        return replace(self, model_module=Path(self.model_module).name, config=config)
 
     def write(self, path: Path, settings: dict[str, Any]) -> None:
         """Store the description among all the `settings` of its training."""
         own = self._own_keys()
-        stamp = model_json.stamp([*own, *self._keys_that_matter()], self.family.name)
-        arguments = settings | self.blueprint | own | stamp
+        stamp = model_json.stamp([*own, *self._keys_that_matter()])
+        arguments = settings | self.config | own | stamp
         write_json(path, [self.input_size, len(self.vocabulary), arguments])
 
     @classmethod
@@ -89,7 +93,7 @@ class AsrDescription:
         )
         if description.feature_pipeline and description.feature_pipeline.size != input_size:
             raise UserError("its front_end does not make what the network takes", where=path)
-        model_json.require_known(arguments, description.blueprint | description._own_keys(), path)
+        model_json.require_known(arguments, description.config | description._own_keys(), path)
         return description
 
     def _own_keys(self) -> dict[str, Any]:
@@ -108,9 +112,7 @@ class AsrDescription:
             return []
         fields = (field for options in self.family.options for field in fields_of(options))
         defaults = to_dict(SimpleNamespace(**{field.name: field.default for field in fields}))
-        return [
-            key for key, value in self.blueprint.items() if (key, value) not in defaults.items()
-        ]
+        return [key for key, value in self.config.items() if (key, value) not in defaults.items()]
 
 
 def load_asr(

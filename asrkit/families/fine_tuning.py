@@ -39,6 +39,6 @@ class PretrainedOptions:
         return count
 
 
-def without_source_path(blueprint: ModelConfig) -> ModelConfig:
-    source = Path(blueprint["pretrained_model"])
-    return blueprint | ({"pretrained_model": source.name} if source.is_absolute() else {})
+def without_source_path(config: ModelConfig) -> ModelConfig:
+    source = Path(config["pretrained_model"])
+    return config | ({"pretrained_model": source.name} if source.is_absolute() else {})

@@ -12,7 +12,7 @@ from asrkit.data.batch import SpeechBatch
 from asrkit.errors import UserError
 from asrkit.families.hub_source import ModelSource
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.encoders.interface import Encoder
+from asrkit.models.encoders.interface import Encoder, InputSpec
 from asrkit.models.size import build_within_limits
 from asrkit.models.transducer import JointNetwork
 from asrkit.search.ctc import CtcLogProbs
@@ -47,6 +47,10 @@ class AsrModel(nn.Module, ABC):
         super().__init__()
         self.encoder = encoder
         self.vocabulary = vocabulary
+
+    @property
+    def input_spec(self) -> InputSpec:
+        return self.encoder.input_spec
 
     @property
     def stored_module(self) -> nn.Module:
@@ -117,15 +121,15 @@ class Family(ABC):
     tolerates: Collection[str] = ()  # options that it ignores, for a warning in place of an error
 
     @abstractmethod
-    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+    def build(self, config: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
         """A network that weights can be loaded into. This reads no file and no network."""
 
     def start(
         self, settings: Settings, input_size: int, vocabulary: Vocabulary
     ) -> tuple[AsrModel, ModelConfig]:
         """The model that training starts from, and what will build it again."""
-        blueprint = to_dict(*map(settings.get, self.options))
-        return build_within_limits(lambda: self.build(blueprint, input_size, vocabulary)), blueprint
+        config = to_dict(*map(settings.get, self.options))
+        return build_within_limits(lambda: self.build(config, input_size, vocabulary)), config
 
     def recognizes_untrained(self, settings: Settings) -> bool:
         """Whether a teacher can start from the model that `start` gives."""
@@ -135,9 +139,9 @@ class Family(ABC):
         """Take and check its own part of a model.json."""
         return to_dict(*map(Settings.from_stored(arguments, where).get, self.options))
 
-    def portable(self, blueprint: ModelConfig) -> ModelConfig:
+    def portable(self, config: ModelConfig) -> ModelConfig:
         """For a packed model: without the paths of the machine that trained it."""
-        return blueprint
+        return config
 
     def vocabulary(self, tokens: Sequence[str]) -> Vocabulary:
         """Say which tokens are the blank, the start and the end."""
@@ -152,7 +156,7 @@ class HubModel(NamedTuple):
 
     family: Family
     model: AsrModel
-    blueprint: ModelConfig
+    config: ModelConfig
     decoding: Mapping[str, Any]
 
 

@@ -152,7 +152,7 @@ def test_its_model_is_read_and_can_be_stored_in_our_format(snapshot, tmp_path):
     save_file(model.state_dict(), tmp_path / "model.safetensors")
     again, stored = load_asr(tmp_path / "model.safetensors")
     assert_identical(again.state_dict(), model.state_dict())
-    assert (stored.blueprint, stored.preprocess) == (description.blueprint, description.preprocess)
+    assert (stored.config, stored.preprocess) == (description.config, description.preprocess)
 
 
 def test_a_missing_preprocess_conf_is_refused_until_it_is_given(snapshot, tmp_path):

@@ -68,9 +68,9 @@ class Options:
 class FirstToken(Family):
     name, options, objective = "first_token", (Options,), Loss
 
-    def build(self, blueprint, input_size, vocabulary):
+    def build(self, config, input_size, vocabulary):
         model = Model(Linear(input_size, len(vocabulary)), vocabulary)
-        model.heard = blueprint["heard"]
+        model.heard = config["heard"]
         return model
 '''
 NO_CONFORMER = dict.fromkeys(TINY)

@@ -140,14 +140,14 @@ def build(settings: Settings, session: Session) -> Experiment:
         cause = "pseudo-labels and the cycle need a trained model to start from"
         raise UserError(cause, cure="Give --init.")
 
-    model, blueprint = family.start(settings, sets.input_size, sets.vocabulary)
+    model, config = family.start(settings, sets.input_size, sets.vocabulary)
     if not session.resume_from:
         copy_initial_weights(model.stored_module, transfer)
     freeze(model.stored_module, transfer.freeze_mods)
     description = AsrDescription(
         model_module_to_train(settings),
         family,
-        blueprint,
+        config,
         model.encoder.input_size,
         model.vocabulary,
         sets.preprocess,
@@ -164,7 +164,7 @@ def build(settings: Settings, session: Session) -> Experiment:
     if fork := chosen_fork(settings):
         equip(objective, task, settings.get(ForkOptions))
         arguments = to_dict(*map(settings.get, [*OPTIONS, *plugin_options(settings)]))
-        new_updater = partial(ForkRunner, fork, arguments | blueprint)
+        new_updater = partial(ForkRunner, fork, arguments | config)
     return Experiment(
         objective,
         task.validation,

@@ -21,7 +21,7 @@ from asrkit.objectives.espnet import InterfaceObjective
 
 
 class EspnetFamily(Family):
-    """Its blueprint is ESPnet1's own arguments, so that ESPnet1 can decode the weights too."""
+    """Its config is ESPnet1's own arguments, so that ESPnet1 can decode the weights too."""
 
     objective = InterfaceObjective
     is_self_contained = True
@@ -33,8 +33,8 @@ class EspnetFamily(Family):
         self._shared_options = shared_options
         self.options = [options_of(self._kind, frozenset(names_in(shared_options)))]
 
-    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
-        return self._new_model(completed(self._kind, blueprint), input_size, vocabulary)
+    def build(self, config: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+        return self._new_model(completed(self._kind, config), input_size, vocabulary)
 
     def start(
         self, settings: Settings, input_size: int, vocabulary: Vocabulary

@@ -38,8 +38,8 @@ class HybridFamily(Family):
         self._encoder_options = encoder.Options
         self._new_encoder: Callable[..., Encoder] = encoder
 
-    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
-        settings = Settings.from_stored(blueprint, self.name)
+    def build(self, config: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+        settings = Settings.from_stored(config, self.name)
         encoder = self._new_encoder(input_size, settings.get(self._encoder_options))
         layers = settings.get(TransformerDecoder.Options)
         model = HybridModel(
@@ -62,8 +62,8 @@ class RnnFamily(Family):
     objective = HybridObjective
     tolerates = (*_FINE_TUNING, "aheads", "transformer_length_normalized_loss")
 
-    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
-        settings = Settings.from_stored(blueprint, self.name)
+    def build(self, config: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+        settings = Settings.from_stored(config, self.name)
         encoder = RnnEncoder(input_size, settings.get(RnnEncoderOptions))
         model = HybridModel(
             encoder,

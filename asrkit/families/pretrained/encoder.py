@@ -12,7 +12,7 @@ from asrkit.families.fine_tuning import PretrainedOptions
 from asrkit.families.hybrid.model import HybridOptions
 from asrkit.families.pretrained.architecture import Architecture
 from asrkit.models.encoders.input_layers import shrunk
-from asrkit.models.encoders.interface import Encoder
+from asrkit.models.encoders.interface import Encoder, InputSpec
 from asrkit.models.layers import at_least_float32
 from asrkit.models.masking import masked_spans
 from asrkit.models.padding import Encoded, Padding
@@ -50,6 +50,10 @@ class PretrainedEncoder(Encoder):
         config = self.network.config
         self._steps = list(zip(config.conv_kernel, config.conv_stride, strict=True))
         self._freeze(tuning.frozen_of(len(self.network.encoder.layers)))
+
+    @property
+    def input_spec(self) -> InputSpec:
+        return InputSpec(1, self.sample_rate, suits_long_utterances=True)
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
         return shrunk(lengths, self._steps).clamp(min=0)

@@ -30,9 +30,9 @@ class PretrainedFamily(HubFamily):
     # A recipe's --pretrained may meet a config that was written for training from scratch.
     tolerates = (*names_in([ConformerEncoder.Options, TransformerDecoder.Options]), "lsm_weight")
 
-    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
-        options = Settings.from_stored(blueprint, self.name).get(FineTuningOptions)
-        encoder = PretrainedEncoder(Architecture(**blueprint[_ARCHITECTURE]), options)
+    def build(self, config: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+        options = Settings.from_stored(config, self.name).get(FineTuningOptions)
+        encoder = PretrainedEncoder(Architecture(**config[_ARCHITECTURE]), options)
         return HybridModel(encoder, vocabulary, options)
 
     def start(
@@ -46,8 +46,8 @@ class PretrainedFamily(HubFamily):
         architecture = Architecture.read(arguments.get(_ARCHITECTURE), where)
         return super().read_config(arguments, where) | {_ARCHITECTURE: vars(architecture)}
 
-    def portable(self, blueprint: ModelConfig) -> ModelConfig:
-        return without_source_path(blueprint)
+    def portable(self, config: ModelConfig) -> ModelConfig:
+        return without_source_path(config)
 
     def require_supported(self, source: ModelSource) -> None:
         known_config(source.config, source.name)
@@ -63,17 +63,17 @@ class PretrainedFamily(HubFamily):
             raise UserError("it has no CTC head and vocabulary", where=name, cure=cure)
         vocabulary = Vocabulary([BLANK, *(t for t in pretrained.rows if t != BLANK), END])
         options = FineTuningOptions(pretrained_model=name, mtlalpha=1)
-        model, blueprint = _with_head(pretrained, options, vocabulary)
+        model, config = _with_head(pretrained, options, vocabulary)
         decoding = {
             "search": "greedy",
             "ctc_weight": 1,
             "batchsize": 1,
         }  # a batch only adds padding
-        return HubModel(self, model.eval(), blueprint, decoding)
+        return HubModel(self, model.eval(), config, decoding)
 
 
 def _with_head(
     pretrained: Pretrained, options: FineTuningOptions, vocabulary: Vocabulary
 ) -> tuple[AsrModel, ModelConfig]:
-    blueprint = to_dict(options) | {_ARCHITECTURE: vars(pretrained.architecture)}
-    return pretrained.recognizer(options, vocabulary), blueprint
+    config = to_dict(options) | {_ARCHITECTURE: vars(pretrained.architecture)}
+    return pretrained.recognizer(options, vocabulary), config

@@ -23,8 +23,8 @@ class TransducerFamily(Family):
         self.options = (encoder.Options, TransducerOptions, IntermediateCtcOptions)
         self._new_encoder: Callable[..., Encoder] = encoder
 
-    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
-        settings = Settings.from_stored(blueprint, self.name)
+    def build(self, config: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+        settings = Settings.from_stored(config, self.name)
         layers: Any = settings.get(self.options[0])
         encoder = self._new_encoder(input_size, layers)
         model = TransducerModel(encoder, vocabulary, settings.get(TransducerOptions))

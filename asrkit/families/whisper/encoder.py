@@ -8,7 +8,7 @@ from asrkit.errors import UserError
 from asrkit.families.whisper.architecture import Sizes, WhisperOptions
 from asrkit.families.whisper.layers import EncoderLayer
 from asrkit.families.whisper.log_mel import HOP, SAMPLE_RATE, log_mel
-from asrkit.models.encoders.interface import Encoder
+from asrkit.models.encoders.interface import Encoder, InputSpec
 from asrkit.models.masking import masked_spans
 from asrkit.models.padding import Encoded, Padding
 
@@ -39,6 +39,10 @@ class WhisperEncoder(Encoder):
         if count := options.frozen_of(len(self.layers)):
             for part in (self.conv1, self.conv2, self.layers[:count]):
                 part.requires_grad_(False)
+
+    @property
+    def input_spec(self) -> InputSpec:
+        return InputSpec(1, SAMPLE_RATE, self.longest_input, self.pads_to_longest, needs_vad=True)
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
         return (lengths // HOP + 1) // 2

@@ -42,9 +42,9 @@ class WhisperFamily(HubFamily):
         names_in([HybridOptions, ConformerEncoder.Options, TransformerDecoder.Options])
     )
 
-    def build(self, blueprint: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
-        options = Settings.from_stored(blueprint, self.name).get(WhisperOptions)
-        architecture = Settings.from_stored(blueprint[_ARCHITECTURE], self.name).get(Architecture)
+    def build(self, config: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
+        options = Settings.from_stored(config, self.name).get(WhisperOptions)
+        architecture = Settings.from_stored(config[_ARCHITECTURE], self.name).get(Architecture)
         assert isinstance(vocabulary, WhisperVocabulary)
         return _adapted(WhisperModel(architecture, vocabulary, options), options)
 
@@ -68,9 +68,9 @@ class WhisperFamily(HubFamily):
     def open(self, name: str) -> HubModel:
         checkpoint = Checkpoint.read(ModelSource(name))
         options = WhisperOptions(pretrained_model=name, true_length=checkpoint.is_true_length)
-        model, blueprint = _loaded(checkpoint, options)
+        model, config = _loaded(checkpoint, options)
         return HubModel(
-            self, model.eval(), blueprint, {"batchsize": _rows_for(checkpoint.architecture)}
+            self, model.eval(), config, {"batchsize": _rows_for(checkpoint.architecture)}
         )
 
     def write_transformers(self, model: AsrModel, directory: Path) -> None:
@@ -87,8 +87,8 @@ class WhisperFamily(HubFamily):
         architecture = Settings.from_stored(arguments.get(_ARCHITECTURE), where).get(Architecture)
         return super().read_config(arguments, where) | {_ARCHITECTURE: to_dict(architecture)}
 
-    def portable(self, blueprint: ModelConfig) -> ModelConfig:
-        return without_source_path(blueprint) | {"lora_rank": 0}
+    def portable(self, config: ModelConfig) -> ModelConfig:
+        return without_source_path(config) | {"lora_rank": 0}
 
     def vocabulary(self, tokens: Sequence[str]) -> Vocabulary:
         return WhisperVocabulary(tokens)
@@ -115,8 +115,8 @@ def _loaded(checkpoint: Checkpoint, options: WhisperOptions) -> tuple[AsrModel, 
     stored = sum(path.stat().st_size for path in checkpoint.source.weights())
     require_within_limits(build, stored)
     checkpoint.load_into(model := build())
-    blueprint = to_dict(options) | {_ARCHITECTURE: to_dict(checkpoint.architecture)}
-    return _adapted(model, options), blueprint
+    config = to_dict(options) | {_ARCHITECTURE: to_dict(checkpoint.architecture)}
+    return _adapted(model, options), config
 
 
 def _adapted(model: WhisperModel, options: WhisperOptions) -> WhisperModel:

@@ -35,6 +35,19 @@ class Chunking(NamedTuple):
     shift: int
 
 
+@dataclass(frozen=True)
+class InputSpec:
+    """What a model takes as input. Lengths are in feature frames, or in samples for waveforms."""
+
+    size: int  # of each frame; 1 for waveforms
+    sample_rate: int | None = None  # None for features
+    max_length: int | None = None
+    is_padded: bool = False  # to `max_length`, so a short input costs as much as a long one
+    needs_vad: bool = False  # it finds words in any sound, so it must be given only speech
+    suits_long_utterances: bool = False  # longer than those that it was trained on here
+    can_stream: bool = False
+
+
 class Encoder(nn.Module, ABC):
     """A subclass is built as `Subclass(input_size, options)`, from its own `Options`.
 
@@ -52,6 +65,10 @@ class Encoder(nn.Module, ABC):
         super().__init__()
         self.input_size = input_size
         self.width = width
+
+    @property
+    def input_spec(self) -> InputSpec:
+        return InputSpec(self.input_size, self.sample_rate, can_stream=self.can_stream)
 
     @abstractmethod
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
