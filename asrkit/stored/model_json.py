@@ -1,8 +1,7 @@
 """The versions of `model.json`.
 
 A reader skips the keys that it does not know, since most only record how the model was trained.
-Version 2 lists under `requires` those that it may not skip. A model that needs nothing newer is
-still written as version 1, which more releases open.
+Version 2 lists under `requires` those that it may not skip.
 """
 
 from collections.abc import Collection, Iterable, Mapping
@@ -16,26 +15,10 @@ from asrkit.stored.versions import VERSION_KEY
 FILE_NAME = "model.json"
 FORMAT_VERSION = 2
 
-# What every reader of version 1 understands of a recogniser. These never change.
-_FIRST_MODULES = {"rnn", "transformer", "conformer", "pretrained"}
-_FIRST_KEYS = """
-    aconv_chans aconv_filts adim aheads atype char_list cnn_module_kernel cnn_module_norm
-    context_residual dlayers dropout_rate dropout_rate_decoder dtype dunits elayers eprojs etype
-    eunits front_end frontend_channels macaron_style model_module mtlalpha preprocess
-    pretrained_architecture pretrained_frozen_layers pretrained_mask_share pretrained_model
-    rel_pos_type sampling_probability subsample transformer_attn_dropout_rate
-    transformer_encoder_activation_type transformer_encoder_pos_enc_layer_type
-    transformer_encoder_selfattn_layer_type transformer_init transformer_input_layer
-    transformer_normalize_before use_cnn_module
-"""
-
 
 def stamp(needed: Iterable[str] = (), family: str | None = None) -> dict[str, Any]:
-    """The keys that give the lowest version with room for this family and these keys."""
-    newer = sorted(set(needed) - set(_FIRST_KEYS.split()))
-    if newer or (family and family not in _FIRST_MODULES):
-        return {VERSION_KEY: 2, "requires": newer}
-    return {VERSION_KEY: 1}
+    """The format's own keys: its version, and the `needed` keys, which no reader may skip."""
+    return {VERSION_KEY: FORMAT_VERSION, "requires": sorted(set(needed))}
 
 
 def require_readable(arguments: Mapping[str, Any], where: object) -> None:
@@ -43,8 +26,12 @@ def require_readable(arguments: Mapping[str, Any], where: object) -> None:
 
 
 def require_known(arguments: Mapping[str, Any], known: Collection[str], where: object) -> None:
-    required = arguments.get("requires", []) if VERSION_KEY in arguments else []
-    if unknown := [key for key in words_in(required, "requires", where) if key not in known]:
+    """Refuse a model that requires a key which this reader does not know, or which it lacks."""
+    listed = arguments.get("requires", []) if VERSION_KEY in arguments else []
+    required = words_in(listed, "requires", where)
+    if missing := [key for key in required if key not in arguments]:
+        raise UserError(f"its {missing[0]} is missing", where=where, cure="Copy it again.")
+    if unknown := [key for key in required if key not in known]:
         cure = "Upgrade asrkit, or name the class that it was trained with."
         raise UserError(f"it needs {some(unknown)}, which is unknown here", where=where, cure=cure)
 

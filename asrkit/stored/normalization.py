@@ -19,9 +19,7 @@ def is_convention(step: str) -> bool:
 
 
 def format_normalization(steps: Sequence[str]) -> str:
-    # The first version that can hold them.
-    version = 3 if NUMBERS in steps else 2 if any(map(is_convention, steps)) else 1
-    return json.dumps({VERSION_KEY: version, "steps": steps}) + "\n"
+    return json.dumps({VERSION_KEY: FORMAT_VERSION, "steps": steps}) + "\n"
 
 
 def write_normalization(directory: Path, steps: Sequence[str]) -> None:

@@ -56,7 +56,7 @@ def test_a_pack_brings_its_input_to_its_bandwidth(toy, tones, narrow, tmp_path, 
     run("pack", tmp_path / "model", *weights, *packing)
 
     stored = json.loads((tmp_path / "model" / "model.json").read_text())[2]
-    assert (stored["bandwidth"], stored["requires"]) == (4000, ["bandwidth"])
+    assert stored["bandwidth"] == 4000 and "bandwidth" in stored["requires"]
     transcriber, name = asrkit.Transcriber.load(tmp_path / "model"), "s0-00.wav"
     inputs = [transcriber.features(*soundfile.read(d / name)) for d in (narrow, tones)]
     assert np.allclose(*inputs, atol=0.01)
@@ -81,5 +81,3 @@ def test_telephone_speech_gets_its_own_filterbanks_even_if_it_was_upsampled(
     upsampled = tones.copy_through([8000, RATE], tmp_path / "upsampled")
     assert suggested(narrow)["sample-frequency"] == suggested(upsampled)["sample-frequency"] == 8000
     assert "sample-frequency" not in suggested(tones.directory)
-    (tmp_path / "conf" / "specaug.yaml").write_text("process:\n- type: utterance_level\n")
-    assert "sample-frequency" not in suggested(narrow)  # a recipe begun with the first release

@@ -126,11 +126,11 @@ def test_another_familys_option_with_a_value_of_its_own_is_refused(
     assert not (tmp_path / "exp").exists()
 
 
-def test_a_model_is_stored_in_the_lowest_version_and_a_key_it_needs_is_never_skipped(
+def test_a_model_is_stored_in_the_current_version_and_a_key_it_needs_is_never_skipped(
     trained, tmp_path
 ):
     *sizes, stored = json.loads((trained / "asr" / "model.json").read_text())
-    assert stored["asrkit_format"] == 1
+    assert stored["asrkit_format"] == 2 and "adim" in stored["requires"]
 
     def load(**changes):
         (tmp_path / "model.json").write_text(json.dumps([*sizes, stored | changes]))
