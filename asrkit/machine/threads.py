@@ -15,23 +15,18 @@ from asrkit.machine.runtime import usable_cores
 
 logger = logging.getLogger(__name__)
 
-_MAX_DEFAULT_THREADS = 16  # beyond that, small matrix products only slow each other
-# With this line, the first release's path.sh meant one thread for its sharded jobs alone.
-_ONLY_FOR_SHARDS = b"\nexport LC_ALL=C OMP_NUM_THREADS=1 PYTHONIOENCODING=UTF-8"
+_MAX_DEFAULT_THREADS = 16  # beyond that, small matrix multiplications only slow each other
 _LOOK_SECONDS = 0.25
 _BUSY_SHARE = 0.15  # of the time, that threads are ready to run and have no core
 _CALM_LOOKS = 12  # in a row, before the machine counts as idle again
 
 
 def training_threads(neighbours: int) -> int:
-    """What OMP_NUM_THREADS says, or else a share of the cores for each of so many processes."""
+    """The threads to train with: OMP_NUM_THREADS, or else the cores shared among `neighbours`."""
     share = min(max(usable_cores() // neighbours, 1), _MAX_DEFAULT_THREADS)
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     if not asked.isdecimal() or not int(asked):
         return share
-    with suppress(OSError):
-        if asked == "1" and _ONLY_FOR_SHARDS in Path("path.sh").read_bytes():
-            return share
     if int(asked) < share:
         logger.info("OMP_NUM_THREADS allows %s of %d cores; --threads overrides it", asked, share)
     return int(asked)

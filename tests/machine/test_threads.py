@@ -10,10 +10,6 @@ import torch
 from asrkit.machine import threads
 from tests.helpers import run, wait_for
 
-RELEASED_PATH_SH = (
-    "# shellcheck shell=bash\nexport LC_ALL=C OMP_NUM_THREADS=1 PYTHONIOENCODING=UTF-8\n"
-)
-
 
 @pytest.fixture(autouse=True)
 def _back_to_one_thread():
@@ -22,23 +18,14 @@ def _back_to_one_thread():
 
 
 @pytest.mark.parametrize(
-    ("variable", "path_sh", "flag", "expected"),
-    [
-        ("", "", None, 4),
-        ("many", "", None, 4),
-        ("1", "export OMP_NUM_THREADS=1", None, 1),
-        ("2,1", "", None, 2),
-        ("1", "", 3, 3),
-        ("1", RELEASED_PATH_SH, None, 4),
-    ],
+    ("variable", "flag", "expected"),
+    [("", None, 4), ("many", None, 4), ("1", None, 1), ("2,1", None, 2), ("1", 3, 3)],
 )
 def test_the_users_number_of_threads_is_obeyed(
-    toy, tmp_path, monkeypatch, no_plots, variable, path_sh, flag, expected
+    toy, tmp_path, monkeypatch, no_plots, variable, flag, expected
 ):
     monkeypatch.setattr(threads, "usable_cores", lambda: 4)
     monkeypatch.setenv("OMP_NUM_THREADS", variable)
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "path.sh").write_text(path_sh)
     run(*toy.lm_train(tmp_path, threads=flag, max_updates=1))
     assert torch.get_num_threads() == expected
 
