@@ -1,6 +1,5 @@
 """Reading text as people save it, and writing files so that they are whole or absent."""
 
-import fcntl
 import hashlib
 import io
 import json
@@ -11,7 +10,7 @@ import shutil
 import stat
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -27,6 +26,8 @@ PARTIAL_SUFFIX = ".partial"
 _BLOCK_BYTES = 2**16
 _DESCRIPTOR = re.compile(r"/dev/std(in|out|err)|/(dev|proc/\w+)/fd/\d+")
 _MAX_LINKS = 40
+_LOCK_POLL_SECONDS = 0.002
+_IS_WINDOWS = os.name == "nt"
 _NOT_PADDING = re.compile(r'\0[^\0\s,;|"\]}]|[\x01-\x08\x0e-\x19]|\A\0\Z')
 
 
@@ -45,7 +46,7 @@ def lines_of(blocks: Iterable[str]) -> Iterator[str]:
 
 
 def decode_chunks(file: io.BufferedIOBase) -> Iterator[str]:
-    """The one place where bytes become text, by the rule of the WHATWG Encoding standard."""
+    """Decode bytes as text, by the rule of the WHATWG Encoding standard."""
     chunks = iter(lambda: file.read1(_BLOCK_BYTES), b"")
     yield from webencodings.iter_decode(chunks, "utf-8", errors="strict")[0]
 
@@ -83,7 +84,7 @@ def _clean_blocks(path: Path | None) -> Iterator[str]:
 
 
 def _require_text(block: str, name: object, line: int) -> str:
-    """Some exports pad their fields with NULs. Any other NUL is no part of a text file."""
+    """Refuse binary data. NULs that pad fields, as in some exports, are allowed."""
     if "\0" in block and (found := _NOT_PADDING.search(block)):
         raise _not_utf8(name, line + block.count("\n", 0, found.start()))
     return block
@@ -136,13 +137,13 @@ def guarded_by(guard: WriteGuard) -> Iterator[None]:
 
 
 def require_replaceable(paths: Iterable[Path]) -> None:
-    """For a command that has just come to know its outputs, before it works on them."""
+    """Ask the guard whether these files may be replaced, before any work on them."""
     if guard := _guard.get():
         guard.require_replaceable(paths)
 
 
 def expect_outputs(sources: Mapping[Path, Path]) -> None:
-    """The same, for outputs that each stand for one source, and so replace no other source's."""
+    """Tell the guard each output's source, so that none replaces the output of another source."""
     if guard := _guard.get():
         guard.expect(sources)
 
@@ -210,6 +211,7 @@ def _renaming(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+            close_on_windows(file)
             with replacing(path, partial):
                 partial.replace(target)
     finally:
@@ -217,11 +219,9 @@ def _renaming(path: Path) -> Iterator[BinaryIO]:
 
 
 def _open_as_alive(partial: Path) -> BinaryIO:
-    """A writer locks its file, so that one without a lock is known to be a killed writer's."""
+    """Open and lock a partial file. One without a lock is then known to be a killed writer's."""
     while True:
-        file = partial.open("wb")
-        with suppress(OSError):  # some file systems have no locks, and there nothing is removed
-            fcntl.flock(file, fcntl.LOCK_EX)
+        lock_file(file := partial.open("wb"))
         if partial.exists():  # else it was taken for dead before it had the lock
             return file
         file.close()
@@ -230,8 +230,24 @@ def _open_as_alive(partial: Path) -> BinaryIO:
 def _remove_dead(partials: Iterable[Path]) -> None:
     for path in partials:
         with suppress(OSError), path.open("r+b") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            path.unlink()
+            if lock_file(file, wait=False):
+                close_on_windows(file)
+                path.unlink()
+
+
+def lock_file(file: BinaryIO, wait: bool = True) -> bool:
+    """Lock an open file until it is closed. False if it is taken, or the disk has no locks."""
+    from filelock import lock_descriptor  # slow to import, and reading needs no lock
+
+    with suppress(OSError):
+        return lock_descriptor(file.fileno(), blocking=wait, poll_interval=_LOCK_POLL_SECONDS)
+    return False
+
+
+def close_on_windows(file: BinaryIO) -> None:
+    """Let a locked file be renamed or removed. Elsewhere it can stay open, and so locked."""
+    if _IS_WINDOWS:
+        file.close()
 
 
 def _partials_in(directory: Path) -> list[Path]:
@@ -247,6 +263,8 @@ def claiming(output: Path) -> Iterator[None]:
     lock = output.parent / f".{output.name}.lock"
     new_directories = [parent for parent in lock.parents if not parent.exists()]
     with ExitStack() as stack:
+        for directory in reversed(new_directories):  # a run that made nothing leaves nothing
+            stack.callback(_if_possible, directory.rmdir)
         try:
             stack.enter_context(locked(lock, f"another run is making {output.name}"))
         except OSError as error:
@@ -254,24 +272,29 @@ def claiming(output: Path) -> Iterator[None]:
             raise UserError(
                 f"cannot be written ({error.strerror})", where=output, cure=cure
             ) from None
+        stack.callback(_if_possible, lock.unlink)
         _remove_dead(_partials_in(output.parent))
-        try:
-            yield
-        finally:
-            lock.unlink(missing_ok=True)
-            with suppress(OSError):  # a run that made nothing leaves nothing
-                for directory in new_directories:
-                    directory.rmdir()
+        yield
+
+
+def _if_possible(remove: Callable[[], None]) -> None:
+    with suppress(OSError):
+        remove()
 
 
 @contextmanager
 def locked(path: Path, if_taken: str) -> Iterator[None]:
-    """Hold a lock, which the system drops however this process ends."""
+    """Hold a lock file, which the system frees however this process ends, or raise `if_taken`."""
+    import filelock
+
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w") as file:
+    path.touch()  # so that a later error is the lock's own
+    # A singleton can be taken again by its holder. A soft lock would outlast a killed run.
+    lock = filelock.FileLock(path.absolute(), is_singleton=True, fallback_to_soft=False)
+    with ExitStack() as stack:
         try:
-            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, not held by children
-        except (BlockingIOError, PermissionError):
+            stack.enter_context(lock.acquire(blocking=False))
+        except filelock.Timeout:
             cure = "Wait for it, stop it, or choose another directory."
             raise UserError(if_taken, where=path.parent, cure=cure) from None
         except OSError as error:
@@ -280,7 +303,7 @@ def locked(path: Path, if_taken: str) -> Iterator[None]:
 
 
 def remove_output(path: Path) -> None:
-    """A link or a pipe stays, to be written through again."""
+    """Delete an output. A link or a pipe stays, to be written through again."""
     if not is_stream(path):
         Path(os.path.realpath(path)).unlink(missing_ok=True)
 

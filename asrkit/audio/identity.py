@@ -145,8 +145,8 @@ def _probe(file: str, lengths: Container[Hashable] | None) -> tuple[Hashable, in
             sound.seek(sound.frames // 2)
             return length, hash(bytes(sound.buffer_read(_PROBE_SIZE, "float32")))
     with open(file, "rb", buffering=0) as stream:
-        size = stream.seek(0, os.SEEK_END)
-        return size, hash(os.pread(stream.fileno(), _PROBE_SIZE, size // 2))
+        stream.seek((size := stream.seek(0, os.SEEK_END)) // 2)
+        return size, hash(stream.read(_PROBE_SIZE))
 
 
 def _content(file: str) -> Hashable:
@@ -162,12 +162,9 @@ def _content(file: str) -> Hashable:
 
 
 def _open_lossless(file: str) -> soundfile.SoundFile | None:
-    """Only its header is read, where `open_file` would search for its real end."""
-    descriptor = os.open(file, os.O_RDONLY)
-    try:
-        if os.pread(descriptor, 4, 0) in _LOSSLESS:
-            with suppress(soundfile.LibsndfileError):
-                return soundfile.SoundFile(os.dup(descriptor))  # which it closes, even if it fails
-        return None
-    finally:
-        os.close(descriptor)
+    """Open a lossless file by its header alone, without the search for its real end."""
+    with open(file, "rb", buffering=0) as stream, suppress(soundfile.LibsndfileError):
+        if stream.read(4) in _LOSSLESS:
+            stream.seek(0)
+            return soundfile.SoundFile(os.dup(stream.fileno()))  # which it closes, even if it fails
+    return None

@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import time
 from pathlib import Path
 
@@ -12,7 +11,7 @@ _STATUS = re.compile(
     r"# Ended \(code (\d+)(?:; signal (\d+))?\)|# Finished at .* with status (\d+)"
 )
 _TAIL_BYTES = 16384
-_KILLED = 128 + signal.SIGKILL
+_KILLED = 137  # a shell's status after SIGKILL
 
 
 def _date() -> str:

@@ -1,9 +1,9 @@
-"""Float32 matrix products at the full width of an AMD CPU.
+"""Float32 matrix multiplications at the full width of an AMD CPU.
 
 torch leaves them to MKL, which uses AVX-512 on Intel's CPUs alone. oneDNN uses it on any, but
-compiles a kernel for each new shape, which only a large or a recurring product repays. These
+compiles a kernel for each new shape, which only a large or a recurring one repays. These
 functions give what torch's of the same names do. They call oneDNN's operator itself, since the
-switch that sends torch's own products there would do so for every thread of the process.
+switch that sends torch's own there would do so for every thread of the process.
 """
 
 import os
@@ -29,7 +29,7 @@ def suits_onednn(x: Tensor) -> bool:
 
 
 def mm(left: Tensor, right: Tensor) -> Tensor:
-    """The result may be stored transposed."""
+    """Multiply (n, k) by (k, m). The result may be stored transposed."""
     if not _takes(left):
         return left @ right
     # The operator copies a left side that is transposed, so the smaller one goes there.
@@ -39,7 +39,7 @@ def mm(left: Tensor, right: Tensor) -> Tensor:
 
 
 def bmm(left: Tensor, right: Tensor, buffer: Tensor | None = None) -> Tensor:
-    """The result may be written into `buffer`."""
+    """Multiply (batch, n, k) by (batch, k, m), perhaps into `buffer`."""
     if not _takes(left):
         return torch.bmm(left, right, out=buffer)
     products = [mm(*pair) for pair in zip(left, right, strict=True)]
@@ -53,7 +53,7 @@ def baddbmm(x: Tensor, left: Tensor, right: Tensor, *, beta: float, alpha: float
 
 
 def keep_more_kernels() -> None:
-    """Twice oneDNN's default, so that a small corpus's shapes are compiled in one epoch alone.
+    """Double oneDNN's cache of kernels, so that a small corpus's shapes are compiled only once.
 
     A kernel takes up to 0.6 MB. oneDNN reads the setting when it first runs.
     """

@@ -28,6 +28,13 @@ def usable_cores() -> int:
         return cores
 
 
+def physical_memory() -> int:
+    """The machine's memory in bytes, or sys.maxsize on Windows, where Python cannot tell it."""
+    if not hasattr(os, "sysconf"):
+        return sys.maxsize
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+
+
 def listed_gpus() -> list[str]:
     """The GPUs that this process was given, as CUDA_VISIBLE_DEVICES names them. No torch."""
     if (given := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
@@ -47,13 +54,13 @@ def keep_freed_memory() -> None:
 
 
 def release_freed_memory() -> None:
-    """The opposite, for a long run of inputs of ever new sizes, which fragment glibc's heap."""
+    """Return freed memory to the kernel, since inputs of ever new sizes fragment glibc's heap."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
 
 
 def load_numpy_with_one_thread() -> None:
-    """Its products here are small, and its idle threads slow torch's."""
+    """Import NumPy with one BLAS thread: its matrices are small, and idle threads slow torch."""
     if _NUMPY_THREADS not in os.environ:
         os.environ[_NUMPY_THREADS] = "1"
         importlib.import_module("numpy")

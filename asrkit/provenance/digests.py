@@ -150,11 +150,12 @@ def _of_sample(locations: Sequence[bytes]) -> str:
         if not (os.path.isfile(name) and os.access(name, os.R_OK)):
             return ""
         with open(name, "rb", buffering=0) as file:
-            size = os.fstat(descriptor := file.fileno()).st_size
+            size = file.seek(0, os.SEEK_END)
             for _, index, start in group:
+                file.seek(min(start, size) if start >= 0 else size // 2)
                 digests[index] = (
-                    os.pread(descriptor, _MATRIX_BYTES, min(start, size))
+                    file.read(_MATRIX_BYTES)
                     if start >= 0
-                    else b"%d " % size + os.pread(descriptor, _AUDIO_BYTES, size // 2)
+                    else b"%d " % size + file.read(_AUDIO_BYTES)
                 )
     return hashlib.sha256(b"".join(digests)).hexdigest()

@@ -4,7 +4,6 @@ It has a line of JSON for the version, and then one for each write. A line is ad
 file takes its place, so whenever a writer is killed, the file is as one of the lines says.
 """
 
-import fcntl
 import json
 import os
 from collections import defaultdict
@@ -14,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from asrkit.files import digest_of, write_text
+from asrkit.files import close_on_windows, digest_of, lock_file, write_text
 from asrkit.stored.versions import VERSION_KEY, require_readable
 
 FORMAT_VERSION = 1
@@ -80,6 +79,7 @@ def tidy_journal(directory: Path, written: Collection[str], recorded: Collection
             if os.path.exists(directory / name)
             for entry in (entries[-1:] if name in written else entries)
         ]
+        close_on_windows(journal)
         if all(entry.name in recorded for entry in kept):
             (directory / JOURNAL).unlink()
         else:
@@ -100,12 +100,12 @@ def _parse(content: bytes, directory: Path) -> dict[str, list[Entry]]:
 
 @contextmanager
 def _locked(directory: Path) -> Iterator[BinaryIO]:
-    """Parallel jobs share a journal. It may be replaced or removed while one of them waits."""
-    path, flags = directory / JOURNAL, os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW
+    """Open and lock a journal, which another job may replace or remove while this one waits."""
+    path = directory / JOURNAL
+    flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_NOFOLLOW", 0)
     while True:
         with open(os.open(path, flags, 0o666), "a+b") as journal:
-            with suppress(OSError):  # some file systems have no locks
-                fcntl.flock(journal, fcntl.LOCK_EX)
+            lock_file(journal)
             if path.exists() and os.path.samestat(path.stat(), os.fstat(journal.fileno())):
                 yield journal
                 return

@@ -1,10 +1,15 @@
 """Two writers at once, and what a killed one leaves."""
 
+import errno
+import os
+import signal
 import subprocess
 import sys
 
+import pytest
+
 from asrkit.bin.main import main
-from asrkit.files import write_text
+from asrkit.files import claiming, write_text
 from tests.helpers import run
 
 WRITE_AND_WAIT = """
@@ -55,3 +60,43 @@ def test_a_place_that_cannot_be_written_is_named_and_a_refusal_leaves_nothing(
     assert "file/dict.txt: cannot be written" in capsys.readouterr().err
     assert main(["dict", str(tmp_path / "none"), str(tmp_path / "new" / "dict.txt")]) == 1
     assert [path.name for path in tmp_path.iterdir()] == ["file"]
+
+
+FORK_AND_WAIT = """
+import os, sys
+from pathlib import Path
+from asrkit.files import claiming
+with claiming(Path(sys.argv[1])):
+    if not os.fork():
+        print(flush=True)
+    sys.stdin.read()
+    os._exit(0)
+"""
+
+
+def test_a_worker_that_outlives_a_killed_run_holds_no_lock(tones, tmp_path):
+    command = [sys.executable, "-c", FORK_AND_WAIT, tmp_path / "dict.txt"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as parent:
+        parent.stdout.readline()
+        assert main(["dict", str(tones / "text"), str(tmp_path / "dict.txt")]) == 1
+        parent.kill()
+        assert parent.wait() == -signal.SIGKILL
+        run("dict", tones / "text", tmp_path / "dict.txt")
+
+
+def test_a_run_is_not_kept_out_by_itself(tmp_path):
+    with claiming(tmp_path / "new" / "a"), claiming(tmp_path / "new" / "a"):
+        pass
+    assert not [*tmp_path.iterdir()]
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK])
+def test_a_disk_without_locks_is_written_with_a_warning(tones, tmp_path, monkeypatch, capsys, code):
+    def refuse(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    (anothers := tmp_path / ".other.1.partial").touch()
+    run("dict", tones / "text", tmp_path / "dict.txt")
+    assert "cannot be locked" in capsys.readouterr().err
+    assert (tmp_path / "dict.txt").exists() and anothers.exists()
