@@ -3,6 +3,7 @@
 import ctypes
 import logging
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -40,7 +41,8 @@ def yielding_when_busy() -> Iterator[None]:
     step's hundreds of meetings. Always sleeping would slow an idle machine, and fewer threads
     would round differently. This changes no result.
     """
-    start_team = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+    library = ctypes.CDLL(torch._C.__file__) if sys.platform == "linux" else None
+    start_team = getattr(library, "GOMP_parallel", None)
     is_chosen = os.environ.keys() & {"OMP_WAIT_POLICY", "GOMP_SPINCOUNT"}
     if torch.get_num_threads() == 1 or is_chosen or not (start_team and seconds_without_a_core()):
         yield

@@ -216,7 +216,7 @@ def test_a_copy_is_still_its_own_and_a_fix_hides_no_edit(refusal):
 
 def test_a_kill_on_either_side_of_the_rename_leaves_the_file_its_own(monkeypatch):
     run("ngram", "--order=1", "s.txt", "a")
-    for name in ("pathlib.Path.replace", "asrkit.commands.steps.record_output"):
+    for name in ("pathlib.Path.replace", "asrkit.commands.guarding.record_output"):
         with monkeypatch.context() as patch:
             patch.setattr(name, lambda *arguments: sys.exit())
             with pytest.raises(SystemExit):
