@@ -14,8 +14,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from asrkit.commands.data.data_split import SplitOptions, split_data
+from asrkit.commands.data import data_split
 from asrkit.commands.data.leaks import Sets, require_no_leaks
+from asrkit.config import Settings
 from asrkit.formats.tables import write_table
 from asrkit.report.tables import table
 
@@ -53,7 +54,8 @@ def main(scratch: Path, size: int, kinds: list[str]) -> None:
     for kind in kinds or layouts:
         sets = write_sets(root := scratch / kind, size, *layouts[kind])
         check = cpu_seconds(require_no_leaks, sets)
-        split = cpu_seconds(split_data, root / "train", root / "split", SplitOptions())
+        given = {"data_dir": root / "train", "out_root": root / "split"}
+        split = cpu_seconds(data_split.run, Settings.from_stored(given, "the benchmark"))
         rows.append([kind, f"{size:,}", check, split])
     print(table(["audio", "utterances", "check, CPU s", "split, CPU s"], rows))
     print(f"peak: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")

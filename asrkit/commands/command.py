@@ -1,8 +1,10 @@
 """What a command's module declares, and how its arguments are read."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from types import ModuleType
+from typing import Any
 
 from asrkit.commands.inputs import Inputs
 from asrkit.commands.outputs import Outputs
@@ -29,7 +31,7 @@ class Command:
     INPUTS: Inputs = field(default_factory=dict)  # those that stand for unusual files
     INERT: Sequence[str] = ()  # ESPnet1's and Kaldi's keys that are accepted, and change nothing
     TO_SAVE_MEMORY: str = "Give it less at once, or a larger machine."
-    step: Callable[[Settings, Ledger], Step] | None = None  # what its outputs are made from
+    step: Callable[[Settings, Ledger], Step | None] | None = None  # what outputs are made from
     # Where a model or an objective brings options: those of every built-in one, those of the
     # chosen ones, and those that may be given although they are not chosen.
     PLUGIN_OPTIONS: Sequence[type] = ()
@@ -38,7 +40,10 @@ class Command:
 
     @classmethod
     def of(cls, name: str, module: ModuleType) -> "Command":
-        declared = vars(module) | {"name": name, "description": module.__doc__}
+        declared: dict[str, Any] = vars(module) | {
+            "name": name,
+            "description": inspect.getdoc(module),
+        }
         return cls(**{f.name: declared[f.name] for f in fields(cls) if f.name in declared})
 
     @property

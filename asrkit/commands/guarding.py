@@ -3,17 +3,19 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
 from asrkit.commands.agreement import digest_of_all
 from asrkit.commands.command import Command
 from asrkit.commands.inputs import Inputs, as_found
+from asrkit.commands.outputs import Output, Recorded
 from asrkit.commands.steps import Step
 from asrkit.config import Settings
 from asrkit.files import claiming, guarded_by, is_stream
 from asrkit.launch.submit import SOURCES_DIGEST
-from asrkit.provenance.guard import OVERWRITE, UNGUARDED, Guard, Input, Output
+from asrkit.provenance.guard import OVERWRITE, UNGUARDED, Guard, Input
 from asrkit.provenance.ledger import Ledger, is_set, record_output
 
 _WITHIN_STEP = "ASRKIT_WITHIN_STEP"  # tells a command's jobs that it has checked for them
@@ -30,12 +32,15 @@ def tracked(command: Command, settings: Settings, classes: Sequence[type]) -> It
     values = {k: v for kind in classes for k, v in vars(settings.get(kind)).items()}
     ledger = Ledger()
     is_job = bool(values.get("job") or os.environ.get(_WITHIN_STEP))
-    describe = None if is_job else command.step
-    step = describe(settings, ledger) if describe else Step([], [])
-    files = [output for output in step.outputs if not is_stream(output)]
+    described = command.step(settings, ledger) if command.step and not is_job else None
+    step = described or Step([])
+    outputs = _outputs_of(command, values, settings) if described or not is_set(UNGUARDED) else []
+    recorded = (output.path for output in outputs if isinstance(output, Recorded))
+    files = [*filterfalse(is_stream, recorded if step.outputs is None else step.outputs)]
+    written = [output.path if isinstance(output, Recorded) else output for output in outputs]
     guard = Guard(
         command.name,
-        outputs=[] if is_set(UNGUARDED) else _outputs_of(command, values, settings),
+        outputs=[] if is_set(UNGUARDED) else written,
         inputs=[] if is_job else _inputs_of(command, values, settings),
         recorded=files,
         overwrite=is_job or values["overwrite"] or is_set(OVERWRITE),
@@ -47,7 +52,7 @@ def tracked(command: Command, settings: Settings, classes: Sequence[type]) -> It
             guard.require_room()
         ledger.require_fresh(step.sources)
         sources = ledger.with_digests(step.sources)
-        if describe:
+        if described:
             for_jobs = {
                 _WITHIN_STEP: command.name,
                 SOURCES_DIGEST: digest_of_all(sources),

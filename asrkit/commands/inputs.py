@@ -23,11 +23,11 @@ Inputs = dict[str, Callable[[Path, Settings], Iterable[Input]]]  # by the option
 _WEIGHTS = re.compile(r"snapshot\..+|.+\.(best|safetensors|pth?)")
 _RESULT = re.compile(r"snapshot\..+|log|(model|score|data)\.json|(hyp|ref)\.txt")
 _PLACE_IN_ARCHIVE = re.compile(r":\d+(\[.*\])?$")
-_MANIFESTS = (".csv", ".tsv", ".jsonl", ".json", ".gz")
+_MANIFESTS = (".csv", ".tsv", ".jsonl", ".json", ".gz", ".parquet")
 
 
 def as_found(path: Path, settings: Settings) -> Iterator[Input]:
-    """By what is there: a model, a data directory, another folder, or a file."""
+    """Yield the files of whatever is at the path: a model, a data directory, a folder, a file."""
     if not os.path.isdir(path):
         yield from _file(path)
     elif descriptions := [p for n in (MANIFEST, "config.json") if (p := path / n).is_file()]:
@@ -50,9 +50,13 @@ def tables_but(names: Collection[str], directory: Path) -> Iterator[Input]:
     return (each for table in tables for each in _file(table))
 
 
+def is_manifest(path: Path) -> bool:
+    return path.suffix.lower() in _MANIFESTS and os.path.isfile(path)
+
+
 def speech_source(path: Path, settings: Settings) -> Iterator[Input]:
     """What `transcribe` and `data import` take, which may be a manifest too."""
-    if path.suffix.lower() in _MANIFESTS and os.path.isfile(path):
+    if is_manifest(path) and path.suffix.lower() != ".parquet":  # whose reader writes out audio
         yield from (path, Listed(_audio_in_manifest(path, settings)))
     elif os.path.isdir(path) and not (path / "wav.scp").exists():
         yield Listed(_recordings_under(path))
@@ -79,7 +83,7 @@ def _file(path: Path) -> Iterator[Input]:
 
 
 def _files_in(entries: Iterable[str]) -> Iterator[Path]:
-    """Of wav.scp or feats.scp. Any word of a command may be a file that it reads."""
+    """Yield the files that entries of a .scp name. Any word of a shell command may be one."""
     last = None
     for entry in (_PLACE_IN_ARCHIVE.sub("", each.strip()) for each in entries):
         if entry != last:

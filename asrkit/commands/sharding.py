@@ -1,7 +1,7 @@
 """What the commands that work in parallel jobs share."""
 
 import statistics
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -26,12 +26,18 @@ class JobOptions:
 
 
 @dataclass(frozen=True)
-class ArkJobOptions(JobOptions):
+class OwnJobOptions(JobOptions):
+    """Within a job"""
+
+    job: int | None = option(None, "Do only this job. The command passes it to itself.", at_least=1)
+
+
+@dataclass(frozen=True)
+class ArkJobOptions(OwnJobOptions):
     """Output"""
 
     compress: bool = option(False, "Store about one byte for each value, as Kaldi does.")
     log_dir: Path | None = option(None, "The folder for the jobs' logs; OUT_DIR/log if not given.")
-    job: int | None = option(None, "Do only this job. The command passes it to itself.", at_least=1)
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ def write_features(
     Returns each utterance's number of frames, or nothing within a job.
     """
     if options.job:
-        _do_job(list(read_table(_listing(directory, options.job))), work, directory, options)
+        _do_job(list(items_of_job(directory, options.job)), work, directory, options)
         return {}
     jobs = min(options.nj, len(items))
     if jobs == 1 and not options.cmd:
@@ -65,6 +71,32 @@ def write_features(
         merged = {key: value for table in parts for key, value in table.items()}
         write_table(directory / whole, merged)
     return merged
+
+
+def run_shards(
+    command: Sequence[str],
+    shards: Sequence[Iterable[str]],
+    directory: Path,
+    launcher: str | None,
+    log_dir: Path | None = None,
+    inputs: Sequence[Path] = (),
+) -> None:
+    """Run `asrkit COMMAND --job=N` for each shard of ids, which it gets from `items_of_job`."""
+    listings = [_listing(directory, job) for job in range(1, len(shards) + 1)]
+    for listing, items in zip(listings, shards, strict=True):
+        write_table(listing, dict.fromkeys(items, ""))
+    name, *arguments = command
+    run_array(
+        launcher,
+        len(shards),
+        log=lambda job: (log_dir or directory / "log") / f"{name}.{job}.log",
+        command=lambda job: [*ASRKIT, name, f"--job={job}", *arguments],
+        inputs=[*inputs, *listings],
+    )
+
+
+def items_of_job(directory: Path, job: int) -> Collection[str]:
+    return read_table(_listing(directory, job))
 
 
 def _listing(directory: Path, job: int) -> Path:
@@ -83,15 +115,7 @@ def _launch_jobs(items: Sequence[str], work: Work, directory: Path, options: Ark
     known = work.durations() if options.nj > 1 else {}
     typical = statistics.fmean(known.values()) if known else 1.0
     shards = balanced_shards([known.get(item, typical) for item in items], options.nj)
-    listings = [_listing(directory, job) for job in range(1, options.nj + 1)]
-    for listing, indices in zip(listings, shards, strict=True):
-        write_table(listing, {items[index]: "" for index in indices})
-    logs, (name, *arguments) = options.log_dir or directory / "log", work.command
-    flags = [f"--compress={options.compress}", *arguments]
-    run_array(
-        options.cmd,
-        options.nj,
-        log=lambda job: logs / f"{name}.{job}.log",
-        command=lambda job: [*ASRKIT, name, f"--job={job}", *flags],
-        inputs=[*work.inputs, *listings],
-    )
+    name, *arguments = work.command
+    command = [name, f"--compress={options.compress}", *arguments]
+    ids = [[items[index] for index in shard] for shard in shards]
+    run_shards(command, ids, directory, options.cmd, options.log_dir, work.inputs)

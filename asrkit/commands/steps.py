@@ -18,8 +18,10 @@ LABELS = ("text", "utt2spk")
 
 @dataclass(frozen=True)
 class Step:
-    outputs: Sequence[Path]
-    sources: Sequence[Source]
+    """What a command's `Recorded` outputs are made from."""
+
+    outputs: Sequence[Path] | None = None  # in place of those
+    sources: Sequence[Source] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
 
 
@@ -36,6 +38,10 @@ def audio_sources(directory: Path) -> list[Source]:
         Source("wav.scp", directory / "wav.scp", "scp"),
         *table_sources(directory, *_AUDIO_TABLES),
     ]
+
+
+def labelled_audio_sources(directory: Path) -> list[Source]:
+    return [*audio_sources(directory), *table_sources(directory, *LABELS)]
 
 
 def unit_sources(units: UnitOptions) -> list[Source]:

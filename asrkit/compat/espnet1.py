@@ -3,15 +3,13 @@
 import math
 from argparse import Namespace
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import nn
 
 from asrkit.compat import amp
-
-if TYPE_CHECKING:
-    from asrkit.compat.forks.runner import ForkRunner
+from asrkit.compat.forks.runner import ForkRunner
 
 __all__ = ["CustomUpdater", "add_gradient_noise", "recursive_to"]
 
@@ -35,7 +33,7 @@ def add_gradient_noise(
     eta: float = 1.0,
     scale_factor: float = 0.55,
 ) -> None:
-    """Its deviation is eta · (iteration // duration + 1) ^ -scale_factor."""
+    """Add Gaussian noise of deviation eta · (iteration // duration + 1) ^ -scale_factor."""
     deviation = eta / (iteration // duration + 1) ** scale_factor
     for gradient in (p.grad for p in model.parameters() if p.grad is not None):
         gradient.add_(torch.randn_like(gradient), alpha=deviation)
@@ -58,7 +56,7 @@ class CustomUpdater:
     args: Namespace  # every option of the run. One that is no attribute here is found there
     forward_count = 0
     iteration = 0  # the fork's own count. The run counts the optimiser's real steps
-    _runner: "ForkRunner"
+    _runner: ForkRunner
 
     def __init__(self, *arguments: object, **keywords: object) -> None:
         """Takes whatever a subclass hands on, since it has all that already."""
@@ -69,7 +67,7 @@ class CustomUpdater:
             self.iteration += 1
 
     def update_core(self) -> None:
-        """ESPnet1's arithmetic, for a fork that only adds to it."""
+        """Train on one batch as ESPnet1 does, for a fork that only adds to that."""
         batches, optimizer = self.get_iterator("main"), self.get_optimizer("main")
         share = self.model(*self.converter(next(batches))).mean() / self.accum_grad
         if self.use_apex:
@@ -95,7 +93,7 @@ class CustomUpdater:
         return self._runner.optimizer_named(name)
 
     def converter(self, batch: Any, device: torch.device | None = None) -> Any:
-        """A batch is already (xs_pad, ilens, ys_pad), and only has to be moved."""
+        """Move a batch, which is already (xs_pad, ilens, ys_pad), to the device."""
         return recursive_to(batch, self.device if device is None else device)
 
     def report(self, values: Mapping[str, Any]) -> None:

@@ -81,7 +81,7 @@ def usage(program: str, classes: Iterable[type]) -> str:
 
 def _sections(options: type) -> Iterator[Section]:
     """Yield the class's own section, and then those of its bases."""
-    fields, owners = fields_of(options), {}
+    fields, owners = fields_of(options), dict[str, type]()
     for owner in options.__mro__:
         owners |= dict.fromkeys(inspect.get_annotations(owner), owner)
     for owner in options.__mro__:

@@ -1,16 +1,18 @@
 """Choosing some of a directory's utterances, and dividing them into sets."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise
 from typing import TypeVar
+
+from asrkit.formats.datadir import group_by
 
 T = TypeVar("T")
 _MIN_HELD_OUT, _MIN_TRAINING = 0.5, 0.6  # of what was asked, for a division to be fair
 
 
 def shuffled(names: Iterable[str], seed: int) -> list[str]:
-    """An order that is the same on every machine, and in which new names move no others."""
+    """Shuffle names alike on every machine, and so that new names move no others."""
     return sorted(names, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
 
 
@@ -23,7 +25,7 @@ def spread(names: Sequence[str], count: int) -> list[str]:
 
 
 def in_runs(items: Sequence[T], count: int) -> list[Sequence[T]]:
-    """So many runs of neighbours, of which the first are longer by one if need be."""
+    """Cut a sequence into `count` runs of neighbours. The first ones may be longer by one."""
     size, longer = divmod(len(items), count)
     edges = [n * size + min(n, longer) for n in range(count + 1)]
     return [items[start:stop] for start, stop in pairwise(edges)]
@@ -52,3 +54,29 @@ def is_fair(sets: Mapping[str, Sequence[str]], rest: int, sizes: Mapping[str, in
     return rest >= _MIN_TRAINING * asked_for_rest and all(
         len(sets[name]) >= _MIN_HELD_OUT * size for name, size in sizes.items()
     )
+
+
+def links_by_value(table: Mapping[str, Hashable]) -> list[tuple[str, str]]:
+    """Return pairs of utterances that link all those with the same value."""
+    first: dict[Hashable, str] = {}
+    pairs = ((first.setdefault(value, name), name) for name, value in table.items())
+    return [(one, other) for one, other in pairs if one != other]
+
+
+def linked_groups(
+    owners: Mapping[str, str], links: Iterable[tuple[str, str]]
+) -> dict[str, list[str]]:
+    """Group utterances by their owners. The owners of two that are linked count as one."""
+    joined_to: dict[str, str] = {}
+
+    def head_of(owner: str) -> str:
+        while (above := joined_to.get(owner)) is not None:
+            joined_to[owner] = joined_to.get(above, above)  # which keeps the chains short
+            owner = above
+        return owner
+
+    for link in links:
+        first, second = sorted(head_of(owners[name]) for name in link)
+        if first != second:
+            joined_to[second] = first
+    return group_by(owners, {name: head_of(owner) for name, owner in owners.items()})

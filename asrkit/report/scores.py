@@ -13,6 +13,10 @@ SPACES_LEFT_OUT = (
     "This CER was stored without the spaces between words, and cannot be compared with one that "
     "counts them. `asrkit score --unit char` and `asrkit compare` count them."
 )
+_HEADERS = {  # by the unit that leads, whose rate the interval follows
+    "word": ("set", "words", "sub", "del", "ins", "CER %", "WER %", "95 % interval"),
+    "char": ("set", "characters", "sub", "del", "ins", "CER %", "95 % interval", "WER %"),
+}
 
 
 def leaves_out_spaces(scores: Summary) -> bool:
@@ -31,6 +35,28 @@ def headline(summary: Summary, name: str) -> str:
         f"{summary['errors']} errors in {summary['words']}, of which {summary['substitutions']} "
         f"substitutions, {summary['deletions']} deletions and {summary['insertions']} insertions\n"
     )
+
+
+def results_table(scores: Mapping[str, Summary]) -> str:
+    """Tabulate some sets' scores by name, with a table for each unit that leads."""
+    parts = [
+        table(header, rows)
+        for unit, header in _HEADERS.items()
+        if (rows := [[name, *_row(each)] for name, each in scores.items() if each["unit"] == unit])
+    ]
+    if any(map(leaves_out_spaces, scores.values())):
+        parts.append(f"\\* {SPACES_LEFT_OUT}\n")
+    return "\n".join(parts)
+
+
+def _row(scores: Summary) -> list[object]:
+    leading = scores[scores["unit"]]
+    counts = [leading[key] for key in ("words", "substitutions", "deletions", "insertions")]
+    interval = "{:.1f} to {:.1f}".format(*leading["interval"])
+    cer, wer = scores["char"]["error_rate"], scores["word"]["error_rate"]
+    if scores["unit"] == "char":
+        return [*counts, f"{cer:.2f}", interval, f"{wer:.1f}"]
+    return [*counts, f"{cer:.1f}" + "*" * leaves_out_spaces(scores), f"{wer:.2f}", interval]
 
 
 def speaker_table(summary: Summary) -> str:

@@ -102,6 +102,11 @@ def totals(utterances: Iterable[Aligned]) -> dict[str, Any]:
     }
 
 
+def speakers_in_ids(utterances: Iterable[str]) -> dict[str, str]:
+    """Take each utterance's speaker from its id, up to the first - or else _, as sclite does."""
+    return {name: name.split("-" if "-" in name else "_")[0] for name in utterances}
+
+
 def summarize(aligned: Mapping[str, Aligned], speakers: Mapping[str, str]) -> dict[str, Any]:
     """The totals, their 95 % interval, and the totals of each speaker."""
     summary = totals(aligned.values())

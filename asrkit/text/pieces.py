@@ -14,8 +14,8 @@ _PROBE_SIZE = 100_000
 _MAX_SENTENCE_BYTES = 4192  # sentencepiece passes over a longer sentence
 
 
-def train_pieces(sentences: Sequence[str], mode: str, size: int, symbols: Sequence[str]) -> bytes:
-    """Return a model of exactly `size` pieces, or say which sizes this text allows."""
+def train_subwords(sentences: Sequence[str], mode: str, size: int, symbols: Sequence[str]) -> bytes:
+    """Return a model of exactly `size` subwords, or say which sizes this text allows."""
     plain = "\n".join(sentences)
     for symbol in symbols:
         plain = plain.replace(symbol, "")
@@ -24,7 +24,7 @@ def train_pieces(sentences: Sequence[str], mode: str, size: int, symbols: Sequen
     largest = sentencepiece.SentencePieceProcessor(model_proto=model).get_piece_size()
     if not smallest <= size <= largest:
         raise UserError(
-            f"this text allows {smallest} to {largest} {mode} pieces, not {size}",
+            f"this text allows {smallest} to {largest} {mode} subwords, not {size}",
             cure=f"Try --nbpe {min((smallest + largest) // 2, smallest + 5000)}.",
         )
     return model
@@ -50,7 +50,7 @@ def _train(sentences: Sequence[str], mode: str, size: int, symbols: Sequence[str
         vocab_size=size,
         hard_vocab_limit=False,
         character_coverage=1.0,
-        normalization_rule_name="identity",  # so that joined pieces spell the transcript
+        normalization_rule_name="identity",  # so that joined subwords spell the transcript
         user_defined_symbols=[symbol for symbol in symbols if symbol != "<unk>"],
         bos_id=-1,
         eos_id=-1,

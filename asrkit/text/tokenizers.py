@@ -1,4 +1,4 @@
-"""Splitting transcripts into characters, words or pieces, and joining them again."""
+"""Splitting transcripts into characters, words or subwords, and joining them again."""
 
 import re
 import unicodedata
@@ -16,7 +16,7 @@ from asrkit.formats.tables import normalize_text
 SPACE = "<space>"
 WORD_START = "\u2581"
 SYMBOL = re.compile(r"<.+>|\[.+\]")  # such as <noise> or [laughter]
-_BYTE_PIECES = re.compile("(<0x[0-9A-F]{2}>)+")  # of sentencepiece's byte fallback
+_BYTE_TOKENS = re.compile("(<0x[0-9A-F]{2}>)+")  # of sentencepiece's byte fallback
 Joiner = Callable[[Sequence[str]], str]
 
 
@@ -55,8 +55,8 @@ class SentencePieces:
         return list(self._model.encode(text, out_type=str))
 
     def join(self, tokens: Sequence[str]) -> str:
-        # A piece that the model lacks comes back as it is, with its mark.
-        return normalize_text(_join_pieces([self._model.decode_pieces(list(tokens))]), nfc=False)
+        # A subword that the model lacks comes back as it is, with its mark.
+        return normalize_text(_join_subwords([self._model.decode_pieces(list(tokens))]), nfc=False)
 
     def to_ids(self, tokens: Iterable[str]) -> list[str]:
         return [str(self._model.piece_to_id(token)) for token in tokens]
@@ -72,11 +72,11 @@ def _join_characters(tokens: Sequence[str]) -> str:
     return "".join(" " if token == SPACE else token for token in tokens)
 
 
-def _join_pieces(tokens: Sequence[str]) -> str:
+def _join_subwords(tokens: Sequence[str]) -> str:
     def decoded(run: re.Match[str]) -> str:
         return bytes.fromhex(re.sub("<0x|>", "", run[0])).decode(errors="replace")
 
-    return _BYTE_PIECES.sub(decoded, "".join(tokens)).replace(WORD_START, " ")
+    return _BYTE_TOKENS.sub(decoded, "".join(tokens)).replace(WORD_START, " ")
 
 
 def joiner_for(
@@ -84,7 +84,8 @@ def joiner_for(
 ) -> Joiner:
     """Tell how tokens make text: from examples of both, and else from the look of the tokens."""
     looks_right: dict[Joiner, bool] = {
-        _join_pieces: any(token.startswith(WORD_START) for token in tokens) and SPACE not in tokens,
+        _join_subwords: any(token.startswith(WORD_START) for token in tokens)
+        and SPACE not in tokens,
         _join_characters: SPACE in tokens
         or all(len(token) == 1 or SYMBOL.fullmatch(token) for token in tokens),
         " ".join: True,
@@ -116,7 +117,7 @@ class UnitOptions:
     """Units"""
 
     units: Literal["char", "word", "bpe", "unigram"] = option(
-        "char", "The modelling unit: characters, words, or sentencepiece's word pieces."
+        "char", "The modelling unit: characters, words, or sentencepiece's subwords."
     )
     bpemodel: Path | None = option(None, "The sentencepiece model, with --units bpe or unigram.")
     nlsyms: Path | None = option(
@@ -124,10 +125,10 @@ class UnitOptions:
     )
 
     @property
-    def are_pieces(self) -> bool:
+    def are_subwords(self) -> bool:
         return self.units in ("bpe", "unigram")
 
-    def piece_model(self) -> Path:
+    def subword_model(self) -> Path:
         if self.bpemodel is None:
             raise UserError(f"--units {self.units} needs --bpemodel")
         return self.bpemodel
@@ -136,8 +137,8 @@ class UnitOptions:
         return normalize_text(read_text(self.nlsyms)).split() if self.nlsyms else []
 
     def build(self) -> Tokenizer:
-        if self.are_pieces:
-            return SentencePieces(self.piece_model())
+        if self.are_subwords:
+            return SentencePieces(self.subword_model())
         if self.bpemodel:
             raise UserError("--bpemodel needs --units bpe or --units unigram")
         return Words() if self.units == "word" else Characters(self.symbols())

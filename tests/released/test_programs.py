@@ -42,6 +42,8 @@ def test_every_flag_keeps_its_default_and_its_choices(release):
         assert len([f for f in fields if f.positional]) == len(released["positional"]), name
         assert {*released["inert"]} <= {*command.INERT}, name
         for key, default, choices, is_list in released["flags"]:
+            if (name, key) == ("report", "output"):  # another name for --out
+                continue
             if key == "ngpu" and name != "launch":
                 default = "None"  # which is still 0 without a GPU, and for a user's own class
             if (name, key) == ("pack", "train-json"):

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.commands.outputs import Outputs, one_file
-from asrkit.commands.steps import (
-    Step,
-)
+from asrkit.commands.steps import Step
 from asrkit.config import Settings, positional
 from asrkit.features.cmvn import accumulate
 from asrkit.formats.ark import read_matrix, write_matrix
@@ -28,8 +26,7 @@ OUTPUTS: Outputs = {"cmvn_ark": one_file}
 
 
 def step(settings: Settings, ledger: Ledger) -> Step:
-    options = settings.get(Arguments)
-    return Step([options.cmvn_ark], [Source("feats_scp", options.feats_scp, "scp")])
+    return Step(sources=[Source("feats_scp", settings.get(Arguments).feats_scp, "scp")])
 
 
 def run(settings: Settings) -> None:

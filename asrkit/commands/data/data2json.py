@@ -16,7 +16,7 @@ from asrkit.audio.excerpts import keep_as_files
 from asrkit.audio.survey import survey
 from asrkit.audio.tracks import TrackChoice
 from asrkit.audio.waveforms import ChannelOptions
-from asrkit.commands.outputs import Outputs
+from asrkit.commands.outputs import Output, Outputs, Recorded
 from asrkit.commands.steps import (
     LABELS,
     Step,
@@ -34,7 +34,7 @@ from asrkit.formats.datadir import DataDir, read_labels
 from asrkit.formats.tables import read_table
 from asrkit.formats.utterances import Excerpt, Label, Utterance
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.provenance.guard import Output, Unforeseen
+from asrkit.provenance.guard import Unforeseen
 from asrkit.provenance.ledger import Ledger
 from asrkit.stored.made_from import Source
 from asrkit.text.tokenizers import Tokenizer, UnitOptions
@@ -43,7 +43,85 @@ logger = logging.getLogger(__name__)
 _LONGEST_SEQUENTIAL = 30  # seconds
 
 
-def list_features(
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    data_dir: Path = positional("The data directory, with text and utt2spk if it has them.")
+    dict: Path = positional("The dictionary that gives the tokens their ids.")
+    data_json: Path = positional("The data.json to write.")
+    feat: Path | None = option(None, "The table of features; DATA_DIR/feats.scp if not given.")
+    text: Path | None = option(None, "The transcripts of the features, if not DATA_DIR/text.")
+    lang: str = option("", "A language's name, to write into every entry as its lang.")
+    category: str = option("", "A name for every entry's category. A batch never mixes two.")
+    sound: bool = option(
+        False, "List the audio files: for a model that takes waveforms, or features on the fly."
+    )
+    speeds: tuple[float, ...] = option(
+        (1.0,),
+        "Speed perturbation, with --sound: a copy for each factor, as in 0.9,1,1.1.",
+        at_least=0.5,
+        at_most=2,
+    )
+    fbank_conf: Path | None = option(
+        None, "With --sound: Kaldi's filterbank options, of which --channel is taken."
+    )
+
+    def __post_init__(self) -> None:
+        if (self.feat or self.text) if self.sound else self.speeds != (1,):
+            raise UserError("--speeds goes with --sound, and --feat and --text without it")
+
+
+def _listing_and_audio(path: Path, settings: Settings) -> list[Output]:
+    return [Recorded(path), Unforeseen(path.parent / "audio")]
+
+
+OPTIONS = (Arguments, ChannelOptions, UnitOptions)
+OUTPUTS: Outputs = {"data_json": _listing_and_audio}
+
+
+def step(settings: Settings, ledger: Ledger) -> Step:
+    options, units = settings.get(Arguments), settings.get(UnitOptions)
+    directory, features = options.data_dir, options.feat or options.data_dir / "feats.scp"
+    speech = audio_sources(directory) if options.sound else [Source("feat", features, "scp")]
+    if options.sound and options.fbank_conf:  # which may choose the channel
+        speech.append(Source("fbank_conf", options.fbank_conf, "config"))
+    labels = [
+        *table_sources(directory, *LABELS),
+        *given_files(dict=options.dict),
+        *unit_sources(units),
+    ]
+    kept = {} if options.sound else ledger.settings_of(features)
+    kept |= {source.role: ledger.digest(source) for source in given_files(bpemodel=units.bpemodel)}
+    return Step(sources=[*speech, *labels], settings=kept)
+
+
+def run(settings: Settings) -> None:
+    arguments, tokenizer = settings.get(Arguments), settings.get(UnitOptions).build()
+    directory = arguments.data_dir
+    if not directory.is_dir():
+        raise UserError("there is no such directory", where=directory)
+    vocabulary = Vocabulary.read(arguments.dict)
+    has_channel = settings.first_given("channel")
+    if arguments.sound:
+        configured = ChannelOptions.in_config(arguments.fbank_conf)
+        channel = (settings.get(ChannelOptions) if has_channel else configured).chosen
+        track = settings.get(ChannelOptions).track() or configured.track()
+        audio_dir = arguments.data_json.parent / "audio"
+        utterances = _list_audio(
+            directory, audio_dir, arguments.speeds, channel, tokenizer, vocabulary, track
+        )
+    elif has_channel:
+        raise UserError("--channel goes with --sound", cure="For features, give it to fbank.")
+    else:
+        feats_scp = arguments.feat or directory / "feats.scp"
+        utterances = _list_features(directory, feats_scp, tokenizer, vocabulary, arguments.text)
+    stream_data_json(
+        arguments.data_json, utterances, lang=arguments.lang, category=arguments.category
+    )
+
+
+def _list_features(
     directory: Path,
     feats_scp: Path,
     tokenizer: Tokenizer,
@@ -61,7 +139,7 @@ def list_features(
     return map(listed, sorted(locations))
 
 
-def list_audio(
+def _list_audio(
     directory: Path,
     audio_dir: Path,
     speeds: Sequence[float],
@@ -70,7 +148,9 @@ def list_audio(
     vocabulary: Vocabulary,
     track: TrackChoice,
 ) -> Iterator[Utterance]:
-    """`audio_dir` gets what could not be read an utterance at a time: the output of commands, which
+    """List each utterance's audio, at each speed.
+
+    `audio_dir` gets what could not be read an utterance at a time: the output of commands, which
     a data.json never runs, and long recordings that can only be decoded from their start.
     """
     data = with_tracks(DataDir.read(directory), track)
@@ -131,81 +211,3 @@ def _labeller(
         return Label(texts[name], " ".join(tokens), ids, len(vocabulary))
 
     return label
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """Arguments"""
-
-    data_dir: Path = positional("The data directory, with text and utt2spk if it has them.")
-    dict: Path = positional("The dictionary that gives the tokens their ids.")
-    data_json: Path = positional("The data.json to write.")
-    feat: Path | None = option(None, "The table of features; DATA_DIR/feats.scp if not given.")
-    text: Path | None = option(None, "The transcripts of the features, if not DATA_DIR/text.")
-    lang: str = option("", "A language's name, to write into every entry as its lang.")
-    category: str = option("", "A name for every entry's category. A batch never mixes two.")
-    sound: bool = option(
-        False, "List the audio files: for a model that takes waveforms, or features on the fly."
-    )
-    speeds: tuple[float, ...] = option(
-        (1.0,),
-        "Speed perturbation, with --sound: a copy for each factor, as in 0.9,1,1.1.",
-        at_least=0.5,
-        at_most=2,
-    )
-    fbank_conf: Path | None = option(
-        None, "With --sound: Kaldi's filterbank options, of which --channel is taken."
-    )
-
-    def __post_init__(self) -> None:
-        if (self.feat or self.text) if self.sound else self.speeds != (1,):
-            raise UserError("--speeds goes with --sound, and --feat and --text without it")
-
-
-def _listing_and_audio(path: Path, settings: Settings) -> list[Output]:
-    return [path, Unforeseen(path.parent / "audio")]
-
-
-OPTIONS = (Arguments, ChannelOptions, UnitOptions)
-OUTPUTS: Outputs = {"data_json": _listing_and_audio}
-
-
-def step(settings: Settings, ledger: Ledger) -> Step:
-    options, units = settings.get(Arguments), settings.get(UnitOptions)
-    directory, features = options.data_dir, options.feat or options.data_dir / "feats.scp"
-    speech = audio_sources(directory) if options.sound else [Source("feat", features, "scp")]
-    if options.sound and options.fbank_conf:  # which may choose the channel
-        speech.append(Source("fbank_conf", options.fbank_conf, "config"))
-    labels = [
-        *table_sources(directory, *LABELS),
-        *given_files(dict=options.dict),
-        *unit_sources(units),
-    ]
-    kept = {} if options.sound else ledger.settings_of(features)
-    kept |= {source.role: ledger.digest(source) for source in given_files(bpemodel=units.bpemodel)}
-    return Step([options.data_json], [*speech, *labels], kept)
-
-
-def run(settings: Settings) -> None:
-    arguments, tokenizer = settings.get(Arguments), settings.get(UnitOptions).build()
-    directory = arguments.data_dir
-    if not directory.is_dir():
-        raise UserError("there is no such directory", where=directory)
-    vocabulary = Vocabulary.read(arguments.dict)
-    has_channel = settings.first_given("channel")
-    if arguments.sound:
-        configured = ChannelOptions.in_config(arguments.fbank_conf)
-        channel = (settings.get(ChannelOptions) if has_channel else configured).chosen
-        track = settings.get(ChannelOptions).track() or configured.track()
-        audio_dir = arguments.data_json.parent / "audio"
-        utterances = list_audio(
-            directory, audio_dir, arguments.speeds, channel, tokenizer, vocabulary, track
-        )
-    elif has_channel:
-        raise UserError("--channel goes with --sound", cure="For features, give it to fbank.")
-    else:
-        feats_scp = arguments.feat or directory / "feats.scp"
-        utterances = list_features(directory, feats_scp, tokenizer, vocabulary, arguments.text)
-    stream_data_json(
-        arguments.data_json, utterances, lang=arguments.lang, category=arguments.category
-    )

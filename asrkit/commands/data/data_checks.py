@@ -1,4 +1,4 @@
-"""Validating a data directory, and fixing it."""
+"""The checks that `data validate` and `data fix` share."""
 
 import logging
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from asrkit.audio.survey import survey
 from asrkit.config import option
-from asrkit.errors import UserError, raise_together, some
+from asrkit.errors import UserError, some
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.inspection import Inspection
 
@@ -21,41 +21,7 @@ class CheckOptions:
     read_features: bool = option(True, "Read every matrix of feats.scp, if there is one.")
 
 
-@dataclass(frozen=True)
-class Requirements:
-    """Requirements"""
-
-    require: tuple[str, ...] = option((), "Tables that must exist, as in text,feats.scp.")
-    ignore: tuple[str, ...] = option((), "Tables that are not checked, as in feats.scp,utt2dur.")
-
-
-def validate(directory: Path, options: CheckOptions, requirements: Requirements) -> None:
-    inspection = _inspect(directory, options, requirements.ignore)
-    for path in (directory / name for name in requirements.require):
-        if not path.is_file():
-            inspection.reject(UserError("there is no such file", where=path))
-    data = inspection.usable()
-    if empty := [name for name, text in data.tables.get("text", {}).items() if not text]:
-        logger.warning("%d empty transcripts mean no speech: %s", len(empty), some(empty))
-    inspection.raise_problems()
-    logger.info("%s: %d utterances, and no problems", directory, len(data))
-
-
-def fix(directory: Path, options: CheckOptions) -> None:
-    inspection = _inspect(directory, options)
-    raise_together(inspection.unreadable, f"{directory} is left as it is, since it cannot be read")
-    data = inspection.usable()
-    if not data:
-        raise_together(
-            inspection.problems, f"{directory} is left as it is, since nothing is usable"
-        )
-    for problem in inspection.problems:
-        logger.warning("%s", problem)
-    logger.info("%d utterances are dropped", inspection.count_dropped())
-    data.write(directory)
-
-
-def _inspect(directory: Path, options: CheckOptions, ignored: tuple[str, ...] = ()) -> Inspection:
+def inspect(directory: Path, options: CheckOptions, ignored: tuple[str, ...] = ()) -> Inspection:
     """Check the tables, and then the files that they point to."""
     inspection = Inspection(directory, ignored)
     data = inspection.locatable()

@@ -22,9 +22,11 @@ from asrkit.formats.speed import entry_at_speed
 
 
 @dataclass(frozen=True)
-class CopyOptions:
-    """The copy"""
+class Arguments:
+    """Arguments"""
 
+    data_dir: Path = positional("The directory to copy.")
+    out_dir: Path = positional("The directory to write.")
     prefix: str = option("", "Goes before the id of each utterance, speaker and recording.")
     utt_prefix: str = option("", "Goes before the id of each utterance, in place of --prefix.")
     spk_prefix: str = option("", "Goes before the id of each speaker, in place of --prefix.")
@@ -43,18 +45,29 @@ class CopyOptions:
         None, "Divide each speaker into numbered ones of at most so many seconds.", at_least=0.001
     )
 
+    def __post_init__(self) -> None:
+        require_another_directory(self.out_dir, self.data_dir)
 
-def copy_data(source: Path, output: Path, options: CopyOptions) -> None:
-    data = read_data_tables(source)
+
+OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"out_dir": data_directory}
+
+
+def run(settings: Settings) -> None:
+    options = settings.get(Arguments)
+    data = read_data_tables(options.data_dir)
     if options.speed:
-        data = _at_speed(data, options.speed, source)
+        data = _at_speed(data, options.speed, options.data_dir)
     if options.utterances_per_speaker or options.seconds_per_speaker:
         data = _with_speakers_divided(data, options)
+    # An empty --utt-prefix or --spk-prefix also wins over --prefix.
+    utt_prefix = options.utt_prefix if settings.first_given("utt_prefix") else options.prefix
+    spk_prefix = options.spk_prefix if settings.first_given("spk_prefix") else options.prefix
     data.rename(
-        utterance=_between(options.utt_prefix, options.utt_suffix),
-        speaker=_between(options.spk_prefix, options.spk_suffix),
+        utterance=_between(utt_prefix, options.utt_suffix),
+        speaker=_between(spk_prefix, options.spk_suffix),
         recording=_between(options.prefix, ""),
-    ).write(output)
+    ).write(options.out_dir)
 
 
 def _between(prefix: str, suffix: str) -> Callable[[str], str]:
@@ -63,8 +76,8 @@ def _between(prefix: str, suffix: str) -> Callable[[str], str]:
     return lambda name: prefix + name + suffix
 
 
-def _with_speakers_divided(data: DataDir, options: CopyOptions) -> DataDir:
-    """Into runs of utterances, by id. A part inherits what the tables say of its speaker."""
+def _with_speakers_divided(data: DataDir, options: Arguments) -> DataDir:
+    """Divide each speaker into runs of utterances, by id, which inherit the speaker's tables."""
     seconds = durations(data) if options.seconds_per_speaker else dict.fromkeys(data.speakers, 0.0)
     speakers, origins = {}, {}
     for speaker, names in group_by(sorted(data.speakers), data.speakers).items():
@@ -102,28 +115,3 @@ def _at_speed(data: DataDir, speed: float, where: Path) -> DataDir:
             for name, each in data.segments.items()
         }
     return replace(data.with_tables(changes), frame_shift="")
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """Arguments"""
-
-    data_dir: Path = positional("The directory to copy.")
-    out_dir: Path = positional("The directory to write.")
-
-    def __post_init__(self) -> None:
-        require_another_directory(self.out_dir, self.data_dir)
-
-
-OPTIONS = (Arguments, CopyOptions)
-OUTPUTS: Outputs = {"out_dir": data_directory}
-
-
-def run(settings: Settings) -> None:
-    arguments, options = settings.get(Arguments), settings.get(CopyOptions)
-    # An empty --utt-prefix or --spk-prefix also wins over --prefix.
-    if not settings.first_given("utt_prefix"):
-        options = replace(options, utt_prefix=options.prefix)
-    if not settings.first_given("spk_prefix"):
-        options = replace(options, spk_prefix=options.prefix)
-    copy_data(arguments.data_dir, arguments.out_dir, options)

@@ -14,20 +14,36 @@ from typing import Any
 
 from asrkit.audio.reading import AudioInfo
 from asrkit.audio.survey import survey
-from asrkit.commands.outputs import Outputs
+from asrkit.commands.outputs import Output, Outputs
 from asrkit.config import Settings, positional
 from asrkit.errors import UserError
 from asrkit.files import write_together
 from asrkit.formats.inspection import read_data_tables
 from asrkit.formats.speed import without_speed
-from asrkit.provenance.guard import Output
 
 logger = logging.getLogger(__name__)
 Row = dict[str, Any]
 
 
-def export_to_lhotse(directory: Path, output: Path) -> None:
-    """Each utterance is a supervision, and a cut of just that supervision."""
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    data_dir: Path = positional("The data directory to export.")
+    out_dir: Path = positional("The folder that gets Lhotse's manifests.")
+
+
+def _manifests(directory: Path, settings: Settings) -> list[Output]:
+    return [directory / f"{kind}.jsonl.gz" for kind in ("recordings", "supervisions", "cuts")]
+
+
+OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"out_dir": _manifests}
+
+
+def run(settings: Settings) -> None:
+    arguments = settings.get(Arguments)
+    directory, output = arguments.data_dir, arguments.out_dir
     data = read_data_tables(directory)
     if not data.recordings:
         raise UserError("has no wav.scp", where=directory, cure="Features are not exported.")
@@ -85,24 +101,3 @@ def _recording(name: str, entry: str, info: AudioInfo) -> Row:
 def _packed(rows: list[Row]) -> bytes:
     lines = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
     return gzip.compress(lines.encode(), mtime=0)
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """Arguments"""
-
-    data_dir: Path = positional("The data directory to export.")
-    out_dir: Path = positional("The folder that gets Lhotse's manifests.")
-
-
-def _manifests(directory: Path, settings: Settings) -> list[Output]:
-    return [directory / f"{kind}.jsonl.gz" for kind in ("recordings", "supervisions", "cuts")]
-
-
-OPTIONS = (Arguments,)
-OUTPUTS: Outputs = {"out_dir": _manifests}
-
-
-def run(settings: Settings) -> None:
-    arguments = settings.get(Arguments)
-    export_to_lhotse(arguments.data_dir, arguments.out_dir)

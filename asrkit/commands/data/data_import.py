@@ -20,16 +20,11 @@ from typing import Literal
 from asrkit.audio.chosen_tracks import choose_tracks
 from asrkit.audio.survey import survey
 from asrkit.audio.waveforms import ChannelOptions
-from asrkit.commands import agreement
+from asrkit.commands.agreement import imported_sources
 from asrkit.commands.data.leaks import HeldOutOptions, without_held_out
 from asrkit.commands.inputs import Inputs, not_read, speech_source
 from asrkit.commands.outputs import Outputs, data_directory
-from asrkit.commands.steps import (
-    LABELS,
-    Step,
-    audio_sources,
-    table_sources,
-)
+from asrkit.commands.steps import Step, labelled_audio_sources
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, raise_together, some
 from asrkit.formats.datadir import SIDES, DataDir, group_by, require_another_directory
@@ -45,9 +40,11 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class ImportOptions(ChannelOptions, HeldOutOptions):
-    """Importing"""
+class Arguments(ChannelOptions, HeldOutOptions):
+    """Arguments"""
 
+    source: Path = positional("The manifest or the folder to import.")
+    data_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
     no_text: bool = option(False, "Ignore any transcripts, and import untranscribed speech.")
     empty: Literal["drop", "keep"] = option(
         "drop", "For an utterance without a transcript among others: keep says it has no speech."
@@ -56,27 +53,38 @@ class ImportOptions(ChannelOptions, HeldOutOptions):
     language: str | None = option(None, "The speech's language, to choose a video's audio track.")
 
 
-def import_data(
-    source: Path,
-    output: Path,
-    options: ImportOptions,
-    manifests: ManifestOptions,
-    annotations: AnnotationOptions,
-    normalize: Normalization,
-) -> None:
+OPTIONS = (Arguments, ManifestOptions, AnnotationOptions, NormalizationOptions)
+OUTPUTS: Outputs = {"data_dir": data_directory}
+INPUTS: Inputs = {"source": speech_source, "audio_dir": not_read}
+
+
+def step(settings: Settings, ledger: Ledger) -> Step | None:
+    """Record only in a recipe. Outside one, a data directory is its user's to keep right."""
+    options = settings.get(Arguments)
+    source = options.source
+    if current_stage() is None or source.resolve() == options.data_dir.resolve():
+        return None
+    is_data_dir = (source / "wav.scp").exists()
+    return Step(sources=labelled_audio_sources(source) if is_data_dir else imported_sources(source))
+
+
+def run(settings: Settings) -> None:
+    options, normalize = settings.get(Arguments), settings.get(NormalizationOptions).build()
+    manifests, annotations = settings.get(ManifestOptions), settings.get(AnnotationOptions)
+    source, output = options.source, options.data_dir
     if (source / "wav.scp").exists():
         require_another_directory(output, source)
     if options.no_text:
         manifests = replace(manifests, text_column="none")
     reader = SourceReader(manifests, annotations, options.chosen, audio_dir=output / "audio")
     with _removed_on_failure(reader.audio_dir):
-        data = _usable(reader.read(source), options, normalize, source)
+        data = _usable(reader.read(source), options, normalize)
         without_held_out(data, options, source).write(output)
 
 
 @contextmanager
 def _removed_on_failure(folder: Path) -> Iterator[None]:
-    """Audio is taken out of its source before it can be checked. Only a new folder is removed."""
+    """Remove a new folder of audio if the import fails: audio is extracted before it is checked."""
     is_new, is_parent_new = not os.path.lexists(folder), not folder.parent.exists()
     try:
         yield
@@ -89,9 +97,8 @@ def _removed_on_failure(folder: Path) -> Iterator[None]:
         raise
 
 
-def _usable(
-    imported: Imported, options: ImportOptions, normalize: Normalization, source: Path
-) -> DataDir:
+def _usable(imported: Imported, options: Arguments, normalize: Normalization) -> DataDir:
+    source = options.source
     data = _with_final_text(imported.data, normalize, options, source)
     data, without_track = choose_tracks(data, options.track(options.language))
     audio = survey(data, origins=imported.origins, channel=options.chosen)
@@ -112,7 +119,7 @@ def _usable(
 
 
 def _warn_of_lookalikes(data: DataDir) -> None:
-    """One person under two spellings could be in both the training and the test set."""
+    """Warn of speakers who differ only in spelling, and could be in both train and test."""
     speakers = sorted({who for name, who in data.speakers.items() if who != name})
     plain = {who: unicodedata.normalize("NFKC", who).casefold().rstrip(".") for who in speakers}
     if alike := [" and ".join(group) for group in group_by(speakers, plain).values() if group[1:]]:
@@ -120,7 +127,7 @@ def _warn_of_lookalikes(data: DataDir) -> None:
 
 
 def _with_final_text(
-    data: DataDir, normalize: Normalization, options: ImportOptions, source: Path
+    data: DataDir, normalize: Normalization, options: Arguments, source: Path
 ) -> DataDir:
     given = data.tables.get("text", {})
     if not any(given.values()):
@@ -140,37 +147,3 @@ def _with_final_text(
             "%d utterances without a transcript are %s: %s", len(empty), fate, some(empty)
         )
     return data.keep(texts.keys() - empty) if options.empty == "drop" else data
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """Arguments"""
-
-    source: Path = positional("The manifest or the folder to import.")
-    data_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
-
-
-OPTIONS = (Arguments, ImportOptions, ManifestOptions, AnnotationOptions, NormalizationOptions)
-OUTPUTS: Outputs = {"data_dir": data_directory}
-INPUTS: Inputs = {"source": speech_source, "audio_dir": not_read}
-
-
-def step(settings: Settings, ledger: Ledger) -> Step:
-    """Outside a recipe, a data directory is where things begin: it is its user's to keep right."""
-    options = settings.get(Arguments)
-    source, directory = options.source, options.data_dir
-    if current_stage() is None or source.resolve() == directory.resolve():
-        return Step([], [])
-    read = (
-        [*audio_sources(source), *table_sources(source, *LABELS)]
-        if (source / "wav.scp").exists()
-        else agreement.imported_sources(source)
-    )
-    return Step([directory / "wav.scp", directory / "text"], read)
-
-
-def run(settings: Settings) -> None:
-    arguments, normalize = settings.get(Arguments), settings.get(NormalizationOptions).build()
-    manifests, annotations = settings.get(ManifestOptions), settings.get(AnnotationOptions)
-    options = settings.get(ImportOptions)
-    import_data(arguments.source, arguments.data_dir, options, manifests, annotations, normalize)

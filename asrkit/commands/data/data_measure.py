@@ -7,7 +7,7 @@ from typing import Literal
 
 from asrkit.audio.survey import durations
 from asrkit.commands.inputs import Inputs, tables_but
-from asrkit.commands.outputs import Outputs
+from asrkit.commands.outputs import Output, Outputs
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
 from asrkit.features.cmvn import accumulate
@@ -16,15 +16,16 @@ from asrkit.formats.datadir import group_by
 from asrkit.formats.inspection import Inspection
 from asrkit.formats.segments import format_seconds
 from asrkit.formats.tables import write_table
-from asrkit.provenance.guard import Input, Output
+from asrkit.provenance.guard import Input
 
-DEFAULT_ARK = "speaker_cmvn.ark"
+_DEFAULT_ARK = "speaker_cmvn.ark"
 
 
 @dataclass(frozen=True)
-class MeasureOptions:
-    """The table"""
+class Arguments:
+    """Arguments"""
 
+    data_dir: Path = positional("The data directory to measure, which gets the table.")
     table: Literal["utt2dur", "utt2num_frames", "cmvn.scp"] = option(
         help="The table to write: each utterance's seconds, its frames of features, or each "
         "speaker's mean and variance statistics."
@@ -34,7 +35,29 @@ class MeasureOptions:
     )
 
 
-def write_measures(directory: Path, options: MeasureOptions) -> None:
+def _table(directory: Path, settings: Settings) -> Iterator[Output]:
+    options = settings.get(Arguments)
+    yield directory / options.table
+    if options.table == "cmvn.scp" and not options.ark:
+        yield directory / _DEFAULT_ARK
+
+
+def _archive(path: Path, settings: Settings) -> list[Output]:
+    return [path] if settings.get(Arguments).table == "cmvn.scp" else []
+
+
+def _other_tables(directory: Path, settings: Settings) -> Iterator[Input]:
+    return tables_but([settings.get(Arguments).table], directory)
+
+
+OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"data_dir": _table, "ark": _archive}
+INPUTS: Inputs = {"data_dir": _other_tables}
+
+
+def run(settings: Settings) -> None:
+    options = settings.get(Arguments)
+    directory = options.data_dir
     inspection = Inspection(directory, ignored=[options.table])
     inspection.raise_problems()
     data, path = inspection.usable(), directory / options.table
@@ -49,36 +72,5 @@ def write_measures(directory: Path, options: MeasureOptions) -> None:
             (speaker, accumulate((name, read_matrix(features[name])) for name in names))
             for speaker, names in group_by(features, data.speakers).items()
         )
-        ark = options.ark or directory / DEFAULT_ARK
+        ark = options.ark or directory / _DEFAULT_ARK
         write_table(path, write_ark(ark, statistics, compress=False)[0])
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """Arguments"""
-
-    data_dir: Path = positional("The data directory to measure, which gets the table.")
-
-
-def _table(directory: Path, settings: Settings) -> Iterator[Output]:
-    options = settings.get(MeasureOptions)
-    yield directory / options.table
-    if options.table == "cmvn.scp" and not options.ark:
-        yield directory / DEFAULT_ARK
-
-
-def _archive(path: Path, settings: Settings) -> list[Output]:
-    return [path] if settings.get(MeasureOptions).table == "cmvn.scp" else []
-
-
-def _other_tables(directory: Path, settings: Settings) -> Iterator[Input]:
-    return tables_but([settings.get(MeasureOptions).table], directory)
-
-
-OPTIONS = (Arguments, MeasureOptions)
-OUTPUTS: Outputs = {"data_dir": _table, "ark": _archive}
-INPUTS: Inputs = {"data_dir": _other_tables}
-
-
-def run(settings: Settings) -> None:
-    write_measures(settings.get(Arguments).data_dir, settings.get(MeasureOptions))

@@ -5,33 +5,21 @@ utterance, at any speed and under any id, go to one set.
 """
 
 import logging
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from asrkit.audio.overlap import Spans, copies_among, locate, overlapping
 from asrkit.commands.data.leaks import HeldOutOptions, warn_left_out, without_held_out
-from asrkit.commands.outputs import Outputs, data_directory
-from asrkit.commands.steps import (
-    LABELS,
-    Step,
-    audio_sources,
-    table_sources,
-)
+from asrkit.commands.outputs import Output, Outputs, data_directory
+from asrkit.commands.steps import Step, labelled_audio_sources
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
-from asrkit.formats.datadir import (
-    ORIGINALS,
-    DataDir,
-    group_by,
-    require_another_directory,
-    table_files,
-)
+from asrkit.formats.datadir import ORIGINALS, DataDir, require_another_directory, table_files
 from asrkit.formats.inspection import read_data_tables
-from asrkit.formats.partition import divide, is_fair
+from asrkit.formats.partition import divide, is_fair, linked_groups, links_by_value
 from asrkit.importing.audio_folders import TO_SPLIT_BY_RECORDING
-from asrkit.provenance.guard import Output
 from asrkit.provenance.ledger import Ledger, current_stage
 
 logger = logging.getLogger(__name__)
@@ -44,9 +32,11 @@ Division = tuple[dict[str, list[str]], list[str]]  # the held-out sets, and trai
 
 
 @dataclass(frozen=True)
-class SplitOptions(HeldOutOptions):
-    """The division"""
+class Arguments(HeldOutOptions):
+    """Arguments"""
 
+    data_dir: Path = positional("The data directory to divide.")
+    out_root: Path = positional("The folder that gets the data directories train, dev and test.")
     dev: float | None = option(None, _SHARE_HELP.format("dev"), at_least=0, at_most=1)
     test: float | None = option(None, _SHARE_HELP.format("test"), at_least=0, at_most=1)
     by: Literal["auto", "speaker", "recording", "utterance"] = option(
@@ -54,18 +44,43 @@ class SplitOptions(HeldOutOptions):
     )
     seed: int = option(1, "The random seed. Another gives another division.")
 
+    def __post_init__(self) -> None:
+        for name in ("train", "dev", "test"):
+            require_another_directory(self.out_root / name, self.data_dir)
 
-def split_data(source: Path, root: Path, options: SplitOptions) -> None:
+    @property
+    def held_out(self) -> dict[str, float | None]:
+        """The share of each set that is asked for, or None for the usual share."""
+        return {n: share for n, share in (("test", self.test), ("dev", self.dev)) if share != 0}
+
+
+def _sets(root: Path, settings: Settings) -> Iterator[Output]:
+    for name in ("train", *sorted(settings.get(Arguments).held_out)):
+        yield from data_directory(root / name, settings)
+
+
+OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"out_root": _sets}
+
+
+def step(settings: Settings, ledger: Ledger) -> Step | None:
+    if current_stage() is None:
+        return None
+    return Step(sources=labelled_audio_sources(settings.get(Arguments).data_dir))
+
+
+def run(settings: Settings) -> None:
+    options = settings.get(Arguments)
+    source, root = options.data_dir, options.out_root
     data = without_held_out(read_data_tables(source), options, source)
-    shares = {"test": options.test, "dev": options.dev}
-    sizes = {name: _size(share, len(data)) for name, share in shares.items() if share != 0}
+    sizes = {name: _size(share, len(data)) for name, share in options.held_out.items()}
     if (held := sum(sizes.values())) >= len(data):
         cause = f"holding out {held} of {len(data)} utterances leaves none to train on"
         raise UserError(cause, where=source, cure="Lower --dev and --test.")
     sets = {"train": list(data.speakers)}
     if sizes:
         [spans] = locate([data])
-        held_out, train = _divide(data, spans, sizes, options, source)
+        held_out, train = _divide(data, spans, sizes, options)
         sets = _without_overlap({**held_out, "train": train}, spans, root)
     if empty := [name for name, utterances in sets.items() if not utterances]:
         cause = f"so much of its speech is the same that none is left for {empty[0]}"
@@ -73,7 +88,7 @@ def split_data(source: Path, root: Path, options: SplitOptions) -> None:
     for name in reversed(sets):
         data.keep(sets[name]).write(root / name)
     kept_apart = {path.resolve() for path in options.apart_from}
-    for earlier in (root / name for name in shares.keys() - sizes.keys()):
+    for earlier in (root / name for name in {"dev", "test"} - sizes.keys()):
         if table_files(earlier) and earlier.resolve() not in kept_apart:
             logger.warning("%s is not of this division, and may overlap with train", earlier)
 
@@ -83,60 +98,34 @@ def _size(share: float | None, total: int) -> int:
     return max(round(wanted), 1)
 
 
-def _divide(
-    data: DataDir, spans: Spans, sizes: dict[str, int], options: SplitOptions, source: Path
-) -> Division:
-    copies = [*copies_among(spans), *_same_in(data.tables.get(ORIGINALS, {}))]
-    utterances = _groups({name: name for name in data.speakers}, copies)
+def _divide(data: DataDir, spans: Spans, sizes: dict[str, int], options: Arguments) -> Division:
+    copies = [*copies_among(spans), *links_by_value(data.tables.get(ORIGINALS, {}))]
+    utterances = linked_groups({name: name for name in data.speakers}, copies)
     if options.by != "utterance":
         kind = "recording" if options.by == "recording" else "speaker"
         if kind == "speaker":
-            groups = _groups(data.speakers, copies)
+            groups = linked_groups(data.speakers, copies)
         else:
             recordings = {name: each.recording for name, each in data.segments.items()}
-            same_audio = _same_in({name: span.audio for name, span in spans.items()})
-            groups = _groups(recordings, [*copies, *same_audio])
+            same_audio = links_by_value({name: span.audio for name, span in spans.items()})
+            groups = linked_groups(recordings, [*copies, *same_audio])
         held_out, train = divide(groups, sizes, options.seed)
         if train and (options.by != "auto" or is_fair(held_out, len(train), sizes)):
             _warn_if_by_utterance(data, groups, utterances, kind)
             return held_out, train
         cause = f"too few {kind}s ({len(groups)}) for sets of these sizes"
         if options.by != "auto":
-            raise UserError(cause, where=source, cure="Give --by utterance.")
+            raise UserError(cause, where=options.data_dir, cure="Give --by utterance.")
         logger.warning(
             "%s, so the split is by utterance. Expect more errors on new voices than on test", cause
         )
     return divide(utterances, sizes, options.seed)
 
 
-def _same_in(table: Mapping[str, Hashable]) -> list[tuple[str, str]]:
-    """Pairs that link the utterances which have one value."""
-    first: dict[Hashable, str] = {}
-    pairs = ((first.setdefault(value, name), name) for name, value in table.items())
-    return [(one, other) for one, other in pairs if one != other]
-
-
-def _groups(owners: Mapping[str, str], links: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    """Group utterances by their owners. The owners of two that are linked count as one."""
-    joined_to: dict[str, str] = {}
-
-    def head_of(owner: str) -> str:
-        while (above := joined_to.get(owner)) is not None:
-            joined_to[owner] = joined_to.get(above, above)  # which keeps the chains short
-            owner = above
-        return owner
-
-    for link in links:
-        first, second = sorted(head_of(owners[name]) for name in link)
-        if first != second:
-            joined_to[second] = first
-    return group_by(owners, {name: head_of(owner) for name, owner in owners.items()})
-
-
 def _warn_if_by_utterance(
     data: DataDir, groups: Mapping[str, list[str]], utterances: Mapping[str, list[str]], kind: str
 ) -> None:
-    """As where no speakers are given, or each clip has a folder that was taken for one."""
+    """Warn if most groups are one clip, as without speakers or with a folder for each clip."""
     alone = sum(sum(name in utterances for name in group) == 1 for group in groups.values())
     if 2 * alone <= len(groups):
         return
@@ -155,7 +144,7 @@ def _warn_if_by_utterance(
 
 
 def _without_overlap(sets: dict[str, list[str]], spans: Spans, root: Path) -> dict[str, list[str]]:
-    """Where segments of two sets overlap, as when people speak at once, the later set gives way."""
+    """Drop from each set what overlaps with an earlier set, as when people speak at once."""
     apart: dict[str, list[str]] = {}
     for name, utterances in sets.items():
         own = {utterance: spans[utterance] for utterance in utterances}
@@ -165,43 +154,3 @@ def _without_overlap(sets: dict[str, list[str]], spans: Spans, root: Path) -> di
                 own = {utterance: own[utterance] for utterance in own if utterance not in shared}
         apart[name] = list(own)
     return apart
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """Arguments"""
-
-    data_dir: Path = positional("The data directory to divide.")
-    out_root: Path = positional("The folder that gets the data directories train, dev and test.")
-
-    def __post_init__(self) -> None:
-        for name in ("train", "dev", "test"):
-            require_another_directory(self.out_root / name, self.data_dir)
-
-
-def _sets(root: Path, settings: Settings) -> Iterator[Output]:
-    options = settings.get(SplitOptions)
-    for name, share in {"train": None, "dev": options.dev, "test": options.test}.items():
-        if share != 0:
-            yield from data_directory(root / name, settings)
-
-
-OPTIONS = (Arguments, SplitOptions)
-OUTPUTS: Outputs = {"out_root": _sets}
-
-
-def step(settings: Settings, ledger: Ledger) -> Step:
-    options = settings.get(Arguments)
-    if current_stage() is None:
-        return Step([], [])
-    sizes = settings.get(SplitOptions)
-    sets = ["train", *(n for n, size in (("dev", sizes.dev), ("test", sizes.test)) if size != 0)]
-    outputs = [options.out_root / name / table for name in sets for table in ("wav.scp", "text")]
-    return Step(
-        outputs, [*audio_sources(options.data_dir), *table_sources(options.data_dir, *LABELS)]
-    )
-
-
-def run(settings: Settings) -> None:
-    arguments = settings.get(Arguments)
-    split_data(arguments.data_dir, arguments.out_root, settings.get(SplitOptions))

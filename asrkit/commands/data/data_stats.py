@@ -14,17 +14,29 @@ from asrkit.formats.tables import normalize_text
 from asrkit.stored.normalization import NO_NFC
 
 
-def describe(data: DataDir) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    data_dir: Path = positional("The data directory to describe.")
+    json: bool = option(False, "Print JSON instead of a table.")
+
+
+OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {}
+
+
+def run(settings: Settings) -> None:
+    arguments = settings.get(Arguments)
+    data = read_data_tables(arguments.data_dir)
     counts = {"utterances": len(data), "speakers": len(set(data.speakers.values()))}
-    return counts | _of_audio(data) | _of_text(data)
-
-
-def format_description(stats: dict[str, Any]) -> str:
-    lines = []
+    stats = counts | _of_audio(data) | _of_text(data)
+    if arguments.json:
+        print(json.dumps(stats, ensure_ascii=False))
+        return
     for name, value in stats.items():
         shown = " ".join(map(str, value)) if isinstance(value, list) else value
-        lines.append(f"{name.replace('_', ' '):20} {'unknown' if shown is None else shown}")
-    return "\n".join(line.rstrip() for line in lines)
+        print(f"{name.replace('_', ' '):20} {'unknown' if shown is None else shown}".rstrip())
 
 
 def _of_audio(data: DataDir) -> dict[str, Any]:
@@ -44,7 +56,7 @@ def _of_audio(data: DataDir) -> dict[str, Any]:
 
 
 def _of_text(data: DataDir) -> dict[str, Any]:
-    """Spaces are not counted as characters."""
+    """Count transcripts, words and characters. A space is not a character."""
     texts = [
         normalize_text(text, NO_NFC not in data.normalization)
         for text in data.tables.get("text", {}).values()
@@ -61,21 +73,3 @@ def _of_text(data: DataDir) -> dict[str, Any]:
         "alphabet": "".join(sorted(set(characters))),
         "normalization": list(data.normalization),
     }
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """Arguments"""
-
-    data_dir: Path = positional("The data directory to describe.")
-    json: bool = option(False, "Print JSON instead of a table.")
-
-
-OPTIONS = (Arguments,)
-OUTPUTS: Outputs = {}
-
-
-def run(settings: Settings) -> None:
-    arguments = settings.get(Arguments)
-    stats = describe(read_data_tables(arguments.data_dir))
-    print(json.dumps(stats, ensure_ascii=False) if arguments.json else format_description(stats))

@@ -25,9 +25,11 @@ from asrkit.text.tokenizers import Tokenizer, UnitOptions
 
 
 @dataclass(frozen=True)
-class PickOptions:
-    """Picking"""
+class Arguments:
+    """Arguments"""
 
+    data_dir: Path = positional("The data directory to take utterances from.")
+    out_dir: Path = positional("The data directory to write.")
     count: int | None = option(None, "How many utterances to take.", at_least=1)
     pick: Literal["random", "first", "last", "spread", "shortest", "speakers"] = option(
         "random",
@@ -38,6 +40,7 @@ class PickOptions:
     seed: int = option(1, "The random seed of --pick random and --pick speakers.")
 
     def __post_init__(self) -> None:
+        require_another_directory(self.out_dir, self.data_dir)
         if self.per_speaker and (self.count is None or self.pick == "speakers"):
             raise UserError("--per-speaker needs --count, and another --pick than speakers")
 
@@ -62,17 +65,19 @@ class Filters(HeldOutOptions):
     )
 
 
-def take_subset(
-    source: Path, filters: Filters, picking: PickOptions, tokenizer: Tokenizer
-) -> DataDir:
+OPTIONS = (Arguments, Filters, UnitOptions)
+OUTPUTS: Outputs = {"out_dir": data_directory}
+
+
+def run(settings: Settings) -> None:
+    arguments, tokenizer = settings.get(Arguments), settings.get(UnitOptions).build()
+    source, count, filters = arguments.data_dir, arguments.count, settings.get(Filters)
     data = _filter(without_held_out(read_data_tables(source), filters, source), filters, tokenizer)
     if not data:
         raise UserError("no utterance passes the filters", where=source)
-    if not picking.count:
-        return data
-    if picking.count > len(data) and not picking.per_speaker:
-        raise UserError(f"has {len(data)} utterances to take, not {picking.count}", where=source)
-    return data.keep(_pick(data, picking.count, picking))
+    if count and count > len(data) and not arguments.per_speaker:
+        raise UserError(f"has {len(data)} utterances to take, not {count}", where=source)
+    (data.keep(_pick(data, count, arguments)) if count else data).write(arguments.out_dir)
 
 
 def _filter(data: DataDir, filters: Filters, tokenizer: Tokenizer) -> DataDir:
@@ -90,24 +95,24 @@ def _filter(data: DataDir, filters: Filters, tokenizer: Tokenizer) -> DataDir:
     return _without_repeats(data, filters.max_repeats) if filters.max_repeats else data
 
 
-def _without_repeats(data: DataDir, most: int) -> DataDir:
+def _without_repeats(data: DataDir, max_repeats: int) -> DataDir:
     if data.transcripts is None:
         raise UserError("there is no text to count repeats in")
     texts = {name: normalize_text(text) for name, text in data.transcripts.items()}
     repeats = group_by(shuffled(texts, seed=1), texts).values()
-    return data.keep(name for names in repeats for name in names[:most])
+    return data.keep(name for names in repeats for name in names[:max_repeats])
 
 
 def _within(
     data: DataDir,
     measure: Callable[[DataDir], Mapping[str, float]],
-    least: float | None,
-    most: float | None,
+    minimum: float | None,
+    maximum: float | None,
 ) -> DataDir:
-    if least is None and most is None:
+    if minimum is None and maximum is None:
         return data
-    least, most = least or 0, math.inf if most is None else most
-    return data.keep(name for name, size in measure(data).items() if least <= size <= most)
+    minimum, maximum = minimum or 0, math.inf if maximum is None else maximum
+    return data.keep(name for name, size in measure(data).items() if minimum <= size <= maximum)
 
 
 def _frames(data: DataDir) -> Mapping[str, float]:
@@ -127,7 +132,7 @@ def _tokens(tokenizer: Tokenizer, data: DataDir) -> Mapping[str, float]:
     }
 
 
-def _pick(data: DataDir, count: int, picking: PickOptions) -> list[str]:
+def _pick(data: DataDir, count: int, picking: Arguments) -> list[str]:
     ordered = _in_order(data, picking)
     by_speaker = group_by(ordered, data.speakers)
     if picking.pick == "speakers":
@@ -140,31 +145,10 @@ def _pick(data: DataDir, count: int, picking: PickOptions) -> list[str]:
     return [n for names in groups for n in (spread(names, count) if spreads else names[:count])]
 
 
-def _in_order(data: DataDir, picking: PickOptions) -> list[str]:
+def _in_order(data: DataDir, picking: Arguments) -> list[str]:
     if picking.pick == "random":
         return shuffled(data.speakers, picking.seed)
     if picking.pick == "shortest":
         lengths = _frames(data) if "feats.scp" in data.tables else durations(data)
         return sorted(sorted(lengths), key=lengths.__getitem__)
     return sorted(data.speakers, reverse=picking.pick == "last")
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """Arguments"""
-
-    data_dir: Path = positional("The data directory to take utterances from.")
-    out_dir: Path = positional("The data directory to write.")
-
-    def __post_init__(self) -> None:
-        require_another_directory(self.out_dir, self.data_dir)
-
-
-OPTIONS = (Arguments, PickOptions, Filters, UnitOptions)
-OUTPUTS: Outputs = {"out_dir": data_directory}
-
-
-def run(settings: Settings) -> None:
-    arguments, tokenizer = settings.get(Arguments), settings.get(UnitOptions).build()
-    filters, picking = settings.get(Filters), settings.get(PickOptions)
-    take_subset(arguments.data_dir, filters, picking, tokenizer).write(arguments.out_dir)

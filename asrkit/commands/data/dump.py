@@ -6,11 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from asrkit.commands.outputs import Outputs, features, only_added_to
+from asrkit.commands.outputs import Output, Outputs, features, only_added_to
 from asrkit.commands.sharding import ArkJobOptions, Work, write_features
-from asrkit.commands.steps import (
-    Step,
-)
+from asrkit.commands.steps import Step
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
 from asrkit.features.cmvn import Cmvn
@@ -18,33 +16,8 @@ from asrkit.features.deltas import with_deltas
 from asrkit.files import write_text
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.tables import read_table
-from asrkit.provenance.guard import Output
 from asrkit.provenance.ledger import Ledger
 from asrkit.stored.made_from import Source
-
-
-def dump_features(
-    feats_scp: Path, cmvn_ark: Path, output: Path, deltas: bool, jobs: ArkJobOptions
-) -> None:
-    cmvn, locations = Cmvn.read(cmvn_ark), read_table(feats_scp)
-    if not locations:
-        raise UserError("lists no utterances", where=feats_scp)
-
-    def normalised(names: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
-        for name in names:
-            features = cmvn(read_matrix(locations[name]))
-            yield name, with_deltas(features) if deltas else features
-
-    def frames() -> dict[str, float]:
-        path = feats_scp.with_name("utt2num_frames")
-        table = read_table(path) if path.exists() else {}
-        return {name: int(count) for name, count in table.items() if count.isdecimal()}
-
-    inputs = [feats_scp, cmvn_ark]
-    command = ["dump", f"--do-delta={deltas}", "--", *map(str, [*inputs, output])]
-    work = Work(normalised, frames, command, inputs)
-    if write_features(list(locations), work, output, jobs):
-        write_text(output / "filetype", "mat\n")
 
 
 @dataclass(frozen=True)
@@ -79,14 +52,30 @@ def step(settings: Settings, ledger: Ledger) -> Step:
     statistics = Source("cmvn", options.cmvn_ark)
     normalised = {"cmvn": ledger.digest(statistics), "do_delta": options.do_delta}
     return Step(
-        [options.out_dir / "feats.scp"],
-        [Source("feats_scp", options.feats_scp, "scp"), statistics],
-        ledger.settings_of(options.feats_scp) | normalised,
+        sources=[Source("feats_scp", options.feats_scp, "scp"), statistics],
+        settings=ledger.settings_of(options.feats_scp) | normalised,
     )
 
 
 def run(settings: Settings) -> None:
-    arguments, jobs = settings.get(Arguments), settings.get(DumpJobOptions)
-    dump_features(
-        arguments.feats_scp, arguments.cmvn_ark, arguments.out_dir, arguments.do_delta, jobs
-    )
+    arguments = settings.get(Arguments)
+    feats_scp, cmvn_ark, output = arguments.feats_scp, arguments.cmvn_ark, arguments.out_dir
+    cmvn, locations = Cmvn.read(cmvn_ark), read_table(feats_scp)
+    if not locations:
+        raise UserError("lists no utterances", where=feats_scp)
+
+    def normalised(names: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
+        for name in names:
+            matrix = cmvn(read_matrix(locations[name]))
+            yield name, with_deltas(matrix) if arguments.do_delta else matrix
+
+    def frames() -> dict[str, float]:
+        path = feats_scp.with_name("utt2num_frames")
+        table = read_table(path) if path.exists() else {}
+        return {name: int(count) for name, count in table.items() if count.isdecimal()}
+
+    inputs = [feats_scp, cmvn_ark]
+    command = ["dump", f"--do-delta={arguments.do_delta}", "--", *map(str, [*inputs, output])]
+    work = Work(normalised, frames, command, inputs)
+    if write_features(list(locations), work, output, settings.get(DumpJobOptions)):
+        write_text(output / "filetype", "mat\n")

@@ -18,21 +18,15 @@ from asrkit.audio.chosen_tracks import with_tracks
 from asrkit.audio.waveforms import LOWEST_RATE, ChannelOptions
 from asrkit.commands import agreement
 from asrkit.commands.inputs import Inputs, without_features
-from asrkit.commands.outputs import Outputs, features, only_added_to
+from asrkit.commands.outputs import Output, Outputs, features, only_added_to
 from asrkit.commands.sharding import ArkJobOptions, Work, write_features
-from asrkit.commands.steps import (
-    LABELS,
-    Step,
-    audio_sources,
-    table_sources,
-)
+from asrkit.commands.steps import Step, audio_sources, labelled_audio_sources
 from asrkit.config import Settings, option, positional, to_dict, to_flags
 from asrkit.errors import UserError
 from asrkit.features.extract import extract, name_at_speed
 from asrkit.features.fbank import Fbank, FbankOptions
 from asrkit.formats.datadir import ORIGINALS, DataDir, write_labels
 from asrkit.formats.tables import read_table, write_table
-from asrkit.provenance.guard import Output
 from asrkit.provenance.ledger import Ledger
 from asrkit.stored.normalization import NORMALIZATION, write_normalization
 
@@ -40,9 +34,11 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class ExtractionOptions(ChannelOptions):
-    """Utterances"""
+class Arguments(ChannelOptions):
+    """Arguments"""
 
+    data_dir: Path = positional("The data directory: wav.scp, and perhaps segments and labels.")
+    out_dir: Path = positional("The folder that gets the archives, feats.scp and utt2num_frames.")
     speeds: tuple[float, ...] = option(
         (1.0,),
         "Speed perturbation: a copy for each factor, as in 0.9,1,1.1.",
@@ -58,15 +54,40 @@ class ExtractionOptions(ChannelOptions):
     bandwidth_of: Path | None = option(
         None, "The training set's data directory. The audio is brought to its bandwidth."
     )
+    htk_compat: bool = option(
+        False, "Accepted for Kaldi's sake without --use-energy, where it changes nothing."
+    )
 
     def __post_init__(self) -> None:
         if not self.speeds or len(set(self.speeds)) < len(self.speeds):
             raise UserError("--speeds needs one or more different factors")
 
 
-def write_filterbanks(
-    source: Path, output: Path, options: ExtractionOptions, fbank: Fbank, jobs: ArkJobOptions
-) -> None:
+def _features_and_labels(directory: Path, settings: Settings) -> Iterator[Output]:
+    yield from features(directory, settings)
+    if settings.get(Arguments).speeds != (1,):
+        labels = "text", "utt2spk", "spk2utt", ORIGINALS, NORMALIZATION
+        yield from (directory / name for name in labels)
+
+
+OPTIONS = (Arguments, FbankOptions, ArkJobOptions)
+OUTPUTS: Outputs = {"out_dir": _features_and_labels, "log_dir": only_added_to}
+INPUTS: Inputs = {"data_dir": without_features, "bandwidth_of": without_features}
+INERT = ("allow-downsample", "allow-upsample")  # audio at another rate is always resampled
+
+
+def step(settings: Settings, ledger: Ledger) -> Step:
+    options = settings.get(Arguments)
+    read = audio_sources if options.speeds == (1,) else labelled_audio_sources
+    sources = [*read(options.data_dir), *agreement.config_sources(settings)]
+    return Step(sources=sources, settings=to_dict(settings.get(FbankOptions)))
+
+
+def run(settings: Settings) -> None:
+    options, jobs = settings.get(Arguments), settings.get(ArkJobOptions)
+    source, output, fbank = options.data_dir, options.out_dir, Fbank(settings.get(FbankOptions))
+    if options.htk_compat and fbank.options.use_energy:
+        raise UserError("htk-compat, which puts the energy last, is not supported with use-energy")
     if options.speeds != (1,) and source.resolve() == output.resolve():
         raise UserError("--speeds would overwrite DATA_DIR's tables", cure="Give another OUT_DIR.")
     data = DataDir.read(source)
@@ -100,13 +121,13 @@ def write_filterbanks(
 
 
 def _seconds_of_recordings(data: DataDir, utt2dur: Path) -> dict[str, float]:
-    """The speech in each, where tables or its file's size tell. No command is run to find out."""
+    """Estimate each recording's seconds of speech from tables or file sizes, running no command."""
     listed = read_table(utt2dur) if utt2dur.exists() else {}
     seconds: dict[str, float] = defaultdict(float)
     seconds_a_byte: dict[tuple[str, str], float] = {}
 
     def estimate(file: str) -> float:
-        """Opening every file would take a fifth as long as the work, so one speaks for its like."""
+        """Open one file of each folder and suffix: opening all would add a fifth to the work."""
         size, kind = os.path.getsize(file), (os.path.dirname(file), os.path.splitext(file)[1])
         if not seconds_a_byte.get(kind):
             seconds_a_byte[kind] = reading.measure(file).seconds / size
@@ -140,46 +161,3 @@ def _write_perturbed_labels(
     known = read_table(source / ORIGINALS) if (source / ORIGINALS).exists() else {}
     write_table(output / ORIGINALS, {copy: known.get(n, n) for copy, (n, _) in copies.items()})
     write_normalization(output, data.normalization)
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """Arguments"""
-
-    data_dir: Path = positional("The data directory: wav.scp, and perhaps segments and labels.")
-    out_dir: Path = positional("The folder that gets the archives, feats.scp and utt2num_frames.")
-    htk_compat: bool = option(
-        False, "Accepted for Kaldi's sake without --use-energy, where it changes nothing."
-    )
-
-
-def _features_and_labels(directory: Path, settings: Settings) -> Iterator[Output]:
-    yield from features(directory, settings)
-    if settings.get(ExtractionOptions).speeds != (1,):
-        labels = "text", "utt2spk", "spk2utt", ORIGINALS, NORMALIZATION
-        yield from (directory / name for name in labels)
-
-
-OPTIONS = (Arguments, ExtractionOptions, FbankOptions, ArkJobOptions)
-OUTPUTS: Outputs = {"out_dir": _features_and_labels, "log_dir": only_added_to}
-INPUTS: Inputs = {"data_dir": without_features, "bandwidth_of": without_features}
-INERT = ("allow-downsample", "allow-upsample")  # audio at another rate is always resampled
-
-
-def step(settings: Settings, ledger: Ledger) -> Step:
-    options = settings.get(Arguments)
-    copied = (
-        table_sources(options.data_dir, *LABELS)
-        if settings.get(ExtractionOptions).speeds != (1,)
-        else []
-    )
-    sources = [*audio_sources(options.data_dir), *copied, *agreement.config_sources(settings)]
-    return Step([options.out_dir / "feats.scp"], sources, to_dict(settings.get(FbankOptions)))
-
-
-def run(settings: Settings) -> None:
-    arguments, fbank = settings.get(Arguments), Fbank(settings.get(FbankOptions))
-    if arguments.htk_compat and settings.get(FbankOptions).use_energy:
-        raise UserError("htk-compat, which puts the energy last, is not supported with use-energy")
-    options, jobs = settings.get(ExtractionOptions), settings.get(ArkJobOptions)
-    write_filterbanks(arguments.data_dir, arguments.out_dir, options, fbank, jobs)

@@ -98,7 +98,7 @@ def _describe(shared: Mapping[str, str], held_out: Path) -> str:
 
 
 def _require_comparable(sets: Mapping[Path, DataDir]) -> None:
-    """Features would never be found in audio, and such sets would pass whatever they share."""
+    """Refuse a mix of sets with and without audio, which would pass whatever they share."""
     without_audio = [path for path, data in sets.items() if "wav.scp" not in data.tables]
     if 0 < len(without_audio) < len(sets):
         raise UserError(
@@ -108,7 +108,7 @@ def _require_comparable(sets: Mapping[Path, DataDir]) -> None:
 
 
 def _read_places(directory: Path) -> DataDir:
-    """Only the tables that say where the speech is. Features stand in where there is no audio."""
+    """Read the tables that say where the speech is. Features stand in where there is no audio."""
     has_audio = (directory / "wav.scp").exists()
     if not has_audio and not (directory / "feats.scp").exists():
         raise UserError("is not a data directory: it has no wav.scp", where=directory)

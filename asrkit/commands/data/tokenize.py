@@ -4,11 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.commands.outputs import Outputs, one_file
-from asrkit.commands.steps import (
-    Step,
-    table_sources,
-    unit_sources,
-)
+from asrkit.commands.steps import Step, table_sources, unit_sources
 from asrkit.config import Settings, option, positional
 from asrkit.files import stream_lines
 from asrkit.formats.tables import read_table
@@ -38,7 +34,7 @@ OUTPUTS: Outputs = {"output": one_file}
 def step(settings: Settings, ledger: Ledger) -> Step:
     options, units = settings.get(Arguments), settings.get(UnitOptions)
     like = table_sources(options.normalize_like, "normalization") if options.normalize_like else []
-    return Step([options.output], [Source("text", options.text), *like, *unit_sources(units)])
+    return Step(sources=[Source("text", options.text), *like, *unit_sources(units)])
 
 
 def run(settings: Settings) -> None:

@@ -18,15 +18,15 @@ from asrkit.formats.spacing import leading_unit
 from asrkit.formats.tables import read_table
 from asrkit.report.scores import MEASURES, full_report, headline
 from asrkit.scoring.conventions import in_conventions_of
-from asrkit.scoring.score import Aligned, align_all, paired_bootstrap, summarize
+from asrkit.scoring.score import Aligned, align_all, paired_bootstrap, speakers_in_ids, summarize
 from asrkit.text.normalize import Normalization, NormalizationOptions
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class ScoreOptions:
-    """Scoring"""
+class Arguments:
+    """Arguments"""
 
     ref: Path = option(help="The reference transcripts, in Kaldi's text format.")
     hyp: Path = option(help="The hypotheses, in Kaldi's text format.")
@@ -46,7 +46,12 @@ class ScoreOptions:
     )
 
 
-def score_report(options: ScoreOptions, normalize: Normalization) -> str:
+OPTIONS = (Arguments, NormalizationOptions)
+OUTPUTS: Outputs = {}
+
+
+def run(settings: Settings) -> None:
+    options, normalize = settings.get(Arguments), settings.get(NormalizationOptions).build()
     normalize = Normalization.of_directory(options.ref.parent).conventions + normalize
     references = _read(options.ref, normalize)
     speakers = _speakers(references, options.utt2spk)
@@ -62,11 +67,11 @@ def score_report(options: ScoreOptions, normalize: Normalization) -> str:
     if options.json:
         alignments = {name: vars(each) for name, each in aligned.items()}
         content = {"unit": options.unit, **summary, "alignments": alignments}
-        return json.dumps(content, ensure_ascii=False) + "\n"
-    report = full_report(summary, MEASURES[options.unit], aligned)
+        print(json.dumps(content, ensure_ascii=False))
+        return
     if options.unit == "word" and leading_unit(references.values()) == "char":
-        return headline(summarize(align(hypotheses, "char"), speakers), "CER") + report
-    return report
+        print(headline(summarize(align(hypotheses, "char"), speakers), "CER"), end="")
+    print(full_report(summary, MEASURES[options.unit], aligned), end="")
 
 
 def _read(path: Path, normalize: Normalization) -> dict[str, str]:
@@ -74,9 +79,9 @@ def _read(path: Path, normalize: Normalization) -> dict[str, str]:
 
 
 def _read_hypotheses(
-    path: Path, references: dict[str, str], normalize: Normalization, options: ScoreOptions
+    path: Path, references: dict[str, str], normalize: Normalization, options: Arguments
 ) -> dict[str, str]:
-    """As they are, for sclite's counts, unless the text is to be normalised."""
+    """Read hypotheses. Without --normalize they stay as they are, to give sclite's counts."""
     hypotheses = _read(path, normalize)
     if stray := sorted(hypotheses.keys() - references.keys()):
         cause = f"{len(stray)} utterances are not in {options.ref} ({some(stray)})"
@@ -98,17 +103,8 @@ def _read_hypotheses(
 
 def _speakers(utterances: Iterable[str], utt2spk: Path | None) -> dict[str, str]:
     if utt2spk is None:
-        return {name: name.split("-" if "-" in name else "_")[0] for name in utterances}
+        return speakers_in_ids(utterances)
     speakers = read_table(utt2spk)
     if absent := [name for name in utterances if name not in speakers]:
         raise UserError(f"has no speaker for {some(absent)}", where=utt2spk)
     return speakers
-
-
-OPTIONS = (ScoreOptions, NormalizationOptions)
-OUTPUTS: Outputs = {}
-
-
-def run(settings: Settings) -> None:
-    normalize = settings.get(NormalizationOptions).build()
-    print(score_report(settings.get(ScoreOptions), normalize), end="")

@@ -16,10 +16,8 @@ import soundfile
 import torch
 
 from asrkit.commands.agreement import model_sources
-from asrkit.commands.outputs import Outputs
-from asrkit.commands.steps import (
-    Step,
-)
+from asrkit.commands.outputs import Output, Outputs, Recorded
+from asrkit.commands.steps import Step
 from asrkit.config import Settings, option
 from asrkit.data.batch import pad_tokens
 from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
@@ -35,7 +33,7 @@ from asrkit.inference.vocoder import Vocoder
 from asrkit.machine.devices import chosen_device, gpu_option
 from asrkit.machine.threads import yielding_when_busy
 from asrkit.models.tts.interface import Synthesis, SynthesisOptions, Tts, TtsInput
-from asrkit.provenance.guard import Output, Unforeseen
+from asrkit.provenance.guard import Unforeseen
 from asrkit.provenance.ledger import Ledger
 from asrkit.report.plots import plot_synthesis
 from asrkit.stored.made_from import Source
@@ -47,7 +45,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class SynthesisJob(SpeakerOptions):
+class Arguments(SpeakerOptions):
     """What to say, and where it goes"""
 
     model: Path = option(help="The TTS's weights, or a snapshot.")
@@ -93,9 +91,29 @@ class SynthesisJob(SpeakerOptions):
             raise UserError("the output would overwrite --json", cure="Give another --out.")
 
 
+def _features_and_examples(stem: Path, settings: Settings) -> Iterator[Output]:
+    yield from (Path(f"{stem}.ark"), Path(f"{stem}.scp"), Recorded(stem.with_name("data.json")))
+    yield from (Unforeseen(stem.with_name(folder)) for folder in ("probs", "wav"))
+
+
+OPTIONS = (Arguments, SynthesisOptions, UnitOptions)
+OUTPUTS: Outputs = {"out": _features_and_examples}
+INERT = ("debugmode",)
+
+
+def step(settings: Settings, ledger: Ledger) -> Step:
+    options = settings.get(Arguments)
+    said = [Source("json", options.json, "data.json")] if options.json else []
+    models = model_sources("model", options.model)
+    if options.vocoder:
+        models += model_sources("vocoder", options.vocoder)
+    return Step(sources=models + said)
+
+
 @yielding_when_busy()
-def synthesize(settings: Settings) -> None:
-    arguments, directory = settings.get(SynthesisJob), settings.get(SynthesisJob).out.parent
+def run(settings: Settings) -> None:
+    arguments = settings.get(Arguments)
+    directory = arguments.out.parent
     tts, description = load_tts(arguments.model, arguments.model_conf)
     tts.to(chosen_device(arguments.ngpu))
     sentences = _read_sentences(settings, description.vocabulary)
@@ -126,7 +144,7 @@ def synthesize(settings: Settings) -> None:
 
 
 def _read_sentences(settings: Settings, vocabulary: Vocabulary) -> dict[str, list[int]]:
-    arguments = settings.get(SynthesisJob)
+    arguments = settings.get(Arguments)
     if arguments.json:
         utterances = read_data_json(arguments.json)
         require_labels(utterances, vocabulary, arguments.json)
@@ -144,7 +162,7 @@ def _read_sentences(settings: Settings, vocabulary: Vocabulary) -> dict[str, lis
 def _speak(
     tts: Tts, description: TtsDescription, sentences: dict[str, list[int]], settings: Settings
 ) -> Iterator[tuple[str, Synthesis]]:
-    arguments, names, own = settings.get(SynthesisJob), list(sentences), None
+    arguments, names, own = settings.get(Arguments), list(sentences), None
     if arguments.voice == "own" and arguments.json:
         description.require_voices(arguments.xvector_scp, arguments.model)
         own = SpeakerEmbeddings(
@@ -153,16 +171,16 @@ def _speak(
     torch.manual_seed(arguments.seed)
     drawn = tts.voices[torch.randint(len(tts.voices), [len(names)])]
     for start in range(0, len(names), arguments.batchsize):
-        rows = slice(start, start + arguments.batchsize)
-        tokens, lengths = pad_tokens([sentences[name] for name in names[rows]])
-        voices = own.of(names[rows]).to(drawn) if own else drawn[rows]
+        batch = slice(start, start + arguments.batchsize)
+        tokens, lengths = pad_tokens([sentences[name] for name in names[batch]])
+        voices = own.of(names[batch]).to(drawn) if own else drawn[batch]
         with torch.no_grad():
             text = TtsInput(tokens.to(drawn.device), lengths, voices)
             speeches = tts.synthesize(text, settings.get(SynthesisOptions))
-        yield from zip(names[rows], speeches, strict=True)
+        yield from zip(names[batch], speeches, strict=True)
 
 
-def _sound_maker(arguments: SynthesisJob, tts: Tts) -> Vocoder | FeaturePipeline | None:
+def _sound_maker(arguments: Arguments, tts: Tts) -> Vocoder | FeaturePipeline | None:
     own = FeaturePipeline.read(arguments.fbank_config, arguments.cmvn) if arguments.cmvn else None
     if not arguments.vocoder:
         return own
@@ -172,23 +190,3 @@ def _sound_maker(arguments: SynthesisJob, tts: Tts) -> Vocoder | FeaturePipeline
 def _write_sound(features: np.ndarray, maker: Vocoder | FeaturePipeline, path: Path) -> None:
     with atomic_write(path) as file:
         soundfile.write(file, maker.sound_of(features), maker.sample_rate, format="WAV")
-
-
-def _features_and_examples(stem: Path, settings: Settings) -> Iterator[Output]:
-    yield from (Path(f"{stem}.ark"), Path(f"{stem}.scp"), stem.with_name("data.json"))
-    yield from (Unforeseen(stem.with_name(folder)) for folder in ("probs", "wav"))
-
-
-OPTIONS = (SynthesisJob, SynthesisOptions, UnitOptions)
-OUTPUTS: Outputs = {"out": _features_and_examples}
-INERT = ("debugmode",)
-run = synthesize
-
-
-def step(settings: Settings, ledger: Ledger) -> Step:
-    options = settings.get(SynthesisJob)
-    said = [Source("json", options.json, "data.json")] if options.json else []
-    models = model_sources("model", options.model)
-    if options.vocoder:
-        models += model_sources("vocoder", options.vocoder)
-    return Step([options.out.with_name("data.json")], models + said)

@@ -13,20 +13,14 @@ from asrkit.audio.chosen_tracks import with_tracks
 from asrkit.audio.waveforms import ChannelOptions, join
 from asrkit.commands.agreement import model_sources
 from asrkit.commands.inference.speech_inputs import SpeechInput, utterance_inputs
-from asrkit.commands.outputs import Outputs, data_directory
-from asrkit.commands.steps import (
-    LABELS,
-    Step,
-    audio_sources,
-    table_sources,
-)
+from asrkit.commands.outputs import Output, Outputs, Recorded, data_directory
+from asrkit.commands.steps import Step, labelled_audio_sources
 from asrkit.config import Settings, option, positional
 from asrkit.files import atomic_write
 from asrkit.formats.datadir import DataDir, require_another_directory
 from asrkit.inference.vocoder import Vocoder
 from asrkit.machine.devices import chosen_device, gpu_option
 from asrkit.machine.threads import yielding_when_busy
-from asrkit.provenance.guard import Output
 from asrkit.provenance.ledger import Ledger
 
 
@@ -40,12 +34,9 @@ class Arguments(ChannelOptions):
     ngpu: int | None = gpu_option()
 
 
-def _file_of(speech: SpeechInput, directory: Path) -> Path:
-    return directory / "audio" / f"{speech.place}.flac"
-
-
 def _tables_and_audio(directory: Path, settings: Settings) -> Iterator[Output]:
-    yield from data_directory(directory, settings)
+    copied = Recorded(directory / "text")  # which does not depend on the vocoder
+    yield from (each for each in data_directory(directory, settings) if each != copied)
     for speech in utterance_inputs(DataDir.read(settings.get(Arguments).data_dir), None):
         yield _file_of(speech, directory)
 
@@ -54,13 +45,13 @@ OPTIONS = (Arguments,)
 OUTPUTS: Outputs = {"out_dir": _tables_and_audio}
 
 
-@yielding_when_busy()
 def step(settings: Settings, ledger: Ledger) -> Step:
     options = settings.get(Arguments)
-    data = [*audio_sources(options.data_dir), *table_sources(options.data_dir, *LABELS)]
-    return Step([options.out_dir / "wav.scp"], [*data, *model_sources("model", options.model)])
+    data = labelled_audio_sources(options.data_dir)
+    return Step(sources=[*data, *model_sources("model", options.model)])
 
 
+@yielding_when_busy()
 def run(settings: Settings) -> None:
     arguments, files = settings.get(Arguments), {}
     require_another_directory(arguments.out_dir, arguments.data_dir)
@@ -73,3 +64,7 @@ def run(settings: Settings) -> None:
             soundfile.write(file, vocoder.sound_of(features), vocoder.sample_rate, format="FLAC")
     labels = {name: data.tables[name] for name in ("utt2spk", "text") if name in data.tables}
     replace(data, tables=labels | {"wav.scp": files}).write(arguments.out_dir)
+
+
+def _file_of(speech: SpeechInput, directory: Path) -> Path:
+    return directory / "audio" / f"{speech.place}.flac"

@@ -13,19 +13,14 @@ from asrkit.commands.outputs import Outputs
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, some
 from asrkit.formats.decode_dirs import leading_errors, name_stale_scores, scored_in, split_name
-from asrkit.formats.spacing import leading_unit
-from asrkit.report.scores import MEASURES, OTHER_UNIT, p_value
-from asrkit.report.tables import table
-from asrkit.scoring.conventions import in_conventions_of
-from asrkit.scoring.score import Aligned, align_all, paired_bootstrap, read_decoded, totals
+from asrkit.report.comparison import ScoredSet, comparison_table
 
 logger = logging.getLogger(__name__)
 _USUAL_SETS = ("dev", "test")
-_Alignments = dict[str, Aligned]
 
 
 @dataclass(frozen=True)
-class ComparisonOptions:
+class Arguments:
     """Arguments"""
 
     directories: tuple[Path, ...] = positional(
@@ -42,28 +37,12 @@ class ComparisonOptions:
     oracle: Path | None = option(None, "The experiment that shows how much there is to gain.")
 
 
-@dataclass(frozen=True)
-class _Scored:
-    """A decoded set, aligned in the unit that leads and in the other."""
-
-    unit: str
-    leading: _Alignments
-    other: _Alignments
-
-    @classmethod
-    def read(cls, directory: Path) -> "_Scored":
-        """From its transcripts, so that all sets are scored alike, whenever they were decoded."""
-        references, hypotheses, normalize = read_decoded(directory)
-        hypotheses = in_conventions_of(references, hypotheses, normalize.locale, directory)
-        unit = leading_unit(references.values())
-        leading, other = (
-            align_all(references, hypotheses, each, language=normalize.language)
-            for each in (unit, OTHER_UNIT[unit])
-        )
-        return cls(unit, leading, other)
+OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {}
 
 
-def comparison_table(options: ComparisonOptions) -> str:
+def run(settings: Settings) -> None:
+    options = settings.get(Arguments)
     if all(map(_is_experiment, options.directories)):
         options = _with_decode_dirs(options)
     if options.tested and options.tested not in options.sets:
@@ -71,47 +50,16 @@ def comparison_table(options: ComparisonOptions) -> str:
     name_stale_scores(options.directories)
     experiments = _read_experiments(options)
     tested = options.sets.index(options.tested) if options.tested else -1
-    controls = experiments[
-        options.control.resolve() if options.control else next(iter(experiments))
-    ]
-    control, units = controls[tested].leading, [each.unit for each in controls]
-    oracle = experiments[options.oracle.resolve()][tested].leading if options.oracle else None
-    columns = [f"change on {options.sets[tested]}", "difference, 95 %", "p"]
-    if oracle:
-        columns.insert(1, "of the gap")
-    rows = [
-        [
-            path.name,
-            *(f"{_rate(each.leading):.2f}" for each in sets),
-            *([""] * len(columns) if sets is controls else _verdict(sets[tested], control, oracle)),
-            *(f"{_rate(each.other):.2f}" for each in sets),
-        ]
-        for path, sets in experiments.items()
-    ]
-    named = [*zip(options.sets, units, strict=True)]
-    leading = (f"{name} {MEASURES[unit]} %" for name, unit in named)
-    others = (f"{name} {MEASURES[OTHER_UNIT[unit]]} %" for name, unit in named)
-    return table(["", *leading, *columns, *others], rows)
-
-
-def _verdict(scored: _Scored, control: _Alignments, oracle: _Alignments | None) -> list[str]:
-    rate, base, paired = (
-        _rate(scored.leading),
-        _rate(control),
-        paired_bootstrap(scored.leading, control),
-    )
-    cells = ["tie" if paired["tie"] else f"{rate / base - 1:+.1%}" if base else ""]
-    if oracle:
-        gap = base - _rate(oracle)
-        cells.append(f"{(base - rate) / gap:.0%}" if gap > 0 else "")
-    return [*cells, "{:+.2f} to {:+.2f}".format(*paired["interval"]), p_value(paired["p"])]
+    control = options.control.resolve() if options.control else next(iter(experiments))
+    oracle = options.oracle.resolve() if options.oracle else None
+    print(comparison_table(experiments, options.sets, tested, control, oracle), end="")
 
 
 def _is_experiment(directory: Path) -> bool:
     return (directory / "results").is_dir() or any(directory.glob("decode_*"))
 
 
-def _with_decode_dirs(options: ComparisonOptions) -> ComparisonOptions:
+def _with_decode_dirs(options: Arguments) -> Arguments:
     """Of several ways in which an experiment was decoded, take the best on the first set."""
     named = (*options.directories, *filter(None, (options.control, options.oracle)))
     decoded = {path.resolve(): _by_way_and_set(path) for path in named}
@@ -148,25 +96,13 @@ def _by_way_and_set(experiment: Path) -> dict[str, dict[str, Path]]:
     return ways
 
 
-def _read_experiments(options: ComparisonOptions) -> dict[Path, list[_Scored]]:
-    experiments: dict[Path, list[_Scored]] = {}
+def _read_experiments(options: Arguments) -> dict[Path, list[ScoredSet]]:
+    experiments: dict[Path, list[ScoredSet]] = {}
     for directory in options.directories:
-        experiments.setdefault(directory.resolve().parent, []).append(_Scored.read(directory))
+        experiments.setdefault(directory.resolve().parent, []).append(ScoredSet.read(directory))
     named = (path.resolve() for path in (options.control, options.oracle) if path)
     for path in (*experiments, *named):
         if (found := len(experiments.get(path, []))) != len(options.sets):
             cause = f"{found} of its decode directories are given, for {len(options.sets)} sets"
             raise UserError(cause, where=path)
     return experiments
-
-
-def _rate(aligned: _Alignments) -> float:
-    return totals(aligned.values())["error_rate"] or 0.0
-
-
-OPTIONS = (ComparisonOptions,)
-OUTPUTS: Outputs = {}
-
-
-def run(settings: Settings) -> None:
-    print(comparison_table(settings.get(ComparisonOptions)), end="")

@@ -5,25 +5,17 @@ there is kept as LOG.1, LOG.2 and so on. With --num-nodes, torchrun starts the c
 node of a Slurm job.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from asrkit.commands.outputs import Outputs
+from asrkit.commands.outputs import Output, Outputs
 from asrkit.config import Settings, option, positional
 from asrkit.config.limits import MAX_JOBS, MAX_PROCESSES
 from asrkit.errors import UserError
 from asrkit.files import is_stream
 from asrkit.launch.nodes import across_nodes
 from asrkit.launch.submit import run_in_view
-from asrkit.provenance.guard import Output, SetAside
-
-
-def launch(log: Path, command: Sequence[str], cmd: str | None, num_nodes: int, ngpu: int) -> int:
-    if num_nodes == 1:
-        return run_in_view(cmd, log, command)
-    on_each_node = across_nodes(command, num_nodes, ngpu or 1)
-    return run_in_view(cmd, log, on_each_node, ["--num-nodes", str(num_nodes)])
+from asrkit.provenance.guard import SetAside
 
 
 @dataclass(frozen=True)
@@ -55,4 +47,8 @@ OUTPUTS: Outputs = {"log": _log}
 
 
 def run(settings: Settings) -> int:
-    return launch(**vars(settings.get(Arguments)))
+    job = settings.get(Arguments)
+    if job.num_nodes == 1:
+        return run_in_view(job.cmd, job.log, job.command)
+    on_each_node = across_nodes(job.command, job.num_nodes, job.ngpu or 1)
+    return run_in_view(job.cmd, job.log, on_each_node, ["--num-nodes", str(job.num_nodes)])

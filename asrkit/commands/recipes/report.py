@@ -5,7 +5,6 @@ confusions, and the worst utterances with their audio.
 """
 
 import logging
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,21 +17,12 @@ from asrkit.report.runs import Run
 logger = logging.getLogger(__name__)
 
 
-def write_report(
-    exp_dirs: Sequence[Path], out: Path, worst: int, data_dirs: Sequence[Path], allow_commands: bool
-) -> None:
-    each_once = {directory.resolve(): directory for directory in exp_dirs}
-    runs = [Run.read(directory) for directory in each_once.values()]
-    write_text(out, render(runs, worst, data_dirs, allow_commands))
-    logger.info("wrote %s", out)
-
-
 @dataclass(frozen=True)
 class Arguments:
     """Arguments"""
 
     exp_dirs: tuple[Path, ...] = positional("Experiments, such as exp/train_pytorch_train.")
-    out: Path = option(Path("report.html"), "The page to write.", aliases=("output",))
+    out: Path = option(Path("report.html"), "The page to write.")
     worst: int = option(
         10, "How many of each set's worst utterances to show.", at_least=0, at_most=200
     )
@@ -47,4 +37,8 @@ OUTPUTS: Outputs = {"out": one_file}
 
 
 def run(settings: Settings) -> None:
-    write_report(**vars(settings.get(Arguments)))
+    options = settings.get(Arguments)
+    each_once = {directory.resolve(): directory for directory in options.exp_dirs}
+    runs = [Run.read(directory) for directory in each_once.values()]
+    write_text(options.out, render(runs, options.worst, options.data_dirs, options.allow_commands))
+    logger.info("wrote %s", options.out)

@@ -11,9 +11,7 @@ from typing import Literal
 
 from asrkit.commands import agreement
 from asrkit.commands.outputs import Outputs, one_file
-from asrkit.commands.steps import (
-    Step,
-)
+from asrkit.commands.steps import Step
 from asrkit.config import Settings, option
 from asrkit.errors import UserError, some
 from asrkit.formats.training_log import VALIDATION_OF, best_first, read_log, snapshot_name
@@ -25,8 +23,8 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class AverageOptions:
-    """Averaging"""
+class Arguments:
+    """Arguments"""
 
     snapshots: tuple[Path, ...] = option(help="The snapshots to choose from, or their directory.")
     out: Path = option(help="The file that gets the mean weights.")
@@ -46,7 +44,18 @@ class AverageOptions:
             raise UserError("--max-epoch needs --log", cure="Or list only the earlier snapshots.")
 
 
-def write_average(options: AverageOptions) -> None:
+OPTIONS = (Arguments,)
+OUTPUTS: Outputs = {"out": one_file}
+
+
+def step(settings: Settings, ledger: Ledger) -> Step:
+    options = settings.get(Arguments)
+    directories = {path if path.is_dir() else path.parent for path in options.snapshots}
+    return Step(sources=[agreement.training_source("snapshots", d) for d in directories])
+
+
+def run(settings: Settings) -> None:
+    options = settings.get(Arguments)
     if len(options.snapshots) == 1 and (directory := options.snapshots[0]).is_dir():
         options = replace(options, snapshots=_snapshots_in(directory, every=bool(options.log)))
     if missing := [path for path in options.snapshots if not path.is_file()]:
@@ -61,7 +70,7 @@ def write_average(options: AverageOptions) -> None:
 
 
 def _snapshots_in(directory: Path, every: bool) -> tuple[Path, ...]:
-    """Every one, or the epochs' and the final one, since max-updates can end within an epoch."""
+    """List all snapshots, or the epochs' and the final one: max-updates can end within an epoch."""
     epochs = sorted(directory.glob("snapshot.ep.*"))
     if every or not epochs:
         return tuple(sorted(directory.glob("snapshot.*")))
@@ -70,7 +79,7 @@ def _snapshots_in(directory: Path, every: bool) -> tuple[Path, ...]:
     return (*epochs, *(directory / name for name in final if name.startswith("snapshot.iter.")))
 
 
-def _best(options: AverageOptions, log: Path) -> list[Path]:
+def _best(options: Arguments, log: Path) -> list[Path]:
     given = {path.name: path for path in options.snapshots}
     series = tuple({_series(path) for path in options.snapshots})
     records, start = read_log(log), VALIDATION_OF[options.part]
@@ -84,7 +93,7 @@ def _best(options: AverageOptions, log: Path) -> list[Path]:
     return [given[name] for name in best]
 
 
-def _last(options: AverageOptions) -> list[Path]:
+def _last(options: Arguments) -> list[Path]:
     last = _newest_first(options.snapshots)[: options.num]
     epochs = {_number(path) for path in last if re.fullmatch(r"snapshot\.ep\.\d+", path.name)}
     if epochs and (gone := {*range(min(epochs), max(epochs))} - epochs):
@@ -93,7 +102,7 @@ def _last(options: AverageOptions) -> list[Path]:
 
 
 def _newest_first(paths: Sequence[Path]) -> list[Path]:
-    """By their numbers or by the log beside them, if possible, since copying resets times."""
+    """Sort snapshots by their numbers or their log if possible, since copying resets times."""
     if len({_series(path) for path in paths}) <= 1 and all(p.name[-1].isdigit() for p in paths):
         by_number = {_number(path): path for path in paths}
         return [by_number[number] for number in sorted(by_number, reverse=True)]
@@ -104,7 +113,7 @@ def _newest_first(paths: Sequence[Path]) -> list[Path]:
     return sorted(paths, key=lambda path: -path.stat().st_mtime)
 
 
-def _not_there(names: list[str], options: AverageOptions) -> UserError:
+def _not_there(names: list[str], options: Arguments) -> UserError:
     return UserError(
         f"averaging {options.num} needs {some(names)}, which were pruned or not given",
         cure="Average fewer, or train with a larger --n-average.",
@@ -117,17 +126,3 @@ def _series(path: Path) -> str:
 
 def _number(path: Path) -> int:
     return int(path.name.removeprefix(_series(path)))
-
-
-OPTIONS = (AverageOptions,)
-OUTPUTS: Outputs = {"out": one_file}
-
-
-def step(settings: Settings, ledger: Ledger) -> Step:
-    options = settings.get(AverageOptions)
-    directories = {path if path.is_dir() else path.parent for path in options.snapshots}
-    return Step([options.out], [agreement.training_source("snapshots", d) for d in directories])
-
-
-def run(settings: Settings) -> None:
-    write_average(settings.get(AverageOptions))

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+from asrkit.commands.catalog import load_command
 from asrkit.commands.training import asr_train
 from asrkit.commands.training.running import ProcessOptions, Session, assemble
 from asrkit.compat.chainer import ChainerUpdater, OwnGenerators
-from asrkit.config import Settings, to_dict
+from asrkit.config import to_dict
 from asrkit.config.settings import CommonOptions
 from asrkit.errors import UserError
 from asrkit.machine.devices import usable_device
@@ -17,12 +18,8 @@ from asrkit.training.trainer import TrainerOptions
 
 def asr_updater(argv: Sequence[str]) -> ChainerUpdater:
     """Build what `asr_train.py ARGV` would train, and write its model.json into --outdir."""
-    classes = list(asr_train.OPTIONS)
-    settings = Settings.from_command_line(argv, classes)
-    classes += asr_train.plugin_options(settings)
-    known = [*classes, *asr_train.unchosen_options(settings), CommonOptions]
-    settings = Settings.from_command_line(argv, known)
-    settings.refuse_unknown(known, asr_train.INERT)
+    settings, classes = load_command("asr-train").parse(argv)
+    classes.remove(CommonOptions)  # which model.json does not store
     processes, checkpoints = settings.get(ProcessOptions), settings.get(CheckpointOptions)
     if max(processes.ngpu or 0, processes.nproc) > 1 or checkpoints.resume:
         cause = "Chainer's trainer runs one process, and resumes by chainer.serializers.load_npz"

@@ -9,9 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.commands.outputs import Outputs, one_file
-from asrkit.commands.steps import (
-    Step,
-)
+from asrkit.commands.steps import Step
 from asrkit.config import Settings, option, positional
 from asrkit.provenance.ledger import Ledger
 from asrkit.stored.made_from import Source
@@ -37,7 +35,7 @@ TO_SAVE_MEMORY = "Lower --order, or estimate the model with KenLM's lmplz, which
 
 def step(settings: Settings, ledger: Ledger) -> Step:
     options = settings.get(Arguments)
-    return Step([options.arpa], [Source("text", options.text)], {"order": options.order})
+    return Step(sources=[Source("text", options.text)], settings={"order": options.order})
 
 
 def run(settings: Settings) -> None:

@@ -134,15 +134,14 @@ def train(
     if (count := processes.ngpu or processes.nproc) > 1 and not is_a_rank:
         require_gpus(processes.ngpu or 0)
         return run_ranks([*ASRKIT, command, *settings.argv], count)
-    runs_users_code |= bool(processes.updater)
     if processes.ngpu is None:
-        processes = replace(processes, ngpu=0 if is_a_rank else gpus_unasked(runs_users_code))
+        processes = replace(processes, ngpu=0 if is_a_rank else gpus_unasked())
 
     with _session(processes, checkpoints) as session:
         ranks = session.ranks
         origin = origin_of(command, settings, classes, session.resume_from)
         if processes.ngpu:
-            is_mixed = likes_bfloat16 and not runs_users_code
+            is_mixed = likes_bfloat16 and not processes.updater  # which owns its precision
             settings = _gpu_defaults(settings, is_mixed) | settings
         experiment, updater = assemble(settings, classes, build, session)
         settings = experiment.defaults | settings
@@ -183,8 +182,8 @@ def assemble(
 
 
 def _gpu_defaults(settings: Settings, is_mixed: bool) -> Settings:
-    """What keeps a GPU busy, of the things that the user has left open."""
-    cores = usable_cores() // _neighbours()
+    """Choose loaders and a precision that keep a GPU busy, where the user has not chosen."""
+    cores = usable_cores() // _local_processes()
     chosen: dict[str, object] = {"n_iter_processes": min(max(cores - 1, 0), _MAX_DEFAULT_LOADERS)}
     if is_mixed:
         chosen["train_dtype"] = "auto"
@@ -199,23 +198,23 @@ def _gpu_defaults(settings: Settings, is_mixed: bool) -> Settings:
     return Settings.from_stored(chosen, "the defaults for a GPU")
 
 
-def _neighbours() -> int:
-    """The processes of this run on this machine."""
+def _local_processes() -> int:
+    """Count the processes of this run on this machine."""
     return int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
 
 
 def _listed(base: type[T], classes: Sequence[type]) -> type[T]:
-    """A command may list a subclass that has other defaults."""
+    """Find the command's own subclass of `base`, which may have other defaults."""
     return next(kind for kind in classes if issubclass(kind, base))
 
 
 @contextmanager
 def _session(processes: ProcessOptions, checkpoints: CheckpointOptions) -> Iterator[Session]:
-    if (processes.ngpu or 0) > _neighbours():
+    if (processes.ngpu or 0) > _local_processes():
         raise UserError(f"--ngpu {processes.ngpu} needs torchrun --nproc-per-node {processes.ngpu}")
     device = prepare_device(int(os.environ.get("LOCAL_RANK", "0")) if processes.ngpu else None)
     keep_more_kernels()
-    torch.set_num_threads(processes.threads or training_threads(_neighbours()))
+    torch.set_num_threads(processes.threads or training_threads(_local_processes()))
     with (
         yielding_when_busy(),
         Ranks.join(device, processes.dist_url, processes.dist_timeout) as ranks,

@@ -59,7 +59,7 @@ def origin_of(
 
 
 def _named_files(settings: Settings, classes: Sequence[type]) -> Iterator[Source]:
-    """By their names, so that those of a user's objective count too."""
+    """Find the inputs by their options' names, so that those of a user's objective count too."""
     options = {name: value for kind in classes for name, value in vars(settings.get(kind)).items()}
     if pretrained := options.get("pretrained_model"):
         yield from (replace(s, role="pretrained_model") for s in finished_model_sources(pretrained))
@@ -82,7 +82,7 @@ def _named_files(settings: Settings, classes: Sequence[type]) -> Iterator[Source
 
 
 def _has_other_tokens(description: Path, dictionary: Path) -> bool:
-    """All that can be checked of a run that has no record."""
+    """Whether a run had another dictionary, which is all that can be told without its record."""
     content = read_json(description) if description.is_file() else {}
     match content[-1] if isinstance(content, list) and content else content:
         case {"char_list": list(tokens)}:

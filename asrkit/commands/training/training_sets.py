@@ -14,7 +14,7 @@ SEVERAL_SETS = "Give it again for each further set: an epoch takes all of their 
 def read_training_sets(
     paths: Sequence[Path], check: Callable[[UtteranceTable, Path], None]
 ) -> UtteranceTable:
-    """`check` sees each file on its own, so that it can name it. A repeated file counts once."""
+    """Read and join the files, each once. `check` sees each on its own, so that it can name it."""
     paths = [*{path.resolve(): path for path in paths}.values()]
     tables = [read_utterance_table(path) for path in paths]
     for table, path in zip(tables, paths, strict=True):
@@ -26,7 +26,7 @@ def read_training_sets(
 
 
 def _require_same_features(paths: Sequence[Path]) -> None:
-    """As far as their records tell. A model is decoded with one front end."""
+    """Refuse sets whose records show different features: a model has one front end."""
     ledger = Ledger()
     first: dict[str, tuple[object, Path]] = {}
     for path in paths:

@@ -140,7 +140,7 @@ def _planned_updates(settings: Settings, batches: int) -> int:
 
 
 def _defaults(settings: Settings, updates: int) -> Settings:
-    """Those that follow from other options."""
+    """Choose the learning rate and the discriminators' start, which follow from other options."""
     start = min(int(_WARMUP_SHARE * updates), _MAX_WARMUP_UPDATES)
     has_own_rate = settings.get(VocoderOptimizerOptions).opt in ("adadelta", "sgd", "noam")
     chosen = {"discriminator_start": start, "lr": None if has_own_rate else _ADAM_RATE}
@@ -148,7 +148,7 @@ def _defaults(settings: Settings, updates: int) -> Settings:
 
 
 def _as_begun(snapshot: Path) -> Settings:
-    """So that more epochs, for one, do not stop discriminators that have started."""
+    """Keep the defaults that a run began with, or more epochs would stop its discriminators."""
     earlier = read_snapshot(snapshot)["settings"]
     kept = {name: value for name, value in earlier.items() if name in _KEPT_ON_RESUMING}
     return Settings.from_stored(kept, snapshot)

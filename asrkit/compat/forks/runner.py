@@ -1,4 +1,4 @@
-"""Our updater's place in the loop, filled by a fork. Its arithmetic is its own, faults included."""
+"""Running a fork of ESPnet1's updater in our loop. Its arithmetic is its own, faults included."""
 
 import inspect
 import math
@@ -8,11 +8,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from types import MethodType
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from torch import Tensor, nn
 
-from asrkit.compat import espnet1
 from asrkit.compat.forks.loss_scaler import LossScaler, all_finite, set_gradient, will_skip
 from asrkit.compat.forks.own_state import OwnState
 from asrkit.compat.forks.views import IteratorView, OptimizerView
@@ -32,12 +31,23 @@ _ARGUMENTS = ("model", "grad_clip_threshold", "train_iter", "optimizer", "device
 _MAX_IDLE_CALLS = 1000
 
 
+class Fork(Protocol):
+    """What the runner uses of a subclass of `asrkit.compat.espnet1.CustomUpdater`."""
+
+    args: Namespace
+    iteration: int
+
+    def update(self) -> None: ...
+
+    def converter(self, batch: Any) -> Any: ...
+
+
 class ForkRunner(CustomUpdater):
     can_try_a_batch = False  # only the fork knows its forward pass
 
     def __init__(
         self,
-        kind: type[espnet1.CustomUpdater],
+        kind: type[Fork],
         arguments: Mapping[str, Any],
         objective: Objective,
         options: UpdaterOptions,
@@ -64,7 +74,7 @@ class ForkRunner(CustomUpdater):
             self.model.forward = MethodType(self._forward, self.model)  # a copy gets its own
         self._build_fork(kind, arguments)
 
-    def _build_fork(self, kind: type[espnet1.CustomUpdater], arguments: Mapping[str, Any]) -> None:
+    def _build_fork(self, kind: type[Fork], arguments: Mapping[str, Any]) -> None:
         options, device = self.options, self.ranks.device
         self.fork = fork = object.__new__(kind)
         self.own_state = OwnState(vars(fork))
@@ -85,7 +95,7 @@ class ForkRunner(CustomUpdater):
         self.own_state.begin(saved_elsewhere=[self, *self.objective.modules()])
 
     def _constructor_arguments(self, kind: type) -> tuple[list[Any], dict[str, Any]]:
-        """Forks have reordered and added to ESPnet1's, so each is found by its name."""
+        """Match the constructor's parameters by name, since forks reorder and add to ESPnet1's."""
         main = {"train_iter": self._iterators[MAIN], "optimizer": self._views[MAIN]}
         known = vars(self.fork.args) | vars(self.fork) | main | {"converter": self.fork.converter}
         _, *parameters = inspect.signature(kind.__init__).parameters.values()  # type: ignore[misc]
