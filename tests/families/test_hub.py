@@ -5,6 +5,7 @@ import json
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from urllib.parse import urlsplit
 
 import pytest
 import torch
@@ -19,14 +20,30 @@ hf_hub_url = pytest.importorskip("huggingface_hub").hf_hub_url
 COMMITS = {"main": "a" * 40, "v1": "b" * 40}
 
 
+def listing(folder, kind):
+    sizes = {path.name: path.stat().st_size for path in folder.iterdir()}
+    if kind == "tree":
+        return [{"type": "file", "path": n, "size": size, "oid": n} for n, size in sizes.items()]
+    return {"id": "our/tones", "sha": folder.name, "siblings": [{"rfilename": n} for n in sizes]}
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        *_, revision, name = self.path.split("/")
+        address = urlsplit(self.path).path
+        if is_listing := address.startswith("/api/"):
+            name, revision = address.split("/")[5:7]  # "revision" or "tree"
+        else:
+            *_, revision, name = address.split("/")
         commit = COMMITS.get(revision, revision)
         path, fault = self.server.root / commit / name, self.server.faults.get(name)
-        if fault == "hang up":
+        self.server.asked.append(name)
+        if fault == "stall":
+            self.rfile.read()  # until the client gives up
+        if fault in ("hang up", "stall"):
             return
         content = path.read_bytes() if path.is_file() and not fault else b""
+        if is_listing and path.parent.is_dir() and not fault:
+            content = json.dumps(listing(path.parent, name)).encode()
         self.send_response(fault or (200 if content else 404))
         if not (content or fault):
             missing = "EntryNotFound" if path.parent.is_dir() else "RevisionNotFound"
@@ -48,7 +65,7 @@ def hub(tmp_path, monkeypatch):
     save_pretrained(tmp_path / COMMITS["main"])
     save_pretrained(tmp_path / COMMITS["v1"], hidden_size=8)
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.root, server.faults = tmp_path, {}
+        server.root, server.faults, server.asked = tmp_path, {}, []
         address = f"http://127.0.0.1:{server.server_port}"
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setenv("no_proxy", "127.0.0.1")
@@ -84,13 +101,43 @@ def test_a_revision_is_a_branch_a_tag_or_a_commit(hub):
 @pytest.mark.parametrize(("fault", "cause"), [(503, "503"), ("hang up", "disconnected|closed")])
 def test_a_network_error_is_not_taken_for_a_missing_file(hub, file, fault, cause):
     hub.faults[file] = fault
-    with pytest.raises(UserError, match=f"its {file} cannot be fetched .*({cause}).*the network"):
+    with pytest.raises(UserError, match=f"{file}.* cannot be fetched .*({cause}).*the network"):
+        width_of("our/tones")
+    hub.faults.clear()
+    assert width_of("our/tones") == 16
+
+
+@pytest.mark.parametrize("request_", ["revision", "tree"])
+def test_nor_is_a_list_of_files_that_does_not_come(hub, request_):
+    hub.faults[request_] = 503
+    with pytest.raises(UserError, match=r"cannot be fetched .*the network"):
         width_of("our/tones")
 
 
-def test_a_model_that_was_fetched_opens_without_the_hub(hub):
+def test_no_code_and_no_pickle_beside_safetensors_is_fetched(hub):
+    unwanted = {"pytorch_model.bin", "modeling.py", "tf_model.h5", "training_args.bin", "eval.json"}
+    for name in unwanted:
+        (hub.root / COMMITS["main"] / name).write_text("unwanted")
     assert width_of("our/tones") == 16
-    hub.root, hub.faults = hub.root / "gone", {"config.json": "hang up"}
+    assert "model.safetensors" in hub.asked and not unwanted & {*hub.asked}
+
+
+@pytest.mark.parametrize("shard", ["*", "../other.safetensors", 7])
+def test_an_index_can_name_only_its_own_shards(hub, shard):
+    folder = hub.root / COMMITS["main"]
+    (folder / "model.safetensors").rename(folder / "other.safetensors")
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"a": shard}}))
+    with pytest.raises(UserError, match=r"model\.safetensors\.index\.json"):
+        width_of("our/tones")
+    assert "other.safetensors" not in hub.asked
+
+
+@pytest.mark.parametrize("fault", ["hang up", "stall", 503])
+def test_a_model_that_was_fetched_opens_without_the_hub(hub, monkeypatch, fault):
+    assert width_of("our/tones") == 16
+    monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", 0.02)
+    hub.faults = dict.fromkeys(["config.json", "revision", "tree"], fault)
+    hub.root = hub.root / "gone"
     assert width_of("our/tones") == 16
 
 
@@ -117,21 +164,13 @@ def as_pytorch_bin(folder):
     torch.save(weights, folder / "pytorch_model.bin")
 
 
-def cached_without_a_note_of_absent_files(hub):
-    """As `snapshot_download` leaves it, or a mirror that answers 403 for those."""
-    width = width_of("our/tones")
-    (notes,) = hub.root.glob("cache/*/.no_exist")
-    shutil.rmtree(notes)
-    return width
-
-
 @pytest.mark.parametrize("save", [save_pretrained, save_whisper])
 def test_offline_a_cached_model_needs_only_the_files_that_it_has(hub, monkeypatch, save):
     shutil.rmtree(folder := hub.root / COMMITS["main"])
     save(folder)
     as_pytorch_bin(folder)
     (folder / "generation_config.json").unlink(missing_ok=True)
-    assert cached_without_a_note_of_absent_files(hub) == 16
+    assert width_of("our/tones") == 16
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     assert width_of("our/tones") == 16
     next(hub.root.glob("cache/**/pytorch_model.bin")).unlink()
@@ -141,8 +180,8 @@ def test_offline_a_cached_model_needs_only_the_files_that_it_has(hub, monkeypatc
 
 def test_cached_weights_of_any_form_serve_without_a_network(hub):
     as_pytorch_bin(hub.root / COMMITS["main"])
-    cached_without_a_note_of_absent_files(hub)
-    hub.faults["model.safetensors"] = "hang up"
+    width_of("our/tones")
+    hub.faults = dict.fromkeys(["model.safetensors", "revision", "tree"], "hang up")
     assert width_of("our/tones") == 16
 
 
