@@ -13,6 +13,7 @@ from asrkit.commands.inputs import Inputs, as_found
 from asrkit.commands.outputs import Output, Recorded
 from asrkit.commands.steps import Step
 from asrkit.config import Settings
+from asrkit.config.paths import class_names
 from asrkit.files import claiming, guarded_by, is_stream
 from asrkit.launch.submit import SOURCES_DIGEST
 from asrkit.provenance.guard import OVERWRITE, UNGUARDED, Guard, Input
@@ -86,5 +87,5 @@ def _paths_in(name: str, values: Sequence[object], inputs: Inputs) -> Iterator[P
         elif isinstance(value, str) and (name in _MODEL_NAMES or name in inputs):
             yield Path(value)
         elif isinstance(value, str) and name in _CLASS_NAMES:
-            file, _, _ = value.rpartition(":")
-            yield from filter(Path.is_file, [Path(file)])
+            files = (Path(each.rpartition(":")[0]) for each in class_names(value))
+            yield from filter(Path.is_file, files)

@@ -25,13 +25,15 @@ def option(
     at_least: float | None = None,
     at_most: float | None = None,
     repeatable: bool = False,
+    joins_lists: bool = False,
 ) -> Any:
     """Declare a dataclass field that is also a flag and a YAML key.
 
     A flag that is given twice has its later value, unless it is a list and `repeatable`.
+    Text that `joins_lists` may also be a list in YAML, whose items get commas between.
     """
     metadata = {"help": help, "aliases": aliases, "at_least": at_least, "at_most": at_most}
-    metadata["repeatable"] = repeatable
+    metadata |= {"repeatable": repeatable, "joins_lists": joins_lists}
     return dataclasses.field(default=default, kw_only=True, metadata=metadata)
 
 
@@ -54,6 +56,7 @@ class Field:
     at_most: float | None = None
     positional: bool = False
     repeatable: bool = False
+    joins_lists: bool = False
 
     @property
     def key(self) -> str:
@@ -83,6 +86,7 @@ class Field:
             if item is not Path and not self.positional:
                 words = [part for word in words for part in re.findall(r"[^,\s]+", word)]
             return tuple(self._convert_word(word, item) for word in words)
+        words = [",".join(words)] if self.joins_lists else words
         if len(words) > 1:
             raise ValueError(f"takes one value, not {len(words)}")
         if not words or not words[0]:

@@ -1,13 +1,14 @@
 """Finding the files that a user names, though run.sh works in its recipe's directory."""
 
 import os
+import re
 from pathlib import Path
 
 CALLED_FROM = "ASRKIT_CALLED_FROM"  # utils/recipe.sh sets it
 
 
 def locate(path: str, *, is_imported: bool = False) -> str:
-    """A relative path is the recipe's own, or else from where run.sh was called.
+    """Find a relative path in the recipe, or else in the folder that run.sh was called from.
 
     What a recipe imports is looked for in the other order: `.` and `data` are then the user's.
     """
@@ -17,8 +18,19 @@ def locate(path: str, *, is_imported: bool = False) -> str:
     return next(filter(os.path.exists, reversed(places) if is_imported else places), path)
 
 
+def class_names(listed: str) -> list[str]:
+    """Split `name,file.py:Class,...` at its commas, but not at those within a path."""
+    return re.findall(r"[\s,]*([\w-]+|.+?:\w+|[^,]*[^\s,])\s*(?:,|$)", listed.strip(" ,"))
+
+
 def locate_class(name: str, config: Path | None = None) -> str:
-    """Find the file of `file.py:Class`, also beside the config that names it. All else stays."""
+    """Find the file of each `file.py:Class`, also beside the config that names it."""
+    given = class_names(name) if ".py:" in name else []
+    located = [_located(each, config) for each in given]
+    return name if located == given else ",".join(located)  # any option's value comes here
+
+
+def _located(name: str, config: Path | None) -> str:
     file, _, class_name = name.rpartition(":")
     if not (file.endswith(".py") and class_name.isidentifier()):
         return name
