@@ -1,11 +1,16 @@
 """Generate docs/options.md from the code: .venv/bin/python tools/write_option_reference.py"""
 
 import inspect
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from asrkit.commands.catalog import COMMANDS, load_command
-from asrkit.config.fields import fields_of
-from asrkit.config.help import as_markdown, markdown_table, usage
+from asrkit.commands.catalog import COMMANDS, GROUPS, load_command
+from asrkit.commands.command import Command
+from asrkit.config.fields import Field, fields_of
+from asrkit.config.help import Section, markdown_table, sections_of, unsupported_flags, usage
 from asrkit.config.settings import CommonOptions
 from asrkit.features.preprocess import STEPS
 
@@ -20,29 +25,87 @@ stand for `-`. The command line wins over `--config3`, that over `--config2`, an
 `--apart-from` and every set of `data leaks` is used.
 An unknown key, a key given twice in a file and a value out of range are errors.
 `run.sh --help` lists a recipe's own variables.
+
+Every command takes these:
 """
 
 
+class Shared(NamedTuple):
+    """A group of options that several commands take."""
+
+    heading: str
+    note: str
+    fields: tuple[Field, ...]
+
+
 def reference() -> str:
-    parts = [INTRODUCTION, as_markdown([CommonOptions])]
-    for name in COMMANDS:
-        command = load_command(name)
-        classes = [*command.OPTIONS, *command.PLUGIN_OPTIONS]
-        synopsis = f"    {usage(f'asrkit {name}', classes)}\n"
-        parts += [
-            f"## {name}\n",
-            synopsis,
-            f"{inspect.cleandoc(command.description)}\n",
-            as_markdown(classes),
-        ]
-        if inert := command.INERT:
-            flags = ", ".join(f"`--{key}`" for key in inert)
-            parts.append(f"Accepted for ESPnet1's sake, with no effect: {flags}.\n")
+    commands = {name: load_command(name) for name in COMMANDS}
+    shared = _shared_groups(commands.values())
+    parts = [INTRODUCTION, markdown_table(fields_of(CommonOptions))]
+    for group, names in GROUPS.items():
+        parts.append(f"## {group}\n")
+        parts += (part for name in names for part in _about(commands[name], shared))
+    parts.append("## Shared options\n")
+    for heading, note, fields in shared.values():
+        parts += [f"### {heading}\n", *([f"{note}.\n"] if note else []), markdown_table(fields)]
     parts.append("## Transforms\n\nThe entries of `--preprocess-conf`, by their `type`.\n")
     for name, transform in STEPS.items():
         table = markdown_table(fields_of(transform), prefix="")
         parts += [f"### {name}\n", f"{inspect.getdoc(transform)}\n", table]
     return "\n".join(parts)
+
+
+def _shared_groups(commands: Iterable[Command]) -> dict[type, Shared]:
+    users = defaultdict[type, list[str]](list)
+    for command in commands:
+        for section in _sections(command):
+            users[section.owner].append(command.name)
+    shared, taken = {}, {*map(_anchor, (*GROUPS, *COMMANDS))}
+    for owner in (owner for owner, names in users.items() if len(names) > 1):
+        section = next(section for section in sections_of([owner]) if section.owner is owner)
+        heading, _, note = section.title.partition(". ")
+        if _anchor(heading) in taken:
+            heading += f" ({', '.join(users[owner])})"
+        taken.add(_anchor(heading))
+        shared[owner] = Shared(heading, note, section.fields)
+    return shared
+
+
+def _sections(command: Command) -> list[Section]:
+    sections = sections_of(command.documented_options)
+    return [section for section in sections if not issubclass(CommonOptions, section.owner)]
+
+
+def _about(command: Command, shared: Mapping[type, Shared]) -> Iterator[str]:
+    """Yield a command's paragraphs: its own options in full, and links to those that it shares."""
+    yield f"### {command.name}\n"
+    yield f"    {usage(f'asrkit {command.name}', command.OPTIONS)}\n"
+    yield f"{command.description}\n"
+    rows, links, changed = list[Field | str](), list[str](), list[Field]()
+    for section in _sections(command):
+        if usual := shared.get(section.owner):
+            links.append(f"[{usual.heading}](#{_anchor(usual.heading)})")
+            changed += (field for field in section.fields if field not in usual.fields)
+        else:
+            rows += [section.title, *section.fields]
+    if changed:
+        rows += ["Shared options that differ here", *changed]
+    if rows:
+        yield markdown_table(rows[1:] if rows[0] == "Arguments" else rows)
+    if links:
+        yield f"Shared options: {' · '.join(links)}.\n"
+    if flags := unsupported_flags(command.documented_options):
+        yield f"Not supported, and refused unless at ESPnet1's default: {_listed(flags)}.\n"
+    if flags := [f"--{key}" for key in command.INERT]:
+        yield f"Accepted for ESPnet1's sake, with no effect: {_listed(flags)}.\n"
+
+
+def _anchor(heading: str) -> str:
+    return re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+
+
+def _listed(flags: Iterable[str]) -> str:
+    return ", ".join(f"`{flag}`" for flag in flags)
 
 
 if __name__ == "__main__":

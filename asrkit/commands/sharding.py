@@ -34,7 +34,7 @@ class OwnJobOptions(JobOptions):
 
 @dataclass(frozen=True)
 class ArkJobOptions(OwnJobOptions):
-    """Output"""
+    """Feature archives"""
 
     compress: bool = option(False, "Store about one byte for each value, as Kaldi does.")
     log_dir: Path | None = option(None, "The folder for the jobs' logs; OUT_DIR/log if not given.")

@@ -9,7 +9,7 @@ from asrkit.config.fields import REQUIRED, Field, fields_of
 from asrkit.config.settings import ConfigFiles
 from asrkit.config.unsupported import Unsupported
 
-_SMALLEST_LIMIT = 10  # a smaller one, such as a probability's 1, goes without saying
+_MIN_SHOWN_LIMIT = 10  # a smaller one, such as a probability's 1, goes without saying
 
 
 @dataclass(frozen=True)
@@ -60,16 +60,16 @@ def as_text(program: str, description: str, classes: Iterable[type]) -> str:
     return "\n".join(lines)
 
 
-def as_markdown(classes: Iterable[type]) -> str:
-    return "\n".join(f"**{s.title}**\n\n{markdown_table(s.fields)}" for s in sections_of(classes))
-
-
-def markdown_table(fields: Iterable[Field], prefix: str = "--") -> str:
-    rows = ["| option | default | meaning |", "|---|---|---|"]
-    for field in fields:
-        meaning = _meaning(field).replace("<", "&lt;")
-        rows.append(f"| `{_names(field, prefix)}` | {_default(field)} | {meaning} |")
-    return "\n".join(rows) + "\n"
+def markdown_table(rows: Iterable[Field | str], prefix: str = "--") -> str:
+    """Format options as a table. A string among them is the title of those after it."""
+    lines = ["| option | default | meaning |", "|---|---|---|"]
+    for row in rows:
+        if isinstance(row, str):
+            lines.append(f"| | | **{row}** |")
+        else:
+            meaning = _meaning(row).replace("<", "&lt;")
+            lines.append(f"| `{_names(row, prefix)}` | {_default(row)} | {meaning} |")
+    return "\n".join(lines) + "\n"
 
 
 def usage(program: str, classes: Iterable[type]) -> str:
@@ -108,5 +108,5 @@ def _default(field: Field) -> str:
 def _meaning(field: Field) -> str:
     if field.choices:
         return f"{field.help} One of: {', '.join(field.choices)}."
-    is_limit = field.at_most is not None and field.at_most >= _SMALLEST_LIMIT
+    is_limit = field.at_most is not None and field.at_most >= _MIN_SHOWN_LIMIT
     return field.help + (f" At most {field.at_most:,.15g}." if is_limit else "")

@@ -1,11 +1,13 @@
 """What a new user finds from `asrkit --help`, and from a command's own."""
 
 import re
+import runpy
 
 import pytest
 
 from asrkit.bin.main import main
-from asrkit.commands.catalog import COMMANDS, GROUPS
+from asrkit.commands.catalog import COMMANDS, GROUPS, load_command
+from asrkit.config.fields import fields_of
 from tests.helpers import ROOT
 
 
@@ -50,3 +52,29 @@ def test_what_is_not_supported_takes_one_note_at_the_end(help_of):
     *options, note = help_of("asr-train").split("\n\n")
     assert "--num-encs" in note and "--num-encs" not in "".join(options)
     assert options[-1].startswith("Configuration files")
+
+
+@pytest.fixture(scope="module")
+def reference():
+    return runpy.run_path(str(ROOT / "tools/write_option_reference.py"))["reference"]()
+
+
+def test_the_reference_gives_a_shared_option_once(reference):
+    for flag in ("--lm-weight", "--accum-grad", "--normalize"):
+        assert reference.count(f"| `{flag}`") == 1
+
+
+def test_the_reference_leads_from_a_command_to_all_of_its_options(reference):
+    start, *parts = re.split(r"(?m)^##+ (.*)\n", reference)
+    anchors = (re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in parts[::2])
+    under = dict(zip(anchors, parts[1::2], strict=True))
+    assert len(under) == len(parts) // 2
+    for name in COMMANDS:
+        own = under[name.replace(" ", "-")]
+        text = start + own + "".join(under[link] for link in re.findall(r"\]\(#(.*?)\)", own))
+        fields = (
+            f for options in load_command(name).documented_options for f in fields_of(options)
+        )
+        flags = {f"--{field.key}" for field in fields if not field.positional}
+        assert flags <= {*re.findall(r"--[\w-]+", text)}, name
+    assert "| `--opt` | sgd |" in under["lm-train"]
