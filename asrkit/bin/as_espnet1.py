@@ -10,7 +10,7 @@ from asrkit.errors import UserError
 
 
 def run(command: str) -> NoReturn:
-    """Training keeps every snapshot unless it is told otherwise: run.sh may average any of them."""
+    """Run a command. Training keeps every snapshot by default, since run.sh may average any."""
     arguments = sys.argv[1:]
     with suppress(UserError, OSError):  # which the command itself reports
         given = Settings.from_command_line(arguments, classes=())

@@ -100,7 +100,7 @@ def _start_logging(settings: Settings) -> None:
 
 
 def espnet_script(name: str, arguments: Sequence[str] | None = None) -> int:
-    """As in ESPnet1, whatever is at an output's path is replaced."""
+    """Run a command under ESPnet1's name for it, and so replace whatever is at its outputs."""
     os.environ[UNGUARDED] = "true"
     return main([name, *(sys.argv[1:] if arguments is None else arguments)])
 

@@ -27,12 +27,12 @@ def script(description: str | None, add_help: bool = True) -> Iterator[ArgumentP
 
 
 def input_file(word: str) -> Path | None:
-    """None is the standard input."""
+    """Return a file's path, or None for -, the standard input."""
     return None if word == "-" else Path(word)
 
 
 def columns(span: str) -> slice:
-    """Kaldi's `-f 2`, `-f 2-` or `-f 2-3`, which count from 1."""
+    """Parse Kaldi's `-f 2`, `-f 2-` or `-f 2-3`, which count from 1."""
     first, dash, last = span.partition("-")
     return slice(int(first or 1) - 1, (int(last) if last else None) if dash else int(first))
 

@@ -42,7 +42,7 @@ def master_params(optimizer: Any) -> Iterator[Tensor]:
 def initialize(
     models: Any, optimizers: Any = None, enabled: bool = True, opt_level: str = "O1", **_: object
 ) -> Any:
-    """The run has done this already, so it only checks the level."""
+    """Check the level, since the run has already set up its precision."""
     if enabled and opt_level != (level := LossScaler.current().level):
         cause = f"amp.initialize asks for {opt_level}, and train-dtype is {level}"
         raise UserError(cause, cure=f"Give --train-dtype {opt_level}.")
@@ -54,7 +54,7 @@ def disable_casts() -> AbstractContextManager[Any]:
 
 
 def state_dict() -> dict[str, Any]:
-    """In apex's layout. Snapshots hold it without being asked."""
+    """Return the loss scale in apex's layout. Snapshots hold it without being asked."""
     state = LossScaler.current().precision.state_dict()
     return {"loss_scaler0": {"loss_scale": state["scale"], "unskipped": state["clean"]}}
 

@@ -126,7 +126,7 @@ class ChainerUpdater:
         return OptimizerView(self.updater.get_optimizer(name))
 
     def get_all_optimizers(self) -> dict[str, Any]:
-        """The trainer wants their Chainer links as observers, and there are none."""
+        """Return no optimisers: the trainer wants their Chainer links, and ours have none."""
         return {}
 
     def connect_trainer(self, trainer: Any) -> None: ...
@@ -154,7 +154,7 @@ class ChainerUpdater:
     # Extensions, in place of Chainer's `Evaluator` and `snapshot_object`
 
     def evaluator(self) -> Callable[[Any], None]:
-        """Reports `validation/main/loss` and the like after each epoch."""
+        """Return an extension that reports `validation/main/loss` and the like after each epoch."""
 
         def validation(trainer: Any) -> None:
             with self._generators.in_use():
@@ -165,7 +165,7 @@ class ChainerUpdater:
         return training.make_extension((1, "epoch"), priority=training.PRIORITY_WRITER)(validation)
 
     def weights_saver(self, name: str) -> Callable[[Any], None]:
-        """Writes the model's weights into the trainer's directory, for asr_recog.py."""
+        """Return an extension that saves the weights in the trainer's directory, for decoding."""
 
         def save_weights(trainer: Any) -> None:
             weights = {key: value.cpu() for key, value in self.updater.model.state_dict().items()}

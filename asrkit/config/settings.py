@@ -77,7 +77,7 @@ class Settings:
         return cls(sources.from_stored(values, str(where)))
 
     def __or__(self, other: "Settings") -> "Settings":
-        """Both together, the other winning."""
+        """Join two sets of settings, with the other winning."""
         return Settings([*self._given, *other._given])
 
     def without(self, name: str) -> "Settings":

@@ -67,7 +67,7 @@ def compose_yaml(path: Path) -> yaml.Node | None:
 
 
 def _require_plain(root: yaml.Node | None, path: Path) -> None:
-    """Keys are words, and the document stays small with each alias written out."""
+    """Refuse keys that are not words, and a document that is large with aliases written out."""
     size, waiting = 0, [root] if root else []
     while waiting:
         node = waiting.pop()

@@ -47,7 +47,7 @@ class Activity:
 
     @property
     def has_heard_speech(self) -> bool:
-        """Until it has, the detector may not know this kind of recording, and has no say."""
+        """Whether the detector has been sure of a second of speech. Until then it has no say."""
         return self._sure_frames >= SECOND
 
     def speech(self) -> np.ndarray:
@@ -69,7 +69,7 @@ def _no_speech(frames: np.ndarray) -> np.ndarray:
 
 
 def holds_speech(samples: np.ndarray, sample_rate: int) -> bool:
-    """A second opinion, afresh and at full volume: after a loud voice a quiet one can be missed."""
+    """Detect speech afresh and at full volume, since a quiet voice after a loud one is missed."""
     activity = Activity(sample_rate)
     activity.feed(samples / np.abs(samples).max(), last=True)
     return is_spoken(activity.probabilities)
@@ -81,7 +81,7 @@ def is_spoken(probabilities: np.ndarray) -> bool:
 
 
 def around(values: np.ndarray, frames: int) -> np.ndarray:
-    """So many frames around each, along a new last axis."""
+    """Return a window of so many frames around each frame, along a new last axis."""
     edges = [(frames // 2, (frames - 1) // 2), *[(0, 0)] * (values.ndim - 1)]
     return sliding_window_view(np.pad(values, edges, "reflect"), frames, axis=0)
 
@@ -96,7 +96,7 @@ def runs(mask: np.ndarray) -> list[list[int]]:
 
 
 def _background(levels: np.ndarray) -> np.ndarray:
-    """A morphological opening: peaks of under a second go, while steps and fades stay."""
+    """Estimate background levels by a morphological opening, which drops peaks under a second."""
     width = min(SECOND, len(levels))
     lowest = sliding_window_view(levels, width, axis=0).min(axis=-1)
     padded = np.pad(lowest, ((width - 1, width - 1), (0, 0)), "edge")

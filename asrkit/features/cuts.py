@@ -1,29 +1,29 @@
 """Choosing the pauses at which a stretch of speech is cut.
 
-A model does best on pieces like those it was trained on: whole sentences, each of one voice in one
+A model does best on chunks like those it was trained on: whole sentences, each of one voice in one
 room. So the cuts are those of least total cost, where a short pause costs more than a long one, and
-a piece costs by its length and by how much its spectrum varies.
+a chunk costs by its length and by how much its spectrum varies.
 """
 
 import numpy as np
 
 from asrkit.features.activity import FRAME_SECONDS, LIKELY, SECOND, SURE, around, runs, smoothed
 
-_LONGEST_PIECE = 25  # seconds, whatever the model takes: longer ones cost memory
+_MAX_CHUNK_SECONDS = 25  # seconds, whatever the model takes: longer ones cost memory
 _QUIET = 12  # dB above a pause's lowest level
 _CLOSURE = 0.06  # seconds: a shorter pause may be a plosive's
 
 # Costs
-_LENGTH = 15  # times the cube of a piece's length, as a share of the model's longest
+_LENGTH = 15  # times the cube of a chunk's length, as a share of the model's longest
 _CUT = 0.125
 _SHORT_PAUSE = 0.0003  # divided by the square of the pause's seconds
 _IN_A_WORD, _NO_PAUSE = 20, 100  # so high that only the limit on length forces such a cut
-_SCATTER = 0.04  # for each second that lies one deviation from its piece's mean
-_PRIOR = 10  # frames at the whole stretch's mean, which steady that of a short piece
+_SCATTER = 0.04  # for each second that lies one deviation from its chunk's mean
+_PRIOR = 10  # frames at the whole stretch's mean, which steady that of a short chunk
 
 
 def choose_cuts(speech: np.ndarray, spectra: np.ndarray, longest: float) -> list[int]:
-    """The edges, in frames, of pieces of at most `longest` seconds."""
+    """Return the edges, in frames, of chunks of at most `longest` seconds."""
     limit = max_frames(longest)
     levels = smoothed(spectra.mean(axis=1), 2)  # at the start of each frame
     pausing = (1 - speech) * _quietness(levels)
@@ -45,8 +45,8 @@ def choose_cuts(speech: np.ndarray, spectra: np.ndarray, longest: float) -> list
 
 
 def max_frames(longest: float) -> int:
-    """One is spared for the samples that follow a recording's last frame."""
-    return int(min(longest, _LONGEST_PIECE) / FRAME_SECONDS) - 1
+    """Return a chunk's limit in frames, less one for the samples after the last frame."""
+    return int(min(longest, _MAX_CHUNK_SECONDS) / FRAME_SECONDS) - 1
 
 
 def _pauses(pausing: np.ndarray, levels: np.ndarray) -> dict[int, float]:
@@ -61,7 +61,7 @@ def _pauses(pausing: np.ndarray, levels: np.ndarray) -> dict[int, float]:
 
 
 def _last_resorts(harms: np.ndarray, limit: int) -> dict[int, float]:
-    """The least harmful moment of each second, for sound that goes on too long without a pause."""
+    """Find the best place to cut in each second, for sound that goes on without a pause."""
     step = min(SECOND, limit // 2)
     places = (n + int(harms[n : n + step].argmin()) for n in range(0, len(harms), step))
     return {place: _NO_PAUSE + float(harms[place]) for place in places}
@@ -78,7 +78,7 @@ def _quietness(levels: np.ndarray) -> np.ndarray:
 
 
 def _middle_of_quietest(levels: np.ndarray) -> int:
-    """The detector can miss a word's faint edge, so its pause is narrowed by the level."""
+    """Find the middle of a pause's quietest run, since the detector can miss a word's edge."""
     start, end = max(runs(levels <= levels.min() + _QUIET), key=lambda run: run[1] - run[0])
     return (start + end - 1) // 2
 
@@ -98,7 +98,7 @@ class _Scatter:
             self._sums.append((np.cumsum([0, *mask]), whitened.cumsum(axis=0)))
 
     def __call__(self, starts: np.ndarray, end: int) -> np.ndarray:
-        """Without the sum of squares, which is the same however the cuts fall."""
+        """Return each span's scatter, less the sum of squares, which no choice of cuts changes."""
         explained = sum(
             ((sums[end] - sums[starts]) ** 2).sum(axis=1) / (counts[end] - counts[starts] + _PRIOR)
             for counts, sums in self._sums

@@ -31,15 +31,15 @@ class Domain(ABC):
 
     @abstractmethod
     def signal_of(self, matrix: np.ndarray) -> np.ndarray:
-        """From a model's input."""
+        """Turn a model's input into a signal, (time, channels)."""
 
     @abstractmethod
     def input_of(self, signal: np.ndarray, original: np.ndarray, start: int) -> np.ndarray:
-        """Back to a model's input, in which the `original` now begins at `start`."""
+        """Turn a signal into a model's input, in which the `original` now begins at `start`."""
 
     @abstractmethod
     def power(self, signal: np.ndarray) -> float:
-        """In proportion to the mean square of its waveform."""
+        """Return a signal's power, in proportion to the mean square of its waveform."""
 
     @abstractmethod
     def _gain(self, power_ratio: float) -> float: ...
@@ -55,7 +55,7 @@ class Domain(ABC):
         return signal * self._gain(power / own) if own > 0 else signal
 
     def noise(self, clips: Clips, length: int, rng: np.random.Generator) -> np.ndarray:
-        """A stretch of one of these clips, which is repeated if it is too short."""
+        """Draw a stretch of one of these clips, which is repeated if it is too short."""
         clip = self._cached(clips, int(rng.integers(len(clips))), is_room=False)
         start = rng.integers(len(clip) - length + 1 if len(clip) >= length else len(clip))
         return np.take(clip, np.arange(start, start + length), axis=0, mode="wrap")
@@ -67,8 +67,8 @@ class Domain(ABC):
             return signal
         size = 1 << (len(signal) + len(response)).bit_length()
         ours, rooms_own = (np.fft.rfft(x.astype(float), size, axis=0) for x in (signal, response))
-        heard = np.fft.irfft(ours * rooms_own, size, axis=0)[: len(signal)]
-        return self.at_power(heard.astype(np.float32), self.power(signal))
+        reverberant = np.fft.irfft(ours * rooms_own, size, axis=0)[: len(signal)]
+        return self.at_power(reverberant.astype(np.float32), self.power(signal))
 
     def _noise_waveform(self, clips: Clips, index: int, sample_rate: int) -> np.ndarray:
         samples = clips.waveform(index, sample_rate)
@@ -163,7 +163,7 @@ class MelPowers(Domain):
 
     @cached_property
     def _deemphasis(self) -> np.ndarray:
-        """What undoes pre-emphasis in each filter, so that an SNR means what it does in audio."""
+        """The gains that undo pre-emphasis in each filter, so that an SNR is that of the audio."""
         filters = self.pipeline.fbank.filters
         delay = np.exp(-1j * np.linspace(0, np.pi, len(filters)))
         emphasis = np.abs(1 - self.pipeline.options.preemphasis_coefficient * delay) ** 2
@@ -171,5 +171,5 @@ class MelPowers(Domain):
 
 
 def _from_direct_sound(response: np.ndarray) -> np.ndarray:
-    """Without the delay before it, which would move the speech."""
+    """Drop an impulse response's delay before the direct sound, which would move the speech."""
     return response[np.abs(response).argmax() :]

@@ -123,7 +123,7 @@ class Fbank:
 
 
 def _emphasise(frames: np.ndarray, coefficient: float) -> None:
-    """Take from each sample a part of the one before it; from a frame's first, a part of itself."""
+    """Apply pre-emphasis. As in Kaldi, a frame's first sample is its own predecessor."""
     first, samples = frames[:, 0] - coefficient * frames[:, 0], frames.reshape(-1)
     samples[1:] -= coefficient * samples[:-1]
     frames[:, 0] = first
@@ -154,7 +154,7 @@ def _mel_filters(options: FbankOptions, fft_size: int) -> np.ndarray:
 
 
 def _bands(filters: np.ndarray) -> list[tuple[slice, np.ndarray]]:
-    """Neighbouring filters, with the FFT bins that they reach. The whole matrix is mostly zeros."""
+    """Group neighbouring filters with the FFT bins they reach: the matrix is mostly zeros."""
     bands = []
     for group in np.split(filters, range(_BAND_FILTERS, filters.shape[1], _BAND_FILTERS), axis=1):
         reached = np.asarray(group.any(axis=1))

@@ -28,7 +28,7 @@ class Clips(Protocol):
     def waveform(self, index: int, sample_rate: int) -> np.ndarray: ...
 
     def checksum(self) -> int:
-        """By which a resumed run notices other recordings."""
+        """Return a checksum of the clips, by which a resumed run notices other recordings."""
 
 
 class _Generated:
@@ -73,7 +73,7 @@ class RecordedClips:
 
     @classmethod
     def of_noises(cls, paths: tuple[Path, ...]) -> "RecordedClips":
-        """Cut into even parts, so that a recording is drawn as often as its length deserves."""
+        """Cut recordings into even clips, so that each is drawn in proportion to its length."""
         excerpts = []
         for path, seconds in _durations(paths).items():
             edges = np.linspace(0, seconds, math.ceil(seconds / _CLIP_SECONDS) + 1).tolist()
@@ -130,7 +130,7 @@ def _white(size: int, sample_rate: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _coloured(size: int, sample_rate: int, rng: np.random.Generator) -> np.ndarray:
-    """Between brown and blue, with broad peaks and dips."""
+    """Make noise of a random colour between brown and blue, with broad peaks and dips."""
     octaves = np.log2(np.maximum(np.fft.rfftfreq(size, 1 / sample_rate), 60))
     knots = np.linspace(octaves[0], octaves[-1], 8)
     decibels = rng.uniform(-6, 2) * octaves + np.interp(octaves, knots, rng.uniform(-6, 6, 8))

@@ -67,7 +67,7 @@ class FeaturePipeline:
         return with_deltas(features) if self.deltas else features
 
     def sound_of(self, features: np.ndarray) -> np.ndarray:
-        """The way back, as far as there is one. Any deltas are ignored."""
+        """Turn features, (frames, size), into samples by Griffin-Lim. Any deltas are ignored."""
         return griffin_lim(self.cmvn.undo(features[:, : len(self.cmvn.mean)]), self.fbank)
 
     @cached_property

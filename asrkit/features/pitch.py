@@ -90,7 +90,7 @@ class Pitch:
         return nccf.clip(-1, 1), -np.log(self._periods[path])
 
     def _frames(self, signal: np.ndarray, at_least: int) -> np.ndarray:
-        """Each frame with what follows it, up to the longest lag."""
+        """Cut a signal into frames, each with what follows it up to the longest lag."""
         span = self._length + self._last_lag
         if self._snip_edges:
             count, first = 1 + (len(signal) - self._length) // self._shift, 0
@@ -133,7 +133,7 @@ def _low_pass(seconds: np.ndarray, cutoff: float, zeros: int) -> np.ndarray:
 
 
 def _downsample(samples: np.ndarray, rate: int) -> np.ndarray:
-    """With Kaldi's short filter. A sharper one would change the NCCF."""
+    """Downsample with Kaldi's short filter. A sharper one would change the NCCF."""
     reach = math.ceil(rate / (2 * _CUTOFF))
     step = math.gcd(rate, _RATE)  # the outputs fall between the inputs at multiples of this
     offsets = np.arange(-reach, reach + 1) - np.arange(0, _RATE, step)[:, None] / _RATE
@@ -152,7 +152,7 @@ def _ratio(numerators: np.ndarray, denominators: np.ndarray) -> np.ndarray:
 
 
 def _probability_of_voicing(nccf: np.ndarray) -> np.ndarray:
-    """The paper's fit to the Keele database."""
+    """Turn the NCCF into a probability of voicing, by the paper's fit to the Keele database."""
     n = np.abs(nccf)
     odds = 4.8 * n - 5.2 + 5.4 * np.exp(7.5 * (n - 1)) - 2 * np.exp(-10 * n)
     return np.asarray(1 / (1 + np.exp(-odds - 4.2 * np.exp(20 * (n - 1)))))

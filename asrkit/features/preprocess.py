@@ -26,7 +26,7 @@ class _Step:
 
 @dataclass(frozen=True)
 class Preprocess:
-    """The acoustic steps come first, and are no part of a trained model."""
+    """The steps of a preprocess-conf. Acoustic ones come first, and a model does not keep them."""
 
     transforms: tuple[Transform, ...] = ()
     acoustics: tuple[AcousticStep, ...] = ()
@@ -69,11 +69,11 @@ class Preprocess:
         return cls(tuple(transforms), tuple(acoustics))
 
     def to_stored(self) -> list[dict[str, Any]]:
-        """What a model keeps."""
+        """Describe the transforms, as model.json keeps them."""
         return [_stored(step) for step in self.transforms]
 
     def to_settings(self) -> list[dict[str, Any]]:
-        """What a resumed training is compared by."""
+        """Describe all steps and their clips, to compare with those of a resumed run."""
         acoustics = (_stored(step) | {"clips": step.clips.checksum()} for step in self.acoustics)
         return [*acoustics, *self.to_stored()]
 
@@ -83,7 +83,7 @@ class Preprocess:
         sample_rate: int | None,
         bandwidth: float | None = None,
     ) -> "Preprocess":
-        """Ready to train a model that takes waveforms at this rate, or else these features."""
+        """Prepare the acoustic steps for waveforms at this rate, or else for these features."""
         if not self.acoustics:
             return self
         for step in self.acoustics:
@@ -104,7 +104,7 @@ class Preprocess:
         return [_NAMES[type(step)] for step in self.transforms if step.needs_whole_utterance]
 
     def split_off_timing(self) -> tuple["Preprocess", "Preprocess"]:
-        """The steps that move frames, and the others."""
+        """Split into the steps that move frames, and the others."""
 
         def those(keep_time: bool) -> Preprocess:
             transforms = tuple(step for step in self.transforms if step.keeps_time == keep_time)
@@ -114,7 +114,7 @@ class Preprocess:
         return those(keep_time=False), those(keep_time=True)
 
     def instead_of_speech(self, matrix: np.ndarray, rng: np.random.Generator) -> np.ndarray | None:
-        """Now and then, an example of no speech to take this utterance's place.
+        """Draw an example of no speech to take this utterance's place, or most often None.
 
         It is apart from the other steps because the caller must then drop the transcript.
         """

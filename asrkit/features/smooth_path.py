@@ -11,7 +11,7 @@ import numpy as np
 
 
 def cheapest_path(costs: np.ndarray) -> np.ndarray:
-    """Through (frames, states), where a jump of n states costs n²/2. The costs are overwritten."""
+    """Find the cheapest path through (frames, states), overwriting them. A jump of n costs n²/2."""
     size = costs.shape[1]
     states, bounds = np.arange(size), np.arange(size + 1)
     squares = states**2 / 2

@@ -6,7 +6,7 @@ import numpy as np
 
 @numba.njit(cache=True)
 def cheapest_path(costs: np.ndarray) -> np.ndarray:
-    """Only a state on the lower convex hull of g is ever the cheapest source."""
+    """Find the same path as `smooth_path`, trying only sources on the lower convex hull of g."""
     frames, size = costs.shape
     squares, sources = np.arange(size) ** 2 / 2, np.empty((frames, size), np.int16)
     g, hull, heights = costs[0] + squares, np.empty(size, np.intp), np.empty(size)

@@ -45,7 +45,7 @@ class VoiceActivityDetector:
         return np.asarray(np.sqrt(np.add(*np.split(spectra**2, 2, axis=2))))
 
     def _lstm(self, inputs: np.ndarray) -> np.ndarray:
-        """In place, as the time goes into the number of calls for each frame."""
+        """Run the LSTM in place, since the time goes into the number of calls for each frame."""
         weights, cell = self._weights, self._cell
         bias = weights["lstm_cell.bias_ih"] + weights["lstm_cell.bias_hh"]
         given = inputs @ weights["lstm_cell.weight_ih"].T + bias
@@ -65,7 +65,7 @@ class VoiceActivityDetector:
 
 @cache
 def _weights() -> dict[str, np.ndarray]:
-    """Kernels become (taps, inputs, outputs), and the LSTM's gates are scaled for one tanh."""
+    """Load the weights, with kernels as (taps, inputs, outputs) and gates scaled for one tanh."""
     path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad_16k.safetensors")
     weights = load_file(str(path))
     for name, values in weights.items():

@@ -45,16 +45,16 @@ def write_matrix(path: Path, matrix: np.ndarray) -> None:
 def write_ark(
     path: Path, matrices: Iterable[tuple[str, np.ndarray]], compress: bool
 ) -> tuple[dict[str, str], dict[str, int]]:
-    """Write an archive, and return each key's location and number of rows."""
-    locations, rows = {}, {}
+    """Write an archive, and return each key's location and number of frames."""
+    locations, frames = {}, {}
     with atomic_write(path) as file:
         for key, matrix in matrices:
             file.write(key.encode() + b" ")
-            locations[key], rows[key] = f"{path.absolute()}:{file.tell()}", len(matrix)
+            locations[key], frames[key] = f"{path.absolute()}:{file.tell()}", len(matrix)
             if not len(matrix):
                 matrix = np.zeros((0, 0), np.float32)  # the only empty matrix that Kaldi reads
             # A constant column, as in digital silence, would divide by zero when compressed.
             compressible = compress and len(matrix) and np.ptp(matrix, axis=0).all()
             method = _AUTOMATIC_COMPRESSION if compressible else None
             kaldiio.save_mat(file, matrix, compression_method=method)
-    return locations, rows
+    return locations, frames

@@ -24,7 +24,7 @@ UNSEEN = -100.0  # what KenLM gives an unknown word in a model without <unk>
 KENLM_MAGIC = b"mmap lm"
 MAX_NGRAMS = 30_000_000  # each takes about 200 bytes here
 MAX_ORDER = 100
-_LONGEST_LINE = 1_000_000  # a small compressed file can hold a line of gigabytes
+_MAX_LINE_LENGTH = 1_000_000  # a small compressed file can hold a line of gigabytes
 Context = tuple[str, ...]
 _COMPRESSED: dict[bytes, Callable[[BinaryIO], io.BufferedIOBase]] = {
     b"\x1f\x8b": lambda file: gzip.GzipFile(fileobj=file),
@@ -95,7 +95,7 @@ class Arpa:
         return self.after((), START)
 
     def after(self, context: Context, word: str) -> Context:
-        """The next context, without the early words that can make no difference."""
+        """Return the context after a word, without early words that can make no difference."""
         longer = (*context, word)[len(context) + 1 >= self.order :]
         while longer and longer not in self.following and longer not in self.backoffs:
             longer = longer[1:]
@@ -133,7 +133,7 @@ def promised_size(path: Path) -> int:
 
 
 def read_words(path: Path) -> list[str]:
-    """Those of the 1-grams, without reading further."""
+    """Read the words of the 1-grams, and no further."""
     lines = _numbered_lines(path)
     unigrams = islice(lines, _read_header(lines, path).get(1, 0))
     return [_parse(line, 1, f"{path}:{number}")[0][0] for number, line in unigrams]
@@ -147,7 +147,9 @@ def _numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
             raise UserError("KenLM's binary format is only for --word-ngram", where=path, cure=cure)
         opener = next((each for magic, each in _COMPRESSED.items() if head.startswith(magic)), None)
         try:
-            lines = lines_of(decode_blocks(opener(file) if opener else file, path, _LONGEST_LINE))
+            lines = lines_of(
+                decode_blocks(opener(file) if opener else file, path, _MAX_LINE_LENGTH)
+            )
             for number, line in enumerate(lines, 1):
                 # As in KenLM, other white space, such as a no-break space, belongs to a word.
                 if line := line.replace("\t", " ").strip(" "):

@@ -51,7 +51,7 @@ def _require_alike(parts: Mapping[Path, DataDir]) -> None:
 
 
 def _with_sides_as_channels(part: DataDir) -> DataDir:
-    """Recordings that are the two sides of one file stay apart without the table that says so."""
+    """Put the sides of a shared file in `segments`, so that they stay apart without their table."""
     sided = {n: s for n, s in part.segments.items() if s.side is not None and s.channel is None}
     entries = {name: part.recordings.get(each.recording) for name, each in sided.items()}
     sides = Counter(entry for entry, _ in {(entries[n], each.side) for n, each in sided.items()})

@@ -21,7 +21,7 @@ _MAX_BYTES_READ_WHOLE = 2**24
 _MAX_SPELLINGS_CHECKED = 20_000
 _MAX_OPEN_BRACKETS = 5000
 _PLAIN_IDS = re.compile(r"([0-9][0-9 ]*)?")
-_LARGEST_SHAPE = 2**31 - 1
+_MAX_SIZE = 2**31 - 1
 
 
 def read_entries(path: Path) -> dict[str, Any]:
@@ -42,13 +42,13 @@ def write_data_json(path: Path, utterances: Iterable[Utterance], **marks: str) -
 
 
 def stream_data_json(path: Path, in_order: Iterable[Utterance], **marks: str) -> None:
-    """Every entry also gets those `marks`, such as its `lang`, that are not empty."""
+    """Write sorted utterances one at a time. Each gets the `marks` that are not empty."""
     marks = {key: value for key, value in marks.items() if value}
     _write_sorted(path, ((utterance.id, utterance.to_json() | marks) for utterance in in_order))
 
 
 def _write_sorted(path: Path, entries: Iterable[tuple[str, Any]]) -> None:
-    """In ESPnet1's layout, an entry at a time."""
+    """Write entries in ESPnet1's layout, one at a time."""
     encoder, separator = json.JSONEncoder(indent=4, sort_keys=True, ensure_ascii=False), ""
     with atomic_write(path) as file:
         file.write(b'{\n    "utts": {')
@@ -156,7 +156,7 @@ def _parse(name: str, entry: dict[str, Any]) -> Fields:
 
 
 def _size(value: Any) -> int:
-    if not 0 <= (size := int(value)) <= _LARGEST_SHAPE:
+    if not 0 <= (size := int(value)) <= _MAX_SIZE:
         raise ValueError(f"a shape cannot hold {size}")
     return size
 

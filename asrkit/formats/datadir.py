@@ -81,7 +81,7 @@ class DataDir:
 
     @cached_property
     def segments(self) -> dict[str, Segment]:
-        """Of every utterance. Without such a table, each is the whole of its own recording."""
+        """Each utterance's segment. Without such a table, it is the whole of its own recording."""
         if (lines := self.tables.get("segments")) is None:
             segments = {name: Segment(name) for name in self.speakers}
         else:
@@ -111,7 +111,7 @@ class DataDir:
         return group_by(self.segments, {n: each.recording for n, each in self.segments.items()})
 
     def with_originals(self) -> "DataDir":
-        """With `utt2uniq`. Where there was none, each utterance is its own original."""
+        """Add `utt2uniq` if there is none, with each utterance as its own original."""
         own = {name: name for name in self.speakers}
         return self.with_tables({ORIGINALS: self.tables.get(ORIGINALS) or own})
 
@@ -121,7 +121,7 @@ class DataDir:
         return replace(self, tables={name: t for name, t in tables.items() if t is not None})
 
     def keep(self, utterances: Iterable[str]) -> "DataDir":
-        """These utterances, with their recordings and speakers alone."""
+        """Keep only these utterances, with their recordings and speakers."""
         kept, lines = set(utterances), self.tables.get("segments")
         keys: dict[Kind | None, Collection[str]] = {
             "utterance": kept,
@@ -140,7 +140,7 @@ class DataDir:
         speaker: Callable[[str], str],
         recording: Callable[[str], str],
     ) -> "DataDir":
-        """Without segments, a recording is named as its utterance is."""
+        """Change every id. Without segments, a recording is named as its utterance is."""
         changes: dict[Kind | None, Callable[[str], str]] = {
             "utterance": utterance,
             "speaker": speaker,
@@ -192,7 +192,7 @@ def _back_up(contents: Mapping[str, bytes], directory: Path) -> None:
 
 
 def kind_of(name: str) -> Kind | None:
-    """What the keys of this table name, or None if the file is not one of Kaldi's tables."""
+    """Tell what a table's keys name, or None if the file is not one of Kaldi's tables."""
     return next((kind for kind, names in _NAMES.items() if re.fullmatch(names, name)), None)
 
 

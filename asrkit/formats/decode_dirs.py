@@ -26,7 +26,7 @@ def split_name(directory: Path) -> tuple[str, str]:
 
 
 def scored_in(experiment: Path) -> list[Path]:
-    """Its decode directories that have scores, but for those left from an earlier training."""
+    """List an experiment's scored decode directories, but for those of an earlier training."""
     scores, ledger = sorted(experiment.glob(f"decode_*/{SCORE_FILE}")), Ledger()
     if old := [path.parent.name for path in scores if _is_of_another_training(path, ledger)]:
         logger.warning(
@@ -36,7 +36,7 @@ def scored_in(experiment: Path) -> list[Path]:
 
 
 def scores_of(directory: Path) -> dict[str, Any]:
-    """Its scores, with the `unit` that leads. Where they do not say, the references tell."""
+    """Read a decode directory's scores, with the `unit` that leads, from ref.txt if need be."""
     scores, references = read_scores(directory), directory / "ref.txt"
     if "unit" not in scores:
         texts = read_transcripts(references) if references.exists() else {}
@@ -45,13 +45,13 @@ def scores_of(directory: Path) -> dict[str, Any]:
 
 
 def leading_errors(directory: Path) -> int:
-    """The errors by which models are chosen."""
+    """Count a decoded set's errors in its leading unit, by which models are chosen."""
     scores = scores_of(directory)
     return int(scores[scores["unit"]]["errors"])
 
 
 def name_stale_scores(directories: Iterable[Path]) -> None:
-    """A stage refuses them. Whoever only looks at old scores is told that they are old."""
+    """Warn of stale scores or, within a recipe's stage, refuse them."""
     found = Ledger().stale(Source("scores", directory / SCORE_FILE) for directory in directories)
     if current_stage() is not None:
         refuse_stale(found)

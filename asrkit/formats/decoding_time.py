@@ -21,7 +21,7 @@ class DecodingTime(NamedTuple):
 
     @classmethod
     def in_logs(cls, directory: Path, pattern: str) -> "DecodingTime":
-        """The sum over the jobs."""
+        """Add up the times in the logs of a decoding's jobs."""
         rows = []
         for log in sorted(directory.glob(pattern)):
             if not (line := _LINE.search(log.read_bytes())):

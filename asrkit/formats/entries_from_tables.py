@@ -18,7 +18,7 @@ _TYPES: dict[str, Callable[[str], object]] = {
 def entries_from_tables(
     inputs: Sequence[Sequence[str]], outputs: Sequence[Sequence[str]], others: Sequence[str]
 ) -> dict[str, Any]:
-    """`inputs` and `outputs` hold the tables of each stream."""
+    """Build data.json's entries. `inputs` and `outputs` hold the tables of each stream."""
     columns = {spec: _read(spec) for specs in (*inputs, *outputs, others) for spec in specs}
     if not columns:
         raise UserError("no table is given")

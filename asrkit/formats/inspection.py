@@ -145,7 +145,7 @@ class Inspection:
                         self.reject(self._missing(ids, having, lacking), ids)
 
     def _check_descriptions(self) -> None:
-        """A table that lacks some lines is given up, rather than their utterances."""
+        """Check the optional tables. One that lacks lines is dropped, and not their utterances."""
         kept = DataDir(self._tables).keep(self._utterances - self._dropped).tables
         sources = {"utterance": "utt2spk", "speaker": "utt2spk", "recording": "wav.scp"}
         for name in sorted(self._tables.keys() - set(_ESSENTIAL)):

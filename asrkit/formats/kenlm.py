@@ -17,7 +17,7 @@ def is_for_kenlm(path: Path) -> bool:
 
 
 class KenLm:
-    """It answers as `Arpa` does. A context is one of KenLM's states."""
+    """An n-gram model in KenLM, with `Arpa`'s methods. A context is one of KenLM's states."""
 
     def __init__(self, path: Path) -> None:
         try:
@@ -51,7 +51,7 @@ def _is_binary(path: Path) -> bool:
 
 
 def _binary_words(path: Path) -> list[str]:
-    """The module does not list them. They end the file, each with a NUL after it."""
+    """Read the words from the end of a binary file, since KenLM's module does not list them."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         (count,), start = _UNIGRAM_COUNT.unpack_from(content), len(content)
         while (start := content.rfind(_FIRST_WORD, 0, start)) >= 0:

@@ -19,7 +19,7 @@ def padded_segments(
     after_last: float,
     may_overlap: bool,
 ) -> dict[str, Segment]:
-    """Add so many seconds. Unless they may overlap, neighbours meet in the middle of an overlap."""
+    """Lengthen segments by seconds. Unless they may overlap, neighbours meet in the middle."""
     ends = {name: each.end for name, each in segments.items() if each.end is not None}
     if open_ended := segments.keys() - ends.keys():
         raise UserError(f"a segment without an end cannot be padded: {some(sorted(open_ended))}")

@@ -17,7 +17,7 @@ def shuffled(names: Iterable[str], seed: int) -> list[str]:
 
 
 def spread(names: Sequence[str], count: int) -> list[str]:
-    """Evenly spaced names: those that Kaldi's subset_scp.pl takes, by halving."""
+    """Take `count` evenly spaced names, the same as Kaldi's subset_scp.pl does."""
     if count == 0 or count >= len(names):
         return list(names[:count])
     middle = len(names) // 2

@@ -27,7 +27,7 @@ class Segment:
         return f"{self.recording} {format_seconds(self.start)} {end}{channel}"
 
     def channel_among(self, channels: int, default: int | None = None) -> int | None:
-        """The channel to take from audio that has so many, or None for their average."""
+        """Choose the segment's channel among so many, or None for their average."""
         if self.channel is not None:
             return self.channel
         if self.side is not None:

@@ -23,7 +23,7 @@ def entry_at_speed(entry: str, speed: float) -> str:
 
 
 def without_speed(entry: str) -> tuple[str, float]:
-    """The entry whose audio this one plays, and how much faster."""
+    """Split an entry of wav.scp into the entry of its audio and its speed factor."""
     if not (sox := _SOX.fullmatch(entry)):
         return entry, 1.0
     source = sox["command"] or shlex.split(sox["file"])[0]

@@ -42,7 +42,7 @@ def normalize_text(text: str, nfc: bool = True) -> str:
 
 
 def read_transcripts(path: Path) -> dict[str, str]:
-    """In NFC, unless the `normalization` beside them turns that off."""
+    """Read a table of transcripts, in NFC unless the `normalization` beside it turns that off."""
     nfc = NO_NFC not in read_normalization(path.parent)
     return {key: normalize_text(text, nfc) for key, text in read_table(path).items()}
 

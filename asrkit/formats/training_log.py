@@ -28,7 +28,7 @@ def snapshot_name(record: Record) -> str:
 
 
 def training_began(directory: Path) -> float:
-    """As a file's time, reckoned back from the newest validated snapshot. 0 if that is gone."""
+    """Estimate when training began, from its newest validated snapshot; 0 if that is gone."""
     log = directory / "log"
     saved = [record for record in read_log(log) if "snapshot" in record] if log.is_file() else []
     if saved and (snapshot := directory / saved[-1]["snapshot"]).exists():

@@ -25,7 +25,7 @@ _OFFSET_BYTES = 8
 
 
 def indexed(source: Path, parse: Callable[[BinaryIO | None], UtteranceTable]) -> UtteranceTable:
-    """`parse` reads the source, and packs its records into the file that it is given."""
+    """Open a data.json through its index. `parse` reads it, and packs its records into a file."""
     status, path = source.stat(), source.with_name(f".{source.name}.index")
     stamp = {"version": _VERSION, "marshal": marshal.version}
     stamp |= {"bytes": status.st_size, "changed": status.st_ctime_ns}

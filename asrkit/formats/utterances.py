@@ -46,7 +46,7 @@ class Excerpt:
     channel: int | None = None  # from 0; None is the average of all
 
     def to_json(self) -> dict[str, Any]:
-        """A release that knows no channels refuses the key, so it is there only if it matters."""
+        """Describe the excerpt for data.json, with a channel only if one is chosen."""
         channel = {} if self.channel is None else {"channel": self.channel}
         return {"start": self.start, "end": self.end, "speed": self.speed, **channel}
 
@@ -148,7 +148,7 @@ class UtteranceTable(Sequence[Utterance]):
 
     @classmethod
     def pack(cls, rows: Iterator[Fields], file: BinaryIO | None = None) -> "UtteranceTable":
-        """With a `file`, the records go there, and the table still lacks them."""
+        """Pack utterances into a table. With a `file` the records go there, and not into it."""
         packed, chunks, size = bytearray(), [np.zeros(0, _COLUMNS)], 0
         keep = file.write if file else packed.extend
         categories: dict[str, int] = {}
@@ -167,7 +167,7 @@ class UtteranceTable(Sequence[Utterance]):
 
     @classmethod
     def concatenate(cls, tables: Sequence["UtteranceTable"]) -> "UtteranceTable":
-        """An id that is in several tables stays a row of each."""
+        """Join tables without copying their records. An id that is in several stays in each."""
         categories = [*dict.fromkeys(name for table in tables for name in table.categories)]
         chunks, offsets = [], [0]
         for table in tables:
@@ -191,7 +191,7 @@ class UtteranceTable(Sequence[Utterance]):
     def __getitem__(self, index: slice | np.ndarray) -> "UtteranceTable": ...
 
     def __getitem__(self, index: int | slice | np.ndarray) -> "Utterance | UtteranceTable":
-        """An array, of indices or of booleans, chooses a table that shares this one's buffer."""
+        """Return an utterance or, for a slice or an array, a table that shares this buffer."""
         if isinstance(index, slice | np.ndarray):
             return replace(self, columns=self.columns[index])
         row = self.columns[index]
@@ -207,7 +207,7 @@ class UtteranceTable(Sequence[Utterance]):
         return replace(self, columns=columns)
 
     def checksum(self) -> int:
-        """Of the ids, lengths and token ids, in order."""
+        """Return a checksum of the ids, lengths and token ids, in order."""
         return zlib.crc32(np.stack([self.column("checksum"), self.column("frames")]).tobytes())
 
 

@@ -73,5 +73,5 @@ class Vocabulary:
 
 
 def path_length(tokens: Sequence[int]) -> int:
-    """CTC needs a frame for each token, and a blank between equal neighbours."""
+    """Count the frames that CTC needs: one for each token, and a blank between equal ones."""
     return len(tokens) + sum(a == b for a, b in pairwise(tokens))

@@ -24,7 +24,7 @@ def entry_of_track(file: str, track: int) -> str:
 
 
 def track_in(entry: str) -> tuple[str, int] | None:
-    """The file and the number of its track, if that is all that the entry writes."""
+    """Return the file and the track that an entry extracts, or None for any other entry."""
     if not (command := _FFMPEG.fullmatch(entry)):
         return None
     return shlex.split(command["file"])[0], int(command["track"])
@@ -37,7 +37,7 @@ def is_command(entry: str) -> bool:
 
 
 def with_file(entry: str, locate: Callable[[str], str]) -> str:
-    """The entry with another path for its file. A command stays as it is."""
+    """Replace the path in an entry of wav.scp. A shell command stays as it is."""
     if is_command(entry):
         return entry
     played, speed = without_speed(entry)

@@ -25,15 +25,13 @@ def read_word_list(path: Path) -> list[str]:
 
 
 def pronunciations_of(vocabulary: Vocabulary, lexicon: Path) -> list[list[str]]:
-    """Each token's first, in any case. A word that has none is spelt by its letters."""
+    """Look up each token's first pronunciation, in any case. A word without one is spelt out."""
     exact, folded = dict[str, list[str]](), dict[str, list[str]]()
     for line in stream_lines(lexicon):
         word, *phonemes = normalize_text(line).partition(" #")[0].split() or [""]
-        if (
-            phonemes := phonemes[1:]
-            if phonemes and _PROBABILITY.fullmatch(phonemes[0])
-            else phonemes
-        ):
+        if phonemes and _PROBABILITY.fullmatch(phonemes[0]):
+            del phonemes[0]
+        if phonemes:
             exact.setdefault(word := _VARIANT.sub("", word), phonemes)
             folded.setdefault(word.casefold(), phonemes)
     words = [word for id_, word in enumerate(vocabulary.tokens) if id_ not in vocabulary.special]

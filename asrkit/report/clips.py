@@ -25,7 +25,7 @@ _RATE, _MAX_SECONDS = 16000, 60
 def find_data_dir(
     candidates: Iterable[Path], name: str, utterances: Collection[str]
 ) -> Path | None:
-    """Of those that hold all the utterances, the one of that name, or else the smallest."""
+    """Find a data directory with all the utterances: the one of that name, or the smallest."""
     listings = [
         listing
         for directory in candidates

@@ -38,7 +38,7 @@ class _Row:
 
 
 def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path], allow_commands: bool) -> str:
-    """Without `data_dirs`, the audio is looked for in each run's own recipe."""
+    """Return the page's HTML. Without `data_dirs`, audio is looked for in each run's recipe."""
     colours = {name: _COLOURS[index % len(_COLOURS)] for index, name in enumerate(_names(runs))}
     rows, clips, named = [], {}, dict(zip(colours, runs, strict=True))
     for (name, colour), run in zip(colours.items(), runs, strict=True):
@@ -67,12 +67,12 @@ def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path], allow_com
         curves=_curves(_CURVES, named, colours),
         terms=_curves(_terms_of(runs), named, colours),
         clips_of=lambda decoded: clips.get(id(decoded), {}),
-        most={"utterances": worst, "confusions": _CONFUSIONS, "speakers": _SPEAKERS},
+        limits={"utterances": worst, "confusions": _CONFUSIONS, "speakers": _SPEAKERS},
     )
 
 
 def _names(runs: Sequence[Run]) -> list[str]:
-    """The directories' own names, or as much of their paths as tells them apart."""
+    """Name runs by their directories, or by as much of their paths as tells them apart."""
     paths = [run.directory.resolve() for run in runs]
     if len({path.name for path in paths}) == len(paths):
         return [path.name for path in paths]
@@ -80,7 +80,7 @@ def _names(runs: Sequence[Run]) -> list[str]:
 
 
 def _terms_of(runs: Sequence[Run]) -> dict[str, str]:
-    """All else that an objective logs in training, unless it stays at 0. Losses come first."""
+    """List an objective's other logged terms, losses first, but for those that stay at 0."""
     records = (record for run in runs for record in run.records)
     keys = {key for record in records for key, value in record.items() if value}
     own = (key for key in keys - _NO_TERMS if key.startswith("main/"))

@@ -62,7 +62,7 @@ def plot_curves(records: Sequence[Record], directory: Path) -> None:
 
 
 def plot_attention(weights: np.ndarray, path: Path) -> None:
-    """Draw (layers, heads, tokens, frames)."""
+    """Draw attention weights of shape (layers, heads, tokens, frames)."""
     layers, heads = weights.shape[:2]
     figure = Figure(figsize=(2.6 * heads + 1, 2.2 * layers + 1))
     grid = figure.subplots(layers, heads, squeeze=False, sharex=True, sharey=True)
@@ -92,7 +92,7 @@ def plot_ctc(blank: np.ndarray, tokens: Mapping[int, np.ndarray], path: Path) ->
 
 
 def plot_synthesis(features: np.ndarray, alignment: np.ndarray, path: Path) -> None:
-    """Draw (frames, bins) above (places in the text, steps), both along time."""
+    """Draw features (frames, bins) above their alignment (tokens, steps), both along time."""
     figure = Figure(figsize=(9, 5))
     grid = figure.subplots(2, sharex=True)
     pictures = {"bin": features.T, "place in the text": alignment}

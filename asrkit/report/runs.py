@@ -41,13 +41,13 @@ class DecodedSet:
     def leaves_out_spaces(self) -> bool:
         return leaves_out_spaces(self.scores)
 
-    def confusions(self, most: int) -> list[tuple[Column, int]]:
+    def confusions(self, limit: int) -> list[tuple[Column, int]]:
         columns = (column for each in self.aligned.values() for column in each.columns())
-        return Counter(column for column in columns if column.step != "C").most_common(most)
+        return Counter(column for column in columns if column.step != "C").most_common(limit)
 
-    def worst(self, most: int) -> list[str]:
+    def worst(self, limit: int) -> list[str]:
         wrong = [name for name, each in self.aligned.items() if each.errors]
-        return sorted(wrong, key=lambda name: -self.aligned[name].errors)[:most]
+        return sorted(wrong, key=lambda name: -self.aligned[name].errors)[:limit]
 
 
 @dataclass(frozen=True)

@@ -70,8 +70,8 @@ def speaker_table(summary: Summary) -> str:
 
 def alignment(name: str, aligned: Aligned) -> str:
     lines = ["ref:", "hyp:", "    "]
-    for step, said, heard in aligned.columns():
-        column = [{"": "*", " ": "␣"}.get(unit, unit) for unit in (said, heard)]
+    for step, ref, hyp in aligned.columns():
+        column = [{"": "*", " ": "␣"}.get(unit, unit) for unit in (ref, hyp)]
         width = max(map(display_width, column))
         for index, cell in enumerate((*column, step.strip("C"))):
             lines[index] += " " + padded(cell, width)

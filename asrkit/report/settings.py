@@ -13,7 +13,7 @@ _ABSENT = "–"
 
 
 def read_settings(description: Path) -> dict[str, Any]:
-    """Those of a model.json, if there is one, with each transform as a setting of its own."""
+    """Read the settings of a model.json, if there is one, with each transform as its own."""
     content = read_json(description) if description.is_file() else None
     stored = content[-1] if isinstance(content, list) and content else content
     if not isinstance(stored, dict):
@@ -25,7 +25,7 @@ def read_settings(description: Path) -> dict[str, Any]:
 
 
 def differences(runs: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]:
-    """Each run's value, as text. A run whose settings are unknown differs from none."""
+    """Return each run's value of the settings that differ. Unknown settings differ from none."""
     rows = {}
     for name in sorted({name for settings in runs for name in settings}):
         values = [_as_text(settings.get(name)) for settings in runs]

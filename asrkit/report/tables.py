@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 
 def display_width(text: str) -> int:
-    """Columns in a terminal, where Chinese and Japanese characters take two."""
+    """Count a text's columns in a terminal, where Chinese and Japanese characters take two."""
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
     return len(text) + wide - sum(map(bool, map(unicodedata.combining, text)))
 
@@ -16,7 +16,7 @@ def padded(text: str, width: int, right: bool = False) -> str:
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """All columns but the first are set to the right."""
+    """Format a Markdown table, with all columns but the first set to the right."""
     cells = [[str(cell).replace("|", "\\|") for cell in row] for row in (header, *rows)]
     widths = [max(3, *map(display_width, column)) for column in zip(*cells, strict=True)]
     rule = ["-" * (w - 1) + (":" if i else "-") for i, w in enumerate(widths)]

@@ -24,13 +24,13 @@ def align(reference: Sequence[Hashable], hypothesis: Sequence[Hashable]) -> str:
         cause = f"{longest:,} units are too long to align, of at most {MAX_UNITS:,}"
         raise UserError(cause, cure="Cut the recording into segments.")
     numbers: dict[Hashable, int] = {}
-    said, heard = (
+    ref, hyp = (
         np.array([numbers.setdefault(unit, len(numbers)) for unit in side], dtype=np.int32)
         for side in (reference, hypothesis)
     )
-    table = _Table(said, heard, _FIRST_DRIFT)
+    table = _Table(ref, hyp, _FIRST_DRIFT)
     if longest > _FIRST_DRIFT:
-        table = _Table(said, heard, table.affordable_drift())
+        table = _Table(ref, hyp, table.affordable_drift())
     return table.path()
 
 
@@ -41,20 +41,20 @@ class _Table:
     and only a few rows are kept. Those between are computed again as the path needs them.
     """
 
-    def __init__(self, said: np.ndarray, heard: np.ndarray, drift: int) -> None:
-        self._said, self._heard = said, heard
-        surplus = len(heard) - len(said)
+    def __init__(self, ref: np.ndarray, hyp: np.ndarray, drift: int) -> None:
+        self._ref, self._hyp = ref, hyp
+        surplus = len(hyp) - len(ref)
         self._left, self._right = min(surplus, 0) - drift, max(surplus, 0) + drift
-        self._top = np.zeros(len(heard) + 1, np.int32)
+        self._top = np.zeros(len(hyp) + 1, np.int32)
 
     def affordable_drift(self) -> int:
-        """A path that drifts further pays more for its gaps alone than the best one here."""
-        saved = int(self._row_after(self._top, range(len(self._said)))[-1])
-        return min(len(self._said), len(self._heard)) - saved // (2 * _GAP)
+        """Return the drift beyond which a path's gaps alone cost more than the best path here."""
+        saved = int(self._row_after(self._top, range(len(self._ref)))[-1])
+        return min(len(self._ref), len(self._hyp)) - saved // (2 * _GAP)
 
     def path(self) -> str:
         steps: list[str] = []
-        column = self._trace_back(self._top, range(len(self._said)), steps)
+        column = self._trace_back(self._top, range(len(self._ref)), steps)
         return "I" * column + "".join(reversed(steps))
 
     def _trace_back(self, top: np.ndarray, places: range, steps: list[str]) -> int:
@@ -78,23 +78,23 @@ class _Table:
         row = row.copy()
         for place in places:
             start, stop = max(place + self._left, 0), min(place + self._right + 1, len(row) - 1)
-            best = row[start:stop] + _saving(self._heard[start:stop] == self._said[place])
+            best = row[start:stop] + _saving(self._hyp[start:stop] == self._ref[place])
             cells = row[start + 1 : stop + 1]
             np.maximum.accumulate(np.maximum(best, cells, out=best), out=cells)
         return row
 
     def _step_into(self, place: int, column: int, above: np.ndarray, row: np.ndarray) -> str:
-        """Of steps that are as good, sclite takes the diagonal, and then the insertion."""
+        """Choose the step into a cell. On a tie sclite takes the diagonal, then the insertion."""
         if not column:
             return "D"
-        same = self._heard[column - 1] == self._said[place]
+        same = self._hyp[column - 1] == self._ref[place]
         if row[column] == above[column - 1] + _saving(same):
             return "C" if same else "S"
         return "I" if row[column] == row[column - 1] else "D"
 
 
 def _saving(same: np.ndarray) -> np.ndarray:
-    """Of pairing two units, over a gap for each."""
+    """Return the cost that pairing two units saves, over a gap for each."""
     return same * np.int8(_SUBSTITUTION) + np.int8(2 * _GAP - _SUBSTITUTION)
 
 

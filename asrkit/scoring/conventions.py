@@ -60,7 +60,7 @@ def _with_numbers_spelt(references: Texts, hypotheses: Texts, locale: str | None
 
 
 def _language_of_numbers(references: Texts, hypotheses: Texts) -> str | None:
-    """The one whose words for the hypotheses' numbers are most found in their references."""
+    """Find the language whose words for the hypotheses' numbers are most in their references."""
     examples = [
         (number, fold(references.get(name, "")))
         for name, text in islice(hypotheses.items(), _NUMBERS_TO_TELL_LANGUAGE)
@@ -81,7 +81,7 @@ def _language_of_numbers(references: Texts, hypotheses: Texts) -> str | None:
 
 
 def _without_foreign_marks(references: Texts, hypotheses: Texts) -> dict[str, str]:
-    """Marks that spell words, such as hyphens, stay wherever the references use them."""
+    """Drop the punctuation that the references do not use. Hyphens and the like stay if used."""
     hypotheses = _with_same_apostrophe(references, hypotheses)
     if _is_punctuated(" ".join(references.values())) or not (
         foreign := _foreign(marks_in, references, hypotheses)
@@ -107,7 +107,7 @@ def _with_same_apostrophe(references: Texts, hypotheses: Texts) -> Texts:
 
 
 def _digits_in(text: str) -> list[str]:
-    """All numbers count as one sign."""
+    """List a 0 for each number in a text, since all numbers count as one sign."""
     return ["0"] * len(_NUMBER.findall(text))
 
 
@@ -115,8 +115,8 @@ def _foreign(
     signs_in: Callable[[str], Iterable[str]], references: Texts, hypotheses: Texts
 ) -> set[str]:
     """The signs that the hypotheses use far more often than the references do."""
-    said, heard = (
+    in_references, in_hypotheses = (
         Counter(sign for text in side.values() for sign in signs_in(text))
         for side in (references, hypotheses)
     )
-    return {sign for sign, count in heard.items() if count > _FOREIGN_RATIO * said[sign]}
+    return {sign for sign, n in in_hypotheses.items() if n > _FOREIGN_RATIO * in_references[sign]}

@@ -22,8 +22,16 @@ class Column(NamedTuple):
     """One step of an alignment. A side that has no unit there is empty."""
 
     step: str
-    said: str
-    heard: str
+    ref: str
+    hyp: str
+
+    @property
+    def said(self) -> str:
+        return self.ref
+
+    @property
+    def heard(self) -> str:
+        return self.hyp
 
 
 @dataclass(frozen=True)
@@ -37,15 +45,13 @@ class Aligned:
         return len(self.steps) - self.steps.count("C")
 
     def columns(self) -> Iterator[Column]:
-        said, heard = iter(self.reference), iter(self.hypothesis)
+        ref, hyp = iter(self.reference), iter(self.hypothesis)
         for step in self.steps:
-            yield Column(
-                step, "" if step == "I" else next(said), "" if step == "D" else next(heard)
-            )
+            yield Column(step, "" if step == "I" else next(ref), "" if step == "D" else next(hyp))
 
 
 def split_units(text: str, unit: str, spaces: bool = True) -> list[str]:
-    """Words, or characters. With `spaces`, one between words of a spaced script is a character."""
+    """Split text into words or characters. With `spaces`, a space between words is one too."""
     words = text.split()
     if unit == "word":
         return words
@@ -74,7 +80,7 @@ def align_all(
 
 
 def read_decoded(directory: Path) -> tuple[dict[str, str], dict[str, str], Normalization]:
-    """A decode directory's references, its hypotheses, and the normalisation that both have had."""
+    """Read a decode directory's references, hypotheses, and the normalisation of both."""
     references, hypotheses = (read_transcripts(directory / name) for name in ("ref.txt", "hyp.txt"))
     return references, hypotheses, Normalization.of_directory(directory)
 
@@ -108,7 +114,7 @@ def speakers_in_ids(utterances: Iterable[str]) -> dict[str, str]:
 
 
 def summarize(aligned: Mapping[str, Aligned], speakers: Mapping[str, str]) -> dict[str, Any]:
-    """The totals, their 95 % interval, and the totals of each speaker."""
+    """Return the totals, their 95 % interval, and the totals of each speaker."""
     summary = totals(aligned.values())
     if not summary["words"]:
         raise UserError("the reference has no words, so there is no error rate")

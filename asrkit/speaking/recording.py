@@ -54,7 +54,7 @@ class Studio:
 
     @cached_property
     def edition(self) -> str:
-        """Changes with whatever would change the sound, and not with where its files are."""
+        """A key that changes with whatever would change the sound, and not with files' places."""
         numbers = [value for value in vars(self.options).values() if not isinstance(value, tuple)]
         return repr((numbers, self._reverb.clips.checksum(), self._noise.clips.checksum()))
 
@@ -64,5 +64,5 @@ class Studio:
         speed = 1 + options.max_speed_change * rng.uniform(-1, 1)
         speech = resample(samples[audible[0] : audible[-1] + 1], rate * speed, options.sample_rate)
         in_room: list[AcousticStep] = [self._reverb] * (rng.random() < options.reverb_share)
-        heard = apply_steps([self._pad, *in_room, self._noise], self._domain, speech[:, None], rng)
-        return np.asarray(heard[:, 0] * 10 ** (rng.uniform(*_PEAKS) / 20) / np.abs(heard).max())
+        noisy = apply_steps([self._pad, *in_room, self._noise], self._domain, speech[:, None], rng)
+        return np.asarray(noisy[:, 0] * 10 ** (rng.uniform(*_PEAKS) / 20) / np.abs(noisy).max())

@@ -67,7 +67,7 @@ class Take:
 def plan_takes(
     text: Path, voices: Sequence[Sequence[Voice]], options: TakeOptions, normalize: Normalization
 ) -> list[Take]:
-    """The groups of `voices` take turns with a sentence's copies, each in a voice that is drawn."""
+    """Plan a text's takes. Groups of `voices` take turns, and a voice is drawn from each."""
     sentences = _read_sentences(text, options.ids, normalize)
     copies = max(options.copies, math.ceil(options.min_utterances / len(sentences)))
     if (count := copies * len(sentences)) > MAX_TAKES:
@@ -139,7 +139,7 @@ def _in_carrier(phrase: str, carriers: Sequence[str], rng: np.random.Generator) 
 
 
 def _spoken_words(text: str, respellings: Mapping[str, str], language: str | None) -> list[str]:
-    """A text all in capitals is lowered, or its short words would be spelt out."""
+    """Return the words to say. All capitals are lowered, or short words would be spelt out."""
     words = _TAG.sub(" ", text).split()
     is_shouted = "".join(words).isupper()
 

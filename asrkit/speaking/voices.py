@@ -88,7 +88,7 @@ class ProgramVoice(Voice):
 
 
 def voices_named(entry: str, language: str, program: str | None) -> list[Voice]:
-    """All that one entry of --voices stands for."""
+    """List the voices that one entry of --voices stands for."""
     match entry.partition(":"):
         case "espeak", _, name:
             return _espeak_voices(name or language)
@@ -101,7 +101,7 @@ def voices_named(entry: str, language: str, program: str | None) -> list[Voice]:
 
 
 def _espeak_voices(name: str) -> list[Voice]:
-    """Each accent of the language in each variant, unless one is named."""
+    """List eSpeak NG's voices: each accent of a language in each variant, unless one is named."""
     language, _, chosen = name.lower().replace("_", "-").partition("+")
     listed = [row for row in _espeak_listing(language) if not row[1].startswith(("mb/", "!v/"))]
     accents = [row for row in listed if f"{row[0]}-".startswith(f"{language}-")] or listed[:1]
@@ -121,7 +121,7 @@ def _espeak_voices(name: str) -> list[Voice]:
 
 
 def _espeak_listing(language: str) -> list[tuple[str, str]]:
-    """The language and the file of each voice."""
+    """List the language and the file of each of eSpeak NG's voices."""
     _, *rows = _run(["espeak-ng", f"--voices={language}"]).decode().splitlines()
     return [(fields[1].lower(), fields[4]) for fields in map(str.split, rows)]
 
@@ -171,7 +171,7 @@ def _as_id(*parts: str) -> str:
 
 
 def _find(program: str) -> str:
-    """pip puts a program beside its Python, which need not be on the PATH."""
+    """Find a program, also beside Python, where pip puts it and the PATH may not look."""
     path = os.pathsep.join([*os.get_exec_path(), os.path.dirname(sys.executable)])
     if not (found := shutil.which(program, path=path)):
         raise UserError(f"there is no program '{program}'", cure=_HOW_TO_GET.get(program, ""))

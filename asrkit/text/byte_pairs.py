@@ -39,12 +39,12 @@ class BytePairs:
         return {bytes_of(spelling): rank for rank, spelling in enumerate(self._spellings)}
 
     def split(self, text: str) -> list[str]:
-        """The first word follows a space too, as in Whisper's training."""
+        """Split text into subwords, with a space before the first word as in Whisper's training."""
         words = import_extra("regex", "transformers").findall(_WORD, text and f" {text}")
         return [token for word in words for token in self._split_word(word)]
 
     def merges(self) -> list[tuple[bytes, bytes]]:
-        """The two parts of each token, in order, as other libraries want them."""
+        """List the two parts of each token, in order of rank, as other libraries want them."""
         parts = (_merged(token, self.ranks, below=rank) for token, rank in self.ranks.items())
         return [(pair[0], pair[1]) for pair in parts if len(pair) == 2]
 

@@ -20,7 +20,7 @@ def short_code(code: str) -> str:
 
 
 def has_own_case(language: str) -> bool:
-    """Whether its letters change case otherwise than most."""
+    """Whether a language has its own rules of upper and lower case, as Turkish does."""
     return language in _WITH_OWN_RULES
 
 
@@ -42,10 +42,10 @@ def upper(text: str, language: str | None = None) -> str:
 
 
 def fold_like(letters: str) -> Callable[..., str] | None:
-    """`upper` or `lower`, if these letters are all of one case."""
+    """Return `upper` or `lower` if these letters are all of that case, and otherwise None."""
     return upper if letters.isupper() else lower if letters.islower() else None
 
 
 def fold(text: str, language: str | None = None) -> str:
-    """For comparing. Unlike `str.casefold`, it keeps apart what lower case does, as ß and ss."""
+    """Fold case for comparing. Unlike `str.casefold`, this keeps ß and ss apart."""
     return lower(text, language).replace("ς", "σ")

@@ -33,7 +33,7 @@ def estimate(sentences: Iterable[Sequence[str]], order: int) -> Arpa:
 
 
 def _adjusted_counts(sentences: Iterable[Sequence[str]], order: int) -> list[Counter[Context]]:
-    """For each order from 1. A shorter n-gram counts the different words that come before it.
+    """Count the n-grams of each order. A shorter one counts the different words before it.
 
     Nothing comes before one that starts a sentence, so that keeps its plain count.
     """
@@ -57,7 +57,7 @@ def _require_room(counts: list[Counter[Context]]) -> None:
 
 
 def _discounts(counts: Counter[Context], order: int) -> Sequence[float]:
-    """What is taken from a count of 0, of 1, of 2, and of 3 or more."""
+    """Estimate the discounts for counts of 0, 1, 2, and 3 or more."""
     n = Counter(counts.values())
     if n[1] and n[2] and n[3]:
         y = n[1] / (n[1] + 2 * n[2])

@@ -11,7 +11,7 @@ from asrkit.text.tokenizers import Tokenizer
 
 
 def read_sentences(path: Path) -> Iterator[list[str]]:
-    """Without the marks of start and end that some toolkits want around each."""
+    """Yield each line's words, without the marks of start and end that some toolkits want."""
     for line in stream_lines(path):
         words = line.replace("<UNK>", UNKNOWN).split()
         if sentence := [sys.intern(word) for word in words if word not in (START, END)]:

@@ -39,7 +39,7 @@ def marks_in(text: str) -> list[str]:
 
 
 def _kind_of(sign: re.Match[str]) -> str:
-    """A mark within a word, as in a-b, is told from the same one elsewhere."""
+    """Name a mark, so that one within a word, as in a-b, differs from the same one elsewhere."""
     return f"a{sign[0]}b" if all(map(_is_narrow_letter, _neighbours(sign))) else sign[0]
 
 
@@ -86,7 +86,7 @@ STEPS: dict[str, Callable[[str, "Normalization"], str]] = {
 
 @dataclass(frozen=True)
 class Normalization:
-    """Applies its steps in order. With none, it is the normalisation that all text gets.
+    """Steps of text normalisation, applied in order. With none, text gets NFC and plain spaces.
 
     `no-nfc` and `language=CODE` are conventions: they hold for all steps, wherever they stand.
     `numbers` goes ahead of `punctuation`, whose marks it reads, and of the case that its words get.
@@ -103,7 +103,7 @@ class Normalization:
 
     @classmethod
     def of_directory(cls, path: Path | None) -> "Normalization":
-        """What was done to the transcripts of this data directory."""
+        """Read the normalisation that a data directory's transcripts have had."""
         return cls(read_normalization(path) if path else ())
 
     @cached_property
@@ -129,7 +129,7 @@ class Normalization:
 
     @property
     def conventions(self) -> "Normalization":
-        """What still holds for text that has had the steps."""
+        """The language and the choice of NFC, which still hold for text that has had the steps."""
         return Normalization(tuple(filter(is_convention, self.steps)))
 
     def __add__(self, later: "Normalization") -> "Normalization":

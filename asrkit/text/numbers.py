@@ -83,7 +83,7 @@ class NumberSpeller:
         return self._decimal(whole, fraction) if fraction else self._words(whole)
 
     def _parse(self, written: str) -> tuple[int, str] | None:
-        """The whole part, and the digits of the fraction."""
+        """Split a written number into its whole part and the digits of its fraction."""
         parts = next(filter(None, (each.fullmatch(written) for each in self._amounts)), None)
         if not parts or sum(map(str.isdecimal, written)) > _MAX_DIGITS:
             return None
@@ -152,7 +152,7 @@ class EnglishSpeller(NumberSpeller):
         return f"{self._words(whole)} point {self._digits(fraction)}"
 
     def _time(self, hour: int, minute: int, is_named: bool) -> str:
-        """`is_named` if a.m., p.m. or o'clock follows."""
+        """Spell a time of day. `is_named` says that a.m., p.m. or o'clock follows."""
         if minute:
             return f"{self._words(hour)} {'oh ' * (minute < 10)}{self._words(minute)}"
         return self._words(hour) + ("" if is_named else " o'clock")
@@ -169,7 +169,7 @@ class EnglishSpeller(NumberSpeller):
 
 @cache
 def number_speller(locale: str | None) -> NumberSpeller:
-    """For a code that `locale_of` gives; English if there is none."""
+    """Return the speller for a code that `locale_of` gives, or for English without one."""
     if not can_spell_numbers(locale := locale or "en"):
         cure = f"Leave out the step 'numbers', which knows: {' '.join(languages_with_numbers())}."
         raise UserError(f"numbers cannot be spelt in the language '{locale}'", cure=cure)
@@ -201,7 +201,7 @@ def _num2words_code(locale: str) -> str:
 
 
 def _amount_pattern(point: str, comma: str) -> re.Pattern[str]:
-    """A whole number, in groups of three or in India's lakhs, and perhaps a fraction."""
+    """Match a whole number, in groups of three or in India's lakhs, and perhaps a fraction."""
     point, comma = re.escape(point), re.escape(comma)
     plain = rf"0|[1-9]\d{{,{_MAX_UNGROUPED_DIGITS - 1}}}"
     thousands = rf"[1-9]\d{{,2}}(?:{comma}\d{{3}})+"
@@ -210,7 +210,7 @@ def _amount_pattern(point: str, comma: str) -> re.Pattern[str]:
 
 
 def _is_range(written: str) -> bool:
-    """As 10-15 is, and 555-1234 and 32-27 are not."""
+    """Whether two numbers are a range, as 10-15 is and 555-1234 and 32-27 are not."""
     ends = re.fullmatch(r"([1-9]\d{,3})-([1-9]\d{,3})", written)
     return bool(ends and int(ends[1]) < int(ends[2]) and (len(ends[1]), len(ends[2])) != (3, 4))
 
@@ -220,5 +220,5 @@ def _in_ascii(written: str) -> str:
 
 
 def _needs_space(neighbour: str) -> bool:
-    """MP3 is two words, but Chinese, Japanese and Korean join a number to what it counts."""
+    """Whether a spelt number is set apart from this character: in MP3, but not in Chinese."""
     return neighbour.isalnum() and unicodedata.east_asian_width(neighbour) not in ("W", "F")

@@ -26,7 +26,7 @@ class TextWord(NamedTuple):
 
 @dataclass(frozen=True)
 class Phrases:
-    """Of the words that the model can spell. A phrase is found whole, or not at all."""
+    """A text's words that the model can spell, in phrases. Each is found whole or not at all."""
 
     text: str
     words: list[TextWord]

@@ -31,7 +31,7 @@ def train_subwords(sentences: Sequence[str], mode: str, size: int, symbols: Sequ
 
 
 def train_with_flags(flags: Mapping[str, str]) -> None:
-    """As sentencepiece's spm_train does, but without its NFKC unless the flags ask for that."""
+    """Train a model as spm_train does, but without its NFKC unless the flags ask for that."""
     defaults: dict[str, Any] = {"minloglevel": 1}
     if not flags.get("normalization_rule_tsv"):
         defaults["normalization_rule_name"] = "identity"

@@ -7,7 +7,7 @@ from asrkit.text.tokenizers import SPACE
 
 
 def without_punctuation(text: str) -> str:
-    """Apostrophes stay, and so does the token for a space. ASCII's symbols count as punctuation."""
+    """Remove punctuation and ASCII's symbols, but keep apostrophes and the token for a space."""
     parts = ("".join(filter(_stays, part)) for part in text.split(SPACE))
     return " ".join(SPACE.join(parts).split())
 

@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 class Speller:
-    """Takes the tokens' case, and drops what they cannot say."""
+    """Spells text in a model's tokens, in their case, and drops what they cannot spell."""
 
     def __init__(
         self,
@@ -24,12 +24,12 @@ class Speller:
         conventions: Normalization = Normalization(),
     ) -> None:
         self.vocabulary, self._conventions = vocabulary, conventions
-        self._pieces = SentencePieces(bpemodel) if bpemodel else None
+        self._subwords = SentencePieces(bpemodel) if bpemodel else None
         tokens = [token for token in vocabulary.tokens[1:-1] if token != UNKNOWN]
         letters = "".join(token for token in tokens if not SYMBOL.fullmatch(token))
         self._fold = fold_like(letters)
-        self._has_pieces = WORD_START in letters
-        marks_words = self._has_pieces or SPACE in vocabulary
+        self._has_subwords = WORD_START in letters
+        marks_words = self._has_subwords or SPACE in vocabulary
         self._has_words = not marks_words and len(letters) > len(tokens)
         self._longest_first = Characters(symbols=tokens)
 
@@ -51,12 +51,12 @@ class Speller:
         return spelt
 
     def _split(self, word: str) -> list[str]:
-        if word in self.vocabulary and not self._has_pieces:
+        if word in self.vocabulary and not self._has_subwords:
             return [word]
         if self._fold:
             word = self._fold(word, self._conventions.language)
         if self._has_words:
             return [word if word in self.vocabulary else re.sub(r"^\W+|\W+$", "", word)]
-        if self._pieces:
-            return self._pieces.split(word)
-        return self._longest_first.split(WORD_START * self._has_pieces + word)
+        if self._subwords:
+            return self._subwords.split(word)
+        return self._longest_first.split(WORD_START * self._has_subwords + word)

@@ -103,7 +103,7 @@ def _joined(join: Joiner, nfc: bool, tokens: Sequence[str]) -> str:
 
 
 def is_respelling(text: str, spelt: str) -> bool:
-    """Whether they differ, but only as sentencepiece's rules of normalisation make text differ."""
+    """Whether two texts differ, but only by sentencepiece's rules of normalisation."""
 
     def visible(text: str) -> str:
         kept = (c for c in text if c.isprintable() and c not in f"{WORD_START}\ufffd")

@@ -40,7 +40,7 @@ from asrkit.stored.made_from import Source
 from asrkit.text.tokenizers import Tokenizer, UnitOptions
 
 logger = logging.getLogger(__name__)
-_LONGEST_SEQUENTIAL = 30  # seconds
+_MAX_SEQUENTIAL_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -163,12 +163,12 @@ def _list_audio(
 
     def is_read_in_parts(recording: str) -> bool:
         first, *others = utterances_of[recording]
-        return bool(others) or data.segments[first].start > _LONGEST_SEQUENTIAL
+        return bool(others) or data.segments[first].start > _MAX_SEQUENTIAL_SECONDS
 
     sequential = [
         name
         for name, info in found.recordings.items()
-        if not info.can_seek and info.seconds > _LONGEST_SEQUENTIAL and is_read_in_parts(name)
+        if not info.can_seek and info.seconds > _MAX_SEQUENTIAL_SECONDS and is_read_in_parts(name)
     ]
     data = keep_as_files(data, sequential, audio_dir)
 

@@ -73,13 +73,13 @@ def will_skip(optimizer: Any) -> bool:
 
 
 def parameters_of(optimizer: Any) -> list[Tensor]:
-    """The model's own, even where the optimiser steps fp32 copies of them."""
+    """List the model's parameters that an optimiser trains, and not their fp32 copies."""
     own = getattr(optimizer, "parameters", None)
     return own or [parameter for group in optimizer.param_groups for parameter in group["params"]]
 
 
 def set_gradient(parameter: Tensor, gradient: Tensor | None) -> None:
-    """An unscaled gradient would underflow in fp16, and torch takes no other type but this way."""
+    """Set a gradient that may be fp32 on an fp16 parameter, where it would underflow."""
     parameter.grad = None if gradient is None else torch.empty_like(parameter)
     if parameter.grad is not None and gradient is not None:
         parameter.grad.data = gradient.to(parameter.device)

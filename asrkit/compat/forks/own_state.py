@@ -20,7 +20,7 @@ class OwnState:
         self._not_ours: list[object] = []
 
     def begin(self, saved_elsewhere: list[object]) -> None:
-        """Call it once the fork is built. What it then holds unchanged may be an option's value,
+        """Note what the newly built fork holds. What stays unchanged may be an option's value,
         which a resumed run may change, and so is not saved.
         """
         self._at_start, self._not_ours = dict(self._attributes), saved_elsewhere
@@ -56,7 +56,7 @@ class OwnState:
             self.restore_late(name, value)
 
     def restore_late(self, name: str, value: Any) -> None:
-        """Many forks make their teacher in the first `update_core`, after the snapshot was read."""
+        """Load an attribute's saved state. Many forks make their teacher only in `update_core`."""
         if name in self._awaited and hasattr(value, "load_state_dict"):
             value.load_state_dict(self._awaited.pop(name))
 

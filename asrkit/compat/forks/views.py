@@ -102,7 +102,7 @@ class OptimizerView:
         self._optimizer.zero_grad()
 
     def state_dict(self) -> dict[str, Any]:
-        """Beside the optimiser's own."""
+        """Return the view's state, which is saved beside the optimiser's own."""
         rates = {"rate": self._optimizer.rate, "scheduled_rate": self._scheduled_rate}
         return rates | {"is_scheduled": self.is_scheduled, "has_stepped": self._has_stepped}
 
