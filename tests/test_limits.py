@@ -59,7 +59,7 @@ def test_a_flag_past_its_limit(toy, tmp_path, refusal, command, option):
     }.get(command, [command, toy / "text", tmp_path / "out"])
     said = refusal(*argv, *flags({option: 100_000_000}))
     most = re.search(f"--{option.replace('_', '-')}: must be at most ([0-9,]+),", said)[1]
-    assert f"| {most} " in (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
+    assert f"| {most} " in (ROOT / "docs" / "formats.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_a_large_model_gets_the_weights_that_it_would_have_had(monkeypatch):
 
 
 def test_the_shared_limits_are_stated():
-    page = (ROOT / "docs" / "limits.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "formats.md").read_text(encoding="utf-8")
     values = [value for name, value in vars(limits).items() if name.startswith("MAX_")]
     assert values and [value for value in values if f"| {value:,} " not in page] == []
 

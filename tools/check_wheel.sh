@@ -42,7 +42,7 @@ echo '. ./path.sh; echo "epochs: 3" >a.yaml; get_yaml.py a.yaml epochs' >old-rec
 asrkit adopt old-recipe
 [ "$(cd old-recipe && bash run.sh)" = 3 ]
 
-# As in docs/own_data.md, but for the epochs.
+# As in docs/train.md, but for the epochs.
 asrkit new my-recipe
 my-recipe/run.sh --data recordings.csv --normalize lower,punctuation --epochs 6
 asrkit transcribe --model my-recipe/exp/asr/model interview.mp3

@@ -1,4 +1,4 @@
-"""The largest values that several options share. docs/limits.md lists every limit."""
+"""The largest values that several options share. docs/formats.md lists every limit."""
 
 MAX_LAYERS = 1000
 MAX_WIDTH = 65_536  # of a layer, in units or channels

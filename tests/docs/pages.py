@@ -12,7 +12,7 @@ from tests.helpers import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("egs/*/*/RESULTS.md")])
 CODE, DATA = ("sh", "python"), ("text", "yaml", "csv")
-NEEDS = ("gpu", "cluster", "corpus", "peers")
+NEEDS = ("gpu", "cluster", "corpus", "peers", "network")
 FENCED = re.compile(r"^(?:<!-- (.*) -->\n)? *```(.*)\n((?s:.*?))^ *```$", re.MULTILINE)
 
 

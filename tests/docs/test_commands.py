@@ -20,8 +20,8 @@ WRITTEN_BY_HAND = [page for page in PAGES if page.name != "options.md"]
 # A page is followed from the top of a clone of its own, but for these.
 # Stand-ins for other pages, which these pages' own commands would refuse to replace
 MADE_BY_THE_PAGE = {"docs/data.md": "data/*/*", "docs/cluster.md": "dict.txt"}
-STARTS_IN = {"docs/cluster.md": "egs/demo/asr1", "docs/scripts.md": "egs/an4/classic"}
-NEED_THE_DEMO = ["docs/tutorial.md", "docs/cluster.md", "egs/demo/tts1/RESULTS.md"]
+STARTS_IN = {"docs/cluster.md": "egs/demo/asr1"}
+NEED_THE_DEMO = ["docs/recipes.md", "docs/cluster.md", "egs/demo/tts1/RESULTS.md"]
 ALONE = {name_of(block.page) for block in BLOCKS if block.is_run} - {*NEED_THE_DEMO}
 
 

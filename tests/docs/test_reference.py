@@ -53,6 +53,26 @@ def test_links_lead_somewhere(page):
             assert anchor in anchors, path
 
 
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\(docs/(\w+\.md)", prose_of(ROOT / "README.md"))
+    assert {*linked} == {page.name for page in ROOT.glob("docs/*.md")}
+
+
+def test_pages_that_messages_and_comments_name_exist():
+    sources = [*ROOT.glob("asrkit/**/*.py"), *ROOT.glob("utils/**/*.sh"), *ROOT.glob("tools/*.sh")]
+    text = "\n".join(source.read_text(encoding="utf-8") for source in sources)
+    named = {*re.findall(r"docs/\w+\.md", text)}
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
+
+
+def test_every_extra_is_explained():
+    project = (ROOT / "pyproject.toml").read_text()
+    section = project.partition("[project.optional-dependencies]")[2].partition("\n[")[0]
+    rows = table_of(ROOT / "docs/install.md", "extra")
+    listed = [name for names, _ in rows for name in spans_of(names)]
+    assert sorted(listed) == sorted(re.findall(r"^([\w-]+) = ", section, re.MULTILINE))
+
+
 def test_the_layers_on_the_page_are_those_that_are_checked():
     contract = re.search(r"layers = \[(.*?)\]", (ROOT / "pyproject.toml").read_text(), re.DOTALL)[1]
     rows = re.findall(r'"(.*)"', contract)[:0:-1]  # without __main__
