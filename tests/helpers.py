@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import re
 import resource
 import sys
 import time
@@ -15,6 +16,7 @@ import torch
 
 import asrkit.commands.training.running
 from asrkit.bin.main import main
+from asrkit.commands.training.asr_objectives import ObjectiveChoice, Stack
 from asrkit.config import Settings
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
@@ -24,7 +26,6 @@ from asrkit.formats.data_json import read_data_json, write_data_json
 from asrkit.formats.utterances import Label, Utterance
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.tts.choice import TTS_OPTIONS
-from asrkit.objectives.cycle import Cycle
 from asrkit.objectives.supervised import HybridObjective
 from asrkit.objectives.task import AsrTask
 from asrkit.training.optimizer import OptimizerOptions
@@ -138,10 +139,20 @@ class Toy:
     def hybrid(self, plan, model=None, **options):
         return HybridObjective(self.task(plan, model), HybridObjective.Options(**options))
 
+    def stack(self, objective, plan=([0, 1], [2, 3]), model=None, task=None, **options):
+        """What asr-train would build. Every stream that it opens is the training set."""
+        if re.search("teacher|ict|label", objective):
+            options = {"unlabeled_json": self / "train.json"} | options
+        given = {name: str(value) for name, value in options.items() if value is not None}
+        settings = Settings.from_stored(given | {"objective": objective}, "a test")
+        stack = Stack.chosen(settings, named_family("conformer"))
+        settings.refuse_unknown([ObjectiveChoice, *stack.options])
+        return stack.build(task or self.task(list(plan), model), settings)
+
     def cycle(self, synthesisers, plan=([0, 1], [2, 3]), model=None, **changes):
         options = {"tts_model": synthesisers / "monotonic" / "model.loss.best"}
         options |= {"unpaired_json": self / "train.json", "unpaired_text": self / "dev.txt"}
-        return Cycle(self.task(list(plan), model), Cycle.Options(**options | changes))
+        return self.stack("cycle", plan, model, **options | changes)
 
     def tts_train(self, outdir, name, **changes):
         shared = {k: v for k, v in self._asr_options(outdir).items() if "num_save" not in k}

@@ -10,22 +10,21 @@ from torch import Tensor
 from asrkit.config import option
 from asrkit.data.batch import TwoViewBatch
 from asrkit.errors import UserError
-from asrkit.families.task import AsrTask
 from asrkit.models.losses import for_each_row
-from asrkit.models.padding import Encoded
-from asrkit.objectives.teacher import TeacherObjective
+from asrkit.objectives.self_training import SelfTraining
+from asrkit.objectives.task import AsrTask
 from asrkit.search.ctc import best_paths
 from asrkit.training.clock import Clock
-from asrkit.training.objective import Term
+from asrkit.training.objective import Objective, Term
 
 
-class MeanTeacher(TeacherObjective):
+class MeanTeacher(SelfTraining):
     """The student, on augmented speech, matches the teacher (Tarvainen and Valpola 2017)."""
 
     teacher_view = "aligned"
 
     @dataclass(frozen=True)
-    class Options(TeacherObjective.Options):
+    class Options(SelfTraining.Options):
         """Consistency: mean_teacher and ict"""
 
         consistency_weight: float = option(
@@ -80,8 +79,11 @@ class MeanTeacher(TeacherObjective):
 
     options: Options
 
-    def __init__(self, task: AsrTask, options: Options) -> None:
-        super().__init__(task, options)
+    def __init__(self, objective: Objective, task: AsrTask, options: Options) -> None:
+        if not task.model.has_ctc:
+            cure = "Raise mtlalpha above 0, or choose the objective pseudo_label."
+            raise UserError("this teacher labels speech with CTC", cure=cure)
+        super().__init__(objective, task, options)
         self.terms["loss_consistency"] = Term()
         self._updates_since_ramp = 0
 
@@ -103,18 +105,19 @@ class MeanTeacher(TeacherObjective):
         super().after_update(clock)
         self._updates_since_ramp += clock.epoch >= self.options.consistency_rampup_starts
 
-    def collapse(self, recent: Mapping[str, float], clock: Clock) -> str | None:
+    def must_emit_tokens(self, clock: Clock) -> bool:
         """Until the ramp ends, a model trained from scratch may rightly emit only blanks."""
-        is_ramped = clock.epoch >= self.options.consistency_rampup_ends
-        return super().collapse(recent, clock) if is_ramped else None
+        return clock.epoch >= self.options.consistency_rampup_ends
 
     def unlabeled_counts(self, batch: TwoViewBatch) -> dict[str, float]:
-        values = self._frames(self.student_lengths(batch)) * len(self.vocabulary)
+        values = self._frames(self.student_lengths(batch)) * len(self.task.vocabulary)
         return {"loss_consistency": values, "consistency_weight": len(batch)}
 
     def unlabeled_sums(
-        self, batch: TwoViewBatch, clock: Clock, taught: Encoded, log_probs: Tensor
+        self, batch: TwoViewBatch, clock: Clock
     ) -> tuple[dict[str, Tensor], list[list[int]]]:
+        taught = self.teacher.encode(batch)
+        log_probs = self.teacher.ctc_log_probs(taught)
         features, target = self.input_and_target(batch.features, log_probs.exp())
         encoded = self.model.encoder(features, self.student_lengths(batch))
         errors = (self.model.ctc_log_probs(encoded.frames).exp() - target).square().sum(dim=-1)
@@ -122,13 +125,13 @@ class MeanTeacher(TeacherObjective):
             "loss_consistency": errors.masked_fill(~encoded.padding.valid, 0).sum(),
             "consistency_weight": for_each_row(self.options.weight_at(clock.epoch), batch),
         }
-        return sums, best_paths(log_probs, taught.lengths, self.vocabulary.blank)
+        return sums, best_paths(log_probs, taught.lengths, self.task.vocabulary.blank)
 
     def student_lengths(self, batch: TwoViewBatch) -> Tensor:
         return batch.feature_lengths
 
     def input_and_target(self, features: Tensor, posteriors: Tensor) -> tuple[Tensor, Tensor]:
-        """What the student hears, and what it should answer."""
+        """Return the student's input, and the posteriors that it should give for it."""
         return features, posteriors
 
     def get_extra_state(self) -> int:

@@ -7,24 +7,22 @@ from torch import Tensor
 
 from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TwiceAugmentedBatch
-from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.stream import BatchStream
 from asrkit.errors import UserError
-from asrkit.families.hybrid.objective import HybridObjective
-from asrkit.families.task import AsrTask
-from asrkit.models.padding import Encoded
+from asrkit.objectives.method import Method
+from asrkit.objectives.task import AsrTask, speech_of
 from asrkit.training.clock import Clock
-from asrkit.training.objective import Term
+from asrkit.training.objective import MAIN, Objective, Term
 
 
-class ConsistencyRegularizedCtc(HybridObjective):
-    """The hybrid loss on two augmented views of each utterance, which also teach each other.
+class ConsistencyRegularizedCtc(Method):
+    """The loss on two augmented views of each utterance, which also teach each other.
 
     In every frame, a view's CTC posteriors are drawn towards the other's by their KL divergence.
     """
 
     @dataclass(frozen=True)
-    class Options(HybridObjective.Options):
+    class Options(Method.Options):
         """Consistency-regularised CTC: cr_ctc"""
 
         cr_ctc_weight: float = option(
@@ -39,11 +37,12 @@ class ConsistencyRegularizedCtc(HybridObjective):
 
     options: Options
 
-    def __init__(self, task: AsrTask, options: Options) -> None:
+    def __init__(self, objective: Objective, task: AsrTask, options: Options) -> None:
         if not task.model.has_ctc:
             raise UserError("cr_ctc needs CTC", cure="Raise mtlalpha above 0.")
-        super().__init__(replace(task, stream=_augmented_twice(task.stream)), options)
-        self.terms["loss_cr"] = Term(options.cr_ctc_weight * self.model.ctc_share)
+        super().__init__(objective, task, options)
+        self.streams[MAIN] = augmented_twice(self.streams[MAIN])
+        self.terms["loss_cr"] = Term(options.cr_ctc_weight * self.supervised.ctc_weight)
 
     def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
         weights = super().weights(counts, clock)
@@ -51,24 +50,19 @@ class ConsistencyRegularizedCtc(HybridObjective):
             weights["loss_cr"] *= clock.updates / warmup
         return weights
 
-    def counts(self, batch: SpeechBatch) -> dict[str, float]:
-        counts = super().counts(batch)
-        if isinstance(batch, TwiceAugmentedBatch):
-            counts["loss_cr"] = len(batch)
-        return counts
+    def own_counts(self, batch: SpeechBatch) -> dict[str, float]:
+        return {"loss_cr": len(batch)} if isinstance(batch, TwiceAugmentedBatch) else {}
 
-    def ctc_sums(
-        self, batch: SpeechBatch, encoded: Encoded, log_probs: Tensor
-    ) -> dict[str, Tensor]:
-        sums = super().ctc_sums(batch, encoded, log_probs)
-        if isinstance(batch, TwiceAugmentedBatch):
-            target = batch.of_other_view(log_probs.detach())
-            divergences = (target.exp() * (target - log_probs)).sum(dim=-1)
-            sums["loss_cr"] = divergences.masked_fill(~encoded.padding.valid, 0).sum()
-        return sums
+    def own_sums(self, batch: SpeechBatch, clock: Clock) -> dict[str, Tensor]:
+        if not isinstance(batch, TwiceAugmentedBatch):
+            return {}
+        outputs = self.outputs(batch)
+        target = batch.of_other_view(outputs.ctc_log_probs.detach())
+        divergences = (target.exp() * (target - outputs.ctc_log_probs)).sum(dim=-1)
+        return {"loss_cr": divergences.masked_fill(~outputs.encoded.padding.valid, 0).sum()}
 
 
-def _augmented_twice(stream: BatchStream) -> BatchStream:
-    assert isinstance(stream.corpus, SpeechCorpus)
-    corpus = replace(stream.corpus, augments_twice=True)
+def augmented_twice(stream: BatchStream) -> BatchStream:
+    """Return the stream with two views of each utterance."""
+    corpus = replace(speech_of(stream), augments_twice=True)
     return BatchStream(corpus, stream.plan, stream.options, stream.share, stream.name)

@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +17,17 @@ from asrkit.data.plan import BatchOptions
 from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
 from asrkit.data.stream import BatchStream
 from asrkit.errors import UserError
-from asrkit.families.hybrid.objective import HybridObjective
 from asrkit.families.interface import SamplerName
-from asrkit.families.task import AsrTask
 from asrkit.formats.vocabulary import path_length
 from asrkit.models.batch_norm import unrecorded_statistics
 from asrkit.models.tts.interface import SynthesisOptions, TtsInput
+from asrkit.objectives.method import Method
 from asrkit.objectives.policy import nbest_policy_loss, policy_loss, with_worst_costs
 from asrkit.objectives.reward import Costs, RewardCheck, RewardModel, StoredTargets
+from asrkit.objectives.task import AsrTask, speech_of
 from asrkit.search.sampling import CtcNbest, Sampler, Samples
 from asrkit.training.clock import Clock
-from asrkit.training.objective import OptimizerSpec, Term
+from asrkit.training.objective import Objective, OptimizerSpec, Term
 from asrkit.training.optimizer import OptimizerOptions
 from asrkit.weights.trained import load_lm, load_tts
 
@@ -39,11 +38,13 @@ _MAX_VOICES = 1000
 _CHECKED_UTTERANCES = 300
 
 
-class Cycle(HybridObjective):
-    """The hybrid loss on paired data, and losses through a TTS on speech alone and text alone."""
+class Cycle(Method):
+    """Adds losses through a TTS, on speech alone and on text alone."""
+
+    needs_trained_model = True
 
     @dataclass(frozen=True)
-    class Options(HybridObjective.Options, SpeakerOptions):
+    class Options(SpeakerOptions):
         """The ASR-TTS cycle, which tts-model adds to the objective"""
 
         tts_model: Path = option(help="The TTS's weights, with its model.json beside them.")
@@ -112,7 +113,6 @@ class Cycle(HybridObjective):
         )
 
         def __post_init__(self) -> None:
-            super().__post_init__()
             if not (self.unpaired_json or self.unpaired_text):
                 raise UserError("the cycle needs unpaired-json, unpaired-text or both")
             if self.reward_json and not self.reward_model:
@@ -120,12 +120,11 @@ class Cycle(HybridObjective):
 
     options: Options
 
-    def __init__(self, task: AsrTask, options: Options) -> None:
-        super().__init__(task, options)
-        if self.model.own_terms:
+    def __init__(self, objective: Objective, task: AsrTask, options: Options) -> None:
+        super().__init__(objective, task, options)
+        if "loss_transducer" in self.terms:
             raise UserError("the cycle trains CTC and attention, and not this model's own head")
         self.add_module(_STORED_AS, _load_reward_model(task, options))
-        self._task = task
         self._voices: dict[str, SpeakerEmbeddings] = {}
         self.synthesis = SynthesisOptions(temperature=options.cycle_temperature)
         # At weight 0 a stream would still move batch statistics and use up dropout's draws.
@@ -144,32 +143,33 @@ class Cycle(HybridObjective):
     def networks(self) -> dict[str, nn.Module]:
         return super().networks() | {"tts": self.reward_model.tts}
 
-    def counts(self, batch: Any) -> dict[str, float]:
+    def own_counts(self, batch: Any) -> dict[str, float]:
         if batch.stream == SPEECH:
             return dict.fromkeys(("loss_policy", "cycle_cost", "cycle_unaligned"), len(batch))
         if batch.stream == TEXT:
-            counts = {"loss_ctc_text": len(batch), "loss_att_text": self.attention_count(batch)}
+            attended = self.supervised.attention_count(batch)
+            counts = {"loss_ctc_text": len(batch), "loss_att_text": attended}
             watched = dict.fromkeys(("ctc_too_short_text", "cycle_cut_off"), len(batch))
             return {**{name: n for name, n in counts.items() if name in self.terms}, **watched}
         if batch.stream == PAIRED:
             return {"loss_tts": int(batch.feature_lengths[self._alignable(batch)].sum())}
-        return super().counts(batch)
+        return {}
 
-    def sums(self, batch: Any, clock: Clock) -> dict[str, Tensor]:
+    def own_sums(self, batch: Any, clock: Clock) -> dict[str, Tensor]:
         own = {SPEECH: self._speech_sums, TEXT: self._text_sums, PAIRED: self._tts_sums}
-        return own[batch.stream](batch) if batch.stream in own else super().sums(batch, clock)
+        return own[batch.stream](batch) if batch.stream in own else {}
 
     def before_first_update(self, batch: SpeechBatch) -> None:
         super().before_first_update(batch)
-        if SPEECH in self.streams and self._task.validation:
-            self._report_ranking(self._task.validation)
+        if SPEECH in self.streams and self.task.validation:
+            self._report_ranking(self.task.validation)
 
     # Speech alone
 
     def _add_speech(self, path: Path, weight: float) -> None:
         frames = self.options.unpaired_batch_frames_in
         batching = BatchOptions(batch_frames_in=frames) if frames else None
-        self.streams[SPEECH] = self._task.open_stream(SPEECH, path, batching, "stored")
+        self.streams[SPEECH] = self.task.open_stream(SPEECH, path, batching, "stored")
         self._voices[SPEECH] = self._voices_of(self.streams[SPEECH])
         self._targets = self._read_targets(self.options.reward_json)
         self.terms["loss_policy"] = Term(weight)
@@ -179,14 +179,15 @@ class Cycle(HybridObjective):
         if not (path and self.reward_model.scorer):
             return None
         targets = StoredTargets(path, self.reward_model.scorer.model, self.options.xvector_scp)
-        targets.require(each.id for each in _speech_of(self.streams[SPEECH]).utterances)
+        targets.require(each.id for each in speech_of(self.streams[SPEECH]).utterances)
         return targets
 
     def _sampler(self) -> Sampler:
         return self.model.sampler(self.options.cycle_sampler)
 
     def _sample(self, batch: TwoViewBatch) -> Samples:
-        sampler, encoded, count = self._sampler(), self.encode(batch), self.options.cycle_samples
+        sampler, count = self._sampler(), self.options.cycle_samples
+        encoded = self.supervised.encode(batch)
         if not isinstance(sampler, CtcNbest):
             return sampler(encoded, count)
         # The reward can only choose, and under augmentation the truth is often not on the list.
@@ -197,13 +198,13 @@ class Cycle(HybridObjective):
     def _sample_and_score(
         self, batch: TwoViewBatch, voices: SpeakerEmbeddings
     ) -> tuple[Samples, Costs, Tensor]:
-        """And the frames that each utterance's costs are shared among."""
+        """Return the samples, their costs, and the frames over which those are averaged."""
         samples = self._sample(batch)
         if self._targets:
-            heard = self._targets.of(batch.ids)
+            target = self._targets.of(batch.ids)
         else:
-            heard = batch.teacher_features, batch.teacher_lengths, voices.of(batch.ids)
-        return samples, self.reward_model.costs(samples.transcripts, *heard), heard[1]
+            target = batch.teacher_features, batch.teacher_lengths, voices.of(batch.ids)
+        return samples, self.reward_model.costs(samples.transcripts, *target), target[1]
 
     def _speech_sums(self, batch: TwoViewBatch) -> dict[str, Tensor]:
         samples, scored, frames = self._sample_and_score(batch, self._voices[SPEECH])
@@ -223,7 +224,7 @@ class Cycle(HybridObjective):
     def _report_ranking(self, validation: BatchStream) -> None:
         """Sample as training will, with dropout and augmentation, from speech that has its text."""
         corpus = dataclasses.replace(
-            _speech_of(validation), preprocess=self._task.preprocess, teacher_view="stored"
+            speech_of(validation), preprocess=self.task.preprocess, teacher_view="stored"
         )
         if self._targets and self._targets.lacking(each.id for each in corpus.utterances):
             logger.warning("reward-json lacks some of the validation set: the reward is not tested")
@@ -242,11 +243,13 @@ class Cycle(HybridObjective):
     # Text alone
 
     def _add_text(self, path: Path, weight: float) -> None:
-        corpus = TextCorpus.read_speakable(path, self.vocabulary, self.options.unpaired_text_maxlen)
+        corpus = TextCorpus.read_speakable(
+            path, self.task.vocabulary, self.options.unpaired_text_maxlen
+        )
         order, size = range(len(corpus.sentences)), self.options.unpaired_text_batch_size
         order_by_length = sorted(order, key=lambda index: -len(corpus.sentences[index]))
         plan = [order_by_length[start : start + size] for start in order[::size]]
-        main = self._task.stream
+        main = self.task.stream
         self.streams[TEXT] = BatchStream(corpus, plan, main.options, main.share, TEXT)
         speech = self._voices.get(SPEECH)
         self.lent_voices = speech.spread(_MAX_VOICES) if speech else self.reward_model.like.clone()
@@ -257,7 +260,7 @@ class Cycle(HybridObjective):
     def _text_sums(self, batch: TextBatch) -> dict[str, Tensor]:
         spoken, cut_off = self.speak(batch)
         with unrecorded_statistics(self.model):  # those of real speech are what decoding needs
-            sums = self.supervised_sums(spoken, self.encode(spoken))
+            sums = self.supervised.supervised_sums(spoken, self.supervised.encode(spoken))
         nothing = spoken.features.new_zeros(())
         names = [name for name in ("loss_ctc", "loss_att") if name in self.terms]
         renamed = {f"{name}_text": sums.get(name, nothing) for name in [*names, "ctc_too_short"]}
@@ -270,7 +273,7 @@ class Cycle(HybridObjective):
         with self.reward_model.inference_mode() as tts:
             speeches = tts.synthesize(text, self.synthesis)
         rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        matrices = [self._task.preprocess(s.features.cpu().numpy(), rng) for s in speeches]
+        matrices = [self.task.preprocess(s.features.cpu().numpy(), rng) for s in speeches]
         # Even a TTS that stops at once must leave the encoder a frame.
         shortest = self.model.encoder.shortest_input
         features, lengths = pad_matrices(
@@ -287,8 +290,8 @@ class Cycle(HybridObjective):
     # The TTS's own training
 
     def _add_tts_training(self) -> None:
-        main = self._task.stream
-        corpus = SpeechCorpus(_speech_of(main).utterances)
+        main = self.task.stream
+        corpus = SpeechCorpus(speech_of(main).utterances)
         self.streams[PAIRED] = BatchStream(corpus, main.plan, main.options, main.share, PAIRED)
         self._voices[PAIRED] = self._voices_of(main)
         optimizer = OptimizerOptions(opt="adam", lr=self.options.tts_lr)
@@ -309,24 +312,7 @@ class Cycle(HybridObjective):
 
     def _voices_of(self, stream: BatchStream) -> SpeakerEmbeddings:
         size = self.reward_model.like.size(1)
-        return SpeakerEmbeddings(_speech_of(stream).utterances, self.options.xvector_scp, size)
-
-
-@cache
-def with_cycle(kind: type[HybridObjective]) -> type[Cycle]:
-    """An objective that has the cycle's losses beside those of `kind`, and both's options."""
-    if issubclass(kind, Cycle):
-        return kind
-    if issubclass(Cycle, kind):
-        return Cycle
-    options = type("Options", (Cycle.Options, kind.Options), {"__doc__": Cycle.Options.__doc__})
-    members: dict[str, type] = {"Options": dataclass(frozen=True)(options)}
-    return type(f"{kind.__name__}WithCycle", (Cycle, kind), members)
-
-
-def _speech_of(stream: BatchStream) -> SpeechCorpus:
-    assert isinstance(stream.corpus, SpeechCorpus)
-    return stream.corpus
+        return SpeakerEmbeddings(speech_of(stream).utterances, self.options.xvector_scp, size)
 
 
 def _load_reward_model(task: AsrTask, options: Cycle.Options) -> RewardModel:

@@ -1,18 +1,23 @@
 """Learning from labels that were made beforehand, as by another model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from asrkit.data.corpus import SpeechCorpus
+from torch import Tensor
+
+from asrkit.data.batch import SpeechBatch
 from asrkit.errors import UserError
-from asrkit.families.hybrid.objective import HybridObjective
-from asrkit.families.task import AsrTask
 from asrkit.formats.data_json import require_labels
 from asrkit.formats.utterances import UNLABELLED
+from asrkit.objectives.cr_ctc import augmented_twice
+from asrkit.objectives.method import Method
+from asrkit.objectives.task import AsrTask, speech_of
 from asrkit.objectives.unlabeled import UNLABELED, UnlabeledOptions
+from asrkit.training.clock import Clock
+from asrkit.training.objective import MAIN, Objective
 
 
-class FixedLabels(HybridObjective):
-    """The hybrid loss over a batch of transcripts and a batch of labels together.
+class FixedLabels(Method):
+    """The held objective, on a batch of transcripts and a batch of labels together.
 
     Unlike training on the union of the two sets, this has a teacher method's batches and epochs.
     """
@@ -21,13 +26,24 @@ class FixedLabels(HybridObjective):
     class Options(UnlabeledOptions):
         """Labels that were made beforehand: fixed_labels"""
 
-    def __init__(self, task: AsrTask, options: Options) -> None:
-        super().__init__(task, options)
+    def __init__(self, objective: Objective, task: AsrTask, options: Options) -> None:
+        super().__init__(objective, task, options)
         path = options.unlabeled_json
-        self.streams[UNLABELED] = stream = task.open_stream(UNLABELED, path, options.batching())
-        assert isinstance(stream.corpus, SpeechCorpus)
-        if (stream.corpus.table.column("vocabulary_size") == UNLABELLED).any():
+        stream = task.open_stream(UNLABELED, path, options.batching())
+        if (speech_of(stream).table.column("vocabulary_size") == UNLABELLED).any():
             cause = "fixed_labels needs a label for each utterance"
             raise UserError(cause, where=path, cure="Make them with `asrkit label`.")
         if not task.model.tokenizer:  # a model with tokens of its own has spelt them anew
-            require_labels(stream.corpus.table, task.vocabulary, path)
+            require_labels(speech_of(stream).table, task.vocabulary, path)
+        has_two_views = speech_of(self.streams[MAIN]).augments_twice
+        self.streams[UNLABELED] = augmented_twice(stream) if has_two_views else stream
+
+    def counts(self, batch: SpeechBatch) -> dict[str, float]:
+        return super().counts(_as_transcripts(batch))
+
+    def sums(self, batch: SpeechBatch, clock: Clock) -> dict[str, Tensor]:
+        return super().sums(_as_transcripts(batch), clock)
+
+
+def _as_transcripts(batch: SpeechBatch) -> SpeechBatch:
+    return replace(batch, stream=MAIN) if batch.stream == UNLABELED else batch

@@ -10,35 +10,33 @@ from torch import Tensor
 from asrkit.config import option
 from asrkit.config.limits import MAX_BEAM
 from asrkit.data.batch import SpeechBatch, TwoViewBatch, pad_tokens
-from asrkit.data.corpus import SpeechCorpus
-from asrkit.families.task import AsrTask
 from asrkit.models.ctc_loss import ctc_losses
 from asrkit.models.padding import Encoded
 from asrkit.objectives.label_balance import LabelBalance
-from asrkit.objectives.teacher import TeacherObjective
+from asrkit.objectives.self_training import SelfTraining
+from asrkit.objectives.task import AsrTask, speech_of
 from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Hypothesis
 from asrkit.search.options import DecodeOptions
 from asrkit.training.clock import Clock
-from asrkit.training.objective import MAIN, Term
+from asrkit.training.objective import MAIN, Objective, Term
 from asrkit.training.teacher import Frozen
 from asrkit.weights.trained import load_lm
 
-_USUAL_DECAY = 0.999
 _PSEUDO_TERMS = {
     name: f"{name}_pseudo"
     for name in ("loss_ctc", "loss_att", "loss_ctc_intermediate", "loss_transducer")
 }
 
 
-class PseudoLabel(TeacherObjective):
+class PseudoLabel(SelfTraining):
     """The teacher transcribes clean speech, and the student learns that from augmented speech."""
 
     teacher_view = "clean"
-    needs_ctc = False
+    needs_trained_model = True
 
     @dataclass(frozen=True)
-    class Options(TeacherObjective.Options):
+    class Options(SelfTraining.Options):
         """Pseudo-labels: pseudo_label. The teacher's decay is 0.999 if not given"""
 
         pseudo_label_weight: float = option(
@@ -78,27 +76,24 @@ class PseudoLabel(TeacherObjective):
 
     options: Options
 
-    def __init__(self, task: AsrTask, options: Options) -> None:
-        super().__init__(task, options)
+    def __init__(self, objective: Objective, task: AsrTask, options: Options) -> None:
+        super().__init__(objective, task, options)
         for labelled, pseudo in _PSEUDO_TERMS.items():
             if labelled in self.terms:
                 self.terms[pseudo] = Term(options.pseudo_label_weight * self.terms[labelled].weight)
-        self.balance = (
-            None if self.model.own_terms else _balance_for(task, options.pseudo_label_balance)
-        )
+        self.balance = None
+        if "loss_transducer" not in self.terms:  # whose search takes no bias
+            self.balance = _balance_for(task, options.pseudo_label_balance)
         lms = LanguageModels()
         if options.pseudo_label_lm:
             self.lm = Frozen(load_lm(options.pseudo_label_lm, task.vocabulary))
             lms = LanguageModels(self.lm.model)
-        self._decoding = self._decoding_with_lm() if any(lms) else self._greedy_decoding()
+        self._decoding = self._decoding_with_lm() if any(lms) else self.teacher.greedy
         self._search = self.teacher.model.search(self._decoding, lms, ctc_bias=self.balance)
 
     @property
     def unlabeled_weight(self) -> float:
         return self.options.pseudo_label_weight
-
-    def _greedy_decoding(self) -> DecodeOptions:
-        return DecodeOptions(search="greedy" if self.model.has_ctc else "beam", beam_size=1)
 
     def _decoding_with_lm(self) -> DecodeOptions:
         options, has_ctc = self.options, self.model.has_ctc
@@ -110,8 +105,9 @@ class PseudoLabel(TeacherObjective):
             penalty=options.pseudo_label_penalty,
         )
 
-    def teacher_log_probs(self, frames: Tensor) -> Tensor:
-        log_probs = super().teacher_log_probs(frames)
+    def teacher_log_probs(self, taught: Encoded) -> Tensor:
+        """Return the teacher's CTC scores with the balance's bias: (batch, frames, vocabulary)."""
+        log_probs = self.teacher.ctc_log_probs(taught)
         return self.balance(log_probs) if self.balance else log_probs
 
     def after_update(self, clock: Clock) -> None:
@@ -119,11 +115,9 @@ class PseudoLabel(TeacherObjective):
         if self.balance:
             self.balance.adjust()
 
-    def teacher_decay(self, clock: Clock) -> float:
-        return _USUAL_DECAY if self.options.decay is None else self.options.decay
-
-    def counts(self, batch: SpeechBatch) -> dict[str, float]:
-        return super().counts(batch) | ({"utterances": len(batch)} if batch.stream == MAIN else {})
+    def own_counts(self, batch: SpeechBatch) -> dict[str, float]:
+        utterances = {"utterances": len(batch)} if batch.stream == MAIN else {}
+        return super().own_counts(batch) | utterances
 
     def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
         weights = super().weights(counts, clock)
@@ -138,54 +132,48 @@ class PseudoLabel(TeacherObjective):
         return dict.fromkeys([*terms, "labels_kept"], len(batch))
 
     def unlabeled_sums(
-        self, batch: TwoViewBatch, clock: Clock, taught: Encoded, log_probs: Tensor
+        self, batch: TwoViewBatch, clock: Clock
     ) -> tuple[dict[str, Tensor], list[list[int]]]:
-        best = self._best_hypotheses(taught)
-        labels = [[t for t in each.tokens if t not in self.vocabulary.special] for each in best]
+        taught = self.teacher.encode(batch)
+        with self.teacher.inference_mode():
+            found = self._search(taught)
+        labels = self.teacher.best_labels(found)
         if self.balance:
             self.balance.observe(labels, int(batch.teacher_lengths.sum()))
-        kept = self._rows_to_keep(labels, best, log_probs, taught.lengths)
+        kept = self._rows_to_keep(labels, found, taught)
         learnt = {}
         if kept:
             labelled = batch.relabelled(kept, [labels[row] for row in kept])
-            learnt = self.supervised_sums(labelled, self.encode(labelled))
-        nothing = log_probs.new_zeros(())
+            learnt = self.supervised.supervised_sums(labelled, self.supervised.encode(labelled))
+        nothing = taught.frames.new_zeros(())
         sums = {
             new: learnt.get(old, nothing) for old, new in _PSEUDO_TERMS.items() if new in self.terms
         }
         return sums | {"labels_kept": torch.tensor(len(kept))}, labels
 
-    def _best_hypotheses(self, taught: Encoded) -> list[Hypothesis]:
-        with self.teacher.inference_mode():
-            return [nbest[0] if nbest else Hypothesis([], 0.0) for nbest in self._search(taught)]
-
     def _rows_to_keep(
-        self, labels: list[list[int]], best: list[Hypothesis], log_probs: Tensor, lengths: Tensor
+        self, labels: list[list[int]], found: list[list[Hypothesis]], taught: Encoded
     ) -> list[int]:
-        """Empty labels are never learnt: they are the road to a model that says nothing."""
+        """Empty labels are never learnt, since they lead to a model that says nothing."""
         rows = [row for row, label in enumerate(labels) if label]
-        if not (rows and self.options.pseudo_label_confidence):
+        if not (rows and (least := self.options.pseudo_label_confidence)):
             return rows
-        if self.model.has_ctc:
-            confidences = self._ctc_confidences(labels, log_probs, lengths)
-        else:
-            confidences = [each.confidence(self._decoding.penalty) for each in best]
-        return [row for row in rows if confidences[row] >= self.options.pseudo_label_confidence]
+        if not self.model.has_ctc:
+            return [r for r in rows if found[r][0].confidence(self._decoding.penalty) >= least]
+        confidences = self._ctc_confidences(labels, taught)
+        return [row for row in rows if confidences[row] >= least]
 
-    def _ctc_confidences(
-        self, labels: list[list[int]], log_probs: Tensor, lengths: Tensor
-    ) -> list[float]:
-        tokens, counts = pad_tokens(labels)
-        targets, blank = tokens.to(log_probs.device), self.vocabulary.blank
-        losses = ctc_losses(log_probs, targets, lengths, counts, blank)
+    def _ctc_confidences(self, labels: list[list[int]], taught: Encoded) -> list[float]:
+        log_probs, (tokens, counts) = self.teacher_log_probs(taught), pad_tokens(labels)
+        targets, blank = tokens.to(log_probs.device), self.task.vocabulary.blank
+        losses = ctc_losses(log_probs, targets, taught.lengths, counts, blank)
         return (-losses.cpu() / counts.clamp(min=1)).exp().tolist()
 
 
 def _balance_for(task: AsrTask, rate: float) -> LabelBalance | None:
     if not (rate and task.model.has_ctc):
         return None
-    assert isinstance(task.stream.corpus, SpeechCorpus)
-    labelled = task.stream.corpus.utterances
+    labelled = speech_of(task.stream).utterances
     transcripts = [utterance.token_ids for utterance in labelled]
     frames = sum(utterance.frames for utterance in labelled)
     return LabelBalance(len(task.vocabulary), transcripts, frames, rate)

@@ -18,7 +18,7 @@ from asrkit.families.hybrid.model import HybridModel
 from asrkit.families.interface import Family
 from asrkit.models.ctc_loss import ctc_losses
 from asrkit.models.initialization import admin_profiling
-from asrkit.models.losses import for_each_row, prior_cross_entropy, smoothed_divergence
+from asrkit.models.losses import prior_cross_entropy, smoothed_divergence
 from asrkit.models.padding import Encoded
 from asrkit.models.rnn_decoder import RnnDecoder
 from asrkit.objectives.error_rates import ErrorRates
@@ -31,7 +31,6 @@ from asrkit.search.ctc import best_paths
 from asrkit.search.options import DecodeOptions
 from asrkit.training.clock import Clock
 from asrkit.training.objective import Objective, Term
-from asrkit.training.teacher import AverageOptions, Teacher
 
 logger = logging.getLogger(__name__)
 
@@ -42,7 +41,7 @@ class HybridObjective(Objective):
     model: HybridModel
 
     @dataclass(frozen=True)
-    class Options(AverageOptions):
+    class Options:
         """Loss"""
 
         lsm_weight: float = option(
@@ -79,8 +78,6 @@ class HybridObjective(Objective):
         self.options = options
         self.vocabulary = task.vocabulary
         self._rates = ErrorRates(task.vocabulary, options.report_cer, options.report_wer)
-        if options.decay is not None:
-            self.teacher = Teacher(task.model)
         self.ctc_weight = ctc_share = task.model.ctc_share
         if self.model.ctc:
             self.terms["loss_ctc"] = Term(ctc_share)
@@ -131,13 +128,10 @@ class HybridObjective(Objective):
             counts["loss_ctc_intermediate"] = counts["loss_ctc"]
         if "loss_unigram" in self.terms:
             counts["loss_unigram"] = utterances
-        return counts | ({"ema_decay": utterances} if self.teacher and self.training else {})
+        return counts
 
     def sums(self, batch: SpeechBatch, clock: Clock) -> dict[str, Tensor]:
-        sums = self.supervised_sums(batch, self.encode(batch))
-        if self.teacher and self.training:
-            sums["ema_decay"] = for_each_row(self.teacher_decay(clock), batch)
-        return sums
+        return self.supervised_sums(batch, self.encode(batch))
 
     def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
         weights = super().weights(counts, clock)
@@ -176,15 +170,6 @@ class HybridObjective(Objective):
         self.model.adapt_to(batch)
         if self.model.uses_admin:
             self._profile_for_admin(batch)
-        if self.teacher:
-            self.teacher.follow(decay=0)
-
-    def after_update(self, clock: Clock) -> None:
-        if self.teacher:
-            self.teacher.follow(self.teacher_decay(clock))
-
-    def teacher_decay(self, clock: Clock) -> float:
-        return self.options.decay or 0.0
 
     def symptoms(self, validation: Mapping[str, float]) -> list[str]:
         if validation.get("ctc_empty", 0) < 1:

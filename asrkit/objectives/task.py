@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from asrkit.data.corpus import TeacherView
+import torch
+
+from asrkit.data.corpus import SpeechCorpus, TeacherView
 from asrkit.data.plan import BatchOptions
 from asrkit.data.stream import BatchStream
 from asrkit.families.interface import AsrModel
@@ -32,3 +34,10 @@ class AsrTask:
     preprocess: Preprocess = Preprocess()  # with the run's augmentation
     validation: BatchStream | None = None
     recorded: frozenset[str] = frozenset()  # where some utterances are synthetic, the others
+    device: torch.device = torch.device("cpu")  # to which the updater will move the objective
+
+
+def speech_of(stream: BatchStream) -> SpeechCorpus:
+    """Return the corpus of a stream of speech."""
+    assert isinstance(stream.corpus, SpeechCorpus)
+    return stream.corpus

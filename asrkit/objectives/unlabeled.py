@@ -5,13 +5,12 @@ from pathlib import Path
 
 from asrkit.config import option
 from asrkit.data.plan import BatchOptions
-from asrkit.families.hybrid.objective import HybridObjective
 
 UNLABELED = "unlabeled"
 
 
 @dataclass(frozen=True)
-class UnlabeledOptions(HybridObjective.Options):
+class UnlabeledOptions:
     """Untranscribed speech. A batch size of 0 is as for the labelled data"""
 
     unlabeled_json: Path = option(

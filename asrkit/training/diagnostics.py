@@ -1,6 +1,7 @@
 """Answers to "will it fit?" and "is it learning?"."""
 
 import math
+import re
 from collections import Counter, defaultdict
 
 import torch
@@ -11,6 +12,7 @@ from asrkit.training.generators import Generators
 from asrkit.training.updater import CustomUpdater
 
 _KINDS = ("frozen", "absent", "zero", "non-finite")
+_HOLDERS = re.compile(r"^(objective\.)*(model\.)?")  # methods hold the objective, and it the model
 
 
 def gradient_report(updater: CustomUpdater) -> str:
@@ -30,7 +32,7 @@ def gradient_report(updater: CustomUpdater) -> str:
         norm = 0.0 if gradient is None else float(gradient.double().norm())
         faults = (not parameter.requires_grad, gradient is None, norm == 0, not math.isfinite(norm))
         kind = next((kind for kind, found in zip(_KINDS, faults, strict=True) if found), "ok")
-        findings[name.removeprefix("model.")] = kind, norm
+        findings[_HOLDERS.sub("", name)] = kind, norm
     lines = _describe(findings, depth=1)
     width = max(map(len, lines))
     return "\n".join(f"  {module:{width}}  {verdict}" for module, verdict in lines.items())

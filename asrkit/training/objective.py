@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,7 +45,6 @@ class Objective(nn.Module, ABC):
         self.model = model  # what is decoded afterwards
         self.width = width  # the model's, which scales Noam's rate
         self.streams = {MAIN: stream}  # each gives a batch per step; "main" defines the epoch
-        self.teacher: Teacher[Any] | None = None  # validated and saved beside the model
         self.terms: dict[str, Term] = {}
         self.optimizers: dict[str, OptimizerSpec] = {}
         self.turns: list[str] = []  # optimisers that step first, each after a pass of its own
@@ -68,6 +68,10 @@ class Objective(nn.Module, ABC):
     def sums(self, batch: Any, clock: Clock) -> dict[str, Tensor]:
         """The sum over the batch for each count. Names that are not terms are only logged."""
 
+    def forward_pass(self) -> AbstractContextManager[None]:
+        """Return the scope of one call of `sums`, in which its parts share what they compute."""
+        return nullcontext()
+
     def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
         """The terms' weights for a window with these counts. Override it to ramp one."""
         return {name: term.weight for name, term in self.terms.items()}
@@ -76,9 +80,13 @@ class Objective(nn.Module, ABC):
         """Parameters that take no gradient in this window, and so stay as they are."""
         return ()
 
+    def ema_teacher(self) -> Teacher[Any] | None:
+        """Return the model's moving average, if one is kept. It is validated beside the model."""
+        return None
+
     def networks(self) -> dict[str, nn.Module]:
         """The parts of a snapshot that can be loaded on their own."""
-        return {"model": self.model} | ({"teacher": self.teacher.model} if self.teacher else {})
+        return {"model": self.model}
 
     def before_first_update(self, batch: Any) -> None:
         """Initialise weights from the first batch. A resumed run does not call this."""

@@ -172,7 +172,7 @@ class CustomUpdater:
     def measure(self, batch: Batch, tally: Tally) -> dict[str, Tensor]:
         """Run the forward pass, and note its sums and counts."""
         counts = self.of_this_turn(self.objective.counts(batch))
-        with self.precision.autocast():
+        with self.precision.autocast(), self.objective.forward_pass():
             sums = self.of_this_turn(self.objective.sums(self.converter(batch), self.clock))
         forgotten = [name for name in self.objective.terms if counts.get(name) and name not in sums]
         if unpaired := [*(sums.keys() - counts.keys()), *forgotten]:

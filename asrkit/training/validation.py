@@ -21,13 +21,14 @@ def validate(updater: CustomUpdater, stream: BatchStream) -> dict[str, float]:
 def validate_teacher(updater: CustomUpdater, stream: BatchStream) -> dict[str, float]:
     """The same with the teacher in the model's place, or nothing if there is no teacher."""
     objective, tally = updater.objective.eval(), Tally()
-    if objective.teacher is None:
+    if (teacher := objective.ema_teacher()) is None:
         return {}
-    student, objective.model = objective.model, objective.teacher.model
+    student, objective.model = objective.model, teacher.model
     try:
-        with objective.teacher.inference_mode() as dtype:
+        with teacher.inference_mode() as dtype:
             for batch in stream.once():
-                sums = objective.sums(batch.to(updater.ranks.device, dtype), updater.clock)
+                with objective.forward_pass():
+                    sums = objective.sums(batch.to(updater.ranks.device, dtype), updater.clock)
                 tally.add(sums, objective.counts(batch))
     finally:
         objective.model = student

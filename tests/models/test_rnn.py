@@ -6,7 +6,6 @@ import pytest
 import torch
 from torch import nn
 
-from asrkit.commands.training.asr_objectives import OBJECTIVES
 from asrkit.errors import UserError
 from asrkit.inference.recognizer import Recognizer
 from asrkit.models.encoders.rnn import run_dense, run_packed
@@ -197,8 +196,7 @@ def test_the_cycle_samples_from_this_decoder(toy, synthesisers):
 
 @pytest.mark.parametrize("name", ["pseudo_label", "mean_teacher", "ict"])
 def test_it_learns_from_a_teacher_that_is_a_copy_of_its_own(toy, name):
-    kind = OBJECTIVES[name]
-    objective = kind(toy.task([[0, 1]], tiny_rnn()), kind.Options(unlabeled_json=None))
+    objective = toy.stack(name, [[0, 1]], tiny_rnn())
     batch, teacher = toy.corpus().load([0]), objective.teacher.model.encoder
     before = teacher(batch.features, batch.feature_lengths).frames
     for parameter in objective.model.parameters():

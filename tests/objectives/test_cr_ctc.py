@@ -8,7 +8,6 @@ from torch.nn import functional as F
 
 from asrkit.errors import UserError
 from asrkit.features.preprocess import Preprocess
-from asrkit.objectives.cr_ctc import ConsistencyRegularizedCtc
 from asrkit.training.validation import validate
 from tests.helpers import flat, tiny_model, updater_for
 
@@ -17,7 +16,7 @@ def cr_ctc(toy, plan, mtlalpha=1.0, **options):
     task = toy.task(plan, tiny_model(mtlalpha=mtlalpha))
     preprocess = Preprocess.read(toy / "augment.yaml")
     task.stream.corpus = dataclasses.replace(task.stream.corpus, preprocess=preprocess)
-    return ConsistencyRegularizedCtc(task, ConsistencyRegularizedCtc.Options(**options))
+    return toy.stack("cr_ctc", task=task, **options)
 
 
 def test_the_views_are_stretched_alike_and_masked_apart(toy):

@@ -44,7 +44,7 @@ def test_the_policy_loss_reaches_the_recogniser_alone_and_never_sees_the_text(
         losses.append(objective.sums(each, Clock())["loss_policy"])
     assert torch.equal(*losses)
     losses[0].backward()
-    reached = {name.split(".")[1] for name, p in objective.named_parameters() if p.grad is not None}
+    reached = {name.split(".")[2] for name, p in objective.named_parameters() if p.grad is not None}
     assert reached == {"encoder", "decoder" if sampler == "attention" else "ctc"}
 
 
@@ -102,7 +102,7 @@ def test_synthetic_speech_is_recognised_as_its_text(toy, trained, synthesisers):
     objective = toy.cycle(synthesisers, model=model, cycle_temperature=0).eval()
     batch = next(objective.streams["text"])
     spoken, _ = objective.speak(batch)
-    encoded = objective.encode(spoken)
+    encoded = objective.supervised.encode(spoken)
     heard = best_paths(model.ctc(encoded.frames), encoded.lengths, 0)
     errors = sum(map(count_errors, batch.transcripts(), heard))
     assert (

@@ -28,11 +28,6 @@ METHODS = ["mean_teacher", "ict", "pseudo_label"]
 ADAM = {"opt": "adam", "lr": 0.01}
 
 
-def build(toy, method, plan=([0, 1], [2, 3]), model=None, **options):
-    kind = OBJECTIVES[method]
-    return kind(toy.task(list(plan), model), kind.Options(unlabeled_json=None, **options))
-
-
 def unlabeled(toy, rows=(0, 1, 2), view="aligned"):
     corpus = SpeechCorpus(toy.corpus("dev").utterances, Preprocess.read(toy / "augment.yaml"), view)
     return dataclasses.replace(corpus.load(rows), stream="unlabeled")
@@ -45,7 +40,7 @@ def seed_model(trained):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_with_no_decay_the_teacher_is_the_student_buffers_and_all(toy, method):
-    objective = build(toy, method, model=tiny_model(cnn_module_norm="batch"), ema_decay=0.0)
+    objective = toy.stack(method, model=tiny_model(cnn_module_norm="batch"), ema_decay=0.0)
     updater = updater_for(objective, ADAM)
     for _ in range(3):
         assert_identical(objective.teacher.model.state_dict(), objective.model.state_dict())
@@ -57,7 +52,7 @@ def test_with_no_decay_the_teacher_is_the_student_buffers_and_all(toy, method):
 @pytest.mark.parametrize("window", [1, 2])
 def test_after_three_warm_up_updates_the_teacher_is_the_mean_of_three_students(toy, window):
     model = tiny_model(cnn_module_norm="batch")
-    objective = build(toy, "mean_teacher", model=model, consistency_rampup_starts=1)
+    objective = toy.stack("mean_teacher", model=model, consistency_rampup_starts=1)
     updater, students = updater_for(objective, ADAM, accum_grad=window), []
     while updater.epoch < 1:  # before the ramp, which must leave no trace
         updater.update()
@@ -87,7 +82,7 @@ def test_the_ramps():
 
 @pytest.mark.parametrize("level", ["O1", "O2", "O3", "bfloat16"])
 def test_the_teacher_works_in_fp32_and_stays_put_on_a_skip(toy, level):
-    objective, seen = build(toy, "pseudo_label", ema_decay=0.5), set()
+    objective, seen = toy.stack("pseudo_label", ema_decay=0.5), set()
     updater = updater_for(objective, ADAM, train_dtype=level, loss_scale="1")
     objective.teacher.model.ctc.ctc_lo.register_forward_hook(lambda *call: seen.add(call[2].dtype))
     assert updater.update() and seen == {torch.float32}
@@ -110,7 +105,7 @@ def test_the_teachers_view(toy):
 
 
 def test_mean_teachers_loss_is_the_mean_squared_error_of_valid_frames(toy):
-    objective, batch = build(toy, "mean_teacher"), unlabeled(toy)
+    objective, batch = toy.stack("mean_teacher"), unlabeled(toy)
 
     def posteriors(features):
         encoded = objective.model.encoder(features, batch.feature_lengths)
@@ -149,7 +144,7 @@ def test_ict_is_zero_for_affine_models_and_only_for_them(toy, alpha):
     affine.encoder, affine.ctc = AffineEncoder(12, 7), Logarithm()
     batch = dataclasses.replace(batch, features=batch.teacher_features)
     losses = [
-        build(toy, "ict", model=model, mixup_alpha=alpha).sums(batch, Clock())["loss_consistency"]
+        toy.stack("ict", model=model, mixup_alpha=alpha).sums(batch, Clock())["loss_consistency"]
         for model in (affine, tiny_model())
     ]
     assert losses[0] < 1e-9 and losses[1] > 1e-6
@@ -157,7 +152,7 @@ def test_ict_is_zero_for_affine_models_and_only_for_them(toy, alpha):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_more_padding_changes_nothing(toy, method):
-    objective, batch = build(toy, method), unlabeled(toy)
+    objective, batch = toy.stack(method), unlabeled(toy)
     views = {
         name: F.pad(getattr(batch, name), (0, 0, 0, 30), value=9)
         for name in ("features", "teacher_features")
@@ -173,7 +168,7 @@ def test_more_padding_changes_nothing(toy, method):
 def test_accumulation_is_exact(toy, method):
     ends = []
     for plan in ([[0], [1, 2, 3]], [[0, 1, 2, 3]]):
-        objective = build(toy, method, plan)
+        objective = toy.stack(method, plan)
         objective.teacher.model.ctc.ctc_lo.weight.data *= 3  # or there would be nothing to learn
         updater_for(objective, accum_grad=len(plan)).update()
         ends.append(flat(objective.model))
@@ -193,10 +188,10 @@ def test_the_student_learns_the_teachers_labels_from_its_own_view(
         else {}
     )
     objective, batch = (
-        build(toy, "pseudo_label", model=seed_model(), **lm),
+        toy.stack("pseudo_label", model=seed_model(), **lm),
         unlabeled(toy, view="clean"),
     )
-    expected = objective.supervised_sums(batch, objective.encode(batch))  # the teacher is right
+    expected = objective.supervised.sums(batch, Clock())  # the teacher is right
     sums = objective.sums(dataclasses.replace(batch, tokens=batch.tokens * 0), Clock())
     assert (sums["labels_kept"], sums["tokens_per_frame"]) == (3, batch.token_lengths.sum())
     for name in ("loss_ctc", "loss_att"):
@@ -206,7 +201,7 @@ def test_the_student_learns_the_teachers_labels_from_its_own_view(
 def test_the_lm_guides_the_labels(toy, trained, seed_model):
     lm = {"pseudo_label_lm": trained / "lm" / "rnnlm.model.best", "pseudo_label_lm_weight": 100}
     objective, batch = (
-        build(toy, "pseudo_label", model=seed_model(), **lm),
+        toy.stack("pseudo_label", model=seed_model(), **lm),
         unlabeled(toy, view="clean"),
     )
     assert objective.sums(batch, Clock())["tokens_per_frame"] < batch.token_lengths.sum()
@@ -221,30 +216,30 @@ def test_doubtful_labels_are_dropped_but_still_counted(toy, seed_model):
     )
     confidence = (-losses / batch.token_lengths).exp().detach()
     threshold = confidence.sort().values[1:].mean().item()
-    objective = build(toy, "pseudo_label", model=model, pseudo_label_confidence=threshold)
+    objective = toy.stack("pseudo_label", model=model, pseudo_label_confidence=threshold)
     surest = int(confidence.argmax())
     alone = batch.relabelled([surest], [unpad(batch.tokens, batch.token_lengths)[surest]])
     sums, counts = objective.sums(batch, Clock()), objective.counts(batch)
     assert (sums["labels_kept"], counts["loss_ctc_pseudo"]) == (1, 3)
     torch.testing.assert_close(
         sums["loss_ctc_pseudo"],
-        objective.supervised_sums(alone, objective.encode(alone))["loss_ctc"],
+        objective.supervised.sums(alone, Clock())["loss_ctc"],
     )
 
 
 def test_the_balance_brings_back_a_token_that_the_teacher_neglects(toy, seed_model):
     def labels_after_training(rate):
         options = {"ema_decay": 1, "pseudo_label_balance": rate}
-        objective = build(toy, "pseudo_label", [list(range(26))], seed_model(), **options)
+        objective = toy.stack("pseudo_label", [list(range(26))], seed_model(), **options)
         batch, teacher = toy.corpus().load(range(26)), objective.teacher.model
-        frames, padding = teacher.encoder(batch.features, batch.feature_lengths)
+        taught = teacher.encoder(batch.features, batch.feature_lengths)
         teacher.ctc.ctc_lo.weight /= 4  # so that a bias within the limit can undo the next line
         teacher.ctc.ctc_lo.bias /= 4
         teacher.ctc.ctc_lo.bias[2] -= 2
         updater = updater_for(objective, {"opt": "sgd", "lr": 0}, train_dtype="float32")
         for _ in range(12):
             updater.update()
-        labels = best_paths(objective.teacher_log_probs(frames), padding.lengths, 0)
+        labels = best_paths(objective.teacher_log_probs(taught), taught.lengths, 0)
         return sum(label.count(2) for label in labels) / int((batch.tokens == 2).sum())
 
     assert labels_after_training(0) < 0.3 and 0.8 < labels_after_training(0.3) < 1.2
@@ -253,7 +248,7 @@ def test_the_balance_brings_back_a_token_that_the_teacher_neglects(toy, seed_mod
 def test_the_balance_is_the_same_for_any_window_and_stays_put_on_a_skip(toy):
     biases = []
     for plan, level in (([[0], [1, 2, 3]], "O2"), ([[0, 1, 2, 3]], "float32")):
-        objective = build(toy, "pseudo_label", plan, pseudo_label_balance=0.1)
+        objective = toy.stack("pseudo_label", plan, pseudo_label_balance=0.1)
         updater = updater_for(objective, accum_grad=len(plan), train_dtype=level, loss_scale="1")
         assert updater.update()
         biases.append(objective.balance.bias)
@@ -265,7 +260,7 @@ def test_the_balance_is_the_same_for_any_window_and_stays_put_on_a_skip(toy):
 
 
 def test_a_window_of_empty_labels_still_trains_on_the_labelled_data(toy):
-    objective = build(toy, "pseudo_label")
+    objective = toy.stack("pseudo_label")
     objective.teacher.model.ctc.ctc_lo.bias.data[0] = 100
     updater = updater_for(objective)
     assert updater.update()
@@ -340,7 +335,6 @@ def test_a_collapse_stops_the_run_and_keeps_the_last_good_snapshot(
     ("changes", "cause"),
     [
         ({"init": None}, "need a trained model"),
-        ({"objective": "hybrid"}, "takes no unlabeled-json"),
         ({"objective": "ict", "unlabeled_json": None}, "--unlabeled-json is required"),
         ({"objective": "ict", "mtlalpha": 0, "init": None}, "labels speech with CTC"),
     ],

@@ -4,7 +4,6 @@ import pytest
 import torch
 
 from asrkit.commands.training.asr_objectives import OBJECTIVES
-from asrkit.config.plugins import load_class
 from asrkit.data.corpus import TextCorpus
 from asrkit.data.speaker_embeddings import SpeakerEmbeddings
 from asrkit.data.stream import BatchStream
@@ -12,7 +11,6 @@ from asrkit.errors import UserError
 from asrkit.models.lm import LmOptions
 from asrkit.objectives.lm import LmObjective
 from asrkit.objectives.tts import TtsObjective
-from asrkit.training.objective import Objective
 from asrkit.training.precision import Precision, PrecisionOptions
 from asrkit.training.validation import validate, validate_teacher
 from tests.helpers import (
@@ -46,16 +44,11 @@ def build(toy, name, synthesisers=None):
         return LmObjective(options.build(len(VOCABULARY)), VOCABULARY, stream)
     if name == "hybrid":
         return toy.hybrid(plan, tiny_model(cnn_module_norm="batch", dropout_rate=0.1, **RELATIVE))
-    if name == "cr_ctc":
-        task = toy.task(plan, tiny_model(dropout_rate=0.1))
-        return OBJECTIVES[name](task, OBJECTIVES[name].Options())
     if name in OBJECTIVES:
-        return OBJECTIVES[name](toy.task(plan), OBJECTIVES[name].Options(unlabeled_json=None))
-    kind = load_class(f"{EXAMPLES}/{name}", Objective)
-    options = kind.Options(target_json=None) if "domain" in name else kind.Options()
-    return kind(
-        toy.task(plan, tiny_model(transformer_encoder_pos_enc_layer_type="rotary")), options
-    )
+        return toy.stack(name, plan, tiny_model(dropout_rate=0.1 * (name == "cr_ctc")))
+    options = {"target_json": toy / "train.json"} if "domain" in name else {}
+    model = tiny_model(transformer_encoder_pos_enc_layer_type="rotary")
+    return toy.stack(f"{EXAMPLES}/{name}", plan, model, **options)
 
 
 @pytest.mark.parametrize("device", DEVICES)

@@ -121,7 +121,14 @@ class AsrSets:
             stream = streams.build(MAIN, listings, SpeechCorpus(self.training, preprocess))
             validation = streams.unaugmented(data.valid_json, self.validation)
         return AsrTask(
-            model, model.vocabulary, stream, streams.open, preprocess, validation, self._recorded()
+            model,
+            model.vocabulary,
+            stream,
+            streams.open,
+            preprocess,
+            validation,
+            self._recorded(),
+            session.ranks.device,
         )
 
     def _recorded(self) -> frozenset[str]:

@@ -7,12 +7,7 @@ from functools import partial
 from asrkit.audio.excerpts import require_channels_listed
 from asrkit.commands.outputs import Outputs, only_added_to, training_directory
 from asrkit.commands.training.asr_data import AsrSets, DataOptions
-from asrkit.commands.training.asr_objectives import (
-    OBJECTIVES,
-    ObjectiveChoice,
-    objective_class,
-    objective_options,
-)
+from asrkit.commands.training.asr_objectives import OBJECTIVES, ObjectiveChoice, Stack
 from asrkit.commands.training.batch_fitting import UpdateSize, fitted_batches
 from asrkit.commands.training.forks import ForkOptions, chosen_fork, equip, fork_options
 from asrkit.commands.training.running import Experiment, ProcessOptions, Session, train
@@ -37,7 +32,6 @@ from asrkit.features.pipeline import OnTheFlyOptions
 from asrkit.formats.training_log import VALIDATION_OF
 from asrkit.objectives.cr_ctc import ConsistencyRegularizedCtc
 from asrkit.objectives.cycle import Cycle
-from asrkit.objectives.pseudo_label import PseudoLabel
 from asrkit.report.examples import ExampleOptions, ExamplePlots
 from asrkit.report.plots import Throttled
 from asrkit.training.checkpointer import BestModel, CheckpointOptions
@@ -73,7 +67,6 @@ PLUGIN_OPTIONS = (
     *ALL_OPTIONS,
     *_CHOICES,
     *(kind.Options for kind in OBJECTIVES.values()),
-    Cycle.Options,
     ForkOptions,
 )
 INERT = (
@@ -98,8 +91,8 @@ def plugin_options(settings: Settings) -> list[type]:
         return [*family.options, *updater_options]
     settings.get(UnsupportedInModels)  # and before its own keys are found unknown
     ignored_options(family, settings)  # which refuses some
-    objective = objective_class(_objective_choice(settings, family), family)
-    return [*family.options, *_CHOICES, *objective_options(objective), *updater_options]
+    stack = Stack.chosen(_objective_choice(settings, family), family)
+    return [*family.options, *_CHOICES, *stack.options, *updater_options]
 
 
 def unchosen_options(settings: Settings) -> Sequence[type]:
@@ -112,7 +105,7 @@ def unchosen_options(settings: Settings) -> Sequence[type]:
 
 def run(settings: Settings) -> int:
     classes = [*OPTIONS, *plugin_options(settings)]
-    has_own_objective = (settings.get(ObjectiveChoice).objective or "hybrid") not in OBJECTIVES
+    has_own_objective = ":" in (settings.get(ObjectiveChoice).objective or "")
     is_own = has_own_objective or not built_in_family(settings.get(FamilyChoice).model_module)
     return train("asr-train", settings, classes, build, likes_bfloat16=True, runs_users_code=is_own)
 
@@ -120,8 +113,9 @@ def run(settings: Settings) -> int:
 def build(settings: Settings, session: Session) -> Experiment:
     family = _chosen_family(settings)
     choices = Settings() if family.is_self_contained else settings
-    kind = objective_class(_objective_choice(settings, family), family)
-    own_options: list[object] = [*map(settings.get, objective_options(kind))]
+    stack = Stack.chosen(_objective_choice(settings, family), family)
+    for options in stack.options:
+        settings.get(options)  # which names their mistakes before the data is read
     if ignored := ignored_options(family, choices):
         logger.warning("the %s model ignores %s", family.name, ", ".join(ignored))
 
@@ -130,15 +124,12 @@ def build(settings: Settings, session: Session) -> Experiment:
     _require_input_for(family, sets)
     for listed in (sets.training, sets.validation):
         require_channels_listed(listed, choices.get(OnTheFlyOptions).fbank_conf)
-    if features and sets.lists_audio and issubclass(kind, Cycle):
+    if features and sets.lists_audio and stack.has(Cycle):
         raise UserError("the cycle needs dumped features", cure="Give a data.json that lists them.")
     transfer = settings.get(TransferOptions)
     is_trained = session.resume_from or transfer.init or transfer.enc_init
-    if issubclass(kind, PseudoLabel | Cycle) and not (
-        is_trained or family.recognizes_untrained(settings)
-    ):
-        cause = "pseudo-labels and the cycle need a trained model to start from"
-        raise UserError(cause, cure="Give --init.")
+    if not (is_trained or family.recognizes_untrained(settings)):
+        stack.require_able_to_start_untrained()
 
     model, config = family.start(settings, sets.input_size, sets.vocabulary)
     if not session.resume_from:
@@ -160,7 +151,7 @@ def build(settings: Settings, session: Session) -> Experiment:
     outdir = settings.get(CheckpointOptions).outdir
     assert task.validation
     plots = ExamplePlots(model, task.validation, settings.get(ExampleOptions), outdir)
-    objective, new_updater = kind(task, *own_options), None
+    objective, new_updater = stack.build(task, settings), None
     if fork := chosen_fork(settings):
         equip(objective, task, settings.get(ForkOptions))
         arguments = to_dict(*map(settings.get, [*OPTIONS, *plugin_options(settings)]))
