@@ -10,7 +10,6 @@ from asrkit.commands.agreement import DecodingFiles
 from asrkit.config import Settings
 from asrkit.provenance.ledger import Ledger
 from asrkit.stored.made_from import Source
-from asrkit.text.tokenizers import UnitOptions
 
 _AUDIO_TABLES = ("segments", "reco2file_and_channel")
 LABELS = ("text", "utt2spk")
@@ -42,10 +41,6 @@ def audio_sources(directory: Path) -> list[Source]:
 
 def labelled_audio_sources(directory: Path) -> list[Source]:
     return [*audio_sources(directory), *table_sources(directory, *LABELS)]
-
-
-def unit_sources(units: UnitOptions) -> list[Source]:
-    return given_files(nlsyms=units.nlsyms, bpemodel=units.bpemodel)
 
 
 def recognition_step(output: Path, data_json: Path, settings: Settings, ledger: Ledger) -> Step:

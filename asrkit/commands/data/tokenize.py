@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.commands.outputs import Outputs, one_file
-from asrkit.commands.steps import Step, table_sources, unit_sources
+from asrkit.commands.steps import Step, given_files, table_sources
 from asrkit.config import Settings, option, positional
 from asrkit.files import stream_lines
 from asrkit.formats.tables import read_table
@@ -34,7 +34,8 @@ OUTPUTS: Outputs = {"output": one_file}
 def step(settings: Settings, ledger: Ledger) -> Step:
     options, units = settings.get(Arguments), settings.get(UnitOptions)
     like = table_sources(options.normalize_like, "normalization") if options.normalize_like else []
-    return Step(sources=[Source("text", options.text), *like, *unit_sources(units)])
+    unit_files = given_files(nlsyms=units.nlsyms, bpemodel=units.bpemodel)
+    return Step(sources=[Source("text", options.text), *like, *unit_files])
 
 
 def run(settings: Settings) -> None:
