@@ -1,16 +1,15 @@
-"""Where the audio in a file really ends, whatever its header says.
+"""Checks for audio files that are cut short, joined end to end, or left with a wrong header.
 
-Decoders take a header at its word. They read a file that is cut short without complaint, and stop
-early in one whose recorder never finished its header, or which is several files end to end.
+libsndfile or FFmpeg says which container a file is in. Both take its header at its word: they read
+a file that is cut short without complaint, and stop early in one that holds more than it states.
 """
 
 import io
 import re
 import struct
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from asrkit.audio.flac import last_sample_count
 from asrkit.errors import UserError
@@ -25,12 +24,11 @@ _ONE_TRACK = re.compile(rb"RIFF....WAVE|RF64|riff|fLaC|ID3|\xff|NIST_1A|FORM|caf
 _TAGS = (b"ID3", b"id3", b"TAG", b"APETAGEX", b"LIST")
 
 
-@dataclass(frozen=True)
-class _Extent:
-    """How many bytes a stream takes, and at which offset its header needs which others."""
+class _Extent(NamedTuple):
+    """How many bytes a stream takes, and how its header must be corrected."""
 
     size: int
-    patch: tuple[int, bytes] = (0, b"")
+    patch: tuple[int, bytes] = (0, b"")  # an offset, and the bytes that belong there
     # Where its samples start, if they are of one size, so that the file may lack the last few
     samples_at: int | None = None
 
@@ -49,7 +47,7 @@ class Part(io.RawIOBase):
         return self._file.read(max(min(count, self.size - offset), 0))
 
     def find(self, pattern: bytes, start: int) -> int:
-        """The next offset of these bytes, or else the end."""
+        """Return the next offset of these bytes, or else the size."""
         for offset in range(start, self.size, _SCAN_BYTES):
             if (found := self.at(offset, _SCAN_BYTES + len(pattern)).find(pattern)) >= 0:
                 return offset + found
@@ -75,16 +73,34 @@ class Part(io.RawIOBase):
         return True
 
 
-def streams_in(file: BinaryIO) -> Iterator[BinaryIO | Part]:
-    """The file itself if its header is right. Compressed audio that is cut short is refused."""
-    start, size = 0, file.seek(0, io.SEEK_END)
-    if not size:
-        raise UserError("is empty")
+def streams_in(file: BinaryIO, container: str) -> list[BinaryIO | Part]:
+    """Return the file itself if its header is right, and else a corrected `Part` for each stream.
+
+    `container` is libsndfile's or FFmpeg's name for it. Compressed audio that is cut short is
+    refused. The file is left at its position, from which a decoder may be reading.
+    """
+    position, size = file.tell(), file.seek(0, io.SEEK_END)
+    try:
+        # libsndfile stands at the first sample, so an ordinary WAV file needs no parsing.
+        file.seek(max(position - 8, 0))
+        if container == "wav" and _is_data_header(file.read(8), size - position):
+            return [file]
+        find_extent = _EXTENTS.get(container)
+        return [*_split(file, size, find_extent)] if find_extent else [file]
+    finally:
+        file.seek(position)
+
+
+def _is_data_header(header: bytes, length: int) -> bool:
+    return header[:4] == b"data" and int.from_bytes(header[4:], "little") == length
+
+
+def _split(
+    file: BinaryIO, size: int, find_extent: Callable[[Part], _Extent]
+) -> Iterator[BinaryIO | Part]:
+    start = 0
     while start < size:
-        rest = Part(file, start, _Extent(size - start))
-        header = rest.at(0, 16)
-        find_extent = next((each for magic, each in _FORMATS if magic.match(header)), None)
-        extent = find_extent(rest) if find_extent else _Extent(rest.size)
+        extent = find_extent(rest := Part(file, start, _Extent(size - start)))
         if extent.size <= rest.size:
             is_right = extent.size == size and not extent.patch[1]
             yield file if is_right else Part(file, start, extent)
@@ -97,8 +113,15 @@ def streams_in(file: BinaryIO) -> Iterator[BinaryIO | Part]:
         start += extent.size
 
 
+def name_if_cut_short(file: BinaryIO) -> None:
+    """Give the cause for an MP4 or Ogg file that no library opens, since its end is missing."""
+    file.seek(0)
+    if (header := file.read(8)).startswith(b"OggS") or header[4:] == b"ftyp":
+        streams_in(file, "ogg" if header.startswith(b"OggS") else "mov")
+
+
 def require_nearly_whole(seconds: float, stated: float) -> None:
-    """A file may be a little shorter than its header states, as many in published corpora are."""
+    """Refuse audio that lacks much of its stated length. Many published files lack a little."""
     if not seconds or stated - seconds > min(_MAX_MISSING, seconds):
         cure = "Copy it again, or leave it out."
         raise UserError(f"is cut short: {seconds:.2f} of {stated:.2f} s", cure=cure)
@@ -114,7 +137,7 @@ def may_have_tracks(file: BinaryIO) -> bool:
 
 
 def _chunked(part: Part, layout: str, samples_name: bytes, first: int, alignment: int) -> _Extent:
-    """WAV, AIFF and CAF are chunks, each with a name and a length. One holds the samples."""
+    """Measure WAV, AIFF or CAF: chunks with a name and a length, of which one holds the samples."""
     header, magic = struct.Struct(layout), part.at(0, 4)
 
     def chunks(position: int) -> Iterator[tuple[bytes, int, int]]:
@@ -149,7 +172,7 @@ def _chunked(part: Part, layout: str, samples_name: bytes, first: int, alignment
 def _sized(
     part: Part, offset: int, layout: str, uncounted: int, samples_at: int | None = None
 ) -> _Extent:
-    """The header has the size of the whole file, unless that was written to a pipe."""
+    """Measure a file whose header has its whole size, unless it was written to a pipe."""
     field = part.at(offset, 8).ljust(8, b"\0")
     size = struct.unpack_from(layout, field)[0] + uncounted
     is_streamed = size >= 2 ** (8 * struct.calcsize(layout) - 2)
@@ -157,10 +180,11 @@ def _sized(
 
 
 def _au(part: Part) -> _Extent:
-    offset, length = struct.unpack(">II", part.at(4, 8))
+    header = part.at(0, 12).ljust(12, b"\0")
+    magic, offset, length = struct.unpack(">4sII" if header[:1] == b"." else "<4sII", header)
     if length >= _STREAMED_LENGTH:
         return _Extent(part.size)
-    if (end := offset + length) >= part.size or (end and part.at(end, 4) == b".snd"):
+    if (end := offset + length) >= part.size or (end and part.at(end, 4) == magic):
         return _Extent(end, samples_at=offset)
     return _Extent(part.size, (8, b"\xff" * 4))
 
@@ -188,7 +212,7 @@ def _flac(part: Part) -> _Extent:
 
 
 def _ogg(part: Part) -> _Extent:
-    """A link of a chain starts with the first pages of all its streams."""
+    """Measure one link of an Ogg chain, which starts with the first pages of all its streams."""
     position = 0
     while part.at(position, len(_FIRST_OGG_PAGE)) == _FIRST_OGG_PAGE:
         position += _ogg_page_size(part.at(position, 282))
@@ -206,7 +230,7 @@ def _ogg_page_size(page: bytes) -> int:
 
 
 def _mp3(part: Part) -> _Extent:
-    """Each file of several has its own encoder delay, which only its own first frame tells."""
+    """Measure an MP3 by its Xing header. Joined ones are split, since each has its own delay."""
     first_frame, length = _xing_header(part, 0)
     for end in (first_frame + length, length):  # writers count the tag in front, or do not
         end += 128 * (part.at(end, 3) == b"TAG")
@@ -216,7 +240,7 @@ def _mp3(part: Part) -> _Extent:
 
 
 def _xing_header(part: Part, start: int) -> tuple[int, int]:
-    """Where the first frame is, and how many bytes it says that there are, or 0."""
+    """Return the first frame's offset, and the length in bytes that it states, or 0."""
     if (tag := part.at(start, 10)).startswith(b"ID3"):
         start += 10 + sum(byte << 7 * n for n, byte in enumerate(reversed(tag[6:])))
     pattern = rb"\xff.{3,40}(?:Xing|Info)\0\0\0[\x03\x07\x0b\x0f].{4}(.{4})"
@@ -239,7 +263,7 @@ def _mp4(part: Part) -> _Extent:
 
 
 def _matroska(part: Part) -> _Extent:
-    """A header and a segment. A browser, which writes as it records, gives the segment no size."""
+    """Measure Matroska's header and segment. A browser's recording gives the segment no size."""
     position = 0
     for _ in ("header", "segment"):
         field = part.at(position + 4, 8)
@@ -251,19 +275,21 @@ def _matroska(part: Part) -> _Extent:
     return _Extent(part.find(part.at(0, 8), position))
 
 
-_EXTENTS: dict[bytes, Callable[[Part], _Extent]] = {
-    rb"RIFF....WAVE": partial(_chunked, layout="<4sI", samples_name=b"data", first=12, alignment=2),
-    rb"fLaC": _flac,
-    rb"OggS": _ogg,
-    rb"ID3|\xff": _mp3,
-    rb"NIST_1A": _sphere,
-    rb"....ftyp": _mp4,
-    rb"\x1a\x45\xdf\xa3": _matroska,
-    rb"FORM....AIF": partial(_chunked, layout=">4sI", samples_name=b"SSND", first=12, alignment=2),
-    rb"caff": partial(_chunked, layout=">4sQ", samples_name=b"data", first=8, alignment=1),
-    rb"\.snd.{8}": _au,
-    rb"RIFF....AVI ": partial(_sized, offset=4, layout="<I", uncounted=8),
-    rb"RF64": partial(_sized, offset=20, layout="<Q", uncounted=8, samples_at=0),
-    rb"riff": partial(_sized, offset=16, layout="<Q", uncounted=0, samples_at=0),
+_wav = partial(_chunked, layout="<4sI", samples_name=b"data", first=12, alignment=2)
+_EXTENTS: dict[str, Callable[[Part], _Extent]] = {
+    "aiff": partial(_chunked, layout=">4sI", samples_name=b"SSND", first=12, alignment=2),
+    "au": _au,
+    "avi": partial(_sized, offset=4, layout="<I", uncounted=8),
+    "caf": partial(_chunked, layout=">4sQ", samples_name=b"data", first=8, alignment=1),
+    "flac": _flac,
+    "matroska": _matroska,
+    "mov": _mp4,
+    "mp3": _mp3,
+    "nist": _sphere,
+    "nistsphere": _sphere,
+    "ogg": _ogg,
+    "rf64": partial(_sized, offset=20, layout="<Q", uncounted=8, samples_at=0),
+    "w64": partial(_sized, offset=16, layout="<Q", uncounted=0, samples_at=0),
+    "wav": _wav,
+    "wavex": _wav,
 }
-_FORMATS = [(re.compile(magic, re.DOTALL), extent) for magic, extent in _EXTENTS.items()]

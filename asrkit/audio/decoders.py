@@ -4,21 +4,29 @@ import io
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Any, BinaryIO, Protocol
+from typing import TYPE_CHECKING, Any, BinaryIO, Protocol
 
 import numpy as np
 import soundfile
 
 from asrkit.audio import waveforms
-from asrkit.audio.containers import Part, may_have_tracks, require_nearly_whole, streams_in
+from asrkit.audio.containers import (
+    may_have_tracks,
+    name_if_cut_short,
+    require_nearly_whole,
+    streams_in,
+)
 from asrkit.audio.tracks import Track, TrackChoice
 from asrkit.errors import UserError
+
+if TYPE_CHECKING:
+    from asrkit.audio.ffmpeg import Ffmpeg
 
 _UNKNOWN_FRAMES = 2**62  # libsndfile gives more than this for FLAC that was written to a pipe
 
 
 class Decoder(Protocol):
-    """Reads its file once, by `blocks` or by `count`. One that can seek gives `blocks` again."""
+    """An open audio file. Unless it `can_seek`, it is read only once, by `blocks` or `count`."""
 
     rate: int
     channels: int
@@ -27,45 +35,70 @@ class Decoder(Protocol):
     tracks: Sequence[Track]  # the one that is decoded, and then the others; none in plain audio
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[np.ndarray]:
-        """These frames, or those of them that exist, in float32 blocks of (frames, channels)."""
+        """Yield those of these frames that exist, in float32 blocks of (frames, channels)."""
 
     def count(self) -> int:
-        """How many frames there are, without decoding them if that can be known."""
+        """Count the frames, without decoding them where that is possible."""
 
     def close(self) -> None: ...
 
 
 def open_decoder(file: BinaryIO, track: TrackChoice, checked: bool = True) -> Decoder:
-    """FLAC and Ogg are searched for their real end. Unless `checked`, they may end too early."""
-    file.seek(0)
-    if (
-        not checked
-        and file.read(4) in (b"fLaC", b"OggS")
-        and (decoder := _Libsndfile.attempt(file))
-    ):
+    """Open a file, to be decoded to its real end.
+
+    Unless `checked`, FLAC and Ogg are not searched for that end, and so may stop too early.
+    """
+    try:
+        decoder = _identified(file, track)
+    except UserError:
+        name_if_cut_short(file)
+        raise
+    if not checked and isinstance(decoder, _Libsndfile) and decoder.container in ("flac", "ogg"):
         return decoder
-    streams = list(streams_in(file))
+    try:
+        if (streams := streams_in(file, decoder.container)) == [file]:
+            return _with_its_end(decoder)
+    except UserError:
+        decoder.close()
+        raise
+    decoder.close()
     return _open_stream(streams[0], track) if len(streams) == 1 else _Joined(streams, track)
 
 
 def _open_stream(stream: Any, track: TrackChoice) -> Decoder:
-    if isinstance(stream, Part) and stream.share_present < 1:
-        with closing(_decoder_of(stream, track)) as counter:
+    missing = 0.0
+    if stream.share_present < 1:
+        with closing(_identified(stream, track)) as counter:
             seconds = counter.count() / counter.rate
         require_nearly_whole(seconds, stated := seconds / stream.share_present)
-        decoder = _decoder_of(stream, track)
-        decoder.missing = stated - seconds
-        return decoder
-    return _decoder_of(stream, track)
+        missing = stated - seconds
+    decoder = _with_its_end(_identified(stream, track))
+    decoder.missing = missing
+    return decoder
 
 
-def _decoder_of(stream: Any, track: TrackChoice) -> Decoder:
-    if decoder := _Libsndfile.attempt(stream):
-        decoder.require_last_sample()
-        return decoder
+def _identified(stream: Any, track: TrackChoice) -> "_Libsndfile | Ffmpeg":
+    """Open a stream with the library that reads its container, trusting its header."""
+    stream.seek(0)
+    if not (magic := stream.read(4)):
+        raise UserError("is empty")
+    # libsndfile stops at its own estimate of an MP3's length, and takes Ogg's first stream.
+    may_be_mp3 = magic.startswith((b"ID3", b"\xff"))
+    is_for_ffmpeg = may_be_mp3 or (magic == b"OggS" and may_have_tracks(stream))
+    if not is_for_ffmpeg and (sound := _Libsndfile.attempt(stream)):
+        return sound
     from asrkit.audio.ffmpeg import Ffmpeg  # slow to import, and most corpora never need it
 
-    return Ffmpeg(stream, track)
+    decoder = Ffmpeg(stream, track)
+    if may_be_mp3:  # the other checks would not find their header behind an ID3 tag
+        decoder.container = "mp3"
+    return decoder
+
+
+def _with_its_end(decoder: Decoder) -> Decoder:
+    if isinstance(decoder, _Libsndfile):
+        decoder.require_last_sample()
+    return decoder
 
 
 class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
@@ -79,6 +112,7 @@ class _Libsndfile:
 
     def __init__(self, sound: _Sequential) -> None:
         self._sound, self._is_unread = sound, True
+        self.container: str = sound.format.lower()
         self.rate: int = sound.samplerate
         self.channels: int = sound.channels
         # The telephone codecs cannot seek, nor can FLAC of unknown length be relied on to.
@@ -86,14 +120,7 @@ class _Libsndfile:
 
     @classmethod
     def attempt(cls, stream: Any) -> "_Libsndfile | None":
-        """Not for MP3, whose length libsndfile estimates, and then stops at.
-
-        Nor for Ogg with several streams, of which it would take the first.
-        """
-        stream.seek(0)
-        magic = stream.read(4)
-        if magic.startswith((b"ID3", b"\xff")) or (magic == b"OggS" and may_have_tracks(stream)):
-            return None
+        """Return None for what libsndfile cannot read, and for MP3 within another container."""
         try:
             sound = _Sequential(_fastest_source(stream))
         except soundfile.LibsndfileError:
@@ -105,11 +132,11 @@ class _Libsndfile:
         return cls(sound)
 
     def require_last_sample(self) -> None:
-        """Only decoding tells whether FLAC is whole."""
-        if self._sound.format == "FLAC" and 0 < self._sound.frames < _UNKNOWN_FRAMES:
+        """Refuse FLAC that is cut short, which only decoding its end shows."""
+        if self.container == "flac" and 0 < self._sound.frames < _UNKNOWN_FRAMES:
             try:
                 self._sound.seek(self._sound.frames - 1)
-                self._sound.seek(0)
+                self._is_unread = False
             except soundfile.LibsndfileError:
                 raise UserError("is cut short: its end is missing") from None
 
@@ -141,7 +168,7 @@ class _Libsndfile:
             raise UserError(cause, cure="Copy it again, or leave it out.") from None
 
     def count(self) -> int:
-        """Floats are always read, since they alone can hold what is no sample."""
+        """Count the frames. Floats are always read, since they may be NaN or far too loud."""
         if self._sound.frames > _UNKNOWN_FRAMES or self._sound.subtype in ("FLOAT", "DOUBLE"):
             return sum(map(len, self.blocks()))
         return self._sound.frames
@@ -151,7 +178,7 @@ class _Libsndfile:
 
 
 def _fastest_source(file: Any) -> Any:
-    """Given a descriptor, libsndfile reads by itself, and not through calls back into Python."""
+    """Return a descriptor if there is one, which libsndfile reads with no calls into Python."""
     file.seek(0)
     if not isinstance(file, io.FileIO):
         return file

@@ -37,6 +37,7 @@ class Ffmpeg:
     def __init__(self, file: Any, choice: TrackChoice) -> None:
         self._file, self._choice = file, choice
         self._open()
+        self.container = self._format
 
     def _open(self) -> None:
         self._container = _container_of(self._file)
@@ -86,8 +87,8 @@ class Ffmpeg:
         else:
             frames, position = self._from_start(), 0
         self._unread = None
-        pieces = _gathered(self._with_gaps(frames, position / self.rate))
-        blocks = waveforms.conformed(pieces, self.rate, self.channels)
+        runs = _gathered(self._with_gaps(frames, position / self.rate))
+        blocks = waveforms.conformed(runs, self.rate, self.channels)
         return waveforms.between(blocks, start - position, stop and stop - position)
 
     def count(self) -> int:
@@ -208,7 +209,7 @@ def _is_cover(stream: Any) -> bool:
 
 
 def _samples_of(frame: Any) -> np.ndarray:
-    """As (frames, channels), between -1 and 1."""
+    """Return a frame's samples as (frames, channels), between -1 and 1."""
     samples = frame.to_ndarray()
     samples = samples.T if frame.format.is_planar else samples.reshape(frame.samples, -1)
     if samples.dtype.kind == "f":
@@ -217,12 +218,12 @@ def _samples_of(frame: Any) -> np.ndarray:
     return scaled - 1 if samples.dtype.kind == "u" else scaled
 
 
-def _gathered(pieces: Iterable[tuple[np.ndarray, int]]) -> Iterator[tuple[np.ndarray, int]]:
+def _gathered(runs: Iterable[tuple[np.ndarray, int]]) -> Iterator[tuple[np.ndarray, int]]:
     """Join frames of a few milliseconds into blocks of about a second."""
-    for (rate, channels), run in groupby(pieces, key=lambda each: (each[1], each[0].shape[1])):
+    for (rate, channels), alike in groupby(runs, key=lambda each: (each[1], each[0].shape[1])):
         waveforms.require_usable(rate, channels)
         held, count = [], 0
-        for samples, _ in run:
+        for samples, _ in alike:
             held.append(samples)
             count += len(samples)
             if count >= min(rate, waveforms.block_frames(channels)):
@@ -232,8 +233,8 @@ def _gathered(pieces: Iterable[tuple[np.ndarray, int]]) -> Iterator[tuple[np.nda
             yield _block(held), rate
 
 
-def _block(pieces: list[np.ndarray]) -> np.ndarray:
-    waveforms.require_sane(block := np.concatenate(pieces))
+def _block(runs: list[np.ndarray]) -> np.ndarray:
+    waveforms.require_sane(block := np.concatenate(runs))
     return np.ascontiguousarray(block, np.float32)
 
 

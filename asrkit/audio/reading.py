@@ -98,14 +98,16 @@ def open_file(
     path: Path, checked: bool = True, track: TrackChoice = TrackChoice()
 ) -> Iterator[Decoder]:
     try:
-        with ExitStack() as stack:
-            file = stack.enter_context(path.open("rb", buffering=0))
-            if not file.seekable():  # a pipe
-                pipe, file = file, stack.enter_context(tempfile.TemporaryFile(buffering=0))
-                shutil.copyfileobj(pipe, file)
-            # Without its name, by which the decoders would guess the format
-            nameless = stack.enter_context(io.FileIO(file.fileno(), closefd=False))
-            yield stack.enter_context(_open(nameless, path, track, checked))
+        with io.FileIO(path) as file:
+            if file.seekable():
+                file.name = file.fileno()  # or FFmpeg would guess the format by the name
+                with _open(file, path, track, checked) as decoder:
+                    yield decoder
+            else:  # a pipe
+                with tempfile.TemporaryFile(buffering=0) as copy:
+                    shutil.copyfileobj(file, copy)
+                    with _open(copy, path, track, checked) as decoder:
+                        yield decoder
     except OSError as error:
         raise UserError(f"cannot be read ({error.strerror})", where=path) from None
 

@@ -75,6 +75,36 @@ def test_a_container_that_is_cut_short_is_named(tmp_path, form):
         next(stream_audio(path, RATE))
 
 
+@pytest.mark.parametrize(("container", "codec"), [("ipod", "aac"), ("ogg", "libopus")])
+def test_so_is_one_that_no_library_opens_without_its_end(tmp_path, container, codec):
+    path = encode(tmp_path / "a", speech(1), container, codec)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(UserError, match="a: is cut short"):
+        measure(str(path))
+
+
+@pytest.mark.parametrize("endian", ["BIG", "LITTLE"])
+def test_au_is_checked_in_either_byte_order(tmp_path, endian):
+    soundfile.write(path := tmp_path / "a.au", speech(1), RATE, endian=endian)
+    path.write_bytes(content := 2 * path.read_bytes())
+    assert measure(str(path)).seconds == 2
+    path.write_bytes(content[:-RATE])
+    with pytest.raises(UserError, match=r"is cut short: 0\.50 of 1\.00 s"):
+        measure(str(path))
+
+
+def test_an_id3_tag_in_front_of_flac_changes_nothing(tmp_path):
+    (plain := tmp_path / "a").write_bytes(as_bytes(speech(1), "FLAC"))
+    (tagged := tmp_path / "b").write_bytes(b"ID3\3\0\0\0\0\0\x20" + bytes(32) + plain.read_bytes())
+    np.testing.assert_array_equal(heard(tagged), heard(plain))
+
+
+def test_an_ordinary_wav_is_not_parsed_twice(tmp_path, monkeypatch):
+    monkeypatch.setattr("asrkit.audio.containers._split", None)
+    (path := tmp_path / "a").write_bytes(as_bytes(speech(1), "WAV", "FLOAT"))
+    np.testing.assert_array_equal(heard(path), speech(1))
+
+
 @pytest.mark.parametrize("form", ["WAV", "WAVEX", "NIST", "AIFF", "AU", "CAF", "W64", "RF64"])
 @pytest.mark.parametrize(("subtype", "width"), [("PCM_16", 2), ("PCM_24", 3)])
 def test_a_file_may_lack_milliseconds_and_not_seconds(tmp_path, form, subtype, width):
