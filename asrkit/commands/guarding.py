@@ -54,10 +54,7 @@ def tracked(command: Command, settings: Settings, classes: Sequence[type]) -> It
         ledger.require_fresh(step.sources)
         sources = ledger.with_digests(step.sources)
         if described:
-            for_jobs = {
-                _WITHIN_STEP: command.name,
-                SOURCES_DIGEST: digest_of_all(sources),
-            }
+            for_jobs = {_WITHIN_STEP: command.name, SOURCES_DIGEST: digest_of_all(sources)}
             for name, value in for_jobs.items():
                 os.environ[name] = value
                 claims.callback(os.environ.pop, name)

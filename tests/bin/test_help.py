@@ -8,6 +8,7 @@ import pytest
 from asrkit.bin.main import main
 from asrkit.commands.catalog import COMMANDS, GROUPS, load_command
 from asrkit.config.fields import fields_of
+from tests.docs.command_lines import check
 from tests.helpers import ROOT
 
 
@@ -30,6 +31,16 @@ def test_every_command_is_listed_once_with_the_usual_ones_first(help_of):
     assert len(listed_in(help_of())) == len(COMMANDS)
     assert len(listed_in(first)) == 10 and {"transcribe", "new"} < {*listed_in(first)}
     assert {"gather", "recipe"} <= {*listed_in(last)}
+
+
+def test_the_last_lines_name_real_commands_and_pages(help_of, tmp_path):
+    last = help_of().split("\n\n")[-1]
+    commands = re.findall(r"(?:asrkit|DIR/run.sh) [^;,\n]+", last)
+    assert len(commands) == 4
+    for line in commands:
+        check(line.split(), ROOT / "README.md", tmp_path)
+    pages = re.findall(r"docs/\w+\.md", last)
+    assert len(pages) == 2 and all((ROOT / page).is_file() for page in pages)
 
 
 def test_every_module_that_can_run_is_in_the_catalog():

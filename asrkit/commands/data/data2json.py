@@ -17,14 +17,7 @@ from asrkit.audio.survey import survey
 from asrkit.audio.tracks import TrackChoice
 from asrkit.audio.waveforms import ChannelOptions
 from asrkit.commands.outputs import Output, Outputs, Recorded
-from asrkit.commands.steps import (
-    LABELS,
-    Step,
-    audio_sources,
-    given_files,
-    table_sources,
-    unit_sources,
-)
+from asrkit.commands.steps import LABELS, Step, audio_sources, given_files, table_sources
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, some
 from asrkit.features.extract import name_at_speed
@@ -86,11 +79,8 @@ def step(settings: Settings, ledger: Ledger) -> Step:
     speech = audio_sources(directory) if options.sound else [Source("feat", features, "scp")]
     if options.sound and options.fbank_conf:  # which may choose the channel
         speech.append(Source("fbank_conf", options.fbank_conf, "config"))
-    labels = [
-        *table_sources(directory, *LABELS),
-        *given_files(dict=options.dict),
-        *unit_sources(units),
-    ]
+    labels = table_sources(directory, *LABELS)
+    labels += given_files(dict=options.dict, nlsyms=units.nlsyms, bpemodel=units.bpemodel)
     kept = {} if options.sound else ledger.settings_of(features)
     kept |= {source.role: ledger.digest(source) for source in given_files(bpemodel=units.bpemodel)}
     return Step(sources=[*speech, *labels], settings=kept)
