@@ -10,7 +10,7 @@ from asrkit.data.corpus import TextCorpus
 from asrkit.formats.data_json import read_entries, write_entries
 from asrkit.formats.tables import read_table
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.text.pieces import train_with_flags
+from asrkit.text.subwords import train_with_flags
 from asrkit.text.tokenizers import SentencePieces
 from tests.helpers import run
 

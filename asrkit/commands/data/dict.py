@@ -12,7 +12,7 @@ from asrkit.files import atomic_write
 from asrkit.formats.tables import read_transcripts
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.provenance.ledger import Ledger
-from asrkit.text.pieces import train_subwords
+from asrkit.text.subwords import train_subwords
 from asrkit.text.tokenizers import UnitOptions
 
 logger = logging.getLogger(__name__)
