@@ -38,10 +38,6 @@ class AsrDescription:
     feature_pipeline: FeaturePipeline | None = None  # from waveforms, where that is known
     bandwidth: float | None = None  # of the training speech in Hz, if it was upsampled
 
-    @property
-    def blueprint(self) -> ModelConfig:
-        return self.config
-
     def build(self) -> AsrModel:
         return self.family.build(self.config, self.input_size, self.vocabulary)
 
@@ -110,7 +106,8 @@ class AsrDescription:
         """An option at its default can be skipped, since that is what the model was without it."""
         if self.family.is_self_contained:
             return []
-        fields = (field for options in self.family.options for field in fields_of(options))
+        classes = self.family.chosen_options(Settings.from_stored(self.config, self.model_module))
+        fields = (field for options in classes for field in fields_of(options))
         defaults = to_dict(SimpleNamespace(**{field.name: field.default for field in fields}))
         return [key for key, value in self.config.items() if (key, value) not in defaults.items()]
 

@@ -1,8 +1,9 @@
-"""Naming the options that the chosen family would ignore."""
+"""Naming the options that the chosen model would ignore."""
 
 from asrkit.config import Settings
 from asrkit.config.fields import fields_of, names_in
 from asrkit.errors import UserError
+from asrkit.families.heads.choice import DecoderChoice
 from asrkit.families.interface import Family
 from asrkit.families.registry import FAMILIES
 
@@ -10,16 +11,16 @@ ALL_OPTIONS = tuple(dict.fromkeys(kind for family in FAMILIES.values() for kind 
 
 
 def ignored_options(family: Family, settings: Settings) -> list[str]:
-    """Those that were given, as they were spelt.
+    """Return the other models' options that were given, as they were spelt.
 
-    Another family's option with a value of its own suggests the wrong model-module, so it is
-    refused, unless this family tolerates it.
+    One with a value other than its default is refused, since the model is then probably wrong.
     """
-    own = names_in(family.options)
+    own = names_in(classes := family.chosen_options(settings))
     others = [field for kind in ALL_OPTIONS for field in fields_of(kind) if field.name not in own]
     for field in others:
-        if field.name not in family.tolerates and settings.value(field) != field.default:
-            cure = "Leave it out, or set model-module."
-            raise UserError(f"'{field.key}' is not an option of the {family.name} model", cure=cure)
-    names = {field.name for field in others} | ({*family.tolerates} - own)
-    return sorted(filter(None, map(settings.first_given, names)))
+        if settings.value(field) != field.default:
+            decoder = DecoderChoice in classes and settings.get(DecoderChoice).decoder
+            model = f"{family.name} model" + (f" with decoder: {decoder}" if decoder else "")
+            cure = "Leave it out, or choose another model-module or decoder."
+            raise UserError(f"'{field.key}' is not an option of the {model}", cure=cure)
+    return sorted(filter(None, map(settings.first_given, {field.name for field in others})))

@@ -1,18 +1,25 @@
-"""What the rest of asrkit asks of a kind of recogniser. Nothing else knows one from another."""
+"""What the rest of asrkit asks of a recogniser, and of the family that builds it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from asrkit.config import Settings, to_dict
-from asrkit.data.batch import SpeechBatch
+from asrkit.data.batch import SpeechBatch, TextBatch, pad_tokens
 from asrkit.errors import UserError
+from asrkit.families.heads.attention import AttentionHead
+from asrkit.families.heads.interface import Head, SamplerName
+from asrkit.families.heads.transducer import TransducerHead
 from asrkit.families.hub_source import ModelSource
-from asrkit.formats.vocabulary import Vocabulary
+from asrkit.formats.vocabulary import BLANK, END, Vocabulary
+from asrkit.models.ctc import CtcLayer
 from asrkit.models.encoders.interface import Encoder, InputSpec
+from asrkit.models.initialization import admin_profiling, uses_admin
+from asrkit.models.padding import Encoded
 from asrkit.models.size import build_within_limits
 from asrkit.models.transducer import JointNetwork
 from asrkit.search.ctc import CtcLogProbs
@@ -21,43 +28,58 @@ from asrkit.search.interface import Decoding, Search
 from asrkit.search.options import DecodeOptions
 from asrkit.search.sampling import Sampler
 from asrkit.text.tokenizers import Tokenizer
-from asrkit.training.objective import Objective
 
 ModelConfig = dict[str, Any]  # the keys of model.json from which a family builds its network
-SamplerName = Literal["auto", "ctc", "attention", "nbest"]
 
 
 class Alignments(NamedTuple):
-    """Of one utterance, for plots."""
+    """One utterance's attention weights and CTC posteriors, for plots."""
 
     attention: Tensor | None = None  # (layers, heads, tokens, frames)
     ctc: Tensor | None = None  # (frames, vocabulary) probabilities
 
 
-class AsrModel(nn.Module, ABC):
-    """An encoder, and a family's own heads. It must search; what else it cannot do is refused."""
+class AsrModel(nn.Module):
+    """An encoder and its heads, of which the last leads the search."""
 
-    has_ctc = False
-    needs_vad = False  # in any sound, so that it must be given nothing but speech
-    prefers_bfloat16 = False  # for decoding
-    max_tokens: int | None = None  # in a transcript
+    ctc: CtcLayer | None
+    decoder: nn.Module | None  # the attention decoder
     tokenizer: Tokenizer | None = None  # its own, in place of the one that made data.json
+    max_tokens: int | None = None  # in a transcript
+    needs_vad = False
+    prefers_bfloat16 = False  # for decoding
 
-    def __init__(self, encoder: Encoder, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, encoder: Encoder, vocabulary: Vocabulary, heads: Sequence[Head] = ()
+    ) -> None:
         super().__init__()
-        self.encoder = encoder
-        self.vocabulary = vocabulary
+        self.encoder, self.vocabulary, self.heads = encoder, vocabulary, heads
+        self.ctc = self.decoder = None
+        for head in heads:
+            for name, network in head.networks.items():
+                setattr(self, name, network)
 
     @property
     def input_spec(self) -> InputSpec:
         return self.encoder.input_spec
 
     @property
+    def has_ctc(self) -> bool:
+        return self.ctc is not None
+
+    @property
+    def attention(self) -> AttentionHead | None:
+        return next((head for head in self.heads if isinstance(head, AttentionHead)), None)
+
+    @property
+    def transducer(self) -> TransducerHead | None:
+        return next((head for head in self.heads if isinstance(head, TransducerHead)), None)
+
+    @property
     def stored_module(self) -> nn.Module:
         """The module whose state dict the files of weights hold."""
         return self
 
-    @abstractmethod
     def search(
         self,
         options: DecodeOptions,
@@ -66,93 +88,159 @@ class AsrModel(nn.Module, ABC):
         timed: bool = False,
         ctc_bias: CtcLogProbs | None = None,
     ) -> Search:
-        """`timed` asks for timestamps. `ctc_bias` changes any CTC scores before they are used."""
+        """Build a search. `timed` asks for timestamps, and `ctc_bias` changes CTC's scores."""
+
+        def ctc(frames: Tensor) -> Tensor:
+            log_probs = self.ctc_log_probs(frames)
+            return ctc_bias(log_probs) if ctc_bias else log_probs
+
+        return self._last_head("search").search(ctc if self.ctc else None, options, lms, timed)
 
     def live_search(self, options: DecodeOptions, lms: LanguageModels) -> Callable[[], Decoding]:
-        """What starts the search of an utterance whose frames are yet to come."""
-        raise UserError("this model cannot decode live speech")
-
-    def transducer_parts(self) -> tuple[nn.Module, JointNetwork] | None:
-        """The predictor and the joint network, for export."""
-        return None
+        """Return what starts the search of an utterance whose frames are yet to come."""
+        return self._last_head("decode live speech").live_search(self.ctc, options, lms)
 
     def ctc_log_probs(self, frames: Tensor) -> Tensor:
-        """For forced alignment and for teachers, if the model `has_ctc`."""
-        raise UserError("this needs CTC, which the model lacks")
+        """Map (batch, frames, width) to CTC's (batch, frames, vocabulary) log-probabilities."""
+        if self.ctc is None:
+            raise UserError("this needs CTC, which the model lacks")
+        return self.ctc(frames)
+
+    def log_probs_of(self, encoded: Encoded, transcripts: Sequence[Sequence[int]]) -> Tensor:
+        """Score one transcript for each utterance by the last head, as (batch,), with gradients."""
+        tokens, lengths = pad_tokens(transcripts)
+        tokens = tokens.to(encoded.frames.device, non_blocking=True)
+        text = TextBatch(ids=[""] * len(lengths), tokens=tokens, token_lengths=lengths)
+        return self._last_head("score transcripts").log_probs(text, encoded)
 
     def sampler(self, name: SamplerName) -> Sampler:
-        """What draws transcripts for the policy loss."""
-        raise UserError("this model cannot sample transcripts")
+        """Return what draws transcripts for the policy loss."""
+        for head in self.heads:
+            if sampler := head.sampler(name):
+                return sampler
+        raise UserError(f"cycle-sampler is {name}, and at this mtlalpha the model has none")
 
     def exportable(self) -> nn.Module:
-        """A module from features and their lengths to log-probabilities and their lengths."""
+        """Return a module from features and their lengths to CTC's output and its lengths."""
+        if self.ctc is not None:
+            return _CtcNetwork(self.encoder, self.ctc)
+        if self.transducer:
+            cause = "only a transducer's CTC branch can be one ONNX file, and this has none"
+            raise UserError(cause, cure="Give --format sherpa-onnx.")
+        if self.attention:
+            cure = "Train with mtlalpha above 0."
+            raise UserError("this model has no CTC head to export", cure=cure)
         raise UserError("this model cannot be exported")
 
+    def transducer_parts(self) -> tuple[nn.Module, JointNetwork] | None:
+        """Return the predictor and the joint network, for export."""
+        return (head.predictor, head.joint) if (head := self.transducer) else None
+
     def alignments(self, utterance: SpeechBatch) -> Alignments:
-        return Alignments()
+        if not (self.attention or self.ctc):
+            return Alignments()
+        encoded = self.encoder(utterance.features, utterance.feature_lengths)
+        return Alignments(
+            self.attention.source_attention(utterance, encoded)[:, 0] if self.attention else None,
+            self.ctc(encoded.frames)[0].exp() if self.ctc else None,
+        )
+
+    def adapt_to(self, batch: SpeechBatch) -> None:
+        """Take from the first batch of training what the options left open: Admin's weights."""
+        if not uses_admin(self):
+            return
+        lengths = self.encoder.output_lengths(batch.feature_lengths)
+        with admin_profiling(self.encoder, torch.arange(int(lengths.max())) < lengths[:, None]):
+            encoded = self.encoder(batch.features, batch.feature_lengths)
+        if head := self.attention:
+            _, targets = batch.inputs_and_targets(self.vocabulary.start, self.vocabulary.end)
+            with admin_profiling(head.decoder, targets >= 0):
+                head.teacher_forced(batch, encoded)
 
     @property
     def detects_language(self) -> bool:
         return False
 
     def detect_language(self, features: Tensor, lengths: Tensor) -> str:
-        """The likeliest for all these rows, if the model `detects_language`."""
+        """Return the likeliest language of the whole batch, if the model `detects_language`."""
         raise UserError("this model cannot tell languages apart")
 
     def merge_adapters(self) -> None:
-        """After training, fold what LoRA learnt into the weights."""
+        """Fold what LoRA learnt into the weights, after training."""
 
     def use_bfloat16(self) -> None:
-        """For decoding."""
+        """Decode in bfloat16 from now on."""
         self.encoder.use_bfloat16()
+
+    def _last_head(self, purpose: str) -> Head:
+        if not self.heads:
+            raise UserError(f"this model cannot {purpose}")
+        return self.heads[-1]
+
+
+class _CtcNetwork(nn.Module):
+    def __init__(self, encoder: Encoder, ctc: CtcLayer) -> None:
+        super().__init__()
+        self.encoder, self.ctc = encoder, ctc
+
+    def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        encoded = self.encoder(features, lengths)
+        return self.ctc(encoded.frames), encoded.lengths
 
 
 class Family(ABC):
-    """What `--model-module` chooses."""
+    """A kind of model, which `--model-module` chooses: its options, and how it is built."""
 
     name: str
     options: Sequence[type]  # classes of options, which join those of asr-train
-    objective: type[Objective]  # unless another is chosen; built as `objective(task, options)`
+    objective: type | None = None  # for a user's model without heads; built as `objective(task)`
 
-    takes_waveforms = False  # and not features
-    has_own_tokens = False  # so that the dictionary, and a language model over it, play no part
-    suits_long_utterances = False  # longer than those that it was trained on here
-    is_self_contained = False  # its own flags and loss leave no objective or features to choose
-    tolerates: Collection[str] = ()  # options that it ignores, for a warning in place of an error
+    takes_waveforms = False  # as `InputSpec` will say, but before a model is built
+    suits_long_utterances = False
+    is_self_contained = False  # an ESPnet1 class, whose own flags and loss leave nothing to choose
+
+    def chosen_options(self, settings: Settings) -> Sequence[type]:
+        """Return its classes of options, for the heads that these settings choose."""
+        return self.options
 
     @abstractmethod
     def build(self, config: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
-        """A network that weights can be loaded into. This reads no file and no network."""
+        """Build a model that weights can be loaded into, with no file or download."""
 
     def start(
         self, settings: Settings, input_size: int, vocabulary: Vocabulary
     ) -> tuple[AsrModel, ModelConfig]:
-        """The model that training starts from, and what will build it again."""
-        config = to_dict(*map(settings.get, self.options))
+        """Return the model that training starts from, and the config that builds it again."""
+        config = self._config(settings)
         return build_within_limits(lambda: self.build(config, input_size, vocabulary)), config
 
     def recognizes_untrained(self, settings: Settings) -> bool:
-        """Whether a teacher can start from the model that `start` gives."""
+        """Tell whether a teacher can start from the model that `start` gives."""
         return False
 
     def read_config(self, arguments: Mapping[str, Any], where: object) -> ModelConfig:
         """Take and check its own part of a model.json."""
-        return to_dict(*map(Settings.from_stored(arguments, where).get, self.options))
+        return self._config(Settings.from_stored(arguments, where))
 
     def portable(self, config: ModelConfig) -> ModelConfig:
-        """For a packed model: without the paths of the machine that trained it."""
+        """Return the config of a packed model, without paths of the machine that trained it."""
         return config
 
     def vocabulary(self, tokens: Sequence[str]) -> Vocabulary:
-        """Say which tokens are the blank, the start and the end."""
-        return Vocabulary(tokens)
+        """Find the special tokens among a stored model's. ESPnet1's are the first and the last."""
+        ids = {token: index for index, token in enumerate(tokens)}
+        blank, end = tokens.index(BLANK) if BLANK in ids else 0, ids.get(END, -1)
+        return Vocabulary(tokens, blank=blank, start=end, end=end)
 
     def write_transformers(self, model: AsrModel, directory: Path) -> None:
         raise UserError(f"a model of the family '{self.name}' cannot be written for transformers")
 
+    def _config(self, settings: Settings) -> ModelConfig:
+        return to_dict(*map(settings.get, self.chosen_options(settings)))
+
 
 class HubModel(NamedTuple):
-    """A finished model in transformers' format, and the decoding options that suit it."""
+    """A model in transformers' format, and the decoding options that suit it."""
 
     family: Family
     model: AsrModel
@@ -161,25 +249,27 @@ class HubModel(NamedTuple):
 
 
 class HubFamily(Family):
-    """One whose models are pretrained, and come in transformers' format."""
+    """A family of pretrained models, which come in transformers' format."""
 
     model_types: Collection[str]  # as config.json has them
     takes_waveforms = True
+    has_own_tokens = False  # so that the dictionary, and a language model over it, play no part
+    has_decoder = False  # a pretrained one
 
     @abstractmethod
     def open(self, name: str) -> HubModel:
-        """A finished model, as it is."""
+        """Load a model for recognition, without fine-tuning."""
 
     def recognizes_untrained(self, settings: Settings) -> bool:
         return True
 
     def learning_rate(self, source: ModelSource) -> float | None:
-        """For fine-tuning, where the model's size decides it."""
+        """Return a rate for fine-tuning, where the model's size decides it."""
         return None
 
     def require_supported(self, source: ModelSource) -> None:
         """Refuse what its config alone shows cannot be fine-tuned."""
 
     def letters_to_keep(self, name: str, tokens: Collection[str]) -> set[str]:
-        """What a dictionary should hold beside these tokens, for fine-tuning that model."""
+        """Return what a dictionary should hold beside these tokens, for fine-tuning that model."""
         return set()

@@ -8,28 +8,27 @@ from asrkit.config.plugins import load_class
 from asrkit.errors import UserError
 from asrkit.families.espnet.family import EspnetFamily
 from asrkit.families.fine_tuning import PretrainedOptions
+from asrkit.families.from_scratch import FromScratch
 from asrkit.families.hub_source import ModelSource
-from asrkit.families.hybrid.family import HybridFamily, RnnFamily
 from asrkit.families.interface import Family, HubFamily
 from asrkit.families.pretrained.family import PretrainedFamily
-from asrkit.families.transducer.family import TransducerFamily
 from asrkit.families.whisper.family import WhisperFamily
 from asrkit.models.encoders.conformer import ConformerEncoder
 from asrkit.models.encoders.e_branchformer import EBranchformerEncoder
 from asrkit.models.encoders.interface import Encoder
-from asrkit.models.encoders.rnn import TransducersRnnEncoder
+from asrkit.models.encoders.rnn import RnnEncoder, TransducersRnnEncoder
 from asrkit.models.encoders.transformer import TransformerEncoder
 
 FAMILIES = {
     family.name: family
     for family in (
-        RnnFamily(),
-        HybridFamily("transformer", TransformerEncoder),
-        HybridFamily("conformer", ConformerEncoder),
-        HybridFamily("e_branchformer", EBranchformerEncoder),
-        TransducerFamily("transducer", TransducersRnnEncoder),
-        TransducerFamily("transformer_transducer", TransformerEncoder),
-        TransducerFamily("conformer_transducer", ConformerEncoder),
+        FromScratch("rnn", RnnEncoder, "rnn"),
+        FromScratch("transformer", TransformerEncoder, "transformer"),
+        FromScratch("conformer", ConformerEncoder, "transformer"),
+        FromScratch("e_branchformer", EBranchformerEncoder, "transformer"),
+        FromScratch("transducer", TransducersRnnEncoder, "transducer"),
+        FromScratch("transformer_transducer", TransformerEncoder, "transducer"),
+        FromScratch("conformer_transducer", ConformerEncoder, "transducer"),
         PretrainedFamily(),
         WhisperFamily(),
     )
@@ -48,9 +47,9 @@ class FamilyChoice:
 
     model_module: str = option(
         "rnn",
-        f"The model family: {', '.join(FAMILIES)}, or ESPnet1's path for one of these. Or your own "
-        "class, as file.py:Class or package.module:Class: an asrkit.Encoder, or a model with "
-        "ESPnet1's ASRInterface.",
+        f"The encoder, with its usual decoder: {', '.join(FAMILIES)}, or ESPnet1's path for one of "
+        "these. Or your own class, as file.py:Class or package.module:Class: an asrkit.Encoder, or "
+        "a model with ESPnet1's ASRInterface.",
     )
 
 
@@ -66,12 +65,12 @@ class OwnClass:
 
 
 def built_in_family(model_module: str) -> Family | None:
-    """This runs no one's code, so the name may come from a file."""
+    """Look up one of our families. No code is imported, so the name may come from a file."""
     return FAMILIES.get(_ESPNET_PATHS.get(model_module, model_module))
 
 
 def named_family(model_module: str, shared_options: Sequence[type] = ()) -> Family:
-    """This imports a class, so the name must come from the user, and never from a model."""
+    """Look up a family, or import a class. So the name must be the user's, never a model's."""
     if model_module in FAMILIES:
         return FAMILIES[model_module]
     if ":" not in model_module:
@@ -80,14 +79,14 @@ def named_family(model_module: str, shared_options: Sequence[type] = ()) -> Fami
     if not model_module.startswith("espnet."):
         kind = load_class(model_module, object)
         if issubclass(kind, Encoder):
-            return HybridFamily(model_module, kind)
+            return FromScratch(model_module, kind, "transformer")
         if issubclass(kind, Family):
             return kind()
     return EspnetFamily(model_module, shared_options)
 
 
 def hub_family(name: str) -> HubFamily:
-    """Of a model on the hub, or of a folder in transformers' format, by its config alone."""
+    """Find the family of a model on the hub or in transformers' format, by its config alone."""
     source = ModelSource(name)
     families = [family for family in FAMILIES.values() if isinstance(family, HubFamily)]
     fitting = (each for each in families if source.config.get("model_type") in each.model_types)
@@ -97,7 +96,7 @@ def hub_family(name: str) -> HubFamily:
 
 
 def model_module_to_train(settings: Settings) -> str:
-    """`pretrained` stands for whichever family the pretrained model belongs to."""
+    """Return `model-module`, where `pretrained` stands for the pretrained model's family."""
     name = settings.get(FamilyChoice).model_module
     if name == PretrainedFamily.name and settings.first_given("pretrained_model"):
         return hub_family(settings.get(PretrainedOptions).pretrained_model or "").name

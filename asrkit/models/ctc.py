@@ -1,22 +1,22 @@
-"""The CTC head."""
+"""CTC's output layer."""
 
 from torch import Tensor, nn
 
 from asrkit.models.layers import Dropout, at_least_float32
 
 
-class CtcHead(nn.Module):
+class CtcLayer(nn.Module):
     def __init__(self, width: int, vocabulary_size: int, dropout: float) -> None:
         super().__init__()
         self.dropout = Dropout(dropout)
         self.ctc_lo = nn.Linear(width, vocabulary_size)
 
     def forward(self, frames: Tensor) -> Tensor:
-        """Return log-probabilities, never in half precision."""
+        """Map (..., width) to (..., vocabulary) log-probabilities, never in half precision."""
         return at_least_float32(self.ctc_lo(self.dropout(frames))).log_softmax(dim=-1)
 
     def posteriors(self, frames: Tensor) -> Tensor:
-        """Without dropout."""
+        """Return probabilities, without dropout."""
         return at_least_float32(self.ctc_lo(frames)).softmax(dim=-1)
 
     log_softmax = forward  # ESPnet1's name, which forks of its updater call

@@ -32,6 +32,10 @@ def initialize_like_chainer(model: nn.Module) -> None:
             module.bias_ih.chunk(4)[1].fill_(1)
 
 
+def uses_admin(model: nn.Module) -> bool:
+    return any(isinstance(each, Residual) and each.omega is not None for each in model.modules())
+
+
 @contextmanager
 def admin_profiling(stack: nn.Module, valid: Tensor) -> Iterator[None]:
     """While this is open, a forward pass through `stack` sets its residual weights.

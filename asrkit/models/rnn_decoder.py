@@ -160,11 +160,11 @@ class RnnDecoder(nn.Module):
             outputs.append(output)
         return self.output(pad_sequence(outputs)[order.argsort()])
 
-    def source_attention(self, tokens: Tensor, encoded: Tensor, source_mask: Tensor) -> Tensor:
+    def source_attention(self, tokens: Tensor, encoded: Encoded) -> Tensor:
         """Return (1, rows, 1, tokens, frames): one layer of one head, for plots."""
-        sources, past, weights = self.project(encoded), None, []
+        sources, past, weights = self.project(encoded.frames), None, []
         for column in tokens.split(1, dim=1):
-            _, past = self(column, sources, source_mask, past)
+            _, past = self(column, sources, encoded.padding.keys, past)
             weights.append(past[-1][0])
         return torch.stack(weights, dim=1)[None, :, None]
 

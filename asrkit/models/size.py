@@ -1,6 +1,5 @@
 """Refusing a network that is too large, before it takes the time and memory to build."""
 
-import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +9,7 @@ from torch.overrides import TorchFunctionMode
 
 from asrkit.config.limits import MAX_PARAMETERS
 from asrkit.errors import UserError, is_out_of_memory
+from asrkit.machine.runtime import physical_memory
 from asrkit.models.random_draws import OwnGenerator
 
 T = TypeVar("T")
@@ -61,7 +61,7 @@ def build_within_limits(build: Callable[[], T], weights: Path | None = None) -> 
 
 
 def require_within_limits(build: Callable[[], object], bytes_of_weights: int | None) -> None:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    memory = physical_memory()
     limits = {"the limit": MAX_PARAMETERS, "all that this machine's memory holds": memory // 4}
     if bytes_of_weights is not None:
         limits["more than its file of weights can hold"] = max(bytes_of_weights, _BUILT_UNCOUNTED)

@@ -6,10 +6,10 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from asrkit.config import option
 from asrkit.config.limits import MAX_LAYERS, MAX_WIDTH
+from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.layers import ACTIVATIONS, Dropout, at_least_float32, recurrent_precision
 
 PredictorState = list[Tensor]  # each with its rows first
@@ -49,16 +49,16 @@ class _Predictor(nn.Module):
     A transcript starts with the blank, and with no state.
     """
 
-    def __init__(self, vocabulary_size: int, options: PredictorOptions) -> None:
+    def __init__(self, vocabulary: Vocabulary, options: PredictorOptions) -> None:
         super().__init__()
-        self.embed = nn.Embedding(vocabulary_size, options.dec_embed_dim, padding_idx=0)
+        self.embed = nn.Embedding(len(vocabulary), options.dec_embed_dim, vocabulary.blank)
         self.embedding_dropout = Dropout(options.dropout_rate_embed_decoder)
         self.dropout = Dropout(options.dropout_rate_decoder)
 
 
 class RecurrentPredictor(_Predictor):
-    def __init__(self, vocabulary_size: int, options: PredictorOptions) -> None:
-        super().__init__(vocabulary_size, options)
+    def __init__(self, vocabulary: Vocabulary, options: PredictorOptions) -> None:
+        super().__init__(vocabulary, options)
         self._is_lstm = options.dtype == "lstm"
         sizes = [options.dec_embed_dim] + [options.dunits] * (options.dlayers - 1)
         kind = nn.LSTM if self._is_lstm else nn.GRU
@@ -82,14 +82,15 @@ class RecurrentPredictor(_Predictor):
 class StatelessPredictor(_Predictor):
     """Ghodsi et al. 2020. It cannot learn a small corpus's sentences by heart."""
 
-    def __init__(self, vocabulary_size: int, options: PredictorOptions) -> None:
-        super().__init__(vocabulary_size, options)
-        self.context_size = options.context_size
+    def __init__(self, vocabulary: Vocabulary, options: PredictorOptions) -> None:
+        super().__init__(vocabulary, options)
+        self.context_size, self._blank = options.context_size, vocabulary.blank
         self.mix = nn.Linear(options.context_size * options.dec_embed_dim, options.dunits)
 
     def forward(self, tokens: Tensor, state: PredictorState) -> tuple[Tensor, PredictorState]:
         size = self.context_size
-        seen = torch.cat([*state, tokens], dim=1) if state else F.pad(tokens, (size - 1, 0))
+        before = state or [tokens.new_full((len(tokens), size - 1), self._blank)]
+        seen = torch.cat([*before, tokens], dim=1)
         return self.of_contexts(seen.unfold(1, size, 1)), [seen[:, tokens.size(1) :]]
 
     def of_contexts(self, contexts: Tensor) -> Tensor:
@@ -98,15 +99,15 @@ class StatelessPredictor(_Predictor):
 
 
 class JointNetwork(nn.Module):
-    def __init__(self, width: int, vocabulary_size: int, options: PredictorOptions) -> None:
+    def __init__(self, width: int, vocabulary: Vocabulary, options: PredictorOptions) -> None:
         super().__init__()
         self.lin_enc = nn.Linear(width, options.joint_dim)
         self.lin_dec = nn.Linear(options.dunits, options.joint_dim, bias=False)
-        self.lin_out = nn.Linear(options.joint_dim, vocabulary_size)
+        self.lin_out = nn.Linear(options.joint_dim, len(vocabulary))
         self.activation = ACTIVATIONS[options.joint_activation_type]()
-        # Most steps are blanks. To learn that, the hidden layer would first saturate, and go deaf.
-        self.lin_out.bias.data[0] = math.log(_BLANKS_FOR_A_TOKEN * vocabulary_size)
+        # Most steps are blanks. Without this bias, the hidden layer saturates to learn that.
+        self.lin_out.bias.data[vocabulary.blank] = math.log(_BLANKS_FOR_A_TOKEN * len(vocabulary))
 
-    def forward(self, heard: Tensor, predicted: Tensor) -> Tensor:
+    def forward(self, encoded: Tensor, predicted: Tensor) -> Tensor:
         """Log-probabilities, from the outputs of `lin_enc` and `lin_dec`, which are broadcast."""
-        return at_least_float32(self.lin_out(self.activation(heard + predicted))).log_softmax(-1)
+        return at_least_float32(self.lin_out(self.activation(encoded + predicted))).log_softmax(-1)

@@ -11,30 +11,32 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
+from asrkit.formats.vocabulary import Vocabulary
+
 _BLOCK_VALUES = 2**22  # of the joint network's layers, for one block
 _KEPT_VALUES = 2**25  # of a batch's; further blocks are computed again in the backward pass
 
 
 def lattice_scores(
     joint: Callable[[Tensor, Tensor], Tensor],
-    heard: Tensor,
+    encoded: Tensor,
     predicted: Tensor,
     tokens: Tensor,
     frame_counts: Tensor,
     token_counts: Tensor,
-    vocabulary_size: int,
+    vocabulary: Vocabulary,
 ) -> Tensor:
-    """Return (rows, frames, 1 + tokens, 2), zero on padding. The blank is token 0."""
+    """Return the blank's and the next token's, as (batch, frames, 1 + tokens, 2), zero-padded."""
 
     def pick(frames: Tensor, places: Tensor, wanted: Tensor) -> Tensor:
         return joint(frames[:, None], places).gather(2, wanted.expand(len(frames), -1, -1))
 
-    choices = F.pad(tokens[..., None], (1, 0, 0, 1))
+    choices = F.pad(tokens[..., None], (1, 0, 0, 1), value=vocabulary.blank)
     rows, values = [], 0
     counts = zip(frame_counts.tolist(), token_counts.tolist(), strict=True)
-    for own, places, wanted, (time, count) in zip(heard, predicted, choices, counts, strict=True):
+    for own, places, wanted, (time, count) in zip(encoded, predicted, choices, counts, strict=True):
         places, wanted, blocks = places[: count + 1], wanted[: count + 1], []
-        for_a_frame = len(places) * (vocabulary_size + heard.size(2))
+        for_a_frame = len(places) * (len(vocabulary) + encoded.size(2))
         for frames in own[: max(time, 1)].split(max(_BLOCK_VALUES // for_a_frame, 1)):
             values += len(frames) * for_a_frame
             if values > _KEPT_VALUES:

@@ -158,7 +158,7 @@ class TransformerDecoder(nn.Module):
         """The logits for whole transcripts."""
         return self(tokens, self.project(encoded.frames), encoded.padding.keys)[0]
 
-    def source_attention(self, tokens: Tensor, encoded: Tensor, source_mask: Tensor) -> Tensor:
+    def source_attention(self, tokens: Tensor, encoded: Encoded) -> Tensor:
         """Return (layers, rows, heads, tokens, frames), for plots."""
         weights = []
         hooks = [
@@ -168,7 +168,7 @@ class TransformerDecoder(nn.Module):
             for layer in self.decoders
         ]
         try:
-            self(tokens, self.project(encoded), source_mask)
+            self(tokens, self.project(encoded.frames), encoded.padding.keys)
         finally:
             for hook in hooks:
                 hook.remove()

@@ -17,7 +17,7 @@ from asrkit.data.plan import BatchOptions
 from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
 from asrkit.data.stream import BatchStream
 from asrkit.errors import UserError
-from asrkit.families.interface import SamplerName
+from asrkit.families.heads.interface import SamplerName
 from asrkit.formats.vocabulary import path_length
 from asrkit.models.batch_norm import unrecorded_statistics
 from asrkit.models.tts.interface import SynthesisOptions, TtsInput

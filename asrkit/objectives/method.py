@@ -9,8 +9,8 @@ from typing import Any, ClassVar, cast
 from torch import Tensor, nn
 
 from asrkit.data.batch import SpeechBatch
+from asrkit.families.heads.interface import Outputs
 from asrkit.families.interface import AsrModel
-from asrkit.objectives.outputs import Outputs
 from asrkit.objectives.supervised import HybridObjective
 from asrkit.objectives.task import AsrTask
 from asrkit.training.clock import Clock

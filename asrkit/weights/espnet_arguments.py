@@ -19,6 +19,7 @@ def asr_arguments(arguments: Mapping[str, Any], where: Path) -> dict[str, Any]:
     """The arguments of ESPnet1's asr_train.py, as ours would have stored them."""
     require_pytorch(arguments, where)
     own = {name: value for name, value in arguments.items() if value is not None}
+    own.pop("decoder", None)  # ESPnet1 has no such option, so it is a fork's own
     try:
         Settings.from_stored(own, where).get(UnsupportedInModels)
     except UserError as error:

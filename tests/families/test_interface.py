@@ -88,15 +88,15 @@ def test_a_family_in_a_users_file_trains_and_decodes(toy, tmp_path, no_plots, ca
     assert [out["rec_token"][0] for out in outputs] == [out["token"][0] for out in outputs]
 
     assert main(toy.asr_train(tmp_path, **own, objective="hybrid")) == 1
-    assert "needs a hybrid CTC/attention model" in capsys.readouterr().err
+    assert "needs a model with a CTC, attention or transducer head" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"model_module": "rnn", "aheads": 2}, "the rnn model ignores aheads"),
+        ({"model_module": "rnn", "aheads": 4}, "the rnn model ignores aheads"),
         ({"model_module": "transformer", "etype": "blstmp"}, "the transformer model ignores etype"),
-        ({"model_module": "transformer", "cnn_module_kernel": 7}, "ignores cnn-module-kernel"),
+        ({"model_module": "transformer", "cnn_module_kernel": 31}, "ignores cnn-module-kernel"),
     ],
 )
 def test_an_ignored_option_is_named(toy, tmp_path, no_plots, capsys, options, message):
@@ -109,13 +109,18 @@ def test_a_pretrained_model_names_the_sizes_that_it_ignores(toy, tones, tmp_path
     save_pretrained(tmp_path / "hub")
     options = {"model_module": "pretrained", "pretrained_model": tmp_path / "hub", "mtlalpha": 1}
     options |= dict.fromkeys(("train_json", "valid_json"), tones / "sound.json")
-    options |= {"dict": tones / "dict.txt", "elayers": 9, "max_updates": 1}
+    options |= {"dict": tones / "dict.txt", "elayers": 4, "max_updates": 1}
     run(*toy.asr_train(tmp_path, **NO_CONFORMER | options))
     assert "warning: the pretrained model ignores elayers\n" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
-    ("family", "key", "value"), [("rnn", "macaron-style", True), ("transformer", "eprojs", 8)]
+    ("family", "key", "value"),
+    [
+        ("rnn", "macaron-style", True),
+        ("transformer", "eprojs", 8),
+        ("transformer", "cnn-module-kernel", 7),
+    ],
 )
 def test_another_familys_option_with_a_value_of_its_own_is_refused(
     toy, tmp_path, capsys, family, key, value

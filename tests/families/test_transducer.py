@@ -8,8 +8,9 @@ import torch
 
 from asrkit import Transcriber
 from asrkit.bin.main import main
-from asrkit.data.batch import pad_tokens
+from asrkit.data.batch import TextBatch, pad_tokens
 from asrkit.errors import UserError
+from asrkit.families.heads.interface import LossOptions, LossSetup, Outputs
 from asrkit.models import transducer_loss
 from asrkit.models.lm import LmOptions
 from asrkit.models.padding import Encoded
@@ -57,8 +58,10 @@ def over_all_paths(model, frames, tokens, most_at_a_frame=math.inf, is_monotonic
 
 def loss_of(model, frames, lengths, transcripts):
     tokens, counts = pad_tokens(transcripts)
-    batch = type("Batch", (), {"tokens": tokens.to(frames.device), "token_lengths": counts})
-    return model.own_losses(batch, Encoded.of(frames, torch.tensor(lengths)))["loss_transducer"]
+    batch = TextBatch(ids=[""] * len(counts), tokens=tokens.to(frames.device), token_lengths=counts)
+    outputs = Outputs(Encoded.of(frames, torch.tensor(lengths)), model.ctc)
+    setup = LossSetup(LossOptions(), training=model.training)
+    return model.transducer.sums(batch, outputs, setup).sums["loss_transducer"]
 
 
 @pytest.mark.parametrize("device", DEVICES)

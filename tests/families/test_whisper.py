@@ -84,7 +84,9 @@ def test_weight_absorption_changes_no_state(saved, lora_rank):
         if name.endswith(("lora_b", "bias")):
             parameter.normal_(std=0.3)
     decoder, encoded = model.decoder, model.encoder(*waveforms()[1:])
-    plain, brief = (decoder.listen(encoded, briefly=briefly) for briefly in (False, True))
+    plain, brief = (
+        decoder.precompute_cross_attention(encoded, absorb=absorb) for absorb in (False, True)
+    )
     assert bool(brief.sources) == bool(lora_rank)
     tokens = torch.randint(50, (len(LENGTHS), 3))
     states = [decoder(tokens, context).states for context in (plain, brief)]

@@ -7,12 +7,11 @@ import pytest
 import torch
 
 from asrkit.errors import UserError
-from asrkit.families.pretrained.encoder import FineTuningOptions
 from asrkit.families.pretrained.hub import Pretrained
 from asrkit.families.registry import hub_family
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.weights.files import load, load_weights
-from tests.helpers import assert_identical, flags, read_log, run
+from tests.helpers import assert_identical, flags, new_model, read_log, run
 from tests.sound import SPELLING, save_pretrained
 
 transformers = pytest.importorskip("transformers")
@@ -69,10 +68,9 @@ def test_bfloat16_gives_nearly_the_same_frames(tmp_path, family, style):
 
 def test_a_known_vocabulary_keeps_the_head_in_any_case_and_a_new_one_does_not(tmp_path):
     head = save_pretrained(tmp_path).lm_head.weight
-    options = FineTuningOptions(pretrained_model=str(tmp_path), mtlalpha=1)
 
     def rows_taken(units):
-        model = Pretrained.fetch(str(tmp_path)).recognizer(options, Vocabulary.of_units(units))
+        model = new_model(tuned_options(tmp_path), Vocabulary.of_units(units))
         same = (model.ctc.ctc_lo.weight[:, None] == head).all(dim=2)
         return dict(same.nonzero().tolist())
 

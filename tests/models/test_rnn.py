@@ -159,7 +159,7 @@ def test_unigram_smoothing_counts_every_token_and_each_end(toy):
     text = (toy / "train.txt").read_text()
     counts = torch.tensor([0, 1, *map(text.count, "ABCD"), text.count("\n")]).double()
     objective = toy.hybrid([[0]], tiny_rnn(), lsm_type="unigram", lsm_weight=0.1)
-    torch.testing.assert_close(objective.unigram, counts / counts.sum())
+    torch.testing.assert_close(objective.loss_setup.token_frequencies, counts / counts.sum())
 
 
 def test_smoothing_without_a_type_is_said_to_do_nothing(toy, caplog):

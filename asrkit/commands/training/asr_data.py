@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asrkit.audio.bandwidth import bandwidth_of, recordings_in
+from asrkit.audio.excerpts import require_channels_listed
 from asrkit.commands.training.running import Session
 from asrkit.commands.training.training_sets import SEVERAL_SETS, read_training_sets
 from asrkit.config import Settings, option
@@ -16,14 +17,15 @@ from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.errors import UserError, some
 from asrkit.families.interface import AsrModel, Family
 from asrkit.families.own_tokens import in_own_tokens
+from asrkit.features.acoustics import ACOUSTIC_STEPS
 from asrkit.features.extract import name_at_own_speed
-from asrkit.features.pipeline import FeaturePipeline
+from asrkit.features.pipeline import FeaturePipeline, OnTheFlyOptions
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table, require_labels
 from asrkit.formats.tables import read_transcripts
 from asrkit.formats.utterances import Utterance, UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.encoders.interface import Encoder
+from asrkit.models.encoders.interface import InputSpec
 from asrkit.objectives.task import AsrTask
 from asrkit.training.objective import MAIN
 
@@ -70,18 +72,17 @@ class AsrSets:
     feature_pipeline: FeaturePipeline | None
 
     @classmethod
-    def read(
-        cls, data: DataOptions, family: Family, feature_pipeline: FeaturePipeline | None
-    ) -> "AsrSets":
+    def read(cls, data: DataOptions, on_the_fly: OnTheFlyOptions) -> "AsrSets":
+        feature_pipeline = on_the_fly.build()
         vocabulary = Vocabulary.read(data.dict)
-        if not family.has_own_tokens:
-            vocabulary = family.vocabulary(vocabulary.tokens)
         preprocess = Preprocess.read(data.preprocess_conf)
         training = read_training_sets(
             data.train_json, lambda table, path: require_labels(table, vocabulary, path)
         )
         validation = read_utterance_table(data.valid_json)
         require_labels(validation, vocabulary, data.valid_json)
+        for listed in (training, validation):
+            require_channels_listed(listed, on_the_fly.fbank_conf)
         return cls(data, vocabulary, preprocess, training, validation, feature_pipeline)
 
     @property
@@ -94,15 +95,29 @@ class AsrSets:
     def lists_audio(self) -> bool:
         return bool(UtteranceTable.of(self.training).column("is_sound").any())
 
+    def require_input_for(self, family: Family) -> None:
+        """Refuse waveforms for a model that takes features, and the reverse."""
+        if not family.takes_waveforms:
+            if self.input_size == 1:
+                cure = "Give --cmvn to compute features on the fly, or list dumped ones."
+                raise UserError(
+                    "data.json lists waveforms, and this model takes features", cure=cure
+                )
+        elif self.feature_pipeline:
+            raise UserError(f"the {family.name} model takes waveforms", cure="Leave out --cmvn.")
+        elif self.preprocess.transforms:
+            cure = f"For waveforms it takes only {', '.join(ACOUSTIC_STEPS)}."
+            raise UserError("preprocess-conf transforms features, not waveforms", cure=cure)
+
     def bandwidth(self, model: AsrModel) -> float | None:
-        """That of the training speech in Hz, if it is known to be less than the model takes."""
+        """Return the training speech's bandwidth in Hz, if it is less than the model takes."""
         features, data_dir = self.feature_pipeline, self.options.bandwidth_of
         if not (sample_rate := features.sample_rate if features else model.encoder.sample_rate):
             return None
         if data_dir and not self.lists_audio:
             return bandwidth_of(recordings_in(data_dir), sample_rate)
-        some = self.training[:: 1 + len(self.training) // 100]
-        files = [each.features for each in some if each.excerpt and each.features[-1:] != "|"]
+        sample = self.training[:: 1 + len(self.training) // 100]
+        files = [each.features for each in sample if each.excerpt and each.features[-1:] != "|"]
         return bandwidth_of(files, sample_rate)
 
     def task(
@@ -186,7 +201,7 @@ class _Streams:
             corpus.table,
             encoder.output_lengths(corpus.input_lengths()),
             for_ctc=self.model.has_ctc,
-            max_frames=min(self.max_frames, _max_frames(encoder)),
+            max_frames=min(self.max_frames, _max_frames(encoder.input_spec)),
             max_tokens=self.model.max_tokens,
             where=where,
         )
@@ -197,11 +212,11 @@ class _Streams:
         return BatchStream(corpus, plan, settings.get(StreamOptions), share, name)
 
 
-def _max_frames(encoder: Encoder) -> int:
-    """That data.json may give for an utterance. For sound it rounds down."""
-    if encoder.longest_input and encoder.sample_rate:
-        return encoder.longest_input * SOUND_FRAMES_PER_SECOND // encoder.sample_rate - 1
-    return encoder.longest_input or sys.maxsize
+def _max_frames(spec: InputSpec) -> int:
+    """Return the most frames that data.json may give for an utterance. For sound it rounds down."""
+    if spec.max_length and spec.sample_rate:
+        return spec.max_length * SOUND_FRAMES_PER_SECOND // spec.sample_rate - 1
+    return spec.max_length or sys.maxsize
 
 
 def _one_batch(stream: BatchStream, repeats: int) -> BatchStream:

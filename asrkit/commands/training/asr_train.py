@@ -4,7 +4,6 @@ import logging
 from collections.abc import Sequence
 from functools import partial
 
-from asrkit.audio.excerpts import require_channels_listed
 from asrkit.commands.outputs import Outputs, only_added_to, training_directory
 from asrkit.commands.training.asr_data import AsrSets, DataOptions
 from asrkit.commands.training.asr_objectives import OBJECTIVES, ObjectiveChoice, Stack
@@ -20,14 +19,13 @@ from asrkit.data.stream import StreamOptions
 from asrkit.errors import UserError
 from asrkit.families.description import AsrDescription
 from asrkit.families.ignored_options import ALL_OPTIONS, ignored_options
-from asrkit.families.interface import Family
+from asrkit.families.interface import AsrModel, Family
 from asrkit.families.registry import (
     FamilyChoice,
     built_in_family,
     model_module_to_train,
     named_family,
 )
-from asrkit.features.acoustics import ACOUSTIC_STEPS
 from asrkit.features.pipeline import OnTheFlyOptions
 from asrkit.formats.training_log import VALIDATION_OF
 from asrkit.objectives.cr_ctc import ConsistencyRegularizedCtc
@@ -50,19 +48,20 @@ _BEST_MODELS = [
 OPTIONS = (
     DataOptions,
     CheckpointOptions,
+    FamilyChoice,
+    TransferOptions,
     TrainerOptions,
+    OptimizerOptions,
     BatchOptions,
     UpdateSize,
     StreamOptions,
-    OptimizerOptions,
     UpdaterOptions,
-    TransferOptions,
     ProcessOptions,
     ExampleOptions,
     Unsupported,
-    FamilyChoice,
 )
-_CHOICES = (OnTheFlyOptions, UnsupportedInModels, ObjectiveChoice)
+# An ESPnet1 class leaves none of these to choose, and may have options of the same names.
+_CHOICES = (ObjectiveChoice, OnTheFlyOptions, UnsupportedInModels)
 PLUGIN_OPTIONS = (
     *ALL_OPTIONS,
     *_CHOICES,
@@ -83,7 +82,7 @@ TO_SAVE_MEMORY = (
 
 
 def plugin_options(settings: Settings) -> list[type]:
-    """Those of the chosen family, objective and updater."""
+    """Return the options of the chosen family, objective and updater."""
     settings.get(Unsupported)  # first, since other keys take lists for several encoders
     family = _chosen_family(settings)
     updater_options = fork_options(fork) if (fork := chosen_fork(settings)) else []
@@ -91,12 +90,12 @@ def plugin_options(settings: Settings) -> list[type]:
         return [*family.options, *updater_options]
     settings.get(UnsupportedInModels)  # and before its own keys are found unknown
     ignored_options(family, settings)  # which refuses some
-    stack = Stack.chosen(_objective_choice(settings, family), family)
-    return [*family.options, *_CHOICES, *stack.options, *updater_options]
+    stack = _chosen_stack(settings, family)
+    return [*family.chosen_options(settings), *_CHOICES, *stack.options, *updater_options]
 
 
 def unchosen_options(settings: Settings) -> Sequence[type]:
-    """No mistakes of spelling: other families' options, and those of a seed model's CR-CTC."""
+    """Return options that are known but unused: other models', and a seed model's CR-CTC."""
     if _chosen_family(settings).is_self_contained:
         return ()
     goes_on = settings.get(TransferOptions).init and settings.get(ObjectiveChoice).objective
@@ -105,57 +104,41 @@ def unchosen_options(settings: Settings) -> Sequence[type]:
 
 def run(settings: Settings) -> int:
     classes = [*OPTIONS, *plugin_options(settings)]
-    has_own_objective = ":" in (settings.get(ObjectiveChoice).objective or "")
-    is_own = has_own_objective or not built_in_family(settings.get(FamilyChoice).model_module)
-    return train("asr-train", settings, classes, build, likes_bfloat16=True, runs_users_code=is_own)
+    likes_bfloat16 = not _chosen_family(settings).is_self_contained
+    return train("asr-train", settings, classes, build, likes_bfloat16=likes_bfloat16)
 
 
 def build(settings: Settings, session: Session) -> Experiment:
+    """Read the data, and build the model and the objective that trains it."""
     family = _chosen_family(settings)
-    choices = Settings() if family.is_self_contained else settings
-    stack = Stack.chosen(_objective_choice(settings, family), family)
+    stack = _chosen_stack(settings, family)
     for options in stack.options:
         settings.get(options)  # which names their mistakes before the data is read
+    choices = Settings() if family.is_self_contained else settings
     if ignored := ignored_options(family, choices):
         logger.warning("the %s model ignores %s", family.name, ", ".join(ignored))
 
-    features = choices.get(OnTheFlyOptions).build()
-    sets = AsrSets.read(settings.get(DataOptions), family, features)
-    _require_input_for(family, sets)
-    for listed in (sets.training, sets.validation):
-        require_channels_listed(listed, choices.get(OnTheFlyOptions).fbank_conf)
-    if features and sets.lists_audio and stack.has(Cycle):
+    sets = AsrSets.read(settings.get(DataOptions), choices.get(OnTheFlyOptions))
+    sets.require_input_for(family)
+    if sets.feature_pipeline and sets.lists_audio and stack.has(Cycle):
         raise UserError("the cycle needs dumped features", cure="Give a data.json that lists them.")
     transfer = settings.get(TransferOptions)
     is_trained = session.resume_from or transfer.init or transfer.enc_init
     if not (is_trained or family.recognizes_untrained(settings)):
         stack.require_able_to_start_untrained()
 
-    model, config = family.start(settings, sets.input_size, sets.vocabulary)
-    if not session.resume_from:
-        copy_initial_weights(model.stored_module, transfer)
-    freeze(model.stored_module, transfer.freeze_mods)
-    description = AsrDescription(
-        model_module_to_train(settings),
-        family,
-        config,
-        model.encoder.input_size,
-        model.vocabulary,
-        sets.preprocess,
-        features,
-        sets.bandwidth(model),
-    )
+    model, description = _starting_model(settings, family, sets, bool(session.resume_from))
     batches = fitted_batches(settings, model, session.ranks)
     settings = batches | settings
     task = sets.task(settings, session, model, description.bandwidth)
-    outdir = settings.get(CheckpointOptions).outdir
     assert task.validation
+    outdir = settings.get(CheckpointOptions).outdir
     plots = ExamplePlots(model, task.validation, settings.get(ExampleOptions), outdir)
     objective, new_updater = stack.build(task, settings), None
     if fork := chosen_fork(settings):
         equip(objective, task, settings.get(ForkOptions))
         arguments = to_dict(*map(settings.get, [*OPTIONS, *plugin_options(settings)]))
-        new_updater = partial(ForkRunner, fork, arguments | config)
+        new_updater = partial(ForkRunner, fork, arguments | description.config)
     return Experiment(
         objective,
         task.validation,
@@ -168,24 +151,34 @@ def build(settings: Settings, session: Session) -> Experiment:
     )
 
 
+def _starting_model(
+    settings: Settings, family: Family, sets: AsrSets, is_resumed: bool
+) -> tuple[AsrModel, AsrDescription]:
+    model, config = family.start(settings, sets.input_size, sets.vocabulary)
+    transfer = settings.get(TransferOptions)
+    if not is_resumed:
+        copy_initial_weights(model.stored_module, transfer)
+    freeze(model.stored_module, transfer.freeze_mods)
+    return model, AsrDescription(
+        model_module_to_train(settings),
+        family,
+        config,
+        model.encoder.input_size,
+        model.vocabulary,
+        sets.preprocess,
+        sets.feature_pipeline,
+        sets.bandwidth(model),
+    )
+
+
 def _chosen_family(settings: Settings) -> Family:
     name = model_module_to_train(settings)
     return built_in_family(name) or named_family(name, [*OPTIONS, CommonOptions])
 
 
-def _objective_choice(settings: Settings, family: Family) -> Settings:
+def _chosen_stack(settings: Settings, family: Family) -> Stack:
     if family.is_self_contained:
-        return Settings()
-    return settings.without("unlabeled_json") if chosen_fork(settings) else settings
-
-
-def _require_input_for(family: Family, sets: AsrSets) -> None:
-    if not family.takes_waveforms:
-        if sets.input_size == 1:
-            cure = "Give --cmvn to compute features on the fly, or list dumped ones."
-            raise UserError("data.json lists waveforms, and this model takes features", cure=cure)
-    elif sets.feature_pipeline:
-        raise UserError(f"the {family.name} model takes waveforms", cure="Leave out --cmvn.")
-    elif sets.preprocess.transforms:
-        cure = f"For waveforms it takes only {', '.join(ACOUSTIC_STEPS)}."
-        raise UserError("preprocess-conf transforms features, not waveforms", cure=cure)
+        return Stack.chosen(Settings(), family)
+    # A fork's updater reads the untranscribed speech itself.
+    own = settings.without("unlabeled_json") if chosen_fork(settings) else settings
+    return Stack.chosen(own, family)

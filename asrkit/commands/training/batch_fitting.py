@@ -32,7 +32,7 @@ class UpdateSize:
 
 
 def fitted_batches(settings: Settings, model: AsrModel, ranks: Ranks) -> Settings:
-    """`batch-frames-in` and `accum-grad`, as defaults for these settings."""
+    """Choose `batch-frames-in` and `accum-grad`, as defaults for these settings."""
     update, given = settings.get(UpdateSize).update_frames_in, settings.get(BatchOptions)
     if given.batch_size or given.batch_bins or given.batch_frames_out or given.batch_frames_inout:
         if update:
@@ -51,11 +51,12 @@ def fitted_batches(settings: Settings, model: AsrModel, ranks: Ranks) -> Setting
 
 
 def frames_held(model: AsrModel, device: torch.device) -> int:
-    """An estimate. A layer keeps about as many values for a frame as it has weights per unit."""
+    """Estimate the input frames that fit in a device's memory."""
     if device.type != "cuda":
         return _FRAMES_ON_A_CPU
     weights, in_encoder = (sum(p.numel() for p in m.parameters()) for m in (model, model.encoder))
     memory = torch.cuda.get_device_properties(device).total_memory
     free = _USABLE_SHARE * memory - _BYTES_PER_WEIGHT * weights
+    # A layer keeps about as many values for a frame as it has weights per unit.
     frames = free / (_FRONT_END_BYTES + 4 * in_encoder / model.encoder.width)
     return max(int(frames) // 1000 * 1000, 1000)

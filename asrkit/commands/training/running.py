@@ -126,7 +126,6 @@ def train(
     build: Builder,
     *,
     likes_bfloat16: bool = False,
-    runs_users_code: bool = False,
 ) -> int:
     """Run a training command whose options are `classes`, and return its exit status."""
     processes, checkpoints = settings.get(ProcessOptions), settings.get(CheckpointOptions)

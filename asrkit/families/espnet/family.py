@@ -17,13 +17,11 @@ from asrkit.families.espnet.arguments import completed, is_espnets, namespace_fo
 from asrkit.families.espnet.model import InterfaceEncoder, InterfaceModel
 from asrkit.families.interface import AsrModel, Family, ModelConfig
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.objectives.espnet import InterfaceObjective
 
 
 class EspnetFamily(Family):
     """Its config is ESPnet1's own arguments, so that ESPnet1 can decode the weights too."""
 
-    objective = InterfaceObjective
     is_self_contained = True
 
     def __init__(self, name: str, shared_options: Sequence[type]) -> None:

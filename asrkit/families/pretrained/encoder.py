@@ -1,7 +1,6 @@
 """A wav2vec 2.0, HuBERT or WavLM network of transformers', as an encoder of waveforms."""
 
 from contextlib import nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -9,7 +8,6 @@ from torch import Tensor, nn
 
 from asrkit.errors import UserError
 from asrkit.families.fine_tuning import PretrainedOptions
-from asrkit.families.hybrid.model import HybridOptions
 from asrkit.families.pretrained.architecture import Architecture
 from asrkit.models.encoders.input_layers import shrunk
 from asrkit.models.encoders.interface import Encoder, InputSpec
@@ -21,16 +19,6 @@ from asrkit.models.random_draws import OwnGenerator
 _MASK_FRAMES = 10  # as in their pretraining
 
 
-@dataclass(frozen=True)
-class FineTuningOptions(PretrainedOptions, HybridOptions):
-    """Fine-tuning a pretrained model"""
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.mtlalpha < 1:
-            raise UserError("a pretrained model is tuned by CTC alone, with mtlalpha: 1")
-
-
 class PretrainedEncoder(Encoder):
     """Takes (rows, samples, 1). Each row's output is what it would be alone.
 
@@ -39,7 +27,7 @@ class PretrainedEncoder(Encoder):
     """
 
     def __init__(
-        self, architecture: Architecture, tuning: FineTuningOptions, network: Any = None
+        self, architecture: Architecture, tuning: PretrainedOptions, network: Any = None
     ) -> None:
         network = network or architecture.build()
         super().__init__(input_size=1, width=network.config.hidden_size)

@@ -11,10 +11,9 @@ from torch import nn
 
 from asrkit.errors import UserError, import_extra, is_out_of_memory, some
 from asrkit.families.hub_source import ModelSource
-from asrkit.families.hybrid.model import HybridModel
 from asrkit.families.pretrained.architecture import Architecture, known_config
-from asrkit.families.pretrained.encoder import FineTuningOptions, PretrainedEncoder
 from asrkit.formats.vocabulary import BLANK, Vocabulary
+from asrkit.models.ctc import CtcLayer
 from asrkit.models.size import build_within_limits, require_within_limits
 from asrkit.text.tokenizers import SPACE
 from asrkit.weights import files as weight_files
@@ -63,26 +62,24 @@ class Pretrained:
                 _fill(nn.ModuleDict({"lm_head": head}), weights, name)
         return cls(architecture, network, head, rows)
 
-    def recognizer(self, options: FineTuningOptions, vocabulary: Vocabulary) -> HybridModel:
-        """Put a CTC head on it: its own, as far as that knows the vocabulary, or a new one."""
-        encoder = PretrainedEncoder(self.architecture, options, self.network)
-        model = HybridModel(encoder, vocabulary, options)
+    def fill_ctc(self, ctc: CtcLayer, vocabulary: Vocabulary) -> None:
+        """Copy its own head's weights for the tokens that it knows, if it knows most of them."""
         by_any_case = {token.casefold(): row for token, row in self.rows.items()} | self.rows
         known = {
             index: row
-            for index, token in enumerate(vocabulary.tokens[:-1])
-            if (row := by_any_case.get(token, by_any_case.get(token.casefold()))) is not None
+            for index, token in enumerate(vocabulary.tokens)
+            if index != vocabulary.end
+            and (row := by_any_case.get(token, by_any_case.get(token.casefold()))) is not None
         }
-        if self.head and model.ctc and len(known) > _MOSTLY * len(vocabulary):
+        if self.head and len(known) > _MOSTLY * len(vocabulary):
             with torch.no_grad():
                 for part in ("weight", "bias"):
-                    own, theirs = getattr(model.ctc.ctc_lo, part), getattr(self.head, part)
+                    own, theirs = getattr(ctc.ctc_lo, part), getattr(self.head, part)
                     own[list(known)] = theirs[list(known.values())]
-                model.ctc.ctc_lo.bias[vocabulary.end] = _NEVER
+                ctc.ctc_lo.bias[vocabulary.end] = _NEVER
             logger.debug("the pretrained head knows %d of %d tokens", len(known), len(vocabulary))
         else:
             logger.info("the vocabulary is new to the pretrained model, so it gets a new head")
-        return model
 
 
 def letters_to_keep(name: str, tokens: Collection[str]) -> set[str]:

@@ -44,7 +44,7 @@ class WhisperDecoder(nn.Module):
     def __init__(self, sizes: Architecture, vocabulary: WhisperVocabulary, padded: bool) -> None:
         super().__init__()
         self.vocabulary, self.is_multilingual = vocabulary, sizes.is_multilingual
-        self._hears_padding = padded
+        self._attends_to_padding = padded
         self.embed_tokens, self.embed_positions = (
             nn.Embedding.from_pretrained(torch.empty(rows, sizes.d_model), freeze=False)
             for rows in (len(vocabulary), sizes.max_target_positions)
@@ -56,14 +56,17 @@ class WhisperDecoder(nn.Module):
         self.layer_norm = nn.LayerNorm(sizes.d_model)
         self.register_buffer("language", torch.tensor(UNKNOWN_LANGUAGE))
 
-    def listen(self, encoded: Encoded, padded: bool = False, briefly: bool = False) -> Context:
-        """The context before any token. Whisper was trained to attend to its padding.
+    def precompute_cross_attention(
+        self, encoded: Encoded, padded: bool = False, absorb: bool = False
+    ) -> Context:
+        """Project the frames to each layer's keys and values: the context before any token.
 
-        `briefly` is for one hypothesis a row, whose tokens are far fewer than 30 s have frames.
+        With `padded`, no frame is masked, as in Whisper's pretraining. `absorb` lets attention
+        fold the projections into its queries instead, which is cheaper for a beam of one.
         """
-        frames, padded = encoded.frames, padded or self._hears_padding
+        frames, padded = encoded.frames, padded or self._attends_to_padding
         has_lora = any(isinstance(part, LoraLinear) for part in self.layers.modules())
-        if briefly and padded and not has_lora:
+        if absorb and padded and not has_lora:
             return Context(frames, [], None, [])
         sources = [layer.encoder_attn.project(frames) for layer in self.layers]
         return Context(frames, sources, None if padded else encoded.padding.keys, [])
@@ -94,6 +97,11 @@ class WhisperDecoder(nn.Module):
         states = self(first, context).states[:, 0]
         return self.logits(states, [*self.vocabulary.languages.values()]).log_softmax(dim=-1)
 
+    def language_token(self, language: str | None) -> int | None:
+        """Return a language's token, or None if it is left open and the model knows several."""
+        language = language or (None if self.is_multilingual else "en")
+        return self.vocabulary.language_token(language, self.is_multilingual) if language else None
+
     def prompt(self, languages: Tensor) -> Tensor:
         """What comes before the start token, for each row's language."""
         vocabulary = self.vocabulary
@@ -104,12 +112,12 @@ class WhisperDecoder(nn.Module):
 
     def teacher_forced(self, tokens: Tensor, lengths: Tensor, encoded: Encoded) -> Tensor:
         """The logits for whole transcripts."""
-        step = self(self._after_own_prompt(tokens), self.listen(encoded))
+        step = self(self._after_own_prompt(tokens), self.precompute_cross_attention(encoded))
         return self.logits(step.states[:, -tokens.size(1) :])
 
     def source_attention(self, tokens: Tensor, encoded: Encoded) -> Tensor:
         """(layers, rows, heads, tokens, frames), for plots."""
-        step = self(self._after_own_prompt(tokens), self.listen(encoded))
+        step = self(self._after_own_prompt(tokens), self.precompute_cross_attention(encoded))
         return attention_weights(step, int(encoded.lengths.max()))[..., -tokens.size(1) :, :]
 
     def _after_own_prompt(self, tokens: Tensor) -> Tensor:

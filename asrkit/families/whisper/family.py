@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from asrkit.config import Settings, to_dict
-from asrkit.config.fields import names_in
 from asrkit.errors import UserError
 from asrkit.families.fine_tuning import without_source_path
 from asrkit.families.hub_source import ModelSource
-from asrkit.families.hybrid.model import HybridOptions
 from asrkit.families.interface import AsrModel, HubFamily, HubModel, ModelConfig
 from asrkit.families.whisper import transformers_format
 from asrkit.families.whisper.architecture import Architecture, Sizes, WhisperOptions
@@ -19,15 +17,12 @@ from asrkit.families.whisper.model import WhisperModel
 from asrkit.families.whisper.tokens import WhisperVocabulary
 from asrkit.families.whisper.transformers_format import Checkpoint
 from asrkit.formats.vocabulary import Vocabulary
-from asrkit.models.encoders.conformer import ConformerEncoder
 from asrkit.models.lora import add_lora
 from asrkit.models.size import require_within_limits
-from asrkit.models.transformer import TransformerDecoder
-from asrkit.objectives.supervised import HybridObjective
 
 logger = logging.getLogger(__name__)
 _ARCHITECTURE = "whisper_architecture"
-_MAX_ROWS, _BATCH_BYTES = 16, 2**30
+_MAX_BATCH, _BATCH_BYTES = 16, 2**30
 _TINY_WIDTH, _TINY_RATE = 384, 1e-4
 
 
@@ -35,12 +30,7 @@ class WhisperFamily(HubFamily):
     name = "whisper"
     model_types = ("whisper",)
     options = (WhisperOptions,)
-    objective = HybridObjective
-    has_own_tokens = True
-    # A recipe's --pretrained may meet a config that was written for training from scratch.
-    tolerates = tuple(
-        names_in([HybridOptions, ConformerEncoder.Options, TransformerDecoder.Options])
-    )
+    has_own_tokens = has_decoder = True
 
     def build(self, config: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
         options = Settings.from_stored(config, self.name).get(WhisperOptions)
@@ -70,7 +60,7 @@ class WhisperFamily(HubFamily):
         options = WhisperOptions(pretrained_model=name, true_length=checkpoint.is_true_length)
         model, config = _loaded(checkpoint, options)
         return HubModel(
-            self, model.eval(), config, {"batchsize": _rows_for(checkpoint.architecture)}
+            self, model.eval(), config, {"batchsize": _batch_size_for(checkpoint.architecture)}
         )
 
     def write_transformers(self, model: AsrModel, directory: Path) -> None:
@@ -102,10 +92,10 @@ class WhisperFamily(HubFamily):
         return Checkpoint.read(source)
 
 
-def _rows_for(sizes: Sizes) -> int:
-    """Rows share each step's pass through the weights, but each holds its own keys and values."""
+def _batch_size_for(sizes: Sizes) -> int:
+    """A batch shares each pass through the weights, but each chunk has its own keys and values."""
     row_bytes = 2 * sizes.decoder_layers * sizes.max_source_positions * sizes.d_model * 4
-    return min(max(_BATCH_BYTES // row_bytes, 1), _MAX_ROWS)
+    return min(max(_BATCH_BYTES // row_bytes, 1), _MAX_BATCH)
 
 
 def _loaded(checkpoint: Checkpoint, options: WhisperOptions) -> tuple[AsrModel, ModelConfig]:

@@ -34,7 +34,7 @@ class WhisperSearch:
 
     def __call__(self, encoded: Encoded) -> list[list[Hypothesis]]:
         decoder, vocabulary = self.decoder, self.decoder.vocabulary
-        context = decoder.listen(encoded, briefly=self.options.beam_size == 1 and not self.timed)
+        context = decoder.precompute_cross_attention(encoded, absorb=self.options.beam_size == 1)
         languages = self._languages(context)
         prompted = decoder(decoder.prompt(languages), context)
         no_speech = decoder.logits(prompted.states[:, 0]).softmax(dim=-1)[:, vocabulary.no_speech]
@@ -49,10 +49,14 @@ class WhisperSearch:
             if is_doubtful and no_speech[row] > _NO_SPEECH:
                 nbest[:] = [Hypothesis([], float(no_speech[row].log()))]
             if self.timed and nbest and nbest[0].tokens:
+                own = context.of_rows(itemgetter(slice(row, row + 1)), past=[])
+                if not own.sources:  # the timing reads the keys, which the search did without
+                    alone = Encoded.of(own.frames, encoded.lengths[row : row + 1])
+                    own = decoder.precompute_cross_attention(alone)
                 spans = token_spans(
                     decoder,
                     self.architecture.heads_that_align(),
-                    context.of_rows(itemgetter(slice(row, row + 1)), past=[]),
+                    own,
                     languages[row],
                     nbest[0].tokens,
                     int(encoded.lengths[row]),

@@ -51,6 +51,10 @@ class RnnEncoderOptions(DropoutOptions):
         return self.etype.endswith("p") and not self.etype.startswith("vgg")
 
     @property
+    def ignores_subsample(self) -> bool:
+        return not self.can_subsample and bool(self.subsample.strip("1_"))
+
+    @property
     def frame_steps(self) -> list[int]:
         """The subsampling at the input and after each layer."""
         steps = [int(step) for step in self.subsample.split("_")] if self.can_subsample else []

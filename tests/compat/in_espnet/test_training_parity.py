@@ -203,7 +203,7 @@ def test_a_recogniser_trains_as_in_espnet(name, speech, tmp_path, record_propert
     ours, theirs = both_updaters(RECOGNISERS[name], speech, tmp_path)
     model = theirs.model
     if name == "unigram":  # ESPnet1 miscounts the tokens: see docs/migration.md
-        model.dec.labeldist = ours.objective.unigram.numpy()
+        model.dec.labeldist = ours.objective.loss_setup.token_frequencies.numpy()
 
     def their_update():
         theirs.update()

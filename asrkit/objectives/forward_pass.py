@@ -2,29 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 
 import torch
-from torch import Tensor
 
 from asrkit.data.batch import SpeechBatch
+from asrkit.families.heads.interface import Outputs
 from asrkit.families.interface import AsrModel
 from asrkit.models.padding import Encoded
-
-
-class Outputs:
-    """The encoder's frames for a batch, and CTC's log-probabilities once they are asked for."""
-
-    def __init__(self, model: AsrModel, encoded: Encoded) -> None:
-        self.encoded = encoded
-        self._model = model
-        self._has_gradients = torch.is_grad_enabled()
-
-    @cached_property
-    def ctc_log_probs(self) -> Tensor:
-        """(batch, frames, vocabulary). The first to ask may be under `no_grad`; others are not."""
-        with torch.set_grad_enabled(self._has_gradients):
-            return self._model.ctc_log_probs(self.encoded.frames)
 
 
 class ForwardPass:
@@ -50,14 +34,14 @@ class ForwardPass:
 
     def outputs(self, model: AsrModel, batch: SpeechBatch) -> Outputs:
         if not self._is_open:
-            return Outputs(model, _encode(model, batch))
+            return Outputs(_encode(model, batch), model.ctc_log_probs)
         if (key := (id(batch), model.encoder.training)) not in self._known:
             with torch.set_grad_enabled(self._has_gradients):
-                self._known[key] = batch, Outputs(model, _encode(model, batch))
+                self._known[key] = batch, Outputs(_encode(model, batch), model.ctc_log_probs)
         return self._known[key][1]
 
     def encode(self, model: AsrModel, batch: SpeechBatch) -> Encoded:
-        """The shared frames, but a new draw of dropout for a caller that wants a second view."""
+        """Return the shared frames once. Later callers want a second view, with its own dropout."""
         if self._is_open and torch.is_grad_enabled() == self._has_gradients:
             outputs = self.outputs(model, batch)
             if outputs not in self._handed_out:
@@ -66,9 +50,9 @@ class ForwardPass:
         return _encode(model, batch)
 
     def around(self, model: AsrModel, encoded: Encoded) -> Outputs:
-        """The shared outputs if these are their frames, or else new ones."""
+        """Return the shared outputs if these are their frames, or else new ones."""
         shared = (outputs for _, outputs in self._known.values() if outputs.encoded is encoded)
-        return next(shared, None) or Outputs(model, encoded)
+        return next(shared, None) or Outputs(encoded, model.ctc_log_probs)
 
 
 def _encode(model: AsrModel, batch: SpeechBatch) -> Encoded:

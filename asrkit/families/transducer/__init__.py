@@ -1,1 +1,0 @@
-"""The transducer: an encoder, a predictor and a joint network."""
