@@ -34,7 +34,7 @@ def errors_by_kind(said: list[str], heard: list[str], listed: set[str]) -> Count
     """Of listed words and of others. An insertion is of its own word's kind."""
     errors = Counter[bool]()
     for column in Aligned(said, heard, align(said, heard)).columns():
-        errors[(column.said or column.heard) in listed] += column.step != "C"
+        errors[(column.ref or column.hyp) in listed] += column.step != "C"
     return errors
 
 

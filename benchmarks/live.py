@@ -73,7 +73,7 @@ def times_of_right_words(said: str, timed: list[tuple[str, float]]) -> dict[int,
     for column in Aligned(*words, align(*words)).columns():
         if column.step == "C":
             times[place] = timed[heard][1]
-        place, heard = place + bool(column.said), heard + bool(column.heard)
+        place, heard = place + bool(column.ref), heard + bool(column.hyp)
     return times
 
 

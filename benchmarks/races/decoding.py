@@ -1,4 +1,7 @@
-"""Beam search, as whole processes. Every side is fastest with a job for each core."""
+"""Beam search, as whole processes.
+
+Every side has a job for each core, but on a GPU asrkit has one job, as in its recipes.
+"""
 
 from dataclasses import replace
 from pathlib import Path
@@ -27,10 +30,14 @@ def beam_search(an4: An4, output: Path) -> Race:
         own = [utterances[index] for index in indices]
         write_data_json(write_data(own, part) / "data.json", own)
 
+    whole = an4.directory / "jobs" / "all"
+    write_data_json(write_data(utterances, whole) / "data.json", utterances)
+    our_parts = [whole] if an4.gpus else parts
+
     def side(name: str, commands: list[list[object]]) -> Side:
         return Side(name, commands, KEEP_FREED_MEMORY | ONE_THREAD, an4.conformer)
 
-    def recog(name: str, *program: object) -> Side:
+    def recog(name: str, parts: list[Path], *program: object) -> Side:
         flags = [f"--model={an4.weights}", "--api=v2", "--beam-size=10", "--ctc-weight=0.5"]
         flags += [f"--ngpu={an4.gpus}", "--backend=pytorch", "--verbose=0"]
         files = (
@@ -59,8 +66,11 @@ def beam_search(an4: An4, output: Path) -> Race:
 
     # With batchsize 1 ESPnet1 scores its hypotheses together, which is twice as fast as with 0.
     sides = [
-        *(recog(f"asrkit, {dtype}", *ASRKIT, "asr-recog", f"--dtype={dtype}") for dtype in DTYPES),
-        recog("ESPnet1", *ESPNET1, "espnet.bin.asr_recog", "--batchsize=1"),
+        *(
+            recog(f"asrkit, {dtype}", our_parts, *ASRKIT, "asr-recog", f"--dtype={dtype}")
+            for dtype in DTYPES
+        ),
+        recog("ESPnet1", parts, *ESPNET1, "espnet.bin.asr_recog", "--batchsize=1"),
         side("ESPnet2", [*map(espnet2, parts)]),
     ]
 
@@ -71,4 +81,4 @@ def beam_search(an4: An4, output: Path) -> Race:
         heard = ({name: join(tokens.split()) for name, tokens in each.items()} for each in found)
         return f"Transcripts that are ESPnet2's: {', '.join(counts)}. {error_rates(said, heard)}"
 
-    return Race(f"Beam search over half an hour, in {len(parts)} jobs", sides, compare)
+    return Race(f"Beam search over half an hour, on {len(parts)} cores", sides, compare)
