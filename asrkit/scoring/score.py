@@ -25,14 +25,6 @@ class Column(NamedTuple):
     ref: str
     hyp: str
 
-    @property
-    def said(self) -> str:
-        return self.ref
-
-    @property
-    def heard(self) -> str:
-        return self.hyp
-
 
 @dataclass(frozen=True)
 class Aligned:

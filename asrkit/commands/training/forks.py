@@ -8,7 +8,7 @@ from asrkit.compat import espnet1
 from asrkit.compat.forks.runner import SUB, TTS
 from asrkit.config import Settings, option
 from asrkit.config.plugins import load_class
-from asrkit.families.task import AsrTask
+from asrkit.objectives.task import AsrTask
 from asrkit.training.objective import Objective, OptimizerSpec
 from asrkit.training.optimizer import OptimizerOptions
 from asrkit.weights.transfer import names_under
