@@ -11,7 +11,7 @@ import soundfile
 from asrkit.audio import reading
 from asrkit.audio.decoders import Decoder
 from asrkit.audio.recording import blocks_at_speed
-from asrkit.audio.waveforms import ChannelOptions, Downmix, join
+from asrkit.audio.waveforms import ChannelOptions, Downmix, join, resample
 from asrkit.errors import UserError, raise_together
 from asrkit.files import atomic_write
 from asrkit.formats.datadir import DataDir
@@ -50,7 +50,7 @@ def _keep(entry: str, directory: Path, stem: str) -> Path:
 
 
 def require_channels_listed(utterances: Sequence[Utterance], fbank_conf: Path | None) -> None:
-    """A data.json holds its channels, so that decoding gets the same ones as training."""
+    """Refuse a channel that only fbank.conf names, since decoding would not get the same one."""
     if (channel := ChannelOptions.in_config(fbank_conf).chosen) is None:
         return
     for each in utterances[:: len(utterances) // _MAX_FILES_CHECKED + 1]:
@@ -70,7 +70,7 @@ def read_excerpt(path: Path, excerpt: Excerpt, rate: float) -> np.ndarray:
         with suppress(UserError), reading.open_file(path, checked=False) as decoder:
             samples, start = _read(decoder, excerpt)
             if start + len(samples) == round(excerpt.end * decoder.rate):
-                return reading.resample(samples, decoder.rate * excerpt.speed, rate)
+                return resample(samples, decoder.rate * excerpt.speed, rate)
     with reading.open_file(path) as decoder:
         samples, start = _read(decoder, excerpt)
     frames = start + len(samples)
@@ -78,11 +78,11 @@ def read_excerpt(path: Path, excerpt: Excerpt, rate: float) -> np.ndarray:
         with reading.open_file(path) as decoder:
             frames = decoder.count()
     reading.require_within(Segment(path.name, excerpt.start, excerpt.end), frames / decoder.rate)
-    return reading.resample(samples, decoder.rate * excerpt.speed, rate)
+    return resample(samples, decoder.rate * excerpt.speed, rate)
 
 
 def _read(decoder: Decoder, excerpt: Excerpt) -> tuple[np.ndarray, int]:
-    """The samples, and the position of the first."""
+    """Return the excerpt's mono samples, and the position of the first."""
     start = round(excerpt.start * decoder.rate)
     stop = None if excerpt.end is None else round(excerpt.end * decoder.rate)
     return join(map(Downmix(excerpt.channel, decoder.channels), decoder.blocks(start, stop))), start

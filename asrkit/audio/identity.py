@@ -7,7 +7,6 @@ by their length, by a few samples, and by all of them. So only real copies are r
 import hashlib
 import os
 import re
-import shlex
 from collections.abc import Callable, Collection, Container, Hashable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -22,6 +21,7 @@ from asrkit.errors import UserError
 from asrkit.files import digest_of
 from asrkit.formats.speed import without_speed
 from asrkit.formats.wav_entries import track_in
+from asrkit.provenance.wav_commands import words_of
 
 # Containers that are compared by their samples. Others are compared by their bytes.
 _LOSSLESS = (b"RIFF", b"RF64", b"riff", b"fLaC", b"NIST", b"FORM", b"caff", b".snd")
@@ -80,7 +80,7 @@ def _parse(entry: str) -> _Entry:
     if conversion := converted_by(entry):
         path, side = conversion
         return _Entry((str(path),), "", speed, side - 1 if side else None)
-    words = _words_of(entry)
+    words = words_of(entry)
     programs = {0, *(place + 1 for place, word in enumerate(words) if word == "|")}
     files = {
         place: word
@@ -90,14 +90,6 @@ def _parse(entry: str) -> _Entry:
     command = " ".join("FILE" if place in files else word for place, word in enumerate(words))
     converts = all(_CONVERSION.fullmatch(part.strip()) for part in command.split("|")[:-1])
     return _Entry((*files.values(),), "" if converts and len(files) == 1 else command, speed, None)
-
-
-def _words_of(command: str) -> list[str]:
-    command = command[:-1] + " |"
-    if re.search(r"['\"\\]", command):  # shlex is slow, and few commands need it
-        with suppress(ValueError):
-            return shlex.split(command)
-    return command.split()
 
 
 def _first_copies(files: Iterable[str], sought: Collection[str]) -> dict[str, str]:
@@ -136,7 +128,7 @@ def _inode(file: str) -> Hashable:
 
 
 def _probe(file: str, lengths: Container[Hashable] | None) -> tuple[Hashable, int | None]:
-    """A file's length and a hash of its middle, which is not read if `lengths` rule it out."""
+    """Return a file's length and a hash of its middle, unless `lengths` rule it out."""
     if (sound := _open_lossless(file)) is not None:
         with sound, suppress(soundfile.LibsndfileError):  # not every coding can seek
             length = sound.frames, sound.channels

@@ -1,4 +1,4 @@
-"""The one place that reads audio. A file's content decides its format, and never its name.
+"""Reading audio files and entries of wav.scp. A file's content decides its format, not its name.
 
 A channel counts from 0, and None stands for the average of all.
 """
@@ -8,7 +8,7 @@ import logging
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,11 +18,12 @@ from typing import Any
 import numpy as np
 
 from asrkit.audio.decoders import Decoder, open_decoder
+from asrkit.audio.shortfalls import warn_of_shortfalls as warn_of_shortfalls
 from asrkit.audio.sph2pipe import OneChannel, converted_by
 from asrkit.audio.tracks import TrackChoice
 from asrkit.audio.waveforms import Downmix, join, require_usable, resample_blocks
 from asrkit.audio.waveforms import resample as resample
-from asrkit.errors import UserError, some
+from asrkit.errors import UserError
 from asrkit.formats.segments import Segment
 from asrkit.formats.speed import without_speed
 from asrkit.formats.wav_entries import track_in
@@ -75,22 +76,13 @@ def read_wav_scp_entry(entry: str, channel: int | None = None) -> tuple[np.ndarr
 
 
 def measure(entry: str, decode: bool = False) -> AudioInfo:
-    """Describe an entry of wav.scp. To `decode` all its samples also finds damage within."""
+    """Describe an entry of wav.scp. With `decode`, all its samples are checked for damage."""
     entry, speed = without_speed(entry)
     with open_entry(entry) as decoder:
         require_usable(decoder.rate * speed)
         frames = sum(map(len, decoder.blocks())) if decode else decoder.count()
         seconds = frames / decoder.rate / speed
         return AudioInfo(seconds, decoder.rate, decoder.channels, decoder.can_seek, decoder.missing)
-
-
-def warn_of_shortfalls(missing: Mapping[str, float]) -> None:
-    """Count the recordings that lack so many seconds, in one warning."""
-    if short := [name for name, seconds in missing.items() if seconds]:
-        logger.warning(
-            "%d recordings are up to %.0f ms shorter than their headers say, and are read: %s",
-            *(len(short), max(1000 * max(missing.values()), 1), some(short)),
-        )
 
 
 @contextmanager

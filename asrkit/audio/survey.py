@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
-from asrkit.audio.reading import AudioInfo, measure, require_within, warn_of_shortfalls
+from asrkit.audio.reading import AudioInfo, measure, require_within
+from asrkit.audio.shortfalls import warn_of_shortfalls
 from asrkit.audio.waveforms import require_channel
 from asrkit.errors import UserError, raise_together
 from asrkit.formats.datadir import DataDir

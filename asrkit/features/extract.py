@@ -11,7 +11,7 @@ import numpy as np
 from asrkit.audio import reading
 from asrkit.audio.bandwidth import rate_within
 from asrkit.audio.recording import Recording
-from asrkit.audio.waveforms import join
+from asrkit.audio.waveforms import join, resample
 from asrkit.errors import UserError, raise_together, some
 from asrkit.features.fbank import Fbank
 from asrkit.formats.datadir import DataDir
@@ -59,10 +59,10 @@ def extract(
                 except UserError as error:
                     errors.append(error.at(utterance))
                     continue
-                speech = reading.resample(speech, rate, narrow_rate := rate_within(bandwidth, rate))
+                speech = resample(speech, rate, narrow_rate := rate_within(bandwidth, rate))
                 for speed in speeds:
                     name = name_at_speed(utterance, speed)
-                    resampled = reading.resample(speech, narrow_rate * speed, target_rate)
+                    resampled = resample(speech, narrow_rate * speed, target_rate)
                     yield name, fbank(resampled, seed=zlib.crc32(name.encode()))
         if source.missing:
             shortfalls[recording] = source.missing

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from asrkit.errors import UserError
 from asrkit.files import digest_of
+from asrkit.provenance import file_digests
 from asrkit.provenance.ledger import Ledger
 from asrkit.stored import journal
 from asrkit.stored.journal import Entry
@@ -31,7 +32,7 @@ class Author(NamedTuple):
 
 
 class Authorship:
-    """The journals, the `made_from` records and the packs' manifests, for one run of a command.
+    """Reads journals, `made_from` records and packs' manifests, for one run of a command.
 
     Every path is a real one, with no link in it.
     """
@@ -42,7 +43,7 @@ class Authorship:
         self._unwritable: set[Path] = set()
 
     def of(self, path: Path) -> Author | None:
-        """None for a file of which there is no record."""
+        """Return a file's author, or None if there is no record of it."""
         author = None
         for author in self._claims(path):
             if author.is_untouched:
@@ -50,9 +51,9 @@ class Authorship:
         return author
 
     def by_company(self, path: Path, outputs: Iterable[Path]) -> Author | None:
-        """For a file from before journals, when only a command's main outputs had records.
+        """Infer the author of a file that no journal lists, from the records of `outputs` near it.
 
-        Those were written last, so another of its `outputs` that is newer has been changed.
+        Those were written last, so a file that is newer than they are has been changed.
         """
         main = (o for o in outputs if o.parent in path.parents and not self._entries(o))
         found = [(record_path(o).stat().st_mtime, r.command) for o in main if (r := read_record(o))]
@@ -68,10 +69,10 @@ class Authorship:
     ) -> Iterator[None]:
         """Note that `path` is about to hold what the file `content` does."""
         directory, name = _place_of(path)
-        entry = Entry.of(
-            name, command, content, os.path.relpath(source, directory) if source else ""
-        )
+        origin = os.path.relpath(source, directory) if source else ""
         with ExitStack() as stack:
+            digest = stack.enter_context(file_digests.renaming(content, path))
+            entry = Entry(name, command, digest, content.stat().st_size, origin)
             try:
                 stack.enter_context(journal.adding(directory, entry))
             except OSError as error:  # as in /tmp, where it may be another user's
@@ -84,7 +85,7 @@ class Authorship:
         self._journal_of(directory)[name] = [entry]
 
     def tidy(self, recorded: Collection[Path]) -> None:
-        """`recorded` are the files that now have a `made_from` record, and need no journal."""
+        """Shorten the journals that were written to. The `recorded` files need no entry."""
         for directory, names in self._written.items():
             with suppress(OSError, UserError):  # an untidy journal serves as well
                 own = {path.name for path in recorded if path.parent == directory}
@@ -98,7 +99,10 @@ class Authorship:
         entries = self._entries(path)
         for entry in reversed(entries):
             source = path.parent / entry.source if entry.source else None
-            yield Author(entry.command, entry.describes(path), source)
+            is_same = entry.size == path.stat().st_size and entry.sha256 == file_digests.of_output(
+                path
+            )
+            yield Author(entry.command, is_same, source)
         # A record without a checksum is a training's, and is the last word only without a journal.
         if (record := read_record(path)) and (record.checksum or not entries):
             yield Author(record.command, Ledger().record_of(path) is not None)
@@ -111,7 +115,7 @@ class Authorship:
 
 
 def _place_of(path: Path) -> tuple[Path, str]:
-    """The directory of its journal, and its name there. A pack holds only what is shipped."""
+    """Return the directory of a file's journal, and its name there. A pack holds no journal."""
     if path.name == MANIFEST:
         return path.parent.parent, os.path.join(path.parent.name, path.name)
     return path.parent, path.name

@@ -24,23 +24,24 @@ SETTLED_AFTER_NS = 2 * 10**9
 _READERS, _FILES_PER_TASK, _KEYS_PER_QUERY = 8, 256, 500
 _NOTICEABLE_BYTES = 2**32
 _SAVED_EVERY_SECONDS, _LOCK_SECONDS = 30, 30
-_UNSETTLED = "unsettled"
+_UNSETTLED = " unsettled"
+_LARGE_BYTES = 2**24  # a smaller output is read again, which keeps the cache small
 
 Row = tuple[bytes, str, str]  # a key, a status, and the digest that goes with that status
 
 
 def of_file(path: Path) -> str:
-    """The SHA-256 of a file, or nothing if there is no readable file."""
+    """Return the SHA-256 of a file, or "" if it cannot be read."""
     return of_files([str(path)]).get(str(path), "")
 
 
 def of_files(paths: Iterable[str]) -> dict[str, str]:
-    """The SHA-256 of each path that is a readable file."""
+    """Return the SHA-256 of each path that is a readable file."""
     return _digests(statuses_of(paths))
 
 
 def of_group(paths: Iterable[str]) -> str:
-    """One digest of these files' contents in order, as `COUNT:DIGEST`, or nothing if none is there.
+    """Return one digest of these files in order, as `COUNT:DIGEST`, or "" if none is there.
 
     A deleted file counts with the content that it was last seen with, so it hides no other change.
     """
@@ -59,25 +60,45 @@ def of_words(words: Iterable[str]) -> str:
     return hashlib.sha256(os.fsencode("\0".join(words))).hexdigest()
 
 
-def statuses_of(paths: Iterable[str]) -> dict[str, str]:
-    """What changes whenever a file does, or nothing for what is no regular file.
+def of_output(path: Path) -> str:
+    """Return the SHA-256 of a file that a command wrote, without reading a large one again."""
+    return of_file(path) if path.stat().st_size >= _LARGE_BYTES else digest_of(path)
+
+
+@contextmanager
+def renaming(content: Path, path: Path) -> Iterator[str]:
+    """Yield the SHA-256 of `content`, and remember it for the `path` that it is renamed to."""
+    before, digest = content.stat(), digest_of(content)
+    yield digest
+    if before.st_size >= _LARGE_BYTES and (status := status_of(path)):
+        is_that_file = status.startswith(f"{before.st_size} {before.st_ino} {before.st_mtime_ns} ")
+        _store([(_key(str(path)), status, digest)] if is_that_file else [])
+
+
+def status_of(path: str | Path) -> str:
+    """Return what changes whenever a file does, or "" for what is no regular file.
 
     Any program can set the time of modification, but none can set that of a change of status.
     """
+    try:
+        found = os.stat(path)
+    except (OSError, ValueError):
+        return ""
+    status = f"{found.st_size} {found.st_ino} {found.st_mtime_ns} {found.st_ctime_ns}"
+    return status if stat.S_ISREG(found.st_mode) else ""
+
+
+def statuses_of(paths: Iterable[str]) -> dict[str, str]:
+    """Return each file's status, marked if it is so recent that the file may change unseen."""
     statuses, settled = dict.fromkeys(paths, ""), time.time_ns() - SETTLED_AFTER_NS
     for name in statuses:
-        try:
-            found = os.stat(name)
-        except (OSError, ValueError):
-            continue
-        if stat.S_ISREG(found.st_mode):
-            changed = found.st_ctime_ns if found.st_ctime_ns <= settled else _UNSETTLED
-            statuses[name] = f"{found.st_size} {found.st_ino} {found.st_mtime_ns} {changed}"
+        if status := status_of(name):
+            statuses[name] = status + _UNSETTLED * (int(status.rpartition(" ")[2]) > settled)
     return statuses
 
 
 def remembered(subject: str, statuses: Mapping[str, str], compute: Callable[[], str]) -> str:
-    """The result of `compute`, which reads these files, or its last one if they are unchanged."""
+    """Call `compute`, which reads these files, or return its last result if they are unchanged."""
     key = of_words([subject, *statuses]).encode()
     status = of_words(statuses.values())
     for _, then, digest in _load([key]):
@@ -100,7 +121,7 @@ def _digests(statuses: Mapping[str, str]) -> dict[str, str]:
     found = {
         name: digest
         for name, (status, digest) in _known(present).items()
-        if status == statuses[name] and not status.endswith(_UNSETTLED)
+        if status == statuses[name].removesuffix(_UNSETTLED)
     }
     left = [name for name in present if name not in found]
     announce_reading([statuses[name] for name in left])
@@ -169,7 +190,7 @@ def _connect() -> sqlite3.Connection:
 
 @contextmanager
 def _if_possible() -> Iterator[None]:
-    """A home that is read-only or full must stop no command."""
+    """Go on without the cache if it fails, as it does in a read-only or full home."""
     try:
         yield
     except (OSError, sqlite3.Error) as error:

@@ -1,7 +1,6 @@
 """The guard on every output: a command replaces only what it wrote, and never its input."""
 
 import os
-import stat
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 from asrkit.errors import UserError, some
 from asrkit.files import is_stream
 from asrkit.provenance.authorship import Author, Authorship
+from asrkit.provenance.file_digests import status_of
 from asrkit.stored.journal import JOURNAL
 from asrkit.stored.made_from import SUFFIX
 
@@ -70,7 +70,7 @@ def is_in_recipe() -> bool:
 
 
 class Guard:
-    """For one run of a command. `asrkit.files` consults it at each write.
+    """Checks the outputs of one run of a command. `asrkit.files` consults it at each write.
 
     A file that is not among `outputs` is a working file, or one that is mended in place. It is not
     checked, and stays its author's if it was.
@@ -92,7 +92,7 @@ class Guard:
         self._unforeseen = {self._real(o.path) for o in outputs if isinstance(o, Unforeseen)}
         self._files = {self._real(path) for path in self._certain}
         self._recorded = {self._real(path) for path in recorded if not path.is_symlink()}
-        self._cleared: dict[Path, tuple[int, ...]] = {}  # each file's status when it was checked
+        self._cleared: dict[Path, str] = {}  # each file's status when it was checked
         self._taken_over: set[Path] = set()
         self._sources: dict[Path, Path | None] = {}
 
@@ -117,7 +117,7 @@ class Guard:
         for path, real in files:
             if os.path.isdir(real):
                 raise UserError("is a directory", where=path, cure="Name a file to write.")
-            if not (status := _status_of(real)) or self._cleared.get(real) == status:
+            if not (status := status_of(real)) or self._cleared.get(real) == status:
                 continue
             known = self._authorship.of(real)
             author = known or self._presumed_author(real)
@@ -145,9 +145,9 @@ class Guard:
         return nullcontext()
 
     def finish(self) -> None:
-        """After a success. An output that needed no change is now the command's own too."""
+        """End a successful run. An output that needed no change becomes the command's own too."""
         for real in self._taken_over & self._files:
-            if self._cleared.get(real) == _status_of(real):
+            if self._cleared.get(real) == status_of(real):
                 with self._authorship.noting(real, self._command, real):
                     pass
         self._authorship.tidy(self._recorded)
@@ -176,13 +176,13 @@ class Guard:
         return ""
 
     def _is_own(self, path: Path, author: Author) -> bool:
-        """The stages of a recipe are one author, whichever commands they call."""
+        """Whether that author counts as this command. A recipe's stages are all one author."""
         pair = {author.command, self._command}
         is_shared = is_in_recipe() or path.name in _MEASURES
         return is_shared or len(pair) == 1 or pair <= _DECODERS
 
     def _presumed_author(self, path: Path) -> Author | None:
-        """Of a file that has no record."""
+        """Infer the author of a file that has no record."""
         own = Author(self._command, True)
         if not path.stat().st_size:  # as mktemp makes it, with nothing to lose
             return own
@@ -191,7 +191,7 @@ class Guard:
         if path in self._recorded:
             return None
         if is_in_recipe() and self._command != "transcribe":
-            # The stages copy tables with the shell, and earlier releases recorded few outputs.
+            # The stages copy tables with the shell, which leaves no record.
             folders = [Path(name).resolve() for name in _RECIPE_FOLDERS]
             folders += (output.parent for output in self._recorded)
             if any(map(path.is_relative_to, folders)):
@@ -232,22 +232,14 @@ def _is_bookkeeping(path: Path) -> bool:
     return path.name.startswith(".") and path.name.endswith(_BOOKKEEPING)
 
 
-def _status_of(path: Path) -> tuple[int, ...]:
-    """Empty unless it is a regular file."""
-    with suppress(OSError):
-        if stat.S_ISREG((status := path.stat()).st_mode):
-            return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return ()
-
-
 def _identity_of(path: Path) -> int:
-    """The same under every name that a file has."""
+    """Return a number that is the same under every name of a file."""
     status = os.stat(path)
     return status.st_dev << 128 | status.st_ino
 
 
 def _identities(paths: Iterable[Path]) -> Iterator[int]:
-    """Whatever is wrong with an input, the command says so itself."""
+    """Yield the identity of each file. The command itself names any that cannot be read."""
     with suppress(OSError, UserError):
         for path in paths:
             with suppress(OSError, ValueError):

@@ -8,14 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from asrkit.errors import UserError, some
-from asrkit.files import digest_of
 from asrkit.provenance import digests, file_digests, folder_digests
 from asrkit.stored.made_from import Kind, Record, Source, read_record, write_record
 
 logger = logging.getLogger(__name__)
 STAGE, ALLOW_STALE = "ASRKIT_STAGE", "ASRKIT_ALLOW_STALE"  # utils/recipe.sh sets them
 UNRECORDED = "unrecorded"  # the digest of a training that began without a record
-_LARGE_BYTES = 2**24
 
 
 def current_stage() -> int | None:
@@ -69,25 +67,25 @@ class Stale:
 
 
 class Ledger:
-    """The files as they are now. It reads each once, so it must not outlive a change to them."""
+    """Finds stale outputs by their records. It reads each file once, so use it for one pass."""
 
     def __init__(self) -> None:
         self._records: dict[Path, Record | None] = {}
         self._digests: dict[tuple[Path, Kind], str] = {}
 
     def record_of(self, output: Path) -> Record | None:
-        """The record that speaks for a file, or for one that is gone."""
+        """Return an output's record, unless the output has been edited since. It may be gone."""
         output = Path(os.path.abspath(output))
         if output not in self._records:
             record = read_record(output)
-            is_edited = record and record.checksum and output.is_file()
-            if record and is_edited and not _is_as_recorded(output, record):
+            checksum = record.checksum if record and output.is_file() else ""
+            if checksum and checksum != file_digests.of_file(output):  # it has been edited
                 record = None
             self._records[output] = record
         return self._records[output]
 
     def settings_of(self, path: Path) -> dict[str, Any]:
-        """A table of features that has no record, such as a subset, has those of its archives."""
+        """Return the settings that a file was made with. A subset has those of its archives."""
         record = self.record_of(path)
         if not record and _is_lasting_file(path) and (archive := digests.first_archive(path)):
             record = self.record_of(archive.parent / "feats.scp")
@@ -103,7 +101,7 @@ class Ledger:
         return [replace(source, digest=self.digest(source)) for source in sources]
 
     def stale(self, sources: Iterable[Source]) -> list[Stale]:
-        """Among these and all that they were made from, with the earliest stage's first."""
+        """List what is stale among these and all that they were made from, earliest stage first."""
         seen: set[Path] = set()
         found = [stale for source in sources for stale in self._follow(source, seen)]
         return sorted(found, key=lambda stale: stale.record.stage or 0)
@@ -156,28 +154,16 @@ def refuse_stale(found: Sequence[Stale]) -> None:
 def record_output(
     output: Path, command: str, sources: Sequence[Source], settings: Mapping[str, Any]
 ) -> None:
-    """`sources` have the digests that they had before the command read them."""
+    """Write an output's record. `sources` have their digests from before they were read."""
     digest = digests.of_data_json(output) if command == "data2json" else ""
     write_for_bytes(output, Record(command, current_stage(), sources, settings, digest))
 
 
 def write_for_bytes(output: Path, record: Record) -> None:
-    write_record(output, replace(record, checksum=digest_of(output), status=_status_of(output)))
+    write_record(output, replace(record, checksum=file_digests.of_output(output)))
 
 
 def _is_lasting_file(path: Path) -> bool:
-    """Unlike a pipe or the standard input, which are another thing for each command."""
+    """Whether it is a readable file, and no pipe or descriptor, which differ for each command."""
     is_descriptor = str(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
     return not is_descriptor and os.path.isfile(path) and os.access(path, os.R_OK)
-
-
-def _is_as_recorded(output: Path, record: Record) -> bool:
-    is_untouched = record.status and record.status == _status_of(output)
-    return bool(is_untouched) or file_digests.of_file(output) == record.checksum
-
-
-def _status_of(path: Path) -> list[int]:
-    """No program can set the time of a change of status, so it proves that there was none."""
-    status = path.stat()
-    is_large = status.st_size >= _LARGE_BYTES
-    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns] if is_large else []

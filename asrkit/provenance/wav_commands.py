@@ -12,26 +12,36 @@ _MAX_NESTING = 3
 
 
 def files_named(entry: str) -> list[str]:
-    """The entry's file, or each word of its command that may be one. The program comes first."""
+    """Return the entry's file, or each word of its command that may be one, the program first."""
     if not entry.endswith("|"):
         return [entry]
     if not _NEEDS_A_SHELL.search(entry):
         return entry.translate(_OPERATORS).split()
-    return _words(entry, _MAX_NESTING)
+    return _candidates(entry, _MAX_NESTING)
 
 
-def _words(command: str, nesting: int) -> list[str]:
+def words_of(command: str) -> list[str]:
+    """Split a command into words and operators as a shell would, without redirected outputs."""
+    if _NEEDS_A_SHELL.search(command) and (words := _lexed(command)):  # which is slow
+        return words
+    return command.replace("|", " | ").split()
+
+
+def _lexed(command: str) -> list[str]:
     lexer = shlex.shlex(_OUTPUT.sub("", command), posix=True, punctuation_chars=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     try:
-        words = [os.path.expanduser(os.path.expandvars(word)) for word in lexer]
+        return [os.path.expanduser(os.path.expandvars(word)) for word in lexer]
     except ValueError:  # the shell will say what is wrong with it
         return []
+
+
+def _candidates(command: str, nesting: int) -> list[str]:
     found = []
-    for word in words:
+    for word in _lexed(command):
         found += [word, *word.split("=", 1)[1:]]
         if re.search(r"[*?\[]", word):
             found += sorted(glob.glob(word))
         if " " in word and nesting and not os.path.exists(word):  # as after `bash -c`
-            found += _words(word, nesting - 1)
+            found += _candidates(word, nesting - 1)
     return found

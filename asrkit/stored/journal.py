@@ -13,34 +13,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from asrkit.files import close_on_windows, digest_of, lock_file, write_text
+from asrkit.files import close_on_windows, lock_file, write_text
 from asrkit.stored.versions import VERSION_KEY, require_readable
 
 FORMAT_VERSION = 1
 JOURNAL = ".asrkit_written"
 _HEADER = json.dumps({VERSION_KEY: FORMAT_VERSION})
-_LARGE_BYTES = 2**24
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One write of a file. Some also hold an `mtime_ns`, which proves nothing and is not read."""
+
     name: str
     command: str
     sha256: str
     size: int
-    mtime_ns: int = 0  # of a large file, which need not be read while this stays the same
     source: str = ""  # what a transcript is of, as a path from the directory
-
-    @classmethod
-    def of(cls, name: str, command: str, content: Path, source: str = "") -> "Entry":
-        status = content.stat()
-        mtime_ns = status.st_mtime_ns if status.st_size >= _LARGE_BYTES else 0
-        return cls(name, command, digest_of(content), status.st_size, mtime_ns, source)
-
-    def describes(self, path: Path) -> bool:
-        status = path.stat()
-        is_untouched = self.mtime_ns and self.mtime_ns == status.st_mtime_ns
-        return self.size == status.st_size and bool(is_untouched or digest_of(path) == self.sha256)
 
     def __str__(self) -> str:
         return json.dumps(
@@ -49,7 +38,7 @@ class Entry:
 
 
 def read_journal(directory: Path) -> dict[str, list[Entry]]:
-    """Each name's entries, oldest first."""
+    """Return each file's entries by its name, oldest first."""
     try:
         return _parse((directory / JOURNAL).read_bytes(), directory)
     except OSError:
@@ -93,7 +82,7 @@ def _parse(content: bytes, directory: Path) -> dict[str, list[Entry]]:
             if VERSION_KEY in (fields := json.loads(line)):
                 require_readable(dict(fields), FORMAT_VERSION, directory / JOURNAL)
             else:
-                entry = Entry(**fields)
+                entry = Entry(**{key: fields[key] for key in fields if key != "mtime_ns"})
                 entries[entry.name].append(entry)
     return dict(entries)
 

@@ -34,7 +34,6 @@ class Record:
     settings: Mapping[str, Any] = field(default_factory=dict)  # that later steps must agree with
     digest: str = ""  # the output's own, where that is slow or impossible to take from it
     checksum: str = ""  # of its bytes: the record does not speak for a file that was edited since
-    status: Sequence[int] = ()  # the size and times with which a large file need not be read
 
 
 def record_path(output: Path) -> Path:
@@ -42,7 +41,7 @@ def record_path(output: Path) -> Path:
 
 
 def write_record(output: Path, record: Record) -> None:
-    """Paths lead from the record, so that they move with it. Those from outside may not move."""
+    """Write an output's record with relative paths, and absolute ones too for outside sources."""
     content = asdict(record)
     for source in content["sources"]:
         absolute = os.path.abspath(source["path"])
@@ -59,6 +58,7 @@ def read_record(output: Path) -> Record | None:
     try:
         require_readable(content, FORMAT_VERSION, path)
         del content[VERSION_KEY]
+        content.pop("status", None)  # a size and times, which the cache of digests has too
         sources = [_read_source(stored, output.parent) for stored in content.pop("sources")]
         return Record(**content, sources=sources)
     except (AttributeError, KeyError, TypeError):

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from asrkit.audio.reading import measure, read_audio, resample, stream_audio
+from asrkit.audio.reading import measure, read_audio, stream_audio
+from asrkit.audio.waveforms import resample
 from asrkit.errors import UserError
 from tests.helpers import ROOT
 

@@ -15,7 +15,8 @@ import pytest
 import soundfile
 
 from asrkit.audio.excerpts import read_excerpt
-from asrkit.audio.reading import measure, read_audio, resample, stream_audio
+from asrkit.audio.reading import measure, read_audio, stream_audio
+from asrkit.audio.waveforms import resample
 from asrkit.bin.main import main
 from asrkit.errors import UserError
 from asrkit.formats.ark import write_ark

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from asrkit.audio.reading import read_audio, resample
+from asrkit.audio.reading import read_audio
+from asrkit.audio.waveforms import resample
 from asrkit.config import Settings
 from asrkit.features.fbank import Fbank, FbankOptions
 from asrkit.formats.tables import write_table

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from asrkit.files import guarded_by, write_text
 from asrkit.provenance import file_digests
+from asrkit.provenance.guard import Guard, WouldLose
+from asrkit.stored.journal import JOURNAL
 
 
 @pytest.fixture
@@ -41,6 +44,30 @@ def test_only_a_changed_file_is_read_again(reads):
 def test_a_file_that_has_only_just_changed_is_not_trusted(reads, monkeypatch):
     monkeypatch.setattr(file_digests, "SETTLED_AFTER_NS", 10**12)
     assert file_digests.of_group("a") == file_digests.of_group("a") and reads == ["a", "a"]
+
+
+def write_a_large_output(name, letter):
+    with guarded_by(Guard("dump", [Path(name)])):
+        write_text(Path(name), letter * 2**24)
+
+
+def test_a_large_output_is_read_only_as_it_is_written(reads, monkeypatch):
+    monkeypatch.setattr(file_digests, "SETTLED_AFTER_NS", 10**12)
+    write_a_large_output("out", "a")
+    write_a_large_output("out", "b")
+    assert file_digests.of_file(Path("out")) == hashlib.sha256(b"b" * 2**24).hexdigest()
+    assert len(reads) == 2 and "out" not in reads
+
+
+@pytest.mark.parametrize("journal_has_its_time", [False, True])
+def test_an_edit_of_a_large_output_is_kept_whatever_its_size_and_time(reads, journal_has_its_time):
+    write_a_large_output("out", "a")
+    if journal_has_its_time:
+        entries, time = Path(JOURNAL).read_text(), os.stat("out").st_mtime_ns
+        Path(JOURNAL).write_text(entries.replace('"size"', f'"mtime_ns": {time}, "size"'))
+    rewrite_with_its_size_and_time("out", "x" * 2**24)
+    with pytest.raises(WouldLose, match="changed since it was written"):
+        write_a_large_output("out", "b")
 
 
 def test_a_deleted_file_is_no_change_and_hides_none(reads):
