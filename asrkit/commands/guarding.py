@@ -7,6 +7,7 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
+from asrkit.audio.shortfalls import gathering_shortfalls
 from asrkit.commands.agreement import digest_of_all
 from asrkit.commands.command import Command
 from asrkit.commands.inputs import Inputs, as_found
@@ -46,7 +47,7 @@ def tracked(command: Command, settings: Settings, classes: Sequence[type]) -> It
         recorded=files,
         overwrite=is_job or values["overwrite"] or is_set(OVERWRITE),
     )
-    with guarded_by(guard), ExitStack() as claims:
+    with guarded_by(guard), gathering_shortfalls(), ExitStack() as claims:
         for output in files:
             claims.enter_context(claiming(output))
         if not is_job:

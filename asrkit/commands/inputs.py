@@ -6,9 +6,7 @@ may say that an option stands for other files than `as_found` gives.
 
 import os
 import re
-import shlex
 from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +14,7 @@ from asrkit.config import Settings
 from asrkit.files import stream_lines
 from asrkit.formats.datadir import FEATURE_TABLES, table_files
 from asrkit.provenance.guard import Input, Listed
+from asrkit.provenance.wav_commands import files_named
 from asrkit.stored.normalization import NORMALIZATION
 from asrkit.stored.pack import MANIFEST
 
@@ -87,8 +86,7 @@ def _files_in(entries: Iterable[str]) -> Iterator[Path]:
     last = None
     for entry in (_PLACE_IN_ARCHIVE.sub("", each.strip()) for each in entries):
         if entry != last:
-            with suppress(ValueError):
-                yield from map(Path, shlex.split(entry[:-1]) if entry.endswith("|") else [entry])
+            yield from map(Path, files_named(entry))
         last = entry
 
 
