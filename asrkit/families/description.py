@@ -42,7 +42,7 @@ class AsrDescription:
         return self.family.build(self.config, self.input_size, self.vocabulary)
 
     def portable(self) -> "AsrDescription":
-        """Without the paths of the machine that trained it."""
+        """Return a copy without the paths of the machine that trained the model."""
         config = self.family.portable(self.config)
         return replace(self, model_module=Path(self.model_module).name, config=config)
 
@@ -57,7 +57,7 @@ class AsrDescription:
     def read(
         cls, path: Path, model_module: str | None = None, preprocess_conf: Path | None = None
     ) -> "AsrDescription":
-        """Only `model_module` can name a class: a downloaded file must not choose code to run.
+        """Read a model.json. Only `model_module` can name a class, never a downloaded file.
 
         `preprocess_conf` stands in for the file that one of ESPnet1's names.
         """
@@ -103,7 +103,7 @@ class AsrDescription:
         return own | ({"front_end": features.to_stored()} if features else {})
 
     def _keys_that_matter(self) -> list[str]:
-        """An option at its default can be skipped, since that is what the model was without it."""
+        """Return the config's keys that a reader may not skip: those not at their defaults."""
         if self.family.is_self_contained:
             return []
         classes = self.family.chosen_options(Settings.from_stored(self.config, self.model_module))
@@ -137,7 +137,7 @@ def _read_arguments(path: Path) -> tuple[int, dict[str, Any]]:
 
 
 def _bandwidth_in(arguments: dict[str, Any], where: Path) -> float | None:
-    """One of ESPnet1's files may hold a user's own option of that name."""
+    """Read the bandwidth, unless the file is ESPnet1's, where that key is a user's own."""
     own = arguments if VERSION_KEY in arguments else {}
     return Settings.from_stored(own, where).get(_Bandwidth).bandwidth
 

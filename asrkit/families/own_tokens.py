@@ -9,7 +9,10 @@ from asrkit.formats.utterances import Label, Utterance, UtteranceTable
 
 
 def in_own_tokens(utterances: Sequence[Utterance], model: AsrModel) -> Sequence[Utterance]:
-    """A set that is all in capitals is put in lower case, which such a model knows far better."""
+    """Tokenise transcripts with the model's own tokeniser, if it has one.
+
+    A set that is all in capitals is put in lower case, which such a model knows far better.
+    """
     if (tokenizer := model.tokenizer) is None:
         return utterances
     texts = (each.transcript.text for each in utterances if each.transcript)

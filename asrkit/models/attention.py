@@ -11,7 +11,7 @@ from asrkit.models.layers import LayerShape, sinusoids
 from asrkit.models.linear import Linear
 from asrkit.models.padding import Padding
 
-KeysValues = tuple[Tensor, Tensor]  # each (rows, heads, time, head width)
+KeysValues = tuple[Tensor, Tensor]  # each (batch, heads, time, head width)
 # Flash attention takes no tensor, so a GPU is given one only where nothing else will do.
 Mask = Tensor | Literal["causal"] | None
 
@@ -40,7 +40,7 @@ class Attention(nn.Module):
         return self(x, self.project(x), padding.needed_keys)
 
     def weights(self, x: Tensor, source: KeysValues, mask: Tensor) -> Tensor:
-        """The (rows, heads, queries, keys) weights that the fused kernel does not hand out."""
+        """The (batch, heads, queries, keys) weights that the fused kernel does not hand out."""
         scores = self._split(self.linear_q(x)) @ source[0].mT / math.sqrt(self.head_width)
         return scores.masked_fill(~mask, -math.inf).softmax(dim=-1)
 
@@ -56,7 +56,7 @@ class Attention(nn.Module):
 def attend(
     queries: Tensor, keys: Tensor, values: Tensor, mask: Mask, dropout: float = 0.0
 ) -> Tensor:
-    """On a CPU, the fused kernel's backward pass is several times slower in bfloat16."""
+    """Run attention, avoiding the fused kernel's slow bfloat16 backward pass on a CPU."""
     if isinstance(mask, str):
         return F.scaled_dot_product_attention(queries, keys, values, None, dropout, is_causal=True)
     if not (queries.is_cpu and queries.dtype == torch.bfloat16 and queries.requires_grad):
@@ -70,7 +70,7 @@ def attend(
 
 
 def causal_mask(new: int, total: int, device: torch.device) -> Mask:
-    """For the last `new` of `total` tokens. One alone may see them all."""
+    """Return the mask for the last `new` of `total` tokens. A single one needs none."""
     if new == 1:
         return None
     if new == total and device.type == "cuda":

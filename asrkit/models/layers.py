@@ -75,13 +75,13 @@ def sinusoids(positions: Tensor, width: int) -> Tensor:
 
 
 def with_positions(x: Tensor, first: int = 0) -> Tensor:
-    """Scale (rows, time, width) by the root of its width, and add absolute positions."""
+    """Scale (batch, time, width) by the root of its width, and add absolute positions."""
     positions = torch.arange(first, first + x.size(1), device=x.device)
     return x * math.sqrt(x.size(2)) + sinusoids(positions, x.size(2)).to(x.dtype)
 
 
 def along_time(conv: nn.Conv1d, x: Tensor) -> Tensor:
-    """Convolve (rows, time, width) as it lies in memory, to the same length."""
+    """Convolve (batch, time, width) as it lies in memory, to the same length."""
     image, kernel = torch.permute(x[:, :, None], (0, 3, 1, 2)), conv.weight[..., None]
     mixed = F.conv2d(image, kernel, conv.bias, padding=(kernel.size(2) // 2, 0), groups=conv.groups)
     return mixed.squeeze(3).transpose(1, 2)

@@ -21,7 +21,7 @@ class Packing:
         self._slots[-1] += -self._slots.sum() % _GRAIN
 
     def pack(self, features: Tensor, stride: int) -> Tensor:
-        """Turn (rows, time, size) into one row, of which `stride` frames make an output frame."""
+        """Turn (batch, time, size) into one row, of which `stride` frames make an output frame."""
         rows, times = _rows_and_times(self._slots * stride)
         return _frames_at(features, rows * features.size(1) + times.clamp(max=features.size(1) - 1))
 

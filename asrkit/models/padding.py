@@ -18,24 +18,24 @@ class Padding:
 
     @classmethod
     def where(cls, valid: Tensor, like: Tensor) -> "Padding":
-        """For rows with gaps. `valid` is on the host."""
+        """Build masks for utterances with gaps, from a (batch, time) `valid` on the host."""
         padding = cls(valid.sum(dim=1), like)
         padding._valid = valid
         return padding
 
     @cached_property
     def valid(self) -> Tensor:
-        """(rows, time), true on real frames."""
+        """A (batch, time) mask that is true on real frames."""
         return self._valid.to(self.device, non_blocking=True)
 
     @cached_property
     def keys(self) -> Tensor:
-        """The same, shaped to mask the keys of attention."""
+        """A (batch, 1, 1, time) mask for the keys of attention."""
         return self.valid[:, None, None]
 
     @cached_property
     def needed_keys(self) -> Tensor | None:
-        """None if a GPU has nothing to mask, so that it can use flash attention."""
+        """`keys`, or None if a GPU has nothing to mask and so can use flash attention."""
         return None if self.device.type == "cuda" and self._valid.all() else self.keys
 
     @cached_property
@@ -48,7 +48,7 @@ class Padding:
         return x
 
     def convolved(self, convolve: Callable[[Tensor], Tensor], x: Tensor, reach: int) -> Tensor:
-        """`convolve` keeps the length, and sees `reach` frames to either side."""
+        """Apply `convolve`, which keeps the length and sees `reach` frames to either side."""
         return convolve(x)
 
     @cached_property
@@ -58,7 +58,7 @@ class Padding:
 
 
 class _FramesAndPadding(NamedTuple):
-    frames: Tensor  # (rows, time, width)
+    frames: Tensor  # (batch, time, width)
     padding: Padding
 
 

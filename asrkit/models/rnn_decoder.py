@@ -89,7 +89,7 @@ class AdditiveAttention(nn.Module):
 
 
 class LocationAttention(AdditiveAttention):
-    """Also sees, through a convolution, where it looked a step ago."""
+    """Additive attention that also convolves its weights of the step before."""
 
     def __init__(self, width: int, options: RnnDecoderOptions) -> None:
         super().__init__(width, options)
@@ -114,7 +114,7 @@ _ATTENTIONS: dict[str, type[DotAttention | AdditiveAttention]] = {
 
 
 class RnnDecoder(nn.Module):
-    """Has the interface of `TransformerDecoder`.
+    """An LSTM or GRU decoder with attention, with the methods of `TransformerDecoder`.
 
     Its cache holds each layer's hidden state and cell, and last the attention and its context.
     """
@@ -146,7 +146,7 @@ class RnnDecoder(nn.Module):
         return self.output(torch.stack(outputs, dim=1)), past
 
     def teacher_forced(self, tokens: Tensor, lengths: Tensor, encoded: Encoded) -> Tensor:
-        """The logits for whole transcripts. A row that has ended costs nothing more."""
+        """Return (batch, tokens, vocabulary) logits. A transcript costs nothing once it ends."""
         order = lengths.argsort(descending=True, stable=True).to(tokens.device)
         values, valid = encoded.frames[order], encoded.padding.valid[order, None]
         keys, past = self.attention.keys(values), self._start(len(tokens), values, valid)
@@ -161,7 +161,7 @@ class RnnDecoder(nn.Module):
         return self.output(pad_sequence(outputs)[order.argsort()])
 
     def source_attention(self, tokens: Tensor, encoded: Encoded) -> Tensor:
-        """Return (1, rows, 1, tokens, frames): one layer of one head, for plots."""
+        """Return (1, batch, 1, tokens, frames): one layer of one head, for plots."""
         sources, past, weights = self.project(encoded.frames), None, []
         for column in tokens.split(1, dim=1):
             _, past = self(column, sources, encoded.padding.keys, past)

@@ -44,7 +44,7 @@ class PredictorOptions:
 
 
 class _Predictor(nn.Module):
-    """Maps (rows, tokens) and the state before them to (rows, tokens, width) and the state after.
+    """Maps (batch, tokens) and the state before them to (batch, tokens, width) and the state after.
 
     A transcript starts with the blank, and with no state.
     """

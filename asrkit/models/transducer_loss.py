@@ -57,7 +57,7 @@ def with_delay_penalty(scores: Tensor, frame_counts: Tensor, penalty: float) -> 
 def transducer_losses(
     scores: Tensor, frame_counts: Tensor, token_counts: Tensor, fastemit: float = 0.0
 ) -> Tensor:
-    """Each row's -log of the sum over its paths. FastEmit (Yu et al. 2021) changes only gradients.
+    """Return (batch,) losses over all paths. FastEmit (Yu et al. 2021) changes only gradients.
 
     Along time the recursion is linear, and so a cumulative sum, which needs float64's range.
     """
@@ -76,7 +76,7 @@ def transducer_losses(
 def monotonic_losses(
     scores: Tensor, frame_counts: Tensor, token_counts: Tensor, fastemit: float = 0.0
 ) -> Tensor:
-    """Where a token uses up its frame (Tripathi et al. 2019). A row with too few frames gets 0.
+    """Return (batch,) losses if a token uses up its frame (Tripathi et al. 2019); 0 if none fits.
 
     That is the usual lattice, sheared: a node's frame is its blanks and its tokens together.
     """

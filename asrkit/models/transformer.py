@@ -155,11 +155,11 @@ class TransformerDecoder(nn.Module):
         return self.output_layer(self.after_norm(x)), cache
 
     def teacher_forced(self, tokens: Tensor, lengths: Tensor, encoded: Encoded) -> Tensor:
-        """The logits for whole transcripts."""
+        """Return (batch, tokens, vocabulary) logits for whole transcripts."""
         return self(tokens, self.project(encoded.frames), encoded.padding.keys)[0]
 
     def source_attention(self, tokens: Tensor, encoded: Encoded) -> Tensor:
-        """Return (layers, rows, heads, tokens, frames), for plots."""
+        """Return (layers, batch, heads, tokens, frames), for plots."""
         weights = []
         hooks = [
             layer.src_attn.register_forward_pre_hook(

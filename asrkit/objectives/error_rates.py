@@ -43,5 +43,5 @@ def _errors(reference: str, hypothesis: str, unit: str) -> int:
 
 
 def _split(text: str, unit: str, reference: str) -> list[str]:
-    """Each reference tells whether spaces count, so that no rate depends on the batches."""
+    """Split a text into units. Its reference decides whether spaces count, not the batch."""
     return split_units(text, unit, spaces=not is_unspaced(reference))

@@ -43,7 +43,7 @@ class InterfaceObjective(Objective):
         return {name: mean * len(batch) for name, mean in (sums | {"loss_model": loss}).items()}
 
     def _loss(self, *inputs: Tensor) -> Tensor:
-        """A fork's model may train on more than these, or return other losses after its own."""
+        """Return the model's loss: the first if it gives several, or else its `validation_loss`."""
         own = None if self.training else getattr(self.model, "validation_loss", None)
         loss = (own or self.model)(*inputs)
         return (loss[0] if isinstance(loss, tuple) else loss).mean()

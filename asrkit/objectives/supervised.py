@@ -86,7 +86,8 @@ class HybridObjective(Objective):
 
     def supervised_sums(self, batch: SpeechBatch, encoded: Encoded) -> dict[str, Tensor]:
         """Return the heads' sums, from these frames of the batch."""
-        outputs, sums = self._pass.around(self.model, encoded), {}
+        outputs = self._pass.around(self.model, encoded)
+        sums: dict[str, Tensor] = {}
         for head in self.model.heads:
             own, guesses = head.sums(batch, outputs, self.loss_setup)
             sums |= own

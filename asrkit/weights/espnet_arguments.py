@@ -16,7 +16,7 @@ def require_pytorch(arguments: Mapping[str, Any], where: Path) -> None:
 
 
 def asr_arguments(arguments: Mapping[str, Any], where: Path) -> dict[str, Any]:
-    """The arguments of ESPnet1's asr_train.py, as ours would have stored them."""
+    """Translate the stored arguments of ESPnet1's asr_train.py into ours."""
     require_pytorch(arguments, where)
     own = {name: value for name, value in arguments.items() if value is not None}
     own.pop("decoder", None)  # ESPnet1 has no such option, so it is a fork's own

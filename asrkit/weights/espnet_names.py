@@ -31,7 +31,7 @@ _BRANCHES = ("decoder.", "dec.", "att."), ("ctc.",), ("transducer_tasks.",)
 
 
 def our_names(name: str) -> list[str]:
-    """What a weight, or the start of some weights' names, may be called here: itself first."""
+    """Return what a weight's name, or a prefix of names, may be here: the name itself first."""
     matches = ((re.match(old, name), new) for old, new in _RENAMED.items())
     return [name, *(match.expand(new) + name[match.end() :] for match, new in matches if match)]
 

@@ -68,7 +68,7 @@ def _unpickle(path: Path) -> object:
 
 
 def _model_in_espnet_snapshot(path: Path) -> object:
-    """Its trainer's arrays are never built. It is tried second, as the stand-ins are global."""
+    """Read the weights in an ESPnet1 snapshot. It is tried second: its stand-ins are global."""
 
     class Skipped:
         def __init__(self, *arguments: object) -> None: ...
@@ -122,7 +122,7 @@ def load_into(model: nn.Module, path: Path, part: str = "model") -> None:
 
 
 def set_weights(model: nn.Module, weights: Mapping[str, Tensor], where: object) -> None:
-    """They may have ESPnet1's names."""
+    """Load weights into a module. They may have ESPnet1's names."""
     wanted = model.state_dict()
     weights = renamed(weights, wanted)
     require_fit(weights, wanted, where)

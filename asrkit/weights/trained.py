@@ -32,7 +32,7 @@ def load_any_lm(
 
 
 def load_tts(path: Path, description_path: Path | None = None) -> tuple[Tts, TtsDescription]:
-    """The weights may also be a snapshot of the cycle, which holds a TTS beside its recogniser."""
+    """Load a TTS from its weights, or from a snapshot of the cycle, which also holds one."""
     description = TtsDescription.read(description_path or path.with_name(FILE_NAME))
     tts, content = build_within_limits(description.build, path), load(path)
     set_weights(tts, content.get("tts") or content.get("model") or content, path)

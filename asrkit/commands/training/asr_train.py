@@ -1,4 +1,8 @@
-"""Train a recogniser. This is asr_train.py."""
+"""Train a recogniser. This is asr_train.py.
+
+To fine-tune, give --model-module pretrained with --pretrained-model, or --init with the weights of
+one of your own. To add a loss, give --objective file.py:Class.
+"""
 
 import logging
 from collections.abc import Sequence

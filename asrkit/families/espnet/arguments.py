@@ -31,7 +31,7 @@ def _parser_of(kind: Any) -> argparse.ArgumentParser:
 
 @cache
 def options_of(kind: type, taken: frozenset[str]) -> type:
-    """The arguments of the class and of ESPnet1's asr_train.py but `taken`, as an options class.
+    """Make an options class of the arguments of the class and of ESPnet1, except those `taken`.
 
     Values stay text here, for the class's own parser to read.
     """
@@ -48,7 +48,7 @@ def options_of(kind: type, taken: frozenset[str]) -> type:
 
 
 def namespace_for(kind: type, options: object, ours: Mapping[str, Any]) -> argparse.Namespace:
-    """What ESPnet1 would hand the class. `ours` overrides what its parser knows."""
+    """Build the arguments that ESPnet1 would give the class. `ours` override its parser's."""
     parser, argv = _parser_of(kind), []
     for action in parser._actions:
         for flag in action.option_strings:
@@ -65,7 +65,7 @@ def namespace_for(kind: type, options: object, ours: Mapping[str, Any]) -> argpa
 
 
 def completed(kind: type, stored: Mapping[str, Any]) -> argparse.Namespace:
-    """The arguments of a model.json, and the defaults of those that came after it."""
+    """Add to a model.json's arguments the defaults of those that the class gained later."""
     defaults = {action.dest: action.default for action in _parser_of(kind)._actions}
     return argparse.Namespace(**defaults | dict(stored))
 

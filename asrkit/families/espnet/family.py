@@ -1,4 +1,4 @@
-"""The family that one such class makes."""
+"""The family of a user's class with ESPnet1's `ASRInterface`."""
 
 import json
 import logging
@@ -20,7 +20,7 @@ from asrkit.formats.vocabulary import Vocabulary
 
 
 class EspnetFamily(Family):
-    """Its config is ESPnet1's own arguments, so that ESPnet1 can decode the weights too."""
+    """One ESPnet1 class. Its config is ESPnet1's arguments, so ESPnet1 can decode it too."""
 
     is_self_contained = True
 

@@ -32,7 +32,7 @@ class InterfaceEncoder(Encoder):
         self.network = network
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
-        """An upper bound, which is all that the interface allows."""
+        """Return an upper bound, since `ASRInterface` does not tell its subsampling."""
         return lengths * (lengths >= _SHORTEST_INPUT)
 
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
@@ -61,7 +61,7 @@ class InterfaceModel(AsrModel):
 
 
 def _branches(network: Any, vocabulary: Vocabulary) -> Branches:
-    """Its `scorers`, as in ESPnet1's `--api v2`, but for a branch that was never trained."""
+    """Wrap the network's `scorers`, as ESPnet1's `--api v2` does, except any untrained one."""
     try:
         scorers = dict(network.scorers())
     except (AttributeError, NotImplementedError):

@@ -50,7 +50,7 @@ class TransducerOptions(PredictorOptions):
     delay_penalty: float = option(
         0.0,
         "What a token loses in training for each frame that it comes later. Below 0 it gains, and "
-        "so waits to hear more.",
+        "so waits for more speech.",
         at_least=-1,
         at_most=1,
     )

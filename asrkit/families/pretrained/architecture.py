@@ -34,7 +34,7 @@ def _share() -> Any:
 
 @dataclass(frozen=True)
 class _Config:
-    """Under transformers' names. What is not given keeps its default there."""
+    """The keys of transformers' config that are kept. One not given has its default there."""
 
     model_type: str = option()
     hidden_size: int | None = _size(MAX_WIDTH)
@@ -90,14 +90,14 @@ class Architecture:
     def read(cls, stored: object, where: object) -> "Architecture":
         match stored:
             case {"config": dict(config), "sample_rate": _, "normalizes": _}:
-                heard = Settings.from_stored(stored, where).get(_Input)
+                audio = Settings.from_stored(stored, where).get(_Input)
                 known = known_config(config, where)
-                _require_sane_convolutions(known, heard.sample_rate, where)
-                return cls(known, heard.sample_rate, heard.normalizes)
+                _require_sane_convolutions(known, audio.sample_rate, where)
+                return cls(known, audio.sample_rate, heard.normalizes)
         raise UserError("its pretrained architecture is missing or malformed", where=where)
 
     def build(self) -> Any:
-        """The network, with weights that are yet to be loaded."""
+        """Build transformers' network, with weights that are yet to be loaded."""
         transformers = import_extra("transformers")
         try:
             config = transformers.AutoConfig.for_model(**self.config | {_CHECKPOINTING: False})

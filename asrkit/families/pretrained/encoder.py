@@ -20,7 +20,7 @@ _MASK_FRAMES = 10  # as in their pretraining
 
 
 class PretrainedEncoder(Encoder):
-    """Takes (rows, samples, 1). Each row's output is what it would be alone.
+    """Encodes (batch, samples, 1) waveforms, each as it would be alone.
 
     That is why the network's parts are called one by one: its own forward pass lets padding into
     the statistics of the first convolution.
@@ -47,7 +47,7 @@ class PretrainedEncoder(Encoder):
         return shrunk(lengths, self._steps).clamp(min=0)
 
     def use_bfloat16(self) -> None:
-        """The matrices are large, so they are cast once."""
+        """Decode in bfloat16. The large matrices are cast once, and not at each call."""
         super().use_bfloat16()
         for module in self.network.modules():
             if isinstance(module, nn.Linear):
@@ -101,7 +101,7 @@ class PretrainedEncoder(Encoder):
 
 
 def _standardize(x: Tensor, lengths: Tensor, eps: float) -> Tensor:
-    """Bring each channel of (rows, channels, time) to mean 0 and variance 1 on its real part.
+    """Bring each channel of (batch, channels, time) to mean 0 and variance 1 on its real part.
 
     It works in place, since the first convolution makes 6.5 MB of each second.
     """

@@ -45,8 +45,8 @@ class Pretrained:
         config = known_config(source.config, name)
         has_head = "ForCTC" in str(source.config.get("architectures"))
         with _naming_failures(name):
-            heard = _input_of(source, is_required=has_head)
-            architecture = Architecture.read({"config": config, **heard}, name)
+            audio = _input_of(source, is_required=has_head)
+            architecture = Architecture.read({"config": config, **audio}, name)
             rows = _rows_of(source, config) if has_head else {}
             stored = sum(path.stat().st_size for path in source.weights())
             require_within_limits(architecture.build, stored)
@@ -83,7 +83,7 @@ class Pretrained:
 
 
 def letters_to_keep(name: str, tokens: Collection[str]) -> set[str]:
-    """The letters of a model's own head, in the case of these tokens, if it knows most of them.
+    """Return the letters of a model's head, in the case of these tokens, if it knows most tokens.
 
     A little text lacks some letters, and the tuned model should still be able to write them.
     """
@@ -115,7 +115,7 @@ def _fill(module: nn.Module, weights: Weights, where: str) -> None:
 
 
 def _input_of(source: ModelSource, is_required: bool) -> dict[str, Any]:
-    """A head that is given other input than it was trained on recognises worse, unnoticed."""
+    """Read the sample rate and normalisation. With the wrong ones, a head silently does worse."""
     if not source.has_feature_extractor():
         if is_required:
             cause = "it has no preprocessor_config.json, which describes its input"

@@ -10,7 +10,7 @@ from asrkit.families.fine_tuning import PretrainedOptions
 
 @dataclass(frozen=True)
 class Sizes:
-    """Under the names of transformers' config.json."""
+    """Whisper's dimensions, under the names of transformers' config.json."""
 
     num_mel_bins: int = option(at_least=1, at_most=200)
     d_model: int = option(at_least=1, at_most=MAX_WIDTH)
@@ -33,7 +33,7 @@ class Sizes:
 
 @dataclass(frozen=True)
 class Architecture(Sizes):
-    """With what generation_config.json adds."""
+    """Whisper's dimensions, and the settings of its generation_config.json."""
 
     is_multilingual: bool = option(True)
     # Those that follow the speech in time, counted through all the decoder's layers
@@ -42,7 +42,7 @@ class Architecture(Sizes):
     begin_suppress_tokens: tuple[int, ...] = option((), at_least=0)
 
     def heads_that_align(self) -> list[tuple[int, int]]:
-        """As (layer, head). Where none are known, those of the upper half of the layers."""
+        """Return the alignment heads as (layer, head); by default, all of the upper layers'."""
         heads, layers = self.decoder_attention_heads, self.decoder_layers
         known = [head for head in self.alignment_heads if head < layers * heads]
         return [divmod(head, heads) for head in known or range(layers // 2 * heads, layers * heads)]

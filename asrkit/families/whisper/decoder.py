@@ -33,7 +33,7 @@ class Context(NamedTuple):
 
 
 class Step(NamedTuple):
-    states: Tensor  # (rows, tokens, width)
+    states: Tensor  # (batch, tokens, width)
     context: Context
     queries: list[Tensor]  # each layer's, to the speech
 
@@ -72,7 +72,7 @@ class WhisperDecoder(nn.Module):
         return Context(frames, sources, None if padded else encoded.padding.keys, [])
 
     def forward(self, tokens: Tensor, context: Context) -> Step:
-        """`tokens` holds as many rows for each utterance, those of one utterance together."""
+        """Run on (hypotheses, tokens). Each utterance has as many hypotheses, side by side."""
         frames, sources, mask, past = context
         first = cached_length(past)
         x = self.embed_tokens(tokens) + self.embed_positions.weight[first : first + tokens.size(1)]
@@ -91,7 +91,7 @@ class WhisperDecoder(nn.Module):
         return at_least_float32(F.linear(states, weight))
 
     def language_log_probs(self, context: Context) -> Tensor:
-        """(rows, languages), in the order of the vocabulary's."""
+        """Score each language, as (batch, languages) in the vocabulary's order."""
         rows = len(context.frames)
         first = self.language.new_full((rows, 1), self.vocabulary.start_of_transcript)
         states = self(first, context).states[:, 0]
@@ -103,7 +103,7 @@ class WhisperDecoder(nn.Module):
         return self.vocabulary.language_token(language, self.is_multilingual) if language else None
 
     def prompt(self, languages: Tensor) -> Tensor:
-        """What comes before the start token, for each row's language."""
+        """Return the (batch, tokens) that precede the start token, for (batch,) languages."""
         vocabulary = self.vocabulary
         first = torch.full_like(languages, vocabulary.start_of_transcript)
         if not self.is_multilingual:
@@ -111,12 +111,12 @@ class WhisperDecoder(nn.Module):
         return torch.stack([first, languages, torch.full_like(first, vocabulary.transcribe)], dim=1)
 
     def teacher_forced(self, tokens: Tensor, lengths: Tensor, encoded: Encoded) -> Tensor:
-        """The logits for whole transcripts."""
+        """Return (batch, tokens, vocabulary) logits for whole transcripts."""
         step = self(self._after_own_prompt(tokens), self.precompute_cross_attention(encoded))
         return self.logits(step.states[:, -tokens.size(1) :])
 
     def source_attention(self, tokens: Tensor, encoded: Encoded) -> Tensor:
-        """(layers, rows, heads, tokens, frames), for plots."""
+        """Return attention weights as (layers, batch, heads, tokens, frames), for plots."""
         step = self(self._after_own_prompt(tokens), self.precompute_cross_attention(encoded))
         return attention_weights(step, int(encoded.lengths.max()))[..., -tokens.size(1) :, :]
 
@@ -126,7 +126,7 @@ class WhisperDecoder(nn.Module):
 
 
 def attention_weights(step: Step, frames: int) -> Tensor:
-    """(layers, rows, heads, tokens, frames), over only so many frames of the speech."""
+    """Return cross-attention over the first `frames`, as (layers, batch, heads, tokens, frames)."""
     pairs = zip(step.queries, step.context.sources, strict=True)
     scores = torch.stack([queries @ keys[:, :, :frames].mT for queries, (keys, _) in pairs])
     return (at_least_float32(scores) * step.queries[0].size(3) ** -0.5).softmax(dim=-1)

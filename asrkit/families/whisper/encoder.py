@@ -17,7 +17,7 @@ _SILENT_FRAMES = 5  # of the output: past the reach of the window and the convol
 
 
 class WhisperEncoder(Encoder):
-    """Takes (rows, samples, 1). The output's lengths are the speech's, even where it is padded."""
+    """Encodes (batch, samples, 1) waveforms. Output lengths leave out any padding to 30 s."""
 
     sample_rate = SAMPLE_RATE
     longest_input: int
@@ -60,9 +60,9 @@ class WhisperEncoder(Encoder):
             x = self._convolve(self._spectrogram(samples, lengths), lengths // HOP)
             padding = Padding(counts, like=x)
             return Encoded(self._attend(x, padding.needed_keys if len(x) > 1 else None), padding)
-        heard = min(2 * HOP * (int(counts.max()) + _SILENT_FRAMES), self.longest_input)
+        computed = min(2 * HOP * (int(counts.max()) + _SILENT_FRAMES), self.longest_input)
         # One at a time, since a single row already fills a processor's cache.
-        rows = self._spectrogram(samples, lengths, heard).split(
+        rows = self._spectrogram(samples, lengths, computed).split(
             len(counts) if samples.is_cuda else 1
         )
         frames = [self._attend(self._with_all_silence(self._convolve(row))) for row in rows]

@@ -93,7 +93,7 @@ class WhisperFamily(HubFamily):
 
 
 def _batch_size_for(sizes: Sizes) -> int:
-    """A batch shares each pass through the weights, but each chunk has its own keys and values."""
+    """Choose a batch size for decoding, so that the keys and values fit in `_BATCH_BYTES`."""
     row_bytes = 2 * sizes.decoder_layers * sizes.max_source_positions * sizes.d_model * 4
     return min(max(_BATCH_BYTES // row_bytes, 1), _MAX_BATCH)
 

@@ -9,7 +9,7 @@ from asrkit.models.attention import KeysValues, Mask, attend, causal_mask
 
 class _Linear(nn.Linear):
     def reset_parameters(self) -> None:
-        """The weights are always loaded, so no time goes into drawing them."""
+        """Draw no weights, since they are always loaded."""
 
 
 class Attention(nn.Module):
@@ -29,7 +29,7 @@ class Attention(nn.Module):
         return self.out_proj(attend(queries, *source, mask).transpose(1, 2).flatten(2))
 
     def absorbed(self, queries: Tensor, frames: Tensor) -> Tensor:
-        """The same for frames that are not projected, with weight absorption (DeepSeek-AI 2024).
+        """Attend to frames that are not projected, by weight absorption (DeepSeek-AI 2024).
 
         The keys' weights go to the queries and the values' to the result, which is less work
         while the queries are few.
@@ -77,7 +77,7 @@ class DecoderLayer(_Layer):
         source_mask: Tensor | None,
         past: KeysValues | None,
     ) -> tuple[Tensor, KeysValues, Tensor]:
-        """Also return the cache to go on from, and the queries that were put to the speech."""
+        """Return the layer's output, its cache, and the queries of its cross-attention."""
         attended, past = self._look_back(self.self_attn_layer_norm(x), past)
         x = x + attended
         attention, normed = self.encoder_attn, self.encoder_attn_layer_norm(x)

@@ -16,7 +16,7 @@ _RANGE = 8  # in powers of ten
 
 @torch.no_grad()
 def log_mel(samples: Tensor, lengths: Tensor, bins: int, pad_to: int | None = None) -> Tensor:
-    """From (rows, samples) to (rows, bins, frames), which are zero past the end of a row.
+    """Map (batch, samples) to log-mel (batch, bins, frames), zero past each utterance's end.
 
     With `pad_to`, every row is so many samples long, and ends in silence.
     """

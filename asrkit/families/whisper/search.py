@@ -107,7 +107,7 @@ class _Scorer(Scorer[_State]):
 
 
 def without_loop(tokens: list[int]) -> list[int]:
-    """Of a phrase that Whisper could not stop repeating, keep the first time."""
+    """Cut a phrase that repeats to the end of the tokens down to its first occurrence."""
     if period := _loop_period(tokens):
         last = len(tokens) - 1
         while last >= period and tokens[last] == tokens[last - period]:

@@ -22,7 +22,7 @@ def token_spans(
     tokens: list[int],
     frames: int,
 ) -> list[Span]:
-    """Of one utterance, whose context has no token yet."""
+    """Find the frames of each token of one utterance. `context` must hold no token yet."""
     vocabulary, prompt = decoder.vocabulary, decoder.prompt(language[None])
     said = prompt.new_tensor([[vocabulary.start, *tokens]])
     step = decoder(torch.cat([prompt, said], dim=1), context)
@@ -41,7 +41,7 @@ def token_spans(
 
 
 def _affinity(weights: Tensor) -> Tensor:
-    """From (heads, tokens, frames) to how much more each token attends to a frame than others."""
+    """Standardise and smooth (heads, tokens, frames) weights, and average over the heads."""
     deviation, mean = torch.std_mean(weights, dim=1, keepdim=True, correction=0)
     scores = (weights - mean) / deviation.clamp(min=1e-12)
     edged = F.pad(scores, (_SMOOTHING // 2,) * 2, mode="replicate")

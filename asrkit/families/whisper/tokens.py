@@ -32,7 +32,7 @@ class WhisperVocabulary(Vocabulary):
         return self.tokens[: self.end]
 
     def language_token(self, language: str, is_multilingual: bool) -> int:
-        """`language` is a code, perhaps with a region as in en-US, an English name or a token."""
+        """Return the token of a language, from a code (en, en-US), English name or token."""
         name = re.split("[-_]", language.lower().strip("<|>"))[0]
         code = CODES.get(name, name)
         if not is_multilingual and code != "en":

@@ -86,7 +86,7 @@ def _architecture(source: ModelSource, vocabulary_size: int) -> Architecture:
 
 
 def _named_language(source: ModelSource, vocabulary: WhisperVocabulary) -> str | None:
-    """As transformers reads it: the older `forced_decoder_ids` yield to a language or a task."""
+    """Read the model's language. As in transformers, `forced_decoder_ids` come last."""
     generation = source.json("generation_config.json") or source.config
     if generation.get("language") or generation.get("task"):
         named: str | None = generation.get("language")
@@ -122,7 +122,7 @@ def _tokens(source: ModelSource, size: int) -> list[str]:
 
 
 def write(model: WhisperModel, directory: Path) -> None:
-    """For `WhisperForConditionalGeneration` and `WhisperProcessor`, and for asrkit again."""
+    """Write a folder for `WhisperForConditionalGeneration`, `WhisperProcessor` and asrkit."""
     architecture, vocabulary = model.architecture, model.vocabulary
     token = int(model.decoder.language)
     language = None if token == UNKNOWN_LANGUAGE else vocabulary.language_of(token)

@@ -58,7 +58,7 @@ class ConvolutionModule(nn.Module):
 
 
 def _pointwise(conv: nn.Conv1d, x: Tensor) -> Tensor:
-    """The weights have the shape of ESPnet1's, but the data stays (rows, time, width)."""
+    """Apply a convolution of kernel 1 to (batch, time, width), without transposing it."""
     return linear(x, conv.weight.squeeze(2), conv.bias)
 
 
@@ -204,7 +204,7 @@ class ConformerEncoder(TransformerEncoder):
         return Chunking(shift + self.shortest_input - self.frame_shift, shift)
 
     def initial_state(self) -> list[Tensor]:
-        """Which past frames exist, then each layer's past for its attention and its convolution."""
+        """Return a mask of past frames, then each layer's caches for attention and convolution."""
         options, like = self.options, next(self.parameters())
         pasts = [options.left_context] * options.has_self_attention
         pasts += [options.cnn_module_kernel // 2] * options.use_cnn_module

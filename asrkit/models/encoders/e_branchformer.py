@@ -111,7 +111,7 @@ class GatingMlp(nn.Module):
 
 
 class DepthwiseConv(nn.Conv1d):
-    """Along the time of (rows, time, width). Unlike ESPnet2's, it does not hear the padding."""
+    """Convolve (batch, time, width) along time. Unlike ESPnet2's, it masks the padding."""
 
     def __init__(self, width: int, kernel: int) -> None:
         super().__init__(width, width, kernel, groups=width)

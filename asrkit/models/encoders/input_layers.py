@@ -62,7 +62,7 @@ class ConvSubsampling(nn.Module):
         return linear(torch.permute(image, (0, 2, 3, 1)).flatten(2), weight, out.bias)
 
     def _convolve(self, features: Tensor) -> Tensor:
-        """The channel is last in memory, with which the convolutions run about twice as fast."""
+        """Convolve with the channels last in memory, which is about twice as fast."""
         first, second = cast(nn.Conv2d, self.conv[0]), cast(nn.Conv2d, self.conv[2])
         if suits_tiles(features, first.out_channels):
             return self.conv[4:](convolve_twice(features, first, second))

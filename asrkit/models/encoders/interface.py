@@ -49,9 +49,9 @@ class InputSpec:
 
 
 class Encoder(nn.Module, ABC):
-    """A subclass is built as `Subclass(input_size, options)`, from its own `Options`.
+    """Maps features or waveforms to frames. A subclass is built from `(input_size, options)`.
 
-    Each row's output must be what it would be alone, whatever its padding holds.
+    Each utterance's output must be what it would be alone, whatever its padding holds.
     """
 
     Options: ClassVar[type] = NoOptions
@@ -72,7 +72,7 @@ class Encoder(nn.Module, ABC):
 
     @abstractmethod
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
-        """Encode (rows, frames, input size) as (rows, frames, width). Lengths stay on the CPU."""
+        """Encode (batch, frames, input size) as (batch, frames, width). Lengths stay on the CPU."""
 
     def __call__(self, features: Tensor, *others: Any, **named: Any) -> Any:
         if not self._in_bfloat16:
@@ -82,40 +82,40 @@ class Encoder(nn.Module, ABC):
         return Encoded(frames.float(), padding)
 
     def use_bfloat16(self) -> None:
-        """From now on compute under autocast, for decoding. The frames stay float32."""
+        """Compute under bfloat16 autocast from now on, for decoding. The frames stay float32."""
         self._in_bfloat16 = True
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
-        """The frames that inputs of these lengths give. Override it if the encoder subsamples."""
+        """Map input lengths to output lengths. Override it if the encoder subsamples."""
         return lengths
 
     def tap(self, layers: Collection[int], condition_on: Posteriors | None = None) -> None:
-        """From now on also give these layers' frames, counted from 1, as `Encoded.inner`.
+        """Also return these layers' frames from now on, as `Encoded.inner`. Layers count from 1.
 
         With `condition_on`, its posteriors of those frames are fed to the next layer.
         """
         raise UserError("this encoder has no inner layers to tap", where=type(self).__name__)
 
     def use_chunks(self, size: int) -> None:
-        """From now on, outside training, give what steps of so many output frames would."""
+        """Outside training, encode as streaming in chunks of `size` output frames would."""
         if size:
             self.chunking(size)
 
     def chunking(self, size: int | None) -> Chunking:
-        """For steps of so many output frames, or else of the fewest that it was trained with."""
+        """Return the input window for chunks of `size` output frames; by default, its smallest."""
         cure = "Train a Conformer with chunk-sizes, as egs/an4/streaming1 does."
         raise UserError("this model's encoder needs whole utterances", cure=cure)
 
     def initial_state(self) -> list[Tensor]:
-        """Of one stream, if `chunking` allows one: all zeros, and each with its one row first."""
+        """Return the state of a new stream: zeros, each tensor with a batch dimension of 1."""
         raise NotImplementedError
 
     def step(self, window: Tensor, state: Sequence[Tensor]) -> tuple[Tensor, list[Tensor]]:
-        """Encode one (rows, window, input size), or a shorter last one, and give the next state."""
+        """Encode a (batch, window, input size), or a shorter last one, and give the next state."""
         raise NotImplementedError
 
     def end_at(self, layer: int) -> None:
-        """From now on give this layer's frames, counted from 1, and compute none above it."""
+        """Drop the layers above this one, counted from 1, so that its frames are the output."""
         raise UserError("this encoder gives only its last layer", where=type(self).__name__)
 
     @cached_property

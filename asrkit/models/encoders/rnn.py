@@ -126,7 +126,7 @@ class Vgg(nn.Module):
 
 
 class ProjectedLayers(nn.Module):
-    """Each layer is followed by its subsampling and a projection."""
+    """Recurrent layers, each followed by its subsampling and a projection."""
 
     def __init__(self, input_size: int, options: RnnEncoderOptions) -> None:
         super().__init__()
@@ -170,7 +170,7 @@ class PlainLayers(nn.Module):
 
 
 class SummedLayers(nn.Module):
-    """The same, but each layer's two directions are added up."""
+    """A stack with one projection at its end, which adds up each layer's two directions."""
 
     def __init__(self, input_size: int, options: RnnEncoderOptions) -> None:
         super().__init__()
@@ -227,7 +227,7 @@ def run_packed(rnn: nn.RNNBase, x: Tensor, lengths: Tensor) -> Tensor:
 
 
 def run_dense(rnn: nn.RNNBase, x: Tensor, lengths: Tensor) -> Tensor:
-    """The same on real frames, and several times faster on a CPU, whose kernel cannot pack.
+    """Run an RNN on a padded batch without packing, which is several times faster on a CPU.
 
     The backward direction reads each row reversed within its length, so padding always comes last.
     """

@@ -36,7 +36,7 @@ def suits_tiles(features: Tensor, channels: int) -> bool:
 
 
 def convolve_twice(features: Tensor, first: nn.Conv2d, second: nn.Conv2d) -> Tensor:
-    """Turn (rows, time, bins) into (rows, channels, time, bins), with a ReLU after each."""
+    """Turn (batch, time, bins) into (batch, channels, time, bins), with a ReLU after each."""
     assert first.bias is not None and second.bias is not None
     dtype = _computed_type(features)
     patches = _windows(features.to(dtype), first).flatten(3)
@@ -63,7 +63,7 @@ def _windows(image: Tensor, conv: nn.Conv2d) -> Tensor:
 
 
 def _tiled(patches: Tensor) -> Tensor:
-    """Turn (rows, time, bins, ..., values) into (rounds, threads, a tile's patches, values)."""
+    """Turn (batch, time, bins, ..., values) into (rounds, threads, a tile's patches, values)."""
     count = patches.shape[:3].numel()
     if patches.dtype == torch.bfloat16 or suits_onednn(patches):
         threads, rounds, grain = 1, math.ceil(count / _ONEDNN_TILE), _ONEDNN_TILE
@@ -114,7 +114,7 @@ def _hidden(patches: Tensor, first: Tensor, second: Tensor) -> Iterator[Tensor]:
 
 
 def _add_product(total: Tensor, left: Tensor, right: Tensor) -> None:
-    """A sum over many tiles would be lost in bfloat16."""
+    """Add a matrix product to a total in the total's type, since bfloat16 would lose the sum."""
     if total.dtype == left.dtype and not suits_onednn(left):
         total.baddbmm_(left, right)
     else:

@@ -128,7 +128,7 @@ class TransformerEncoder(Encoder):
             self.conditioning_layer = nn.Linear(condition_on.size, self.width)
 
     def new_layer(self) -> nn.Module:
-        """A module that maps (rows, time, width) and its `Padding` to the same shape."""
+        """A module that maps (batch, time, width) and its `Padding` to the same shape."""
         return TransformerLayer(self.shape, self.options.attention)
 
     def output_lengths(self, lengths: Tensor) -> Tensor:

@@ -16,9 +16,9 @@ _KEPT_VOICES = 256
 class TtsInput(NamedTuple):
     """What is to be said, and by whom."""
 
-    tokens: Tensor  # (rows, tokens), padded with zeros, without start or end
+    tokens: Tensor  # (batch, tokens), padded with zeros, without start or end
     lengths: Tensor
-    voices: Tensor  # (rows, voice size)
+    voices: Tensor  # (batch, voice size)
 
 
 class Synthesis(NamedTuple):
@@ -50,7 +50,7 @@ class SynthesisOptions:
 
 
 class Tts(nn.Module, ABC):
-    """Each row's result is what it would be alone."""
+    """A text-to-speech model. Each utterance's result is what it would be alone."""
 
     loss_names: tuple[str, ...]
     voices: Tensor

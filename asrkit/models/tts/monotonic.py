@@ -56,9 +56,9 @@ class MonotonicOptions:
 
 
 class _States(NamedTuple):
-    means: Tensor  # (rows, states, 2 x cepstra)
+    means: Tensor  # (batch, states, 2 x cepstra)
     deviations: Tensor
-    stay_logits: Tensor  # (rows, states)
+    stay_logits: Tensor  # (batch, states)
     lengths: Tensor
 
 
@@ -186,7 +186,7 @@ class MonotonicTts(Tts):
 
 
 def _log_densities(observed: Tensor, states: _States) -> Tensor:
-    """Return (rows, steps, states), with the squared distances expanded into matrix products."""
+    """Return (batch, steps, states), with the squared distances expanded into matrix products."""
     precisions = states.deviations**-2
     constants = states.means**2 * precisions + 2 * states.deviations.log() + math.log(2 * math.pi)
     products = observed @ (states.means * precisions).mT - 0.5 * observed**2 @ precisions.mT
@@ -194,7 +194,7 @@ def _log_densities(observed: Tensor, states: _States) -> Tensor:
 
 
 def sum_over_alignments(scores: Tensor, steps: Tensor, states: Tensor) -> Tensor:
-    """Sum exp(scores) over the paths through (rows, steps, states) that visit each state in turn.
+    """Sum exp(scores) over the paths through (batch, steps, states) that visit each state in turn.
 
     That is CTC of the labels 1, 2, 3, ... with no blank, so its kernel does the work. It wants
     normalised scores; what that takes from a step is the same for all paths, and is put back.
@@ -211,7 +211,7 @@ def sum_over_alignments(scores: Tensor, steps: Tensor, states: Tensor) -> Tensor
 
 
 def _forward_algorithm(scores: Tensor, steps: Tensor, states: Tensor) -> Tensor:
-    """The same sum, as a reward needs it. With no blanks to visit, it is many times as fast."""
+    """Sum over the alignments, for a reward. With no blanks it is far faster than CTC's kernel."""
     rows, longest, most = scores.shape
     reached = scores.new_empty(longest + 1, rows, 1 + most)  # a place to start, then the states
     reached[0], reached[:, :, 0] = -torch.inf, -torch.inf

@@ -94,7 +94,7 @@ class Tacotron2Options:
 
 
 class _Convolutions(nn.Module):
-    """Convolutions along (rows, time, width) that do not see the padding."""
+    """Convolutions along (batch, time, width) that do not see the padding."""
 
     def __init__(self, widths: list[int], kernel: int, activation: nn.Module, dropout: float):
         super().__init__()
@@ -113,7 +113,7 @@ class _Convolutions(nn.Module):
 
 
 class _Memory(NamedTuple):
-    values: Tensor  # (rows, tokens, width)
+    values: Tensor  # (batch, tokens, width)
     keys: Tensor
     padding: Padding
 
@@ -121,7 +121,7 @@ class _Memory(NamedTuple):
 class _State(NamedTuple):
     layers: list[tuple[Tensor, Tensor] | None]
     query: Tensor
-    visited: Tensor  # (rows, tokens): the sum of the attention so far
+    visited: Tensor  # (batch, tokens): the sum of the attention so far
 
 
 class _Decoder(nn.Module):

@@ -38,7 +38,7 @@ class Discriminators(nn.ModuleList):
         self.extend(_OfPeriod(period, options.period_channels) for period in options.periods)
 
     def forward(self, waveforms: Tensor) -> list[Tensor]:
-        """Each one's (rows, places) of scores, to be 1 for real speech and 0 for generated."""
+        """Return each discriminator's (batch, places) scores: 1 for real, 0 for generated."""
         return [discriminator(waveforms).flatten(1) for discriminator in self]
 
 

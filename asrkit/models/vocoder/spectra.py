@@ -17,7 +17,7 @@ class Resolution(NamedTuple):
     shift: int
 
     def magnitudes(self, waveforms: Tensor) -> Tensor:
-        """From (rows, samples) to (rows, bins, frames), in fp32 or better."""
+        """Map (batch, samples) to STFT magnitudes (batch, bins, frames), in float32 or better."""
         waveforms, size = at_least_float32(waveforms), 1 << (self.window - 1).bit_length()
         window = torch.hann_window(self.window, dtype=waveforms.dtype, device=waveforms.device)
         spectra = torch.stft(

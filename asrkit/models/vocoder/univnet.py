@@ -57,7 +57,7 @@ class UnivNet(nn.Module):
         self.last = _convolution(options.channels, 1, 7)
 
     def forward(self, features: Tensor, noise: Tensor) -> Tensor:
-        """From (rows, frames, size) of each to (rows, frames x shift) samples."""
+        """From (batch, frames, size) of each to (batch, frames x shift) samples."""
         x = self.first(noise.mT)
         for stage in self.stages:
             x = stage(x, features.mT)
@@ -114,7 +114,7 @@ class _KernelPredictor(nn.Module):
 
 
 def location_variable_convolution(x: Tensor, weights: Tensor, biases: Tensor) -> Tensor:
-    """Convolve each frame's stretch of (rows, channels, samples) with that frame's own kernel.
+    """Convolve each frame's stretch of (batch, channels, samples) with that frame's own kernel.
 
     The weights are (rows, frames, outputs, taps x channels), the biases (rows, frames, outputs).
     """
