@@ -52,7 +52,7 @@ def decode_chunks(file: io.BufferedIOBase) -> Iterator[str]:
 
 
 def decode_blocks(
-    file: io.BufferedIOBase, name: object, longest_line: int = sys.maxsize
+    file: io.BufferedIOBase, name: object, max_line_length: int = sys.maxsize
 ) -> Iterator[str]:
     """The text of an open file, in blocks of whole lines that end in line feeds."""
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
@@ -64,8 +64,8 @@ def decode_blocks(
                 yield _require_text(unfinished + whole + line_feed, name, line)
                 line, unfinished = line + whole.count("\n") + 1, ""
             unfinished += rest
-            if len(unfinished) > longest_line:
-                cause = f"this line has over {longest_line:,} characters"
+            if len(unfinished) > max_line_length:
+                cause = f"this line has over {max_line_length:,} characters"
                 raise UserError(cause, where=f"{name}:{line}")
     except UnicodeDecodeError as error:
         raise _not_utf8(name, line + error.object.count(b"\n", 0, error.start)) from None

@@ -1,6 +1,6 @@
 """The bandwidth of a model's training speech, and bringing other speech to it.
 
-Upsampling leaves the upper bands empty, and a model that has only heard them so fails when they are
+Upsampling leaves the upper bands empty, and a model that has only met them so fails when they are
 not. Its input therefore takes the same way: down to the training speech's sample rate, then up.
 """
 
@@ -19,7 +19,7 @@ from asrkit.formats.tables import read_table
 
 logger = logging.getLogger(__name__)
 TELEPHONE_RATE = 8000
-_MAX_OPENED, _SECONDS_HEARD = 20, 30
+_MAX_OPENED, _MAX_SECONDS = 20, 30
 _EMPTY = 10 ** (-35 / 10)  # of the power per hertz that the upper telephone band has
 
 
@@ -28,7 +28,7 @@ def recordings_in(data_dir: Path) -> list[str]:
 
 
 def bandwidth_of(entries: Sequence[str], sample_rate: float) -> float | None:
-    """Half the highest sample rate among some of these entries of wav.scp, in Hz.
+    """Return half the highest sample rate among some of these entries of wav.scp, in Hz.
 
     None if that is no limit at `sample_rate`.
     """
@@ -64,7 +64,7 @@ def is_telephone_speech(entries: Sequence[str]) -> bool:
 
 def _lacks_upper_band(decoder: Decoder) -> bool:
     try:
-        samples = join(block[:, 0] for block in decoder.blocks(0, _SECONDS_HEARD * decoder.rate))
+        samples = join(block[:, 0] for block in decoder.blocks(0, _MAX_SECONDS * decoder.rate))
     except UserError:
         return False
     size = decoder.rate // 25
@@ -76,7 +76,7 @@ def _lacks_upper_band(decoder: Decoder) -> bool:
 
 
 def _some_of(entries: Sequence[str]) -> Iterator[Decoder]:
-    """From all through the set. Bad audio is skipped here, and named where it is used."""
+    """Yield decoders from all through the set. Bad audio is named where it is used."""
     for index in range(0, len(entries), 1 + len(entries) // _MAX_OPENED):
         try:
             with open_entry(without_speed(entries[index])[0]) as decoder:

@@ -13,7 +13,7 @@ from asrkit.formats.wav_entries import entry_of_track
 
 
 def choose_tracks(data: DataDir, choice: TrackChoice) -> tuple[DataDir, list[UserError]]:
-    """The data with its tracks entered, less the recordings whose track is not known, and why."""
+    """Enter each recording's track, and return the data and why any recording is left out."""
     entries, problems = {}, []
     for name, entry in data.recordings.items():
         try:
@@ -28,7 +28,7 @@ def choose_tracks(data: DataDir, choice: TrackChoice) -> tuple[DataDir, list[Use
 
 
 def with_tracks(data: DataDir, choice: TrackChoice) -> DataDir:
-    """The data with the tracks that a command was asked for, if any. An entry's own track stays."""
+    """Enter the tracks that a command was asked for, if any. An entry's own track stays."""
     if choice:
         data, problems = choose_tracks(data, choice)
         raise_together(problems, "audio that cannot be used")
@@ -36,7 +36,7 @@ def with_tracks(data: DataDir, choice: TrackChoice) -> DataDir:
 
 
 def _with_track(entry: str, choice: TrackChoice) -> str:
-    """A file that cannot be read stays as it is, and is named where it is used."""
+    """Return the entry for a file's chosen track. An unreadable file is named where it is used."""
     file, speed = without_speed(entry)
     if file.endswith("|") or not _may_have_tracks(path := Path(file)):
         return entry

@@ -16,7 +16,7 @@ from asrkit.errors import UserError
 
 _STREAMED_LENGTH = 0x7FFF0000  # writers to a pipe put this much or more in a 32-bit length
 _MAX_PADDING = 4096  # bytes after the samples that may be neither a chunk nor more samples
-_LONGEST_OGG_PAGE = 65_307
+_MAX_OGG_PAGE_BYTES = 65_307
 _FIRST_OGG_PAGE = b"OggS\0\x02" + bytes(8)  # of a stream
 _SCAN_BYTES = 2**20
 _MAX_MISSING = 0.25  # seconds: a buffer that a recorder counted and never wrote
@@ -217,7 +217,7 @@ def _ogg(part: Part) -> _Extent:
     while part.at(position, len(_FIRST_OGG_PAGE)) == _FIRST_OGG_PAGE:
         position += _ogg_page_size(part.at(position, 282))
     end = part.find(_FIRST_OGG_PAGE, position)
-    tail = part.at(start := max(end - 2 * _LONGEST_OGG_PAGE, 0), end - start)
+    tail = part.at(start := max(end - 2 * _MAX_OGG_PAGE_BYTES, 0), end - start)
     page = tail[tail.rfind(b"OggS\0") :]
     if len(page) < _ogg_page_size(page):
         raise UserError("is cut short: its last Ogg page is not whole")

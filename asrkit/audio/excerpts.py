@@ -19,7 +19,7 @@ from asrkit.formats.segments import Segment
 from asrkit.formats.speed import without_speed
 from asrkit.formats.utterances import Excerpt, Utterance
 
-_MAX_FLAC_CHANNELS, _HIGHEST_FLAC_RATE = 8, 192_000
+_MAX_FLAC_CHANNELS, _MAX_FLAC_RATE = 8, 192_000
 _MAX_FILES_CHECKED = 100
 
 
@@ -39,7 +39,7 @@ def _keep(entry: str, directory: Path, stem: str) -> Path:
     entry, speed = without_speed(entry)
     with reading.open_entry(entry) as decoder:
         rate, channels = decoder.rate, decoder.channels
-        kind = "flac" if channels <= _MAX_FLAC_CHANNELS and rate <= _HIGHEST_FLAC_RATE else "w64"
+        kind = "flac" if channels <= _MAX_FLAC_CHANNELS and rate <= _MAX_FLAC_RATE else "w64"
         with (
             atomic_write(path := directory / f"{stem}.{kind}") as file,
             soundfile.SoundFile(file, "w", rate, channels, "PCM_24", format=kind) as sound,

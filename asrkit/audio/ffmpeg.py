@@ -133,7 +133,7 @@ class Ffmpeg:
         return chain([self._first], self._unread or ())
 
     def _seek(self, start: int) -> tuple[Iterator[Any], int]:
-        """The frames from a little before `start`, and the position of the first."""
+        """Return the frames from a little before `start`, and the position of the first."""
         origin = self._timeline.origin
         time = origin + start / self.rate - _PRE_ROLL
         with _named("is damaged"):
@@ -152,7 +152,7 @@ class Ffmpeg:
         return chain([frame], frames), min(position, start)
 
     def _with_gaps(self, frames: Iterable[Any], time: float) -> Iterator[tuple[np.ndarray, int]]:
-        """Each frame's samples and rate, with silence where a recorder was muted or began late."""
+        """Yield each frame's samples and rate, with silence where a recorder was muted or late."""
         for frame in frames:
             samples, rate = _samples_of(frame), frame.sample_rate
             is_timed = self._is_timed and frame.pts is not None

@@ -3,13 +3,13 @@
 import re
 
 _SYNC = re.compile(rb"\xff[\xf8\xf9]")
-_LONGEST_HEADER = 16
+_MAX_HEADER_BYTES = 16
 
 
 def last_sample_count(tail: bytes, usual_block: int) -> int:
-    """How many samples there are up to the end of the last frame in these bytes, or 0."""
+    """Count the samples up to the end of the last frame in these bytes, or return 0."""
     for sync in reversed([*_SYNC.finditer(tail)]):
-        header = tail[sync.start() : sync.start() + _LONGEST_HEADER]
+        header = tail[sync.start() : sync.start() + _MAX_HEADER_BYTES]
         if len(header) > 5 and (count := _sample_count(header, usual_block)):
             return count
     return 0

@@ -23,7 +23,7 @@ class Span(NamedTuple):
     channel: int | None  # None has them all
 
     def overlaps(self, other: "Span") -> bool:
-        """In time, by over MAX_SHARED_SECONDS or over half of the shorter."""
+        """Whether they share over MAX_SHARED_SECONDS, or over half of the shorter."""
         shared = min(self.end, other.end) - max(self.start, other.start)
         shorter = min(self.end - self.start, other.end - other.start)
         return round(shared, 6) > min(MAX_SHARED_SECONDS, shorter / 2)

@@ -70,7 +70,7 @@ class PcmStream:
         return cls(source, rate, channels, width, subtype, order)
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """Float32 blocks of (frames, channels)."""
+        """Yield float32 blocks of (frames, channels)."""
         frame_bytes, left = self.channels * self.sample_bytes, b""
         for data in self._sample_bytes():
             if whole := len(left := left + data) // frame_bytes * frame_bytes:
@@ -78,7 +78,7 @@ class PcmStream:
                 left = left[whole:]
 
     def _sample_bytes(self) -> Iterator[bytes]:
-        """A recorder cannot know the length, so that is believed only if a chunk comes there."""
+        """Yield the samples' bytes. The stated length is believed only if a chunk follows it."""
         if self.stated_bytes is not None:
             yield from _arriving(self.source, self.stated_bytes)
             following = self.source.read((padding := self.stated_bytes % 2) + 4)
@@ -104,7 +104,7 @@ class PcmStream:
 
 
 def _arriving(source: io.BufferedIOBase, count: float = math.inf) -> Iterator[bytes]:
-    """The next bytes, up to so many, with no wait for more than have come."""
+    """Yield up to `count` bytes, without waiting for more than have come."""
     while count and (data := source.read1(int(min(count, _READ_BYTES)))):
         count -= len(data)
         yield data

@@ -51,7 +51,7 @@ class Recording:
         self._files.close()
 
     def blocks(self, segment: Segment) -> Iterator[np.ndarray]:
-        """A segment's mono samples, at the recording's own rate."""
+        """Yield a segment's mono samples, at the recording's own rate."""
         channels = self._decoder.channels
         mix = Downmix(segment.channel_among(channels, self._channel), channels)
         start, stop = span = self._span(segment)
@@ -76,7 +76,7 @@ class Recording:
         return (self._position + len(self._block)) / self.rate
 
     def _block_at(self, position: int) -> tuple[int, np.ndarray] | None:
-        """The block that holds this frame, after the position of its first. None past the end."""
+        """Return the block that holds this frame, after its own position. None past the end."""
         ahead = (position - self._position - len(self._block)) / self.rate
         if self._decoder.can_seek and (
             position < self._position or ahead > _MAX_SKIP or self._failure
@@ -113,7 +113,7 @@ class Recording:
 
 
 def blocks_at_speed(decoder: Decoder, speed: float, start: int = 0) -> Iterator[np.ndarray]:
-    """The audio played so much faster, from the frame `start` of that."""
+    """Yield the audio played `speed` times as fast, from the frame `start` of the result."""
     # The resampler begins a little early, at a frame that falls on one of the source's.
     ratio, early = Fraction(speed).limit_denominator(1000), _RESAMPLER_MARGIN * (speed != 1)
     steps = max(start - round(early * decoder.rate), 0) // ratio.denominator

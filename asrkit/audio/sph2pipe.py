@@ -16,7 +16,7 @@ _COMMAND = re.compile(
 
 
 def converted_by(entry: str) -> tuple[Path, int | None] | None:
-    """The file, and perhaps its channel from 1, if that is all that the entry writes."""
+    """Return the file and any channel (from 1) of an entry that only calls sph2pipe."""
     if not (command := _COMMAND.fullmatch(entry)):
         return None
     return Path(command["file"]), int(command["channel"]) if command["channel"] else None

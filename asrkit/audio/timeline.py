@@ -27,7 +27,7 @@ class Timeline:
         self._next_picture = timestamp + duration
 
     def silence_before(self, timestamp: float, time: float) -> float:
-        """The seconds from `time`, where the sound so far ends, to a frame with this timestamp."""
+        """Return the seconds from `time`, where the sound so far ends, to this timestamp."""
         gap = timestamp - self.origin - time
         if self._may_restart and abs(gap) > MIN_GAP:
             by_picture = timestamp - self._first_origin - self._restarts - time

@@ -42,7 +42,7 @@ class TrackChoice:
         return bool(self.track or self.language)
 
     def among(self, tracks: Sequence[Track]) -> Track:
-        """The track to decode. Tracks that may differ in language are never guessed between."""
+        """Choose the track to decode. It never guesses between tracks of different languages."""
         if len(tracks) == 1 and not (self.track and tracks[0].language):
             return tracks[0]
         if fitting := self._fitting(tracks):
@@ -63,7 +63,7 @@ class TrackChoice:
 
 
 def _code_of(language: str) -> str:
-    """One code for a language's several: German is de, deu, ger and de-AT."""
+    """Return one code for a language that has several: German is de, deu, ger and de-AT."""
     import langcodes  # slow to import, and few files need it
 
     try:

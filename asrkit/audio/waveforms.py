@@ -11,10 +11,11 @@ import soxr
 
 from asrkit.audio.tracks import TrackChoice
 from asrkit.config import Settings, option, sources
+from asrkit.config.limits import MAX_SAMPLE_RATE
 from asrkit.errors import UserError
 
-LOWEST_RATE, HIGHEST_RATE, MAX_CHANNELS = 1000, 768_000, 256
-LOUDEST = 2**16  # times full scale. Some programs write floats on the scale of 16-bit integers
+LOWEST_RATE, MAX_CHANNELS = 1000, 256
+_MAX_PEAK = 2**16  # times full scale. Some programs write floats on the scale of 16-bit integers
 _BLOCK_FRAMES = 2**17
 # The power of the channels' mean, over what it would be if they were unrelated
 _CANCELLED = 0.25
@@ -40,12 +41,12 @@ class ChannelOptions:
         return None if self.channel < 0 else self.channel
 
     def track(self, language: str | None = None) -> TrackChoice:
-        """The speech's `language` chooses a track where --audio-track does not."""
+        """Return the choice of track: --audio-track, or else the speech's `language`."""
         return TrackChoice(self.audio_track, language)
 
     @classmethod
     def in_config(cls, path: Path | None) -> "ChannelOptions":
-        """Kaldi's conf/fbank.conf may choose a channel, among its other options."""
+        """Read these options from a file such as Kaldi's conf/fbank.conf."""
         return Settings(sources.from_file(path) if path else ()).get(cls)
 
 
@@ -56,8 +57,8 @@ def block_frames(channels: int) -> int:
 def require_usable(rate: float, channels: int = 1) -> None:
     if not isinstance(rate, Real):
         raise UserError(f"a sample rate must be a number, not {type(rate).__name__}")
-    if not LOWEST_RATE <= rate <= HIGHEST_RATE:
-        limits = f"{LOWEST_RATE} and {HIGHEST_RATE}"
+    if not LOWEST_RATE <= rate <= MAX_SAMPLE_RATE:
+        limits = f"{LOWEST_RATE} and {MAX_SAMPLE_RATE}"
         cause = f"its sample rate is {rate:g} Hz, and the limits are {limits}"
         raise UserError(cause, cure="Correct the sample rate, or resample the audio.")
     if not 1 <= channels <= MAX_CHANNELS:
@@ -66,16 +67,16 @@ def require_usable(rate: float, channels: int = 1) -> None:
 
 
 def require_sane(block: np.ndarray) -> None:
-    """One such sample would overflow its frame's spectrum, and so spoil a corpus's statistics."""
+    """Refuse NaN and absurdly loud samples, of which one would spoil a corpus's statistics."""
     peak = np.maximum(block.max(initial=0), -block.min(initial=0))
-    if not peak <= LOUDEST:
+    if not peak <= _MAX_PEAK:
         cause = f"holds a sample of {peak:g}, where full scale is 1"
         cause = cause if np.isfinite(peak) else "holds samples that are not numbers"
         raise UserError(cause, cure="Repair the file, or leave it out.")
 
 
 def as_floats(samples: object) -> np.ndarray:
-    """A mono waveform as a program hands it over."""
+    """Check a mono waveform of (samples,) from a user's program, and return it as float32."""
     if not isinstance(samples, np.ndarray):
         cure = "Convert them with numpy.asarray(samples, dtype), as float32 or int16."
         if isinstance(samples, bytes | bytearray | memoryview):
@@ -136,7 +137,7 @@ def resample(samples: np.ndarray, rate: float, new_rate: float) -> np.ndarray:
 def resample_blocks(
     blocks: Iterable[np.ndarray], rate: float, new_rate: float, channels: int = 1
 ) -> Iterator[np.ndarray]:
-    """What `resample` gives for all the blocks together, with no empty block."""
+    """Resample a stream of blocks, as `resample` would the whole. None that it yields is empty."""
     if rate == new_rate:
         yield from blocks
         return
@@ -164,7 +165,7 @@ def conformed(
 
 
 def between(blocks: Iterable[np.ndarray], start: int, stop: int | None) -> Iterator[np.ndarray]:
-    """The frames from `start` to `stop`. No block after those is asked for."""
+    """Yield the frames from `start` to `stop`, and ask for no block after those."""
     position = 0
     for block in blocks:
         wanted = block[max(start - position, 0) : None if stop is None else stop - position]
@@ -181,6 +182,6 @@ def join(blocks: Iterable[np.ndarray]) -> np.ndarray:
 
 
 def in_blocks(waveform: np.ndarray, own_rate: int, rate: int) -> list[np.ndarray]:
-    """A waveform that is held whole, at another sample rate and a second at a time."""
+    """Resample a whole waveform, and split it into blocks of about a second."""
     samples = resample(waveform, own_rate, rate)
     return np.array_split(samples, 1 + len(samples) // rate)

@@ -55,7 +55,7 @@ def format_of(path: Path) -> str | None:
 
 
 def read_cues(path: Path, problems: list[UserError]) -> list[Cue]:
-    """Those with words, of every tier. One that cannot be read is a problem."""
+    """Read the cues that have words, from every tier. A broken cue is added to `problems`."""
     module, reader = _READERS[format_of(path) or ""]
     read = getattr(importlib.import_module(f"asrkit.importing.{module}"), reader)
     try:
@@ -67,7 +67,7 @@ def read_cues(path: Path, problems: list[UserError]) -> list[Cue]:
 def choose_tiers(
     cues: Sequence[Cue], path: Path, patterns: Sequence[str], speaker: str
 ) -> list[Cue]:
-    """Tiers may be speakers, but also words, phones or translations, so they are never guessed.
+    """Keep the cues of the chosen tiers. Tiers may be speakers or translations, so none is guessed.
 
     `speaker` is what else is known of the whole recording, and wins over a lone tier's name.
     """
@@ -100,6 +100,6 @@ def is_named(tier: str, pattern: str) -> bool:
 
 
 def _speaker_in(tier: str, taken: set[str]) -> str:
-    """ELAN's users write `tx@Ann`, and the Montreal Forced Aligner `Ann - words`."""
+    """Return the speaker in a tier's name, such as ELAN's `tx@Ann` or MFA's `Ann - words`."""
     name = tier.rpartition("@")[2].partition(" - ")[0]
     return "" if len(taken) == 1 and _NAMES_NO_SPEAKER.fullmatch(name) else name

@@ -42,7 +42,7 @@ class _Transcript:
 def read_audio_folder(
     files: Sequence[Path], options: AnnotationOptions, with_text: bool, with_speakers: bool
 ) -> Imported:
-    """Without other word of them, the speakers are the folders in which the files part ways."""
+    """Import a folder's recordings. Subfolders are the speakers, unless transcripts name them."""
     recordings, twins = recordings_among(files)
     if twins:
         logger.warning("passed over for the audio files of the same names: %s", some(twins))
@@ -71,7 +71,7 @@ def read_audio_folder(
 
 
 def annotated_by(annotation: Path, files: Sequence[Path]) -> list[Path]:
-    """One file of subtitles or tiers, and the recordings among these files that it is about."""
+    """Return a file of subtitles or tiers, and then those of `files` that it annotates."""
     others = [path for path in files if not is_transcript(path)]
     recordings = recordings_among([annotation, *others])[0]
     return [annotation, *_find_transcripts([annotation], recordings, [], quietly=True)]
@@ -116,7 +116,7 @@ def _of_librispeech(path: Path, by_name: RecordingsByName) -> list[tuple[Path, _
 def _of_stm(
     path: Path, beside: Sequence[Path], by_name: RecordingsByName, problems: list[UserError]
 ) -> list[tuple[Path, _Transcript]]:
-    """Its lines name their recordings. If they name only one, that may have been renamed."""
+    """Match an STM's lines to the recordings that they name. A lone one may have been renamed."""
     cues_of, owned = defaultdict(list), []
     for cue in annotations.read_cues(path, problems):
         cues_of[cue.recording].append(cue)
@@ -133,7 +133,7 @@ def _of_stm(
 def _choose(
     found: Mapping[Path, list[_Transcript]], options: AnnotationOptions, problems: list[UserError]
 ) -> dict[Path, _Transcript]:
-    """Unless told otherwise, plain text wins: an aligner leaves its TextGrids beside that."""
+    """Choose each recording's transcript. Plain text wins over an aligner's TextGrid."""
     order = [*FORMATS, None] if options.tier else [None, *FORMATS]
     ending, chosen, passed_over = (options.annotations or "").strip("*.").casefold(), {}, []
 

@@ -30,7 +30,7 @@ class Checksum:
             self._require(digest_of(archive, self.kind))
 
     def verify_content(self, directory: Path) -> None:
-        """The SHA-256 of what `sha256sum` prints for all the files, in the order of their bytes."""
+        """Check the SHA-256 of what `sha256sum` prints for all the files, sorted by name."""
         if self.kind == "content":
             paths = (path for path in directory.rglob("*") if path.is_file())
             files = sorted((os.fsencode(path.relative_to(directory)), path) for path in paths)

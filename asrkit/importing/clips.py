@@ -50,7 +50,7 @@ class Imported:
 
 
 def absolute(path: Path) -> Path:
-    """A link to a file keeps its own name, which its utterance is named after."""
+    """Make a path absolute. A link to a file keeps its own name, which names its utterance."""
     return Path(os.path.realpath(path.parent), path.name)
 
 
@@ -100,7 +100,7 @@ def tabulate(clips: Iterable[Clip], problems: Iterable[UserError] = ()) -> Impor
 
 
 def _each_once(clips: Iterable[Clip], problems: list[UserError]) -> list[Clip]:
-    """Without either of two clips that contradict each other, since neither can be trusted."""
+    """Merge repeated clips, and drop both of two that contradict each other."""
     first: dict[object, Clip] = {}
     disputed = set()
     for clip in clips:
@@ -125,13 +125,13 @@ def _each_once(clips: Iterable[Clip], problems: list[UserError]) -> list[Clip]:
 
 
 def _as_id(text: str) -> str:
-    """One printable word that can also be a file's name."""
+    """Turn text into one printable word that can also be a file's name."""
     words = unicodedata.normalize("NFC", text).replace("/", "-").split()
     return "".join(c if c.isprintable() else "_" for c in "_".join(words))
 
 
 def _name_recordings(recordings: Sequence[tuple[Path, str]]) -> dict[tuple[Path, str], str]:
-    """By their files' names and, where those repeat, by their folders too."""
+    """Name recordings by their files and, where those names repeat, by their folders too."""
     recordings = sorted(set(recordings))
     stems = Counter(path.stem for path, _ in recordings)
     root = os.path.commonpath([path.parent for path, _ in recordings] or [Path()])
@@ -144,7 +144,7 @@ def _name_recordings(recordings: Sequence[tuple[Path, str]]) -> dict[tuple[Path,
 
 
 def _name_clip(clip: Clip, recording: str, segmented: bool) -> str:
-    """The speaker comes first, so that the tables sort as Kaldi wants them to."""
+    """Name an utterance, with its speaker first so that the tables sort as Kaldi wants."""
     has_speaker = not clip.speaker or re.match(re.escape(clip.speaker) + "[-_]", recording)
     name = recording if has_speaker or clip.voice == recording else f"{clip.speaker}-{recording}"
     return f"{name}-{round(100 * clip.start):07}" if segmented else name

@@ -33,7 +33,7 @@ class Block(NamedTuple):
 
 
 class _Line(NamedTuple):
-    """One that is not empty."""
+    """A line that is not empty."""
 
     number: int
     text: str
@@ -45,7 +45,7 @@ class _Line(NamedTuple):
 
 
 def read_blocks(path: Path, problems: list[UserError]) -> Iterator[Block]:
-    """Text whose times are lost or malformed is a problem, and never joins another cue."""
+    """Yield each cue. Text with lost or malformed times is a problem, and joins no other cue."""
     lines = _lines(read_text(path))
     is_webvtt = bool(lines) and lines[0].text.startswith("WEBVTT")
     timed = [index for index, line in enumerate(lines) if _SURELY_TIMES.match(line.text)]
@@ -71,7 +71,7 @@ def read_blocks(path: Path, problems: list[UserError]) -> Iterator[Block]:
 
 
 def _lines(content: str) -> list[_Line]:
-    """Without WebVTT's notes and styles. Some files have an empty line after every line."""
+    """List the lines, without WebVTT's notes and styles. The file may be double-spaced."""
     lines, gap, is_note = list[_Line](), 0, False
     max_spacing = 0 if _ADJACENT_LINES.search(content) else 1
     for number, text in enumerate(map(str.strip, content.split("\n")), 1):
@@ -87,12 +87,12 @@ def _lines(content: str) -> list[_Line]:
 
 
 def _is_id(line: _Line, times: _Line) -> bool:
-    """An id follows an empty line, or comes just before its times; if not both, it is a number."""
+    """Whether a line is an id. Two must hold: a gap before it, none after it, it is a number."""
     return line.follows_gap + (not times.follows_gap) + (line.as_id is not None) >= 2
 
 
 def _lost_before_first_cue(lines: list[_Line], is_webvtt: bool) -> list[_Line]:
-    """A header or a title is not lost."""
+    """Return the lines of a cue without times before the first one, but no header or title."""
     for index, line in enumerate(lines):
         if _starts_cue(line) or (is_webvtt and index and line.follows_gap):
             return lines[index:]
@@ -100,7 +100,7 @@ def _lost_before_first_cue(lines: list[_Line], is_webvtt: bool) -> list[_Line]:
 
 
 def _lost_after_cue(lines: list[_Line], own_id: int | None, next_id: int | None) -> list[_Line]:
-    """The lines from where another cue begins. Where no id is skipped, a gap is only a gap."""
+    """Return the lines from where a cue without times begins. A mere gap skips no id."""
     expected = None if own_id is None else own_id + 1
     is_complete = expected is not None and next_id == expected
     is_skipping = expected is not None and next_id not in (None, expected)

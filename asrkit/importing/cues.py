@@ -19,5 +19,5 @@ class Cue:
 
 
 def at_time(path: Path, seconds: float) -> str:
-    """The place of a cue in a format whose lines mean nothing to its users."""
+    """Say where a cue is, in a format whose line numbers mean nothing to its users."""
     return f"{path} at {seconds:g} s"

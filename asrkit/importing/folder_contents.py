@@ -25,7 +25,7 @@ _LABEL = re.compile(r"[^\W\d][\w-]*")  # such as the language in talk.en-GB.srt
 
 
 def visible_files(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
-    """Follows links, each folder once. macOS leaves a hidden `._x.wav` beside each `x.wav`."""
+    """Yield the files under a folder, following links, but no hidden ones such as `._x.wav`."""
     seen = set() if seen is None else seen
     seen.add(folder.resolve())
     for path in sorted(folder.iterdir()):
@@ -42,7 +42,7 @@ def is_transcript(path: Path) -> bool:
 
 
 def names_of(transcript: Path) -> Iterator[tuple[str, str]]:
-    """Each name that its recording may have, longest first, with the rest of its own."""
+    """Yield each name that a transcript's recording may have, longest first, with its label."""
     name, label = _nfc(transcript.stem), ""
     yield name, label
     while format_of(transcript) and (last := name.rpartition("."))[0] and _LABEL.fullmatch(last[2]):
@@ -51,7 +51,7 @@ def names_of(transcript: Path) -> Iterator[tuple[str, str]]:
 
 
 def recordings_among(files: Sequence[Path]) -> tuple[list[Path], list[Path]]:
-    """The recordings, and the videos that are passed over for audio files of the same name."""
+    """Return the recordings, and the videos that yield to audio files of the same name."""
     transcribed = {(p.parent, name) for p in files if is_transcript(p) for name, _ in names_of(p)}
     audio = {path for path in files if _AUDIO.fullmatch(path.suffix)}
     videos = {path for path in files if _VIDEO.fullmatch(path.suffix)}
@@ -84,7 +84,7 @@ class RecordingsByName:
                 self._anywhere[name].append(path)
 
     def of_transcript(self, transcript: Path) -> tuple[list[Path], str]:
-        """Its recordings and its label. Corpora often keep annotations in a folder of their own."""
+        """Return a transcript's recordings and label. Annotations may be in another folder."""
         for name, label in names_of(transcript):
             if found := self._beside.get((transcript.parent, name)):
                 return found, label

@@ -32,7 +32,7 @@ def kind_of_manifest(records: Records) -> str | None:
 def read_lhotse(
     path: Path, records: Records, options: ManifestOptions, channel: int | None
 ) -> Imported:
-    """Given recordings or supervisions, the other file is found by its name."""
+    """Import Lhotse's cuts, or its recordings and supervisions, given either file of the two."""
     kind, folders = kind_of_manifest(records), [Path(), *path.absolute().parents[:4]]
     reader = _Reader(options, [options.audio_dir] if options.audio_dir else folders, channel)
     problems = list(records.problems)
@@ -88,7 +88,7 @@ class _Reader:
         yield self.clip(where, recording | {"start": 0}, recording, channels)
 
     def of_cut(self, where: str, cut: Row) -> Iterator[Clip]:
-        """A supervision's text is that of all its time, even where the cut has only a part."""
+        """Yield a cut's supervisions, each whole even where the cut has only a part of it."""
         if "tracks" in cut:
             for each in _unmixed(cut["tracks"]):
                 yield from self.of_cut(where, each)
@@ -147,7 +147,7 @@ class _Reader:
         return Clip(where, audio, channel=channel, entry=entry_at_speed(entry, speed))
 
     def _source(self, recording: Row, wanted: list[int]) -> tuple[Row, int | None]:
-        """A recording may have a file for each channel. This gives the channel within one."""
+        """Return the source that has these channels, and the channel within it."""
         if len(wanted) > 1 and self.channel in wanted:
             wanted = [self.channel]
         for source in recording["sources"]:
@@ -165,14 +165,14 @@ def _numbers(channels: Sequence[Any]) -> list[int]:
 
 
 def _unmixed(tracks: Sequence[Row]) -> list[Row]:
-    """The cuts of a MixedCut that only pads them, or puts one after another."""
-    heard = [t for t in tracks if "PaddingCut" not in (t.get("type"), t["cut"].get("type"))]
-    spans = sorted((float(t.get("offset", 0)), float(t["cut"]["duration"])) for t in heard)
+    """Return the cuts of a MixedCut that only pads them, or puts one after another."""
+    audible = [t for t in tracks if "PaddingCut" not in (t.get("type"), t["cut"].get("type"))]
+    spans = sorted((float(t.get("offset", 0)), float(t["cut"]["duration"])) for t in audible)
     if any(
         start + length > later + _SAME_SECONDS for (start, length), (later, _) in pairwise(spans)
     ):
         raise UserError("the cut is a mixture", cure="Import the cuts that it was mixed from.")
-    return [track["cut"] for track in heard]
+    return [track["cut"] for track in audible]
 
 
 def _speed(recording: Row) -> float:

@@ -71,7 +71,7 @@ class ManifestOptions:
         return [column_key(name) for name in ([given] if given else _USUAL_COLUMNS[role].split())]
 
     def audio_among(self, columns: Iterable[str]) -> bool:
-        """Lhotse's cuts have a `recording` too, which is no path."""
+        """Whether a column holds audio files. The `recording` of Lhotse's cuts is no path."""
         return bool({*self.names("audio")} & {*map(column_key, columns)} - {"recording"})
 
 
@@ -104,7 +104,7 @@ def read_manifest(path: Path, records: Records, options: ManifestOptions) -> Imp
 def choose_columns(
     present: Sequence[str], options: ManifestOptions, path: Path, without: Collection[str] = ()
 ) -> dict[str, str]:
-    """The column for each role that has one."""
+    """Return the column for each role that has one."""
     keys, chosen = [column_key(name) for name in present], {}
     listing = f"It has {some(present, 20)}."
     for role in (role for role in _USUAL_COLUMNS if role not in without):
@@ -143,7 +143,7 @@ def as_text(cell: Any, role: str, where: str | None) -> str:
 
 
 def clip_of(row: Mapping[str, Any], folders: Sequence[Path], where: str) -> Clip:
-    """From a row's cells by role."""
+    """Make a clip from a row's cells, which are given by role."""
     channel = _channel(row.get("channel"), where)
     cells = {role: as_text(cell, role, where) for role, cell in row.items() if role != "channel"}
     if not cells["audio"]:
@@ -195,7 +195,7 @@ def _seconds(cell: str, where: str) -> float | None:
 
 
 def find_audio(written: str, folders: Sequence[Path]) -> Path:
-    """The first file that the path may mean or, for the error to name, its plainest reading."""
+    """Return the first file that the path may mean, or else its plainest reading."""
     found = filter(os.path.isfile, _readings(written, folders))
     return absolute(next(found, folders[0] / written))
 

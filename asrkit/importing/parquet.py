@@ -25,7 +25,7 @@ _OF_THE_ORIGINAL = ("start", "end", "duration", "channel")
 
 
 def shards_of_split(shards: Sequence[Path], folder: Path, split: str | None) -> list[Path]:
-    """A data set's splits are never imported together, since one of them is its test set."""
+    """Choose one split's shards. Splits are never imported together, as one is the test set."""
     splits: dict[str, list[Path]] = {}
     for shard in shards:
         name = shard.parent.relative_to(folder) / _SHARD_NUMBER.sub("", shard.stem)
@@ -40,7 +40,7 @@ def shards_of_split(shards: Sequence[Path], folder: Path, split: str | None) -> 
 def read_split(
     folder: Path, shards: Sequence[Path], options: ManifestOptions, audio_dir: Path
 ) -> Imported:
-    """The shards of one split. Those that their numbers show to be missing are a problem."""
+    """Import one split. Shards that the numbering shows to be missing are a problem."""
     shards = shards_of_split(shards, folder, options.split)
     missing = _missing_shards(shards)
     imported = read_parquet(shards, options, audio_dir)
@@ -48,7 +48,7 @@ def read_split(
 
 
 def read_parquet(shards: Sequence[Path], options: ManifestOptions, audio_dir: Path) -> Imported:
-    """Audio that is inside goes to `audio_dir`, each file under a name that follows its content."""
+    """Import shards. Audio that is inside them goes to `audio_dir`, named by its content."""
     clips, problems = [], []
     for shard in shards:
         for where, cells in _rows(shard, options):
@@ -60,7 +60,7 @@ def read_parquet(shards: Sequence[Path], options: ManifestOptions, audio_dir: Pa
 
 
 def _missing_shards(shards: Sequence[Path]) -> list[UserError]:
-    """Shards are numbered from 0 or 1, as in `train-00000-of-00003` or `0000`."""
+    """Name the gaps among shards numbered from 0 or 1, as in `train-00000-of-00003` or `0000`."""
     places = [place for shard in shards if (place := _PLACE_IN_SPLIT.search(shard.stem))]
     numbers, totals = {int(p[1]) for p in places}, {int(p[2]) for p in places if p[2]}
     if len(totals) > 1:
@@ -97,7 +97,7 @@ def _rows(shard: Path, options: ManifestOptions) -> Iterator[tuple[str, dict[str
 
 
 def _columns(schema: Any, options: ManifestOptions, shard: Path) -> dict[str, str]:
-    """Whatever its name, a column with audio inside wins over one of paths."""
+    """Choose the columns. Whatever its name, one with audio inside wins over one of paths."""
     inside = [
         f.name
         for f in schema
@@ -131,7 +131,7 @@ def _clip(cells: dict[str, Any], folders: Sequence[Path], audio_dir: Path, where
 
 
 def _as_file(audio: dict[str, Any], where: str) -> bytes:
-    """Some data sets were saved after their audio had been decoded."""
+    """Encode audio that a data set holds as an array of samples."""
     try:
         samples, file = np.asarray(audio["array"], np.float32).T, io.BytesIO()
         soundfile.write(file, samples, audio["sampling_rate"], "FLOAT", format="AU")

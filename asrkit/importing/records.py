@@ -25,7 +25,7 @@ _QUOTED_FOR_ITS_QUOTES = re.compile(r'"(?=.*""(?!$))((?:[^"]|"")*)"')
 
 @dataclass
 class Records:
-    """`rows` holds each row's place and its cells by column. A row that is broken is a problem."""
+    """A manifest's rows, each with its place and its cells by column. Broken ones are problems."""
 
     columns: list[str]
     rows: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
@@ -33,12 +33,12 @@ class Records:
 
 
 def column_key(name: str) -> str:
-    """`Audio File`, `audio_file` and `audioFile` name one column."""
+    """Normalise a column's name, so that `Audio File`, `audio_file` and `audioFile` are one."""
     return re.sub(r"[\W_]", "", name).casefold()
 
 
 def read_records(path: Path, is_key_column: Callable[[str], bool] | None) -> Records:
-    """The header is the first row that names a key column. With None, columns go by number."""
+    """Read a manifest. Its header is the first row with a key column; with None, there is none."""
     if path.suffix.lower() in _WORKBOOKS:
         raise UserError("a workbook is not read", where=path, cure="Save it as CSV in UTF-8.")
     text = _unpacked(path) if path.suffix.lower() == ".gz" else read_text(path)
@@ -69,7 +69,7 @@ def _unpacked(path: Path) -> str:
 def _find_header(
     lines: list[str], is_key_column: Callable[[str], bool], path: Path
 ) -> tuple[str, list[str], int]:
-    """The widest candidate wins, since a title may be `Audio` too."""
+    """Return the header's delimiter, cells and line. The widest wins: a title may be `Audio`."""
     candidates = [
         (delimiter, cells, number)
         for number, line in enumerate(lines[:_TITLE_ROWS], 1)
@@ -93,7 +93,7 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _split_rows(lines: list[str], start: int, delimiter: str, path: Path) -> list[Row]:
-    """Spreadsheets quote cells, while in files like Common Voice's a quote is part of the text."""
+    """Split rows into cells. Spreadsheets quote cells, but Common Voice's quotes are text."""
     if delimiter != "\t" or not lines[start - 1].startswith("client_id\t"):
         try:
             return list(_quoted_rows(lines, start, delimiter, path))
@@ -149,7 +149,7 @@ def _name_cells(header: list[str], rows: list[Row], path: Path) -> Records:
 
 
 def _read_json(text: str, path: Path) -> Records:
-    """Objects in a list or one after another. Numbers stay as they were written."""
+    """Read objects in a list, or one after another. Numbers stay as they were written."""
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, strict=False)
     records, position, line = Records([]), 0, 1
     part, offset = text, 0  # an error costs as much as all the text that the decoder has before it
@@ -173,7 +173,7 @@ def _read_json(text: str, path: Path) -> Records:
 
 
 def _end_of_object(text: str, start: int) -> int:
-    """By the layout alone: at the end of its line, or of the lines within and closing it."""
+    """Guess from the layout where a JSON object ends: with its line, or its indented lines."""
     margin = text[text.rfind("\n", 0, start) + 1 : start]
     indent = len(margin) - len(margin.lstrip()) if margin.strip() else len(margin)
     within = rf"\n(?=[ \t]{{{indent + 1}}}|[ \t]*[\"}}\]])" if text[start] == "{" else "(?!)"

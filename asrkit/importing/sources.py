@@ -21,7 +21,7 @@ _FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl", "metadata.parquet", "vali
 
 @dataclass(frozen=True)
 class SourceReader:
-    """`audio_dir` gets the audio of a source that holds it inside."""
+    """Imports any kind of source. `audio_dir` gets the audio of one that holds it inside."""
 
     manifests: ManifestOptions
     annotations: AnnotationOptions
@@ -57,7 +57,7 @@ class SourceReader:
         return read_manifest(path, records, self.manifests)
 
     def _read_folder(self, folder: Path) -> Imported:
-        """Its recordings, unless the transcripts are only in Parquet or in Lhotse's manifests."""
+        """Import a folder's recordings, or else its Parquet or Lhotse's manifests."""
         files = list(visible_files(folder))
         shards = [path for path in files if path.suffix.lower() == ".parquet"]
         manifests = [path for path in files if MANIFEST_NAME.fullmatch(path.name)]
@@ -85,7 +85,7 @@ class SourceReader:
         return replace(imported, data=data.with_channels(dict.fromkeys(data.speakers)))
 
     def _read_data_directory(self, source: Path) -> Imported:
-        """Kaldi's relative paths start at the recipe, which is usually two levels up."""
+        """Import a data directory. Relative paths start at the recipe, often two levels up."""
         ignored = [*FEATURE_TABLES, "utt2dur", *([] if self.with_text else ["text"])]
         inspection = Inspection(source, ignored)
         raise_together(inspection.unreadable, f"{source} cannot be read")
@@ -101,7 +101,7 @@ class SourceReader:
 
 
 def _without_commands(imported: Imported, source: Path) -> Imported:
-    """A folder may be a stranger's, and its wav.scp is then a stranger's script."""
+    """Make a problem of wav.scp's shell commands, since the folder may be a stranger's."""
     data = imported.data
     commands = {n: e for n, e in data.recordings.items() if is_command(e)}
     if not commands:

@@ -16,7 +16,7 @@ _NOT_SPEECH = {"inter_segment_gap", "excluded_region", "ignore_time_segment_in_s
 
 
 def read_stm(path: Path, problems: list[UserError]) -> list[Cue]:
-    """Of alternatives, as in `{ um / uh / @ }`, the first is taken."""
+    """Read an STM file. Of alternatives, as in `{ um / uh / @ }`, the first is taken."""
     rows = []
     for number, line in enumerate(map(str.strip, read_text(path).split("\n")), 1):
         if fields := _LINE.fullmatch(line) if not line.startswith(";;") else None:

@@ -28,7 +28,7 @@ _TOUCHING_SECONDS = 0.1
 
 
 def read_srt(path: Path, problems: list[UserError]) -> list[Cue]:
-    """Also WebVTT. pysubs2 would take notes, ids and cues without times for speech."""
+    """Read SRT or WebVTT. pysubs2 would take notes, ids and cues without times for speech."""
     cues = []
     for origin, start, end, said in read_blocks(path, problems):
         voices = {html.unescape(name).strip() for name in _VOICE.findall(said)}
@@ -38,7 +38,7 @@ def read_srt(path: Path, problems: list[UserError]) -> list[Cue]:
 
 
 def read_ass(path: Path, problems: list[UserError]) -> list[Cue]:
-    """A style is a tier, since signs, songs and translations have their own."""
+    """Read ASS or SSA. A style is a tier, since signs, songs and translations have their own."""
     try:
         events = pysubs2.SSAFile.from_string(read_text(path)).get_text_events()
     except (pysubs2.exceptions.Pysubs2Error, ValueError, KeyError, IndexError) as error:
@@ -58,20 +58,20 @@ def _plain(text: str) -> str:
 
 
 def _as_spoken(cues: Sequence[Cue]) -> list[Cue]:
-    """Subtitles say when words are on the screen, which may be more than once, or for too long."""
+    """Turn the times at which words are shown into the times at which they are spoken."""
     shown = sorted((cue for cue in cues if cue.text), key=lambda cue: cue.start)
     return _without_lingering(_without_repeats([*_joined(shown)]))
 
 
 def _joined(cues: Sequence[Cue]) -> Iterator[Cue]:
-    """Lines that are shown together may be cues of their own."""
+    """Join the cues that are shown together as lines of one subtitle."""
     for _, same in groupby(cues, key=lambda cue: (cue.start, cue.end, cue.speaker)):
         together = list(same)
         yield replace(together[0], text="\n".join(dict.fromkeys(cue.text for cue in together)))
 
 
 def _without_repeats(cues: list[Cue]) -> list[Cue]:
-    """Rolling captions, such as YouTube's, begin with what the last cue ended with."""
+    """Drop the words that rolling captions, such as YouTube's, repeat from the last cue."""
     fresh = [_new_text(earlier, cue) for earlier, cue in pairwise(cues)]
     if not _are_rolling(cues[1:], fresh):
         return cues
@@ -80,7 +80,7 @@ def _without_repeats(cues: list[Cue]) -> list[Cue]:
 
 
 def _are_rolling(cues: Sequence[Cue], fresh: Sequence[str]) -> bool:
-    """Speakers repeat themselves too, but not cue after cue, nor faster than they can speak."""
+    """Whether the repeats are the captions' own: cue after cue, or faster than speech."""
     repeats = [text != cue.text for text, cue in zip(fresh, cues, strict=True)]
     additions = [text for text in compress(fresh, repeats) if text]
     is_steady = len(additions) > 1 and any(map(all, pairwise(repeats)))
@@ -99,7 +99,7 @@ def _new_text(earlier: Cue, cue: Cue) -> str:
 
 
 def _without_lingering(cues: list[Cue]) -> list[Cue]:
-    """Where most cues stay on the screen into the next, their speech ends as that one begins."""
+    """End each cue where the next begins, if most of them stay on the screen into the next."""
     lingering = [
         one.speaker == following.speaker and one.start < following.start < one.end
         for one, following in pairwise(cues)

@@ -27,7 +27,7 @@ _Interval = tuple[str, float, float, str]  # its tier, start, end and text
 
 
 def read_textgrid(path: Path, problems: list[UserError]) -> list[Cue]:
-    """In any of Praat's four forms. Tiers of points have no stretches of speech."""
+    """Read a TextGrid in any of Praat's four forms. Tiers of points are left out."""
     content = path.read_bytes()
     try:
         if content.startswith(b"ooBinaryFile"):
@@ -57,7 +57,7 @@ def _intervals_by_tier(content: bytes) -> list[_Interval]:
 
 
 def _intervals_by_time(text: str) -> list[_Interval]:
-    """A chronological file lists its tiers, and then each interval or point with its tier."""
+    """Parse a chronological TextGrid: its tiers, and then each interval or point."""
     tokens = (token for token in _TOKEN.findall(text) if not token.startswith("!"))
 
     def number() -> float:
@@ -81,7 +81,7 @@ def _intervals_by_time(text: str) -> list[_Interval]:
 
 
 def _as_pympi_reads_it(text: str) -> str:
-    """It counts lines, empty ones too, and would take -0.1 for 0.1 and 1e-05 for 5."""
+    """Tidy a TextGrid for pympi, which counts empty lines and misreads -0.1 and 1e-05."""
 
     def plainly(number: re.Match[str]) -> str:
         return number[0] if number[2].isdigit() else f"{number[1]}{max(float(number[2]), 0):.9f}"
@@ -93,7 +93,7 @@ def _as_pympi_reads_it(text: str) -> str:
 
 
 def read_elan(path: Path, problems: list[UserError]) -> list[Cue]:
-    """A tier that depends on another has its times and, if it names none, its participant."""
+    """Read an ELAN file. A dependent tier has its parent's times, and perhaps its participant."""
     try:
         document = pympi.Eaf(str(path), suppress_version_warning=True)
         # The time of the medium at which the annotations' clock starts
@@ -124,7 +124,7 @@ def read_elan(path: Path, problems: list[UserError]) -> list[Cue]:
 
 
 def _origins_of_audio(document: Any, path: Path) -> set[int]:
-    """Of the media that are beside the file, those of audio, as importing prefers it to video."""
+    """Return the time origins of the media beside the file, and of audio before video."""
     beside = [
         each
         for each in document.media_descriptors
@@ -141,7 +141,7 @@ def _participant(document: Any, tier: str) -> str:
 
 
 def _stretches(document: Any, tier: str) -> Iterator[tuple[int, int, str]]:
-    """In milliseconds. Annotations with no time between them, such as words, are one stretch."""
+    """Yield a tier's stretches, in milliseconds. Annotations with no time between are joined."""
     aligned, referring = document.tiers[tier][:2]
     texts = defaultdict(list)
     for name, annotation in aligned.items():

@@ -33,5 +33,5 @@ _TRIGRAPH = re.compile(rf"\\({'|'.join(map(re.escape, _SYMBOLS))})")
 
 
 def without_trigraphs(text: str) -> str:
-    """The text as Praat shows it. A backslash that starts no trigraph stays."""
+    """Return the text as Praat shows it. A backslash that starts no trigraph stays."""
     return _TRIGRAPH.sub(lambda trigraph: _SYMBOLS[trigraph[1]], text)

@@ -1,4 +1,4 @@
-"""Passing a request to stop on to child processes, and outliving it to hear how they end."""
+"""Passing a request to stop on to child processes, and outliving it to learn how they end."""
 
 import signal
 import subprocess

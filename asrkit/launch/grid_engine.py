@@ -81,7 +81,7 @@ class GridEngine(Scheduler):
         return ({item.tag: item.text or "" for item in job} for job in root.iter("job_list"))
 
     def _give_up(self, job: str, task: str | None) -> Status:
-        """A task in the error state would stay for ever, and take up one of -tc's places."""
+        """Cancel a task in the error state, which would hold one of -tc's places for ever."""
         reason = re.search(r"^error reason.*?\]: (.*)", self.call("qstat", "-j", job), re.MULTILINE)
         self.cancel(f"{job}.{task}" if task else job)
         return Status(True, f"could not start ({reason[1] if reason else 'no reason is given'})")

@@ -99,14 +99,14 @@ class JobScript:
 
     @property
     def own_output(self) -> Path:
-        """What the scheduler and path.sh have to say."""
+        """The log of what the scheduler and path.sh print."""
         return Path(f"{self.stem}.log")
 
     def log(self, task: int) -> Path:
         return self.request.job(self.numbers[task]).log
 
     def succeeded(self) -> set[int]:
-        """Listing the folder is cheaper than asking for each marker, and renews NFS's cache."""
+        """Return the tasks with a marker of success. Listing the folder renews NFS's cache."""
         return {int(marker.suffix[1:]) for marker in self._files("done")}
 
     def remove_markers(self) -> None:

@@ -56,7 +56,7 @@ def _concurrency(request: Request, gpus: Sequence[str]) -> int:
 
 
 def _environment(request: Request, gpus: Sequence[str], place: int, places: int) -> dict[str, str]:
-    """Jobs side by side share out the cores and the GPUs, which they would otherwise fight over."""
+    """Give each of the jobs that run side by side its own share of the cores and the GPUs."""
     if places == 1:
         return dict(os.environ)
     environment = {"OMP_NUM_THREADS": str(max(usable_cores() // places, 1))} | dict(os.environ)

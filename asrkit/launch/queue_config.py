@@ -26,7 +26,7 @@ class QueueConfig:
 
     @classmethod
     def parse(cls, text: str, source: str, strict: bool) -> "QueueConfig":
-        """`strict` refuses a wildcard that drops its value, where otherwise there is a warning."""
+        """Parse a config. A wildcard that drops its value is refused if `strict`, or warned of."""
         config = cls(source)
         for number, whole_line in enumerate(text.split("\n"), 1):
             if line := whole_line.partition("#")[0].strip():

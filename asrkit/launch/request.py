@@ -80,7 +80,7 @@ class Request:
         return self._choice("--dry-run", "false", "true") == "true"
 
     def gpus(self) -> int:
-        """For each job."""
+        """Return the number of GPUs for each job."""
         count = ["0", *self.values("--gpu")][-1]
         return int(count) if count.isdecimal() else 1  # a config may give it other values
 
@@ -100,7 +100,7 @@ class Request:
 
 
 def _quoted(word: str) -> str:
-    """Kaldi's quoting. It escapes nothing, so that recipes can pass pipes and variables."""
+    """Quote a word as Kaldi does. Nothing is escaped, so recipes can pass pipes and variables."""
     if re.fullmatch(r"\S+", word, re.ASCII):
         return word
     return f"'{word}'" if '"' in word else f'"{word}"'

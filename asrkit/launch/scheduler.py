@@ -43,11 +43,11 @@ class Scheduler(ABC):
 
     @abstractmethod
     def flags(self, script: JobScript, options: Mapping[str, str]) -> list[str]:
-        """What the submit command needs beyond the config's words."""
+        """Return the flags that the submit command needs beyond the config's words."""
 
     @abstractmethod
     def job_id(self, answer: str) -> str | None:
-        """Read the submit command's output."""
+        """Return the job's id from the submit command's output."""
 
     @abstractmethod
     def find(self, script: JobScript) -> str | None:
@@ -65,7 +65,7 @@ class Scheduler(ABC):
     def cancel(self, job: str) -> None: ...
 
     def cores_for_gpus(self, command: Sequence[str]) -> list[str]:
-        """Further flags, if this command asks for GPUs and leaves the cores to a poor default."""
+        """Return flags for more cores, if this command asks for GPUs and names no cores."""
         return []
 
     def environment(self) -> dict[str, str]:

@@ -59,7 +59,7 @@ class Slurm(Scheduler):
         return flags
 
     def cores_for_gpus(self, command: Sequence[str]) -> list[str]:
-        """Slurm gives a job one core, however many GPUs it has."""
+        """Ask for cores for each GPU, since Slurm gives a job one however many it has."""
         words = " ".join(command)
         gpus = re.search(r"--gres[= ]gpu:(?:[\w.-]+:)?(\d+)", words)
         if not gpus or re.search(r" (-c|--cpus-per-|--mincpus|--exclusive)", words):
@@ -96,7 +96,7 @@ class Slurm(Scheduler):
         self.call("scancel", *cluster, number)
 
     def environment(self) -> dict[str, str]:
-        """Without what would filter squeue's answer, or pass one job's resources on to another."""
+        """Drop the variables that would filter squeue, or pass this job's resources on."""
         dropped = ("SQUEUE_", "SCANCEL_", *(["SLURM_"] if "SLURM_JOB_ID" in os.environ else []))
         return {k: v for k, v in os.environ.items() if k in _SETTINGS or not k.startswith(dropped)}
 
@@ -106,7 +106,7 @@ class Slurm(Scheduler):
 
 
 def _address(job: str) -> tuple[str, list[str]]:
-    """sbatch names the cluster too, where there are several."""
+    """Split a job's id into its number and the flags for its cluster, if there are several."""
     number, _, cluster = job.partition(";")
     return number, [f"--clusters={cluster}"] if cluster else []
 

@@ -49,7 +49,7 @@ class Watch:
         self.job = self._patiently(attempt, Unreachable)
 
     def wait(self) -> None:
-        """Fill `failures`. A marker tells of success; the scheduler tells of everything else."""
+        """Wait for every task, and fill `failures`. Only a marker tells of success."""
         began = asked = time.monotonic()
         while self._open_tasks():
             age = time.monotonic() - began
@@ -120,6 +120,6 @@ class Watch:
             print(f"{self.scheduler.launcher}: {message}", file=sys.stderr, flush=True)
 
 
-def _interval(age: float, least: float, most: float) -> float:
-    """Waiting adds about a tenth to a job's time."""
-    return min(max(age / 10, least), most)
+def _interval(age: float, minimum: float, maximum: float) -> float:
+    """Return the seconds to wait, which add about a tenth to a job's time."""
+    return min(max(age / 10, minimum), maximum)

@@ -40,7 +40,7 @@ def differ(digest: str, other: str) -> bool:
 
 
 def of_config(path: Path) -> str:
-    """Of the settings, without their order, comments and layout."""
+    """Digest a config's settings, without their order, comments and layout."""
     try:
         given = sorted((item.name, item.words) for item in sources.from_file(path))
     except UserError:  # it is nested
@@ -49,7 +49,7 @@ def of_config(path: Path) -> str:
 
 
 def of_scp(path: Path) -> str:
-    """Of the table without the directory that its files share, and of what it points to."""
+    """Digest a table, without the directory that its files share, and what it points to."""
     content = path.read_bytes()
     sample = [_location_in(line) for line in _sample_of(content.splitlines())]
     absolute = [os.path.dirname(place) for place in sample if os.path.isabs(place)]
@@ -63,7 +63,7 @@ def of_scp(path: Path) -> str:
 
 
 def of_recordings(entries: Iterable[str]) -> dict[str, str]:
-    """Of the audio of each entry of wav.scp, or nothing where its files do not decide that."""
+    """Digest the audio of each entry of wav.scp. It is "" where no files decide that audio."""
     named = {entry: files_named(entry) for entry in entries}
     known = file_digests.of_files(name for names in named.values() for name in names)
 
@@ -78,15 +78,15 @@ def of_recordings(entries: Iterable[str]) -> dict[str, str]:
 
 
 def of_data_json(path: Path) -> str:
-    """Of the file without the places of its inputs, and of those inputs."""
+    """Digest a data.json, without the paths of its inputs, and those inputs."""
     digest, quoted = hashlib.sha256(), []
     with ThreadPoolExecutor(1) as hasher:  # one block is hashed while the next is searched
         hashed = hasher.submit(digest.update, b"")
         for block in blocks_of(path):
-            pieces = _FEAT.split(block)
-            quoted += pieces[1::2]
+            parts = _FEAT.split(block)
+            quoted += parts[1::2]
             hashed.result()
-            hashed = hasher.submit(digest.update, b"".join(pieces[::2]))
+            hashed = hasher.submit(digest.update, b"".join(parts[::2]))
     try:
         entries = json.loads(b"[%b]" % b",".join(quoted))
         sample = [os.fsencode(entry) for entry in _sample_of(entries)]
@@ -96,7 +96,7 @@ def of_data_json(path: Path) -> str:
 
 
 def first_archive(path: Path) -> Path | None:
-    """Where the first features of a feats.scp or a data.json are."""
+    """Return the archive with the first features of a feats.scp or a data.json."""
     with suppress(OSError, ValueError), path.open("rb") as file:
         start = file.read(2**16)
         feat = _FEAT.search(start)
@@ -107,20 +107,20 @@ def first_archive(path: Path) -> Path | None:
 
 
 def blocks_of(path: Path) -> Iterator[bytes]:
-    """Blocks of whole lines."""
+    """Yield a file's bytes in blocks of whole lines."""
     with path.open("rb") as file:
         while block := file.read(_BLOCK_BYTES):
             yield block + file.readline()
 
 
 def _location_in(line: bytes) -> bytes:
-    """Nothing for a command, which is not run to find out what it gives."""
+    """Return what a line of a .scp points to, or nothing for a command, which is never run."""
     location = b"".join(line.split(maxsplit=1)[1:]).strip()
     return b"" if location.endswith(b"|") else location
 
 
 def _of_entries(entries: Sequence[str]) -> str:
-    """Two parts: of the files that they name, and of the matrices."""
+    """Digest the files that these entries name, and their matrices, as two parts."""
     names, matrices = [], []
     for entry in entries:
         if ":" in entry and entry.rpartition(":")[2].isdecimal():
@@ -136,7 +136,7 @@ def _sample_of(items: Sequence[T]) -> list[T]:
 
 
 def _of_sample(locations: Sequence[bytes]) -> str:
-    """Of the start of each matrix, or of each recording's size and middle.
+    """Digest the start of each matrix, or each recording's size and middle.
 
     It is all that a record of version 1 knows of them.
     """

@@ -21,13 +21,13 @@ _OF_A_MODEL = re.compile(r".*\.(json|safetensors|bin|model|arpa)|(merges|vocab|w
 
 
 def of_corpus(folder: Path) -> str:
-    """Of all that importing may read there, or nothing if it has been deleted."""
+    """Digest all that importing may read in a folder, or return "" if it has been deleted."""
     folder = folder.absolute()
     return _of_files(folder, [*_walk(folder)])
 
 
 def of_model(folder: Path) -> str:
-    """Of a pack, or of a model in transformers' format, whose folder may hold other things."""
+    """Digest a packed model, or one in transformers' format, but not other files beside it."""
     folder = folder.absolute()
     paths = (path for part in ("", LM, WORD_LM) for path in sorted((folder / part).glob("[!.]*")))
     return _of_files(folder, [str(path) for path in paths if _OF_A_MODEL.fullmatch(path.name)])
@@ -42,7 +42,7 @@ def _of_files(folder: Path, paths: Sequence[str]) -> str:
 
 
 def _walk(folder: Path) -> Iterator[str]:
-    """The visible files. A recipe that lies among its recordings is no part of them."""
+    """Yield the visible files, without the outputs of a recipe that lies among them."""
     seen = set()
     for directory, folders, files in os.walk(folder, followlinks=True):
         if (place := os.path.realpath(directory)) in seen:
@@ -55,9 +55,9 @@ def _walk(folder: Path) -> Iterator[str]:
 
 
 def _importable(files: Sequence[str]) -> list[str]:
-    """Plain text, or a file with no suffix, counts only beside another of the same name.
+    """Choose the files that importing may read. Plain text needs a partner of the same name.
 
-    Alone it is somebody's notes, or a table of a data directory that was written among the speech.
+    Alone, such a file is somebody's notes, or a table of a data directory among the speech.
     """
     names = sorted(n for n in files if not (n.startswith(".") or _NEVER_IMPORTED.search(n)))
     stems = {name: unicodedata.normalize("NFC", name.partition(".")[0]) for name in names}

@@ -13,7 +13,7 @@ _BYTES_PER_VALUE = {b"FM": 4, b"DM": 8, b"FV": 4, b"DV": 8, b"CM": 1, b"CM2": 2,
 
 
 def of_matrices(locations: Sequence[str]) -> str:
-    """Of the whole matrix at each `file:offset`, or nothing if an archive is gone."""
+    """Digest the whole matrix at each `file:offset`, or return "" if an archive is gone."""
     statuses = file_digests.statuses_of(location.rpartition(":")[0] for location in locations)
     if not (statuses and all(statuses.values())):
         return ""
@@ -36,7 +36,7 @@ def of_matrices(locations: Sequence[str]) -> str:
 
 
 def _digests_in(archive: Path, offsets: Sequence[int]) -> list[bytes]:
-    """What is no binary matrix has no known end, so all of its archive counts."""
+    """Digest each matrix. One that is not binary has no known end, so all its archive counts."""
     digests, whole = [], ""
     with archive.open("rb") as file:
         size = archive.stat().st_size
@@ -53,7 +53,7 @@ def _digests_in(archive: Path, offsets: Sequence[int]) -> list[bytes]:
 
 
 def _length(header: bytes) -> int:
-    """The bytes of the binary matrix or vector that starts so, or 0."""
+    """Return the size in bytes of the binary matrix or vector that starts so, or 0."""
     kind, _, sizes = header.removeprefix(b"\0B").partition(b" ")
     if not header.startswith(b"\0B") or kind not in _BYTES_PER_VALUE:
         return 0

@@ -14,7 +14,7 @@ NO_NFC, LANGUAGE, NUMBERS = "no-nfc", "language=", "numbers"
 
 
 def is_convention(step: str) -> bool:
-    """Whether all that later reads the text must know of this step."""
+    """Whether whatever later reads the text must apply this step too."""
     return step == NO_NFC or step.startswith(LANGUAGE)
 
 

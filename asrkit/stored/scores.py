@@ -15,14 +15,14 @@ FORMAT_VERSION = 2
 def write_scores(
     directory: Path, words: Mapping[str, Any], characters: Mapping[str, Any], unit: str = "word"
 ) -> None:
-    """`unit` is that of the rate that leads. Where words do, their spaces are characters."""
+    """Write the totals. `unit` is that of the leading rate; with words, spaces are characters."""
     characters = {**characters, "spaces": unit == "word"}
     content = {VERSION_KEY: FORMAT_VERSION, "unit": unit, "word": words, "char": characters}
     write_json(directory / SCORE_FILE, content)
 
 
 def read_scores(directory: Path) -> dict[str, Any]:
-    """Version 1 has no `unit`, and never counted spaces."""
+    """Read a decode directory's scores. Version 1 has no `unit`, and never counted spaces."""
     match read_json(path := directory / SCORE_FILE):
         case {"word": dict(), "char": dict(characters)} as scores:
             require_readable(scores, FORMAT_VERSION, path)
