@@ -93,7 +93,7 @@ class Architecture:
                 audio = Settings.from_stored(stored, where).get(_Input)
                 known = known_config(config, where)
                 _require_sane_convolutions(known, audio.sample_rate, where)
-                return cls(known, audio.sample_rate, heard.normalizes)
+                return cls(known, audio.sample_rate, audio.normalizes)
         raise UserError("its pretrained architecture is missing or malformed", where=where)
 
     def build(self) -> Any:

@@ -1,3 +1,0 @@
-from asrkit.objectives.task import AsrTask, StreamOpener
-
-__all__ = ["AsrTask", "StreamOpener"]
