@@ -110,7 +110,6 @@ class Suggestions:
     learning_rate: float | None = None  # that the pretrained model asks for
     language: str | None = None
     is_model_labelled: bool = False
-    is_from_first_release: bool = False  # the recipe, whose models must still fit
 
     @property
     def hours(self) -> float:
@@ -127,7 +126,7 @@ class Suggestions:
     @cached_property
     def is_small_and_open(self) -> bool:
         """A little speech, from scratch, in words that are spelt out and spaced."""
-        is_other = self.pretrained or self.is_from_first_release or self.units == "word"
+        is_other = self.pretrained or self.units == "word"
         is_little = self.hours < _SMALL_OPEN_HOURS
         return is_little and not (is_other or is_unspaced("".join(self.transcripts)))
 

@@ -82,12 +82,6 @@ def test_an_open_vocabulary_gets_a_word_ngram_unless_a_neural_lm_is_asked_for(to
     assert (pack / "word_lm").exists() and not (pack / "word_ngram.arpa").exists()
 
 
-def test_a_recipe_of_the_first_release_keeps_its_model_and_its_lm():
-    kept, today = (Suggestions(3600, PROSE, is_from_first_release=old) for old in (True, False))
-    assert kept.configs()["train"]["adim"] == 128 != today.configs()["train"]["adim"]
-    assert kept.variables()["use_lm"] == "true" and not kept.variables()["word_ngram_order"]
-
-
 def test_nothing_is_overwritten(tmp_path, capsys):
     (tmp_path / "run.sh").write_text("mine")
     assert main(["new", str(tmp_path)]) == 1 and "'run.sh'" in capsys.readouterr().err

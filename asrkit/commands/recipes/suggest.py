@@ -15,7 +15,7 @@ from asrkit.audio.survey import durations
 from asrkit.commands.outputs import Outputs
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
-from asrkit.files import read_text, write_together
+from asrkit.files import write_together
 from asrkit.formats.datadir import CONFIDENCES
 from asrkit.formats.inspection import read_data_tables
 from asrkit.provenance.guard import Output, Unforeseen
@@ -55,16 +55,12 @@ def write_suggestions(data_dir: Path, out_dir: Path, decided: Decided) -> None:
         is_telephone_speech(list(data.tables.get("wav.scp", {}).values())),
         language=decided.language,
         is_model_labelled=(data_dir / CONFIDENCES).exists(),
-        is_from_first_release=_has_first_front_end(out_dir),
     )
     if decided.pretrained_model:
         suggested = _for_model(suggested, decided.pretrained_model)
-    configs = suggested.configs()
-    if suggested.is_from_first_release:
-        configs = {name: c for name, c in configs.items() if name not in ("fbank", "specaug")}
     texts = {
         f"{name}.yaml": _HEADING + yaml.safe_dump(config, sort_keys=False)
-        for name, config in configs.items()
+        for name, config in suggested.configs().items()
     }
     defaults = (f': "${{{name}:={value}}}"\n' for name, value in suggested.variables().items())
     texts["variables.conf"] = "".join(defaults)
@@ -87,12 +83,6 @@ def _for_model(suggested: Suggestions, name: str) -> Suggestions:
     return replace(
         suggested, pretrained=True, has_decoder=family.has_own_tokens, learning_rate=rate
     )
-
-
-def _has_first_front_end(out_dir: Path) -> bool:
-    """A recipe begun with the first release's features keeps them, or its models would not fit."""
-    path = out_dir / "specaug.yaml"
-    return path.exists() and "type: utterance_level" in read_text(path)
 
 
 @dataclass(frozen=True)
