@@ -3,11 +3,12 @@
 # train_set, train_dev and recog_set, and calls run_asr_stages.
 #
 # The stages read run.sh's variables and change none. The names that follow from those, such as
-# $expdir, $dict and $(json_of SET), come from asrkit/recipes/layout.py.
+# $expdir, $dict and $(json_of SET), are in utils/names.sh.
 
 . utils/recipe.sh
 . utils/asr_defaults.sh
-. utils/leaks.sh
+. utils/settings.sh
+. utils/names.sh
 . utils/speech_from_text.sh
 
 run_asr_stages() {
@@ -18,31 +19,31 @@ run_asr_stages() {
     if [ -z "$pretrained" ] && in_stage 1 "features"; then make_features; fi
     if in_stage 2 "dictionary and data.json"; then make_dictionary_and_json; fi
     if $use_lm && in_stage 3 "language model"; then
-        write_lm_text "$(lm_text_dir)"
-        train_language_model "$(lm_text_dir)" "$lmexpdir"
+        write_lm_text "$lm_text_dir"
+        train_language_model "$lm_text_dir"
     fi
     if [ -n "$estimated_ngram" ] && in_stage 3 "word n-gram"; then estimate_word_ngram; fi
     if in_stage 4 "training"; then train_recogniser "$expdir" ${epochs:+--epochs "$epochs"}; fi
     if in_stage 5 "averaging, decoding and scoring"; then decode_and_score; fi
-    if [ -n "$unlabeled" ]; then
+    if [ -n "$unlabeled$unpaired_speech$unpaired_text" ]; then
         # shellcheck source=study_stages.sh
         . utils/study_stages.sh
         run_study_stages
-    elif [ -n "$unpaired_speech$unpaired_text" ]; then
-        # shellcheck source=cycle_stages.sh
-        . utils/cycle_stages.sh
-        run_cycle_stages
     elif in_stage $((stage == 11 ? 11 : 6)) "packing"; then # 11 packs in every recipe
-        pack "$expdir" "$(decoded_model_name)" 5
-        say_how_to_transcribe "$expdir"
+        pack 5
+        say_how_to_transcribe
     fi
 }
 
+# Python refuses leaks and stale results. From the configs it tells whether training computes
+# features, and which class of the user's own it runs.
 start_stages() {
+    local answer
     leave_stage
-    ASRKIT_STAGE=$stage take_from_python names
-    require_no_leaks
-    if [ "$pick" != all ]; then train_cmd+=" --pick $pick" decode_cmd+=" --pick $pick"; fi
+    settle_variables
+    name_outputs
+    answer=$(ASRKIT_STAGE=$stage in_python start) || exit
+    train_with_cmvn=${answer%% *} model_module=${answer#* }
 }
 
 make_features() {
@@ -50,8 +51,8 @@ make_features() {
     if $on_the_fly; then # the statistics are all that is needed, and a sample gives them
         made_by 0 "data/$original_set/wav.scp"
         asrkit fbank --cmd "$train_cmd" --nj "$nj" --config "$fbank_config" --sample 2000 \
-            "data/$original_set" "fbank/${original_set}_sample"
-        asrkit cmvn "fbank/${original_set}_sample/feats.scp" "data/$train_set/cmvn.ark"
+            "data/$original_set" "$fbank_sample"
+        asrkit cmvn "$fbank_sample/feats.scp" "data/$train_set/cmvn.ark"
         return
     fi
     compute_fbank "$original_set" "$train_set" --speeds "${speed_perturb:-1}"
@@ -73,8 +74,7 @@ dump_features() {
 # compute_fbank SOURCE_SET SET [OPTION...]
 compute_fbank() {
     made_by 0 "data/$1/wav.scp"
-    asrkit fbank --cmd "$train_cmd" --nj "$nj" --log-dir "exp/make_fbank/$2" \
-        --config "$fbank_config" --bandwidth-of "data/$recorded_set" "data/$1" "fbank/$2" "${@:3}"
+    fbank_of "data/$1" "${@:2}"
     mkdir -p "data/$2"
     cp "fbank/$2"/{feats.scp,utt2num_frames} "data/$2"
     if [ "$1" != "$2" ]; then
@@ -82,6 +82,12 @@ compute_fbank() {
         rm -f "data/$2/normalization"
         if [ -e "data/$1/normalization" ]; then cp "data/$1/normalization" "data/$2"; fi
     fi
+}
+
+# fbank_of DATA_DIR SET [OPTION...]
+fbank_of() {
+    asrkit fbank --cmd "$train_cmd" --nj "$nj" --log-dir "exp/make_fbank/$2" \
+        --config "$fbank_config" --bandwidth-of "data/$recorded_set" "$1" "fbank/$2" "${@:3}"
 }
 
 make_dictionary_and_json() {
@@ -142,7 +148,7 @@ write_plain_text() {
     rm "$1"/{plain,held_out.*}.txt
 }
 
-# train_language_model TEXT_DIRECTORY DIRECTORY [OPTION...]
+# train_language_model TEXT_DIRECTORY
 train_language_model() {
     local lm_dict=$dict
     if $use_wordlm; then
@@ -151,12 +157,12 @@ train_language_model() {
             --output "$lm_dict" "$1/train.txt"
         made_from "$lm_dict" "$1/train.txt"
     fi
-    asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$2/train.log" -- \
+    asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$lmexpdir/train.log" -- \
         lm_train.py --config "$lm_config" --ngpu "$ngpu" --backend "$backend" \
         --dict "$lm_dict" --train-label "$1/train.txt" --valid-label "$1/valid.txt" \
-        --outdir "$2" --tensorboard-dir "tensorboard/${2#exp/}" \
+        --outdir "$lmexpdir" --tensorboard-dir "tensorboard/${lmexpdir#exp/}" \
         --n-average "$((lm_n_average > 0 ? lm_n_average : 1))" \
-        --resume "$lm_resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:3}"
+        --resume "$lm_resume" --verbose "$verbose" ${seed:+--seed "$seed"}
 }
 
 estimate_word_ngram() {
@@ -178,7 +184,7 @@ train_recogniser() {
     fi
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" --num-nodes "$num_nodes" --ngpu "$ngpu" "$1/train.log" -- \
         asr_train.py --config "$train_config" --preprocess-conf "$preprocess_config" \
-        --ngpu "${asked_ngpu-$ngpu}" --backend "$backend" --dict "$dict" \
+        --ngpu "$ngpu" --backend "$backend" --dict "$dict" \
         --train-json "$(json_of "$train_set")" --valid-json "$(json_of "$train_dev")" \
         --outdir "$1/results" --tensorboard-dir "tensorboard/${1#exp/}" \
         --n-average "$((n_average > 0 ? n_average : 1))" --minibatches "$N" \
@@ -189,10 +195,7 @@ train_recogniser() {
 
 decode_and_score() {
     made_by 4 "$expdir/results/$recog_part.acc.best"
-    if [ -z "$recog_model" ] && [ "$n_average" -gt 0 ]; then
-        average "$expdir/results" "$(decoded_model_name)" "$n_average" "$use_valbest_average" \
-            --part "$recog_part"
-    fi
+    if [ -z "$recog_model" ] && [ "$n_average" -gt 0 ]; then average_model; fi
     if $use_lm; then
         made_by 3 "$lmexpdir/rnnlm.model.best"
         if [ "$lm_n_average" -gt 0 ]; then
@@ -200,7 +203,7 @@ decode_and_score() {
                 "$use_lm_valbest_average" --metric loss
         fi
     fi
-    decode_sets "$expdir" "$(decoded_model_name)"
+    decode_sets
     printf '\n%s\n\n' "$expdir"
     asrkit results "${decode_dirs[@]}"
     if $score_original; then compare_with_original; fi
@@ -222,23 +225,41 @@ label() {
         --language "${language:-}" --dtype auto "${@:2}"
 }
 
-# pack EXPERIMENT MODEL STAGE_THAT_DECODES_IT
-pack() {
-    local set scored=()
-    for set in $recog_set; do scored+=("$(decode_dir_of "$1" "$2" "$set")"); done
-    made_by "$3" "$1/results/$2" "${scored[@]}"
-    asrkit pack "$1/model" --config "$decode_config" --model "$1/results/$2" --part "$recog_part" \
-        "$lm_flag" "$(decoded_lm)" "${unit_options[@]}" --data-dir "data/$original_set" \
-        --fbank-config "$fbank_config" --cmvn "data/$train_set/cmvn.ark" --do-delta "$do_delta" \
-        --train-json "$(json_of "$train_set")" ${model_module:+--model-module "$model_module"} \
-        ${word_options[@]+"${word_options[@]}"} --scores "${scored[@]}"
+# with_model COMMAND [WORD...]: add the options of the model. What is scored is thus what is packed.
+with_model() {
+    "$@" --config "$decode_config" --model "$expdir/results/$(decoded_model_name)" --part "$recog_part" \
+        "$lm_flag" "$(decoded_lm)" ${word_options[@]+"${word_options[@]}"} \
+        ${model_module:+--model-module "$model_module"}
 }
 
-# say_how_to_transcribe EXPERIMENT
+decode_sets() {
+    local set
+    made_by 3 ${estimated_ngram:+"$estimated_ngram"}
+    for set in $recog_set; do
+        made_by 2 "$(json_of "$set")"
+        with_model in_decoding_jobs asrkit decode --normalize-like "data/$set" \
+            "$(json_of "$set")" "$(decode_dir_of "$set")" --
+    done
+}
+
+# pack STAGE_THAT_DECODES
+pack() {
+    local set scored=()
+    for set in $recog_set; do scored+=("$(decode_dir_of "$set")"); done
+    made_by "$1" "$expdir/results/$(decoded_model_name)" "${scored[@]}"
+    with_model asrkit pack "$expdir/model" --scores "${scored[@]}" \
+        "${unit_options[@]}" --data-dir "data/$original_set" --train-json "$(json_of "$train_set")" \
+        --fbank-config "$fbank_config" --cmvn "data/$train_set/cmvn.ark" --do-delta "$do_delta"
+}
+
 say_how_to_transcribe() {
     printf 'Try it: asrkit transcribe'
-    printf ' %q' --model "$PWD/$1/model" ${model_module:+--model-module "$model_module"}
+    printf ' %q' --model "$PWD/$expdir/model" ${model_module:+--model-module "$model_module"}
     printf ' AUDIO...\n'
+}
+
+average_model() {
+    average "$expdir/results" "$(averaged_model_name)" "$n_average" "$use_valbest_average" --part "$recog_part"
 }
 
 # average DIRECTORY NAME COUNT BY_VALIDATION [OPTION...]
@@ -246,21 +267,4 @@ average() {
     local log=''
     if $4; then log=$1/log; fi
     average_checkpoints.py --snapshots "$1" --num "$3" --log "$log" --out "$1/$2" "${@:5}"
-}
-
-# decode_sets EXPERIMENT MODEL
-decode_sets() {
-    local set
-    for set in $recog_set; do
-        decode_set "$set" "$1/results/$2" "$(decoded_lm)" "$(decode_dir_of "$1" "$2" "$set")"
-    done
-}
-
-# decode_set SET WEIGHTS LANGUAGE_MODEL DIRECTORY
-decode_set() {
-    made_by 2 "$(json_of "$1")"
-    made_by 3 ${estimated_ngram:+"$estimated_ngram"}
-    in_decoding_jobs asrkit decode --normalize-like "data/$1" "$(json_of "$1")" "$4" -- \
-        --config "$decode_config" --model "$2" --part "$recog_part" "$lm_flag" "$3" \
-        ${word_options[@]+"${word_options[@]}"} ${model_module:+--model-module "$model_module"}
 }

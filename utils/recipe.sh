@@ -2,7 +2,7 @@
 # What every recipe needs around its stages. It is sourced from the recipe's directory.
 
 export ASRKIT_CALLED_FROM=${called_from:-}
-recipe_words=("$@") asked_options=() layout_values=() running_stage=''
+recipe_words=("$@") running_stage=''
 
 fail() {
     printf 'run.sh: error: %s\n' "$1" >&2
@@ -13,10 +13,7 @@ fail() {
 start_recipe() {
     set -euo pipefail
     [ $# -eq 0 ] || fail "unexpected argument '$1'. See --help."
-    local name
-    for name in stage stop_stage; do
-        [[ ${!name} =~ ^-?[0-9]+$ ]] || fail "--${name//_/-} takes a whole number, not '${!name}'"
-    done
+    require_values '-?[0-9]+' "a whole number" stage stop_stage
     note_what_was_asked
     if ${allow_stale:-false}; then export ASRKIT_ALLOW_STALE=true; fi
     if ${overwrite:-false}; then export ASRKIT_OVERWRITE=true; fi
@@ -27,48 +24,42 @@ start_recipe() {
     if [ -n "${pretrained:-}" ]; then take_pretrained; fi
 }
 
-# Before run.sh or a stage changes them: the variables, and which of them the user has set.
+# require_values PATTERN DESCRIPTION VARIABLE...
+require_values() {
+    local name pattern="^($1)\$"
+    for name in "${@:3}"; do
+        [[ ${!name} =~ $pattern ]] || fail "--${name//_/-} takes $2, not '${!name}'"
+    done
+}
+
+# Before run.sh or a stage changes them: a copy of each variable, and which the user has set.
 note_what_was_asked() {
     local name word previous=''
-    for name in $(variables_in "${0##*/}" local/corpus.sh utils/{own_data,asr_defaults}.sh); do
-        if [ -n "${!name+set}" ]; then asked_options+=("asked:$name=${!name}"); fi
-    done
+    for name in $(variable_names); do printf -v "asked_$name" %s "${!name:-}"; done
+    given_variables=''
     for word in ${recipe_words[@]+"${recipe_words[@]}"}; do
         if [ -z "$previous" ]; then
             previous=${word#--}
-            asked_options+=("given:${previous//-/_}")
+            given_variables+=" ${previous//-/_}"
             continue
         fi
         if [ "$previous" = config ] && [ -f "$word" ]; then
-            while read -r name; do asked_options+=("given:${name%=}"); done \
-                < <(sed 's/#.*//' "$word" | grep -o '[A-Za-z_][A-Za-z0-9_]*=')
+            given_variables+=" $(sed 's/#.*//' "$word" | grep -o '[A-Za-z_][A-Za-z0-9_]*=' | tr -d = || :)"
         fi
         previous=''
     done
 }
 
-# variables_in FILE...: those that they set at the start of a line.
-variables_in() {
-    local file
-    for file; do
-        if [ -f "$file" ]; then sed -n 's/^\([A-Za-z_]*\)=.*/\1/p' "$file"; fi
-    done
-}
-
 # Only where jobs run on this machine does it say what GPUs they will have.
 choose_gpus() {
-    local is_local=false name
+    local is_local=false
     if [[ ${cuda_cmd:-} =~ (^|/)run\.pl( |$) ]]; then is_local=true; fi
     if [ -z "$ngpu" ] && $is_local && command -v nvidia-smi >/dev/null; then
         ngpu=$(asrkit recipe gpus)
-        # shellcheck disable=SC2034 # asr_train.py is left to choose, for a user's own class
-        asked_ngpu=
     fi
     : "${ngpu:=0}"
     if $is_local; then : "${decode_ngpu:=$ngpu}"; else : "${decode_ngpu:=0}"; fi
-    for name in ngpu decode_ngpu; do
-        [[ ${!name} =~ ^[0-9]+$ ]] || fail "--${name//_/-} takes a whole number, not '${!name}'"
-    done
+    require_values '[0-9]+' "a whole number" ngpu decode_ngpu
     if [ "$((ngpu + decode_ngpu))" -eq 0 ]; then export ASRKIT_NO_GPU=1; fi
 }
 
@@ -84,10 +75,12 @@ in_decoding_jobs() {
 # Whisper has tokens of its own, and takes no language model. After stage 4 the source may be gone.
 # shellcheck disable=SC2034 # the stages read these variables
 take_pretrained() {
+    local model
+    model=$(as_called "$pretrained")
     if [ "$stage" -le 4 ]; then
-        has_own_tokens=$(asrkit recipe pretrained -- "$pretrained")
+        has_own_tokens=$(asrkit recipe -- pretrained "$model")
     else
-        has_own_tokens=$(asrkit recipe pretrained -- "$pretrained" 2>/dev/null || echo false)
+        has_own_tokens=$(asrkit recipe -- pretrained "$model" 2>/dev/null || echo false)
     fi
     if $has_own_tokens; then use_lm=false word_ngram_order=0; fi
 }
@@ -103,24 +96,23 @@ in_stage() {
     printf '\n== stage %s: %s (at %d:%02d)\n' "$1" "$2" $((SECONDS / 60)) $((SECONDS % 60))
 }
 
-# lock_stage NUMBER. Later stages may run side by side, for other experiments, so there each command
-# locks only what it makes.
+# lock_stage NUMBER, while descriptor 87 is open. Later stages may run side by side, for other
+# experiments, so there each command locks only what it makes. macOS has no flock(1).
 lock_stage() {
-    local status=0 name=${train_set:-}
+    local name=${train_set:-}
     mkdir -p exp
     exec 87>"exp/.stage$1.${name//\//_}.lock"
-    python3 -IS utils/lock_descriptor.py <&87 || status=$?
-    [ $status -ne 3 ] || fail "another run is in stage $1 here. Wait for it, or stop it."
+    case $(python3 -ISc 'from fcntl import *; flock(87, LOCK_EX | LOCK_NB)' 2>&1) in
+    *BlockingIOError*) fail "another run is in stage $1 here. Wait for it, or stop it." ;;
+    ?*) echo "warning: stages cannot be locked here, so start no other run" >&2 ;;
+    esac
 }
 
 # The stage has succeeded, so its options are recorded for a later start to be checked against.
 # `in_stage` is called as a condition, where `set -e` does not hold.
 leave_stage() {
-    local values=(${layout_values[@]+"${layout_values[@]}"})
-    if [ "$running_stage" = 0 ] && [ -n "${train_set:-}" ]; then values=("train_set=$train_set"); fi
-    if [[ $running_stage == [01236] && ${#values[@]} -gt 0 ]]; then
-        asrkit recipe finished -- "$running_stage" "${values[@]}" \
-            ${asked_options[@]+"${asked_options[@]}"} >/dev/null || exit
+    if [[ $running_stage == 0 && -n ${train_set:-} || $running_stage == [123] && -n ${recorded_set:-} ]]; then
+        in_python finished "$running_stage" || exit
     fi
     running_stage=''
     unset ASRKIT_STAGE
@@ -128,7 +120,7 @@ leave_stage() {
 }
 
 # made_from OUTPUT INPUT...: record it for a file that no command of asrkit's has made.
-made_from() { asrkit recipe record -- "$@"; }
+made_from() { asrkit recipe -- record "$@"; }
 
 # made_by STAGE FILE...: stop unless that stage has made these files.
 made_by() {
@@ -139,23 +131,25 @@ made_by() {
     done
 }
 
-# A snapshot that --resume or --lm-resume names is one of the earlier stages'.
-only_auto() { if [ "$1" = auto ]; then echo auto; fi; }
-
 # as_called PATH: the recipe's own if it has one, and otherwise from where run.sh was called.
-as_called() { if [ -n "$1" ]; then asrkit recipe path -- "$1"; fi; }
+as_called() {
+    if [ -e "$1" ]; then printf '%s\n' "$1"; else from_caller "$1"; fi
+}
 
-# take_from_python ACTION [WORD...]: give `asrkit recipe` the variables, and define what it prints.
-take_from_python() {
-    local name definitions assignments=()
-    for name in train_set train_dev recog_set experiment_name study_prefix study_suffix \
-        $(variables_in utils/asr_defaults.sh); do
-        if [ -n "${!name+set}" ]; then assignments+=("$name=${!name}"); fi
-    done
-    if [ "$1" = names ]; then layout_values=("${assignments[@]}"); fi
-    definitions=$(asrkit recipe "$1" -- "${@:2}" "${assignments[@]}" \
-        ${asked_options[@]+"${asked_options[@]}"}) || exit
-    eval "$definitions"
+# from_caller PATH: the other way round, for what a recipe imports. `.` and `data` are the user's.
+from_caller() {
+    local from=${called_from:-}
+    local path=${from%/}/$1
+    [[ -n $from && $1 == [^/]* && -e $path ]] || path=$1
+    printf '%s\n' "$path"
+}
+
+# corpus_folder DIRECTORY NAME: in that directory, unless only $ASRKIT_CORPORA has it.
+corpus_folder() {
+    local own elsewhere
+    own=$(as_called "$1")/$2 elsewhere=$(as_called "${ASRKIT_CORPORA:-$1}")/$2
+    if [ ! -d "$own" ] && [ -d "$elsewhere" ]; then own=$elsewhere; fi
+    printf '%s\n' "$own"
 }
 
 # describe_variables FILE...: list as flags the top-level variables that have a comment.
@@ -165,3 +159,26 @@ describe_variables() {
         printf '  --%-24s %s%s\n' "${name//_/-}" "$comment" "${!name:+ [${!name}]}"
     done
 }
+
+# in_python ACTION [WORD...]: `asrkit recipe`, given the variables and the functions of this shell.
+# It trains and decodes by calling those functions, so it follows any that run.sh has redefined.
+in_python() { { declare -f && printf '\0' && list_variables; } | asrkit recipe -- "$@"; }
+
+# from_python COMMAND [WORD...]: such a call, in a new shell that reads the variables back.
+from_python() {
+    local _name
+    while IFS= read -rd '' _name; do IFS= read -rd '' "${_name?}"; done
+    set -euo pipefail
+    "$@"
+}
+
+variable_names() { compgen -v -X '![[:lower:]]*' && echo N; }
+
+# A name and a value, each ended by a NUL, for every variable and every element of an array.
+list_variables() (
+    set +u
+    for _name in $(variable_names); do
+        _elements="${_name}[@]"
+        for _value in "${!_elements}"; do printf '%s\0%s\0' "$_name" "$_value"; done
+    done
+)

@@ -6,24 +6,23 @@ run_tts_stages() {
     start_stages
     if in_stage 1 "features"; then make_features; fi
     if in_stage 2 "dictionary and data.json"; then make_dictionary_and_json; fi
-    if in_stage 3 "training"; then train_tts "$(tts_dir)"; fi
-    if in_stage 4 "synthesis"; then synthesize "$(tts_dir)"; fi
-    if in_stage 5 "recognising the synthetic speech"; then score_intelligibility "$(tts_dir)"; fi
+    if in_stage 3 "training"; then train_tts "$tts_dir" "$(json_of "$train_set")"; fi
+    if in_stage 4 "synthesis"; then synthesize "$tts_dir"; fi
+    if in_stage 5 "recognising the synthetic speech"; then score_intelligibility "$tts_dir"; fi
     [ -n "$vocoder_config" ] || return 0
-    if in_stage 6 "the vocoder"; then train_vocoder "$(vocoder_dir)"; fi
-    if in_stage 7 "waveforms by the vocoder"; then vocode_and_score "$(vocoder_dir)"; fi
+    if in_stage 6 "the vocoder"; then train_vocoder "$vocoder_dir"; fi
+    if in_stage 7 "waveforms by the vocoder"; then vocode_and_score "$vocoder_dir"; fi
 }
 
-# train_tts DIRECTORY [OPTION...]: on $tts_train_json, if that is set.
+# train_tts DIRECTORY TRAIN_JSON [OPTION...]
 train_tts() {
-    local train_json=${tts_train_json:-$(json_of "$train_set")}
     made_by 2 "$dict" "$(json_of "$train_set")" "$(json_of "$train_dev")"
     asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$1/train.log" -- \
         tts_train.py --config "$tts_config" --ngpu "$ngpu" --backend "$backend" \
-        --dict "$dict" --train-json "$train_json" --valid-json "$(json_of "$train_dev")" \
+        --dict "$dict" --train-json "$2" --valid-json "$(json_of "$train_dev")" \
         --xvector-scp "$xvector_scp" --outdir "$1/results" \
         --tensorboard-dir "tensorboard/${1#exp/}" --n-average 1 --minibatches "$N" \
-        --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:2}"
+        --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:3}"
 }
 
 # synthesize TTS_DIRECTORY [OPTION...]
@@ -65,6 +64,8 @@ listen() {
 
 # train_vocoder DIRECTORY
 train_vocoder() {
+    local resume=$resume
+    [ "$resume" = auto ] || resume='' # a snapshot that it names is the TTS's
     made_by 2 "$dict"
     asrkit data2json "${unit_options[@]}" --sound true --fbank-conf "$fbank_config" \
         "data/$original_set" "$dict" "$1/train/data.json"
@@ -74,7 +75,7 @@ train_vocoder() {
         asrkit vocoder-train --config "$vocoder_config" --ngpu "$ngpu" --outdir "$1/results" \
         --train-json "$1/train/data.json" --valid-json "$1/valid/data.json" \
         --cmvn "data/$train_set/cmvn.ark" --fbank-conf "$fbank_config" --n-average 1 \
-        --tensorboard-dir "tensorboard/${1#exp/}" --resume "$(only_auto "$resume")" \
+        --tensorboard-dir "tensorboard/${1#exp/}" --resume "$resume" \
         --verbose "$verbose" ${seed:+--seed "$seed"}
 }
 
@@ -82,7 +83,7 @@ train_vocoder() {
 vocode_and_score() {
     local set vocoder=$1/results/model.loss.best
     made_by 6 "$vocoder"
-    synthesize "$(tts_dir)" --vocoder "$vocoder"
+    synthesize "$tts_dir" --vocoder "$vocoder"
     require_listener
     for set in $recog_set; do
         asrkit vocode --model "$vocoder" "data/$set" "data/${set}_rebuilt"

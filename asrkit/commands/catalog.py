@@ -71,7 +71,7 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
         "gather": ("inference", "merge and score the results of asr-recog jobs (score_sclite.sh)"),
         "states": ("inference", "store a model's inner states as features, for the cycle's reward"),
         "launch": ("recipes", "run a command through a launcher, and show its log"),
-        "recipe": ("recipes", "work out names and paths for the stages of run.sh"),
+        "recipe": ("recipes", "run the parts of run.sh that are written in Python"),
     },
 }
 COMMANDS = {name: entry for group in GROUPS.values() for name, entry in group.items()}

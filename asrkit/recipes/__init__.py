@@ -1,1 +1,1 @@
-"""What starts a recipe outside the checkout, and suits it to its data."""
+"""The Python side of recipes: studies, a user's own data, suggestions, and ESPnet1's recipes."""

@@ -11,28 +11,26 @@ import pytest
 
 from asrkit.bin.main import main
 from asrkit.commands.agreement import training_source
-from asrkit.commands.recipes import recipe
+from asrkit.commands.recipes.recipe_start import check_start
 from asrkit.errors import UserError
 from asrkit.provenance.ledger import Ledger, write_for_bytes
+from asrkit.recipes.recipe import Recipe
+from asrkit.recipes.stage_options import record_options
 from asrkit.stored.made_from import Record, Source
 from tests.helpers import ROOT, run
 
-
-@pytest.fixture(scope="module")
-def defaults():
-    """The template's variables, as the shell hands them to Python."""
-    script = """. utils/asr_stages.sh; . utils/own_data.sh
-        eval "$(grep '^[a-z_]*=.* # ' utils/template/run.sh)"
-        for name in $(variables_in utils/{template/run,own_data,asr_defaults}.sh); do
-            echo "$name=${!name}"
-        done"""
-    lines = subprocess.check_output(["bash", "-c", script], cwd=ROOT, text=True).splitlines()
-    sets = {"train_set": "train", "train_dev": "dev", "recog_set": "dev test"}
-    return dict(line.split("=", 1) for line in lines) | sets
+# The template's variables, as the shell hands them to Python.
+HAND_OVER = """. utils/asr_stages.sh; . utils/own_data.sh
+data= dev_data= test_data= text= normalize=
+. ./edited.sh; . utils/parse_options.sh; note_what_was_asked
+train_set=train train_dev=dev recog_set="dev test"
+settle_variables; name_outputs
+asrkit() { cat; }; in_python
+"""
 
 
 @pytest.fixture
-def stages(defaults, tmp_path, monkeypatch):
+def stages(tmp_path, monkeypatch):
     """Stands in for run.sh, in a recipe whose stages have left only their directories."""
     monkeypatch.chdir(tmp_path)
     for name in ("data/train", "data/train_tts", "dump/train_sp/deltafalse", "conf"):
@@ -50,22 +48,18 @@ def stages(defaults, tmp_path, monkeypatch):
     Path("conf/train.yaml").write_text("lr: 1")
 
     class Stages:
-        def words(self, edited, flags):
-            values = defaults | edited | flags
-            asked = [f"asked:{name}={value}" for name, value in values.items()]
-            return [
-                *(f"{k}={v}" for k, v in values.items()),
-                *asked,
-                *map("given:{}".format, flags),
-            ]
+        def recipe(self, edited, flags):
+            Path("edited.sh").write_text("".join(f"{k}={v}\n" for k, v in (edited or {}).items()))
+            words = [str(word) for name, value in flags.items() for word in (f"--{name}", value)]
+            return Recipe.read(subprocess.check_output(["bash", "-c", HAND_OVER, "run.sh", *words]))
 
         def finish(self, stage, edited=None, **flags):
-            recipe.finished(str(stage), *self.words(edited or {}, flags))
+            record_options(self.recipe(edited, flags), stage)
 
         def start(self, stage, edited=None, **flags):
             """What it is refused with, if anything."""
             try:
-                recipe.names(*self.words(edited or {}, flags | {"stage": stage}))
+                check_start(self.recipe(edited, flags | {"stage": stage}))
             except UserError as error:
                 return str(error)
             return ""

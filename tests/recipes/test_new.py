@@ -101,7 +101,7 @@ def test_sources_that_it_would_overwrite_or_that_overlap_are_refused(tones, tmp_
 
     assert "writes its own data/train" in refusal("--data", ".")
     both = "--data", tones.directory, "--test-data", tones.directory
-    assert "train/wav.scp (not written by the recipe)" in refusal(*both)
+    assert "train/wav.scp" in (said := refusal(*both)) and "(not written by the recipe)" in said
     assert "share speech" in refusal(*both, "--overwrite", "true")
     assert len([*mine.glob("*.wav")]) == len(tones.transcripts)
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -71,6 +72,76 @@ def test_a_machines_gpu_is_used_without_asking(recipe, flags, training, decoding
     (recipe / "run.sh").write_text(script)
     said = said_by(recipe, "--stage", 4, "--stop-stage", 5, *flags.split())
     assert f"launch --cmd {training} " in said and f"decode --cmd {decoding} " in said
+
+
+def test_the_machine_is_asked_for_its_gpus(recipe):
+    (recipe / "run.sh").write_text(
+        RUN_SH.replace("start_recipe", "nvidia-smi() { :; }\nstart_recipe")
+    )
+    assert re.search(r"launch --cmd run.pl --gpu [01] ", said_by(recipe, "--stage", 4))
+
+
+def test_no_shell_is_evaluated_and_none_is_sourced_that_a_command_wrote():
+    scripts = [
+        *ROOT.glob("utils/**/*.sh"),
+        *ROOT.glob("egs/*/*/*.sh"),
+        *ROOT.glob("egs/*/*/local/*.sh"),
+    ]
+    assert len(scripts) > 50
+    for script in scripts:
+        code = re.sub(r"(?m)(^|\s)#.*", "", script.read_text())
+        assert not re.search(r"\beval\s", code), script
+        for sourced in re.findall(r"(?m)(?:^|then|do|[;&|{])\s*(?:\.|source) +(.*)", code):
+            assert re.search(r"\.sh\b|_options_word", sourced), (script, sourced)
+
+
+def test_a_study_follows_the_functions_and_variables_of_run_sh(recipe):
+    own = r"""mine=("a  b" '$(touch ran)' $'c\nd' ''); large=$(printf '%200000s' .)
+train_recogniser() {
+    printf '<%s>' "$1" "${mine[@]}" "${#large}" "$(printenv mine large expdir)"
+    exit 7
+}
+run_asr_stages"""
+    (recipe / "run.sh").write_text(RUN_SH.replace("\nrun_asr_stages", f"\n{own}"))
+    said = said_by(recipe, "--unlabeled", "x", "--stage", 7, status=7)
+    assert said.endswith("<exp/asr_control><a  b><$(touch ran)><c\nd><><200000><>")
+
+
+@pytest.mark.parametrize(
+    ("of_the_seed", "continued", "shared"),
+    [
+        ("", "", ""),
+        ("objective: cr_ctc", "", "cr_ctc,"),
+        ("objective: [hybrid, cr_ctc, mine.py:Mine]", "", "cr_ctc,conf/mine.py:Mine,"),
+        ("objective: cr_ctc", "objective: hybrid", ""),
+    ],
+)
+def test_a_method_is_added_to_the_seeds_objective(recipe, of_the_seed, continued, shared):
+    for name, text in {"train.yaml": of_the_seed, "more.yaml": continued, "mine.py": ""}.items():
+        (recipe / "conf" / name).write_text(text)
+    flags = "--unlabeled x --labeller y --other-methods ict --continue-config conf/more.yaml"
+    said = said_by(recipe, *flags.split(), "--stage", 7, "--stop-stage", 8)
+    runs = [line for line in said.splitlines() if "asr_train.py" in line]
+    methods = [[shared + name] for name in ("pseudo_label", "ict", "fixed_labels")]
+    assert [re.findall(r"--objective (\S+)", run) for run in runs] == [[], *methods]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--units phone", "--units takes char, word, bpe or unigram, not 'phone'"),
+        ("--n-average few", "--n-average takes a whole number, not 'few'"),
+        ("--unlabeled x --unpaired-text y", "start different studies"),
+        ("--unlabeled x --other-methods absent", "there is no method 'absent'"),
+        ("--unlabeled x --teacher-method none", "leaves nothing to run"),
+        ("--unlabeled x --label-with-lm true --use-lm false", "needs --use-lm true"),
+        ("--unpaired-text y --on-the-fly true", "needs dumped features"),
+        ("--unpaired-text y --use-wordlm true", "need an LM over char units"),
+    ],
+)
+def test_what_would_stop_a_later_stage_is_refused_before_the_first(recipe, flags, cause):
+    said = said_by(recipe, "--stage", 1, *flags.split(), status=1)
+    assert cause in said and "== stage" not in said
 
 
 def test_a_second_run_of_a_stage_is_named(recipe):

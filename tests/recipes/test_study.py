@@ -5,7 +5,11 @@ import shutil
 
 import pytest
 
-from asrkit.commands.recipes.study_methods import require_only_a_method
+from asrkit.commands.recipes.study_methods import (
+    METHOD_PREFIXES,
+    options_of_the_control,
+    require_only_a_method,
+)
 from asrkit.errors import UserError
 from asrkit.weights.files import load_weights
 from tests.helpers import ROOT, assert_identical, read_log
@@ -61,6 +65,8 @@ def test_each_method_at_weight_0_ties_with_the_control(recipe):
     for name in ("teacher", "mean_teacher", "ict", "cycle"):
         assert_identical(load_weights(results(name) / "teacher.val3.avg.best"), control)
         assert hypotheses(name) == hypotheses("control") != []
+    for name in ("control", "teacher", "cycle", "oracle"):
+        assert "cr_ctc" in json.loads((results(name) / "model.json").read_text())[2]["objective"]
     for name in ("mean_teacher", "ict", "oracle"):
         assert (
             json.loads((results(name) / "model.json").read_text())[2]["unlabeled_batch_size"] == 5
@@ -78,6 +84,17 @@ def test_a_methods_config_cannot_set_what_the_runs_share(tmp_path, line):
     (config := tmp_path / "ict.yaml").write_text(f"objective: ict\n{line}")
     with pytest.raises(UserError, match=f"ict.yaml:2: .*'{line.split(':')[0]}'.*--continue-config"):
         require_only_a_method(config)
+
+
+def test_a_methods_config_cannot_set_the_seeds_cr_ctc(tmp_path):
+    (config := tmp_path / "mine.yaml").write_text("{objective: cr_ctc, cr-ctc-weight: 1}")
+    require_only_a_method(config)
+    with pytest.raises(UserError, match="'cr-ctc-weight' is no part of a method"):
+        require_only_a_method(config, ["cr_ctc"])
+
+
+def test_no_shared_option_is_taken_for_a_methods_by_its_name():
+    assert not [n for n in options_of_the_control(["cr_ctc"]) if n.startswith(METHOD_PREFIXES)]
 
 
 def test_the_recipes_own_methods_set_nothing_shared():

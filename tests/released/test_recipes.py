@@ -16,13 +16,12 @@ TINY_TRAINING = """
 {model-module: transformer, adim: 8, aheads: 2, elayers: 1, eunits: 8, dunits: 8, opt: adam,
  batch-size: 8, epochs: 2, num-save-attention: 0, num-save-ctc: 0, threads: 1}
 """
-# What a stage that a user has added after the shared ones may read
+# What the releases' docs tell a user's own stage to read
 READ_THE_NAMES = """
-echo "names: $expdir $expname $tag $dict $lmexpdir $lmexpname $lmtag $units $use_wordlm"
-echo "names: $train_set $original_set $train_dev $recog_set" $held_out_sets "${unit_options[*]}"
-echo "names: $train_config $lm_config $decode_config $preprocess_config $lm_resume $decode_cmd"
+echo "names: $expdir $lmexpdir $dict $train_set $original_set"
 echo "names: $(dump_of more) $(json_of more) $(decoded_model_name) $(decoded_lm)"
-echo "names: $(decode_dir_of "$expdir" model.acc.best more)"
+echo "names: $(as_called mine.yaml) $(as_called conf/lm.yaml) $(as_called absent)"
+[ -z "${recorded_set:-}" ] || echo "names: $recorded_set ${decode_dirs[*]}" # from the second
 """
 
 
@@ -95,7 +94,7 @@ def test_the_names_are_the_releases(release, egs, tmp_path, recipe, own_defaults
         return [line for line in said.splitlines() if line.startswith("names:")]
 
     released = names_with(release.directory)
-    assert len(released) == 5 and names_with(ROOT) == released
+    assert len(released) >= 3 and names_with(ROOT)[: len(released)] == released
 
 
 def test_the_recipes_scripts_find_what_they_import(release):

@@ -1,57 +1,99 @@
 """What a recipe checks before its first shared stage."""
 
+import logging
+import re
 from pathlib import Path
 
 from asrkit.commands.agreement import require_made_with, training_source
-from asrkit.commands.recipes.stage_options import (
-    Asked,
-    data_directories,
-    later_products,
-    require_same_options,
-)
-from asrkit.commands.recipes.stage_trainings import require_trained_as_asked
+from asrkit.commands.steps import table_sources
 from asrkit.errors import UserError
 from asrkit.provenance.ledger import Ledger, refuse_stale
 from asrkit.provenance.relocation import follow_move
-from asrkit.recipes.layout import Layout
-from asrkit.stored.made_from import Source
+from asrkit.recipes.recipe import DECODING, Recipe
+from asrkit.recipes.stage_options import require_same_options
+from asrkit.recipes.stage_trainings import require_trained_as_asked
+from asrkit.recipes.study import Study
+from asrkit.stored.made_from import Record, Source, read_record, record_path, write_record
 
-_FEATURES, _DECODING, _PACKING = 1, 5, 11
+logger = logging.getLogger(__name__)
+_FEATURES, _LISTINGS, _PACKING = 1, 2, 11
+_PLACES = ("wav.scp", "segments", "reco2file_and_channel")
+_PART_OF_DEV = re.compile(r"(?<![a-z])(dev|val|valid)(?![a-z])")  # as LibriSpeech's dev_clean
 
 
-def take_up(layout: Layout, asked: Asked, stage: int, stop_stage: int) -> None:
-    """Follow the recipe to where it now is, and check what the stages before `stage` made.
+def check_start(recipe: Recipe) -> None:
+    """Follow the recipe to where it now is, and check what the stages before its first made.
 
     Each command checks its own input too, but a test set is only read after hours of training.
     """
-    for own in filter(None, (layout.variables.word_ngram, layout.variables.word_list)):
-        if stop_stage >= _DECODING and not Path(own).is_file():
+    if (study := Study(recipe)).has_data:
+        study.require_possible()
+    for own in filter(None, (recipe["word_ngram"], recipe["word_list"])):
+        if recipe.number("stop_stage") >= DECODING and not Path(own).is_file():
             raise UserError("there is no such file to decode with", where=own)
-    dumpdir = Path(layout.variables.dumpdir)
+    dumpdir = Path(recipe["dumpdir"])
     dumps = [] if dumpdir.is_absolute() else dumpdir.glob("*/*/")
     follow_move([*Path("fbank").glob("*/"), *dumps], [*Path("data").glob("*/")])
-    if not _FEATURES <= stage <= _PACKING:
-        return
-    ledger, first = Ledger(), data_directories(layout.recorded_set, asked)
-    products = [first, *later_products(layout, with_lms=stop_stage >= _DECODING)]
-    require_same_options((each for each in products if each.stage < stage), asked, ledger)
-    _require_fresh(layout, stage, stop_stage, ledger)
-    require_trained_as_asked(layout, asked, stage, stop_stage, ledger)
+    ledger = Ledger()
+    if _FEATURES <= recipe.number("stage") <= _PACKING:
+        require_same_options(recipe, ledger)
+        _require_fresh(recipe, ledger)
+        require_trained_as_asked(recipe, ledger)
+    _require_no_leaks(recipe, ledger)
 
 
-def _require_fresh(layout: Layout, stage: int, stop_stage: int, ledger: Ledger) -> None:
-    sets = [layout.train_set, *layout.held_out_sets.split()]
-    features = [Path(layout.dump_of(name), "feats.scp").absolute() for name in sets]
-    listings = [Path(layout.json_of(name)) for name in sets]
-    texts = [Path("data", name, "text") for name in (layout.recorded_set, *sets[1:])]
-    made = texts if stage == _FEATURES else (*texts, *features, *listings)
+def _require_fresh(recipe: Recipe, ledger: Ledger) -> None:
+    stage, held_out = recipe.number("stage"), recipe["held_out_sets"].split()
+    made = [Path("data", name, "text") for name in (recipe["recorded_set"], *held_out)]
+    listings = [Path(recipe.ask("json_of", name)) for name in (recipe["train_set"], *held_out)]
+    features = [listing.with_name("feats.scp").absolute() for listing in listings]
+    if stage > _FEATURES:
+        made += [*features, *listings]
     inputs = [Source("input", path) for path in made]
-    if stage > _FEATURES and stop_stage >= _DECODING:
-        inputs.append(training_source("model", Path(layout.expdir, "results")))
-        if layout.variables.use_lm:
-            inputs.append(training_source("rnnlm", Path(layout.lmexpdir)))
+    if stage > _FEATURES and recipe.number("stop_stage") >= DECODING:
+        inputs.append(training_source("model", Path(recipe["expdir"], "results")))
+        if recipe.is_on("use_lm"):
+            inputs.append(training_source("rnnlm", Path(recipe["lmexpdir"])))
     found = ledger.stale(inputs)
     refuse_stale([each for each in found if each.is_binding and each.record.stage in range(stage)])
-    if stage > _FEATURES and (config := Path(layout.variables.fbank_config)).is_file():
-        sample = Path("fbank", f"{layout.original_set}_sample", "feats.scp").absolute()
-        require_made_with(config, sample if layout.variables.on_the_fly else features[0], ledger)
+    if stage > _FEATURES and (config := Path(recipe["fbank_config"])).is_file():
+        sample = Path(recipe["fbank_sample"], "feats.scp").absolute()
+        require_made_with(config, sample if recipe.is_on("on_the_fly") else features[0], ledger)
+
+
+def _require_no_leaks(recipe: Recipe, ledger: Ledger) -> None:
+    """Refuse speech of dev or test in another set.
+
+    After stage 2 the same tables are not checked again: each stage then notices changed audio.
+    """
+    sets = _sets_by_role(recipe)
+    if sum(map(bool, sets.values())) < 2:
+        return
+    tables = [s for paths in sets.values() for path in paths for s in table_sources(path, *_PLACES)]
+    sources = ledger.with_digests(tables)
+    roles = {role: [*map(str, paths)] for role, paths in sets.items()}
+    anchor = Path("exp", "no_leaks." + recipe["recorded_set"].replace("/", "_")).absolute()
+    passed = read_record(anchor) if recipe.number("stage") > _LISTINGS else None
+    digests = [source.digest for source in sources]
+    if passed and passed.settings == roles and [s.digest for s in passed.sources] == digests:
+        return
+    from asrkit.commands.data.leaks import Sets, require_no_leaks  # slow to import
+
+    record_path(anchor).unlink(missing_ok=True)
+    require_no_leaks(Sets(**sets))
+    logger.info("No speech is shared between the training, dev and test sets.")
+    write_record(anchor, Record("recipe", None, sources, roles))
+
+
+def _sets_by_role(recipe: Recipe) -> dict[str, tuple[Path, ...]]:
+    """The data directories that exist. One that is missing is named by the stage that needs it."""
+    extra = filter(None, (recipe[name] for name in ("unlabeled", "unpaired_speech", "oracle")))
+    sets = {"train": [f"data/{recipe['recorded_set']}", *extra], "dev": [], "test": []}
+    for name in recipe["held_out_sets"].split():
+        if name not in (recipe["recorded_set"], recipe["train_set"]):  # which hides nothing
+            is_dev = name == recipe["train_dev"] or _PART_OF_DEV.search(name)
+            sets["dev" if is_dev else "test"].append(f"data/{name}")
+    return {
+        role: tuple(Path(path) for path in paths if Path(path, "wav.scp").exists())
+        for role, paths in sets.items()
+    }

@@ -62,8 +62,8 @@ def write_suggestions(data_dir: Path, out_dir: Path, decided: Decided) -> None:
         f"{name}.yaml": _HEADING + yaml.safe_dump(config, sort_keys=False)
         for name, config in suggested.configs().items()
     }
-    defaults = (f': "${{{name}:={value}}}"\n' for name, value in suggested.variables().items())
-    texts["variables.conf"] = "".join(defaults)
+    choices = suggested.variables().items()
+    texts["variables.conf"] = "".join(f"{name}={value}\n" for name, value in choices)
     write_together({out_dir / name: text.encode() for name, text in texts.items()})
     units = "the model's own" if suggested.has_decoder else suggested.units
     logger.info("%.1f minutes to train on, in %s units", suggested.seconds / 60, units)

@@ -11,12 +11,8 @@ pinned_checksum=content:8b0b944302bdb16cd2bb7a270ba951f6851ebf772b6752420fbce95b
 
 # fetch_and_prepare_an4 SPLIT: full, semi, cycle or unpaired, as prepare_data.py describes.
 fetch_and_prepare_an4() {
-    local corpus elsewhere checksum=''
-    corpus=$(as_called "$datadir")/an4
-    elsewhere=$(as_called "${ASRKIT_CORPORA:-$datadir}")/an4
-    if [ ! -d "$corpus" ] && [ -d "$elsewhere" ]; then
-        corpus=$elsewhere
-    fi
+    local corpus checksum=''
+    corpus=$(corpus_folder "$datadir" an4)
     if in_stage -1 "download"; then
         if [ "$data_url" = "$pinned_url" ]; then checksum=$pinned_checksum; fi
         asrkit download --checksum "$checksum" "$data_url" "$corpus"

@@ -8,8 +8,7 @@ openslr_url=$data_url
 # A copy that is already here is used as it is, even if it lacks some dev or test parts.
 fetch_and_prepare_librispeech() {
     local part copy
-    copy=$(as_called "$datadir")/LibriSpeech
-    [ -d "$copy" ] || copy=$(as_called "${ASRKIT_CORPORA:-$datadir}")/LibriSpeech
+    copy=$(corpus_folder "$datadir" LibriSpeech)
     if [ -d "$copy" ]; then
         dev_parts=$(parts_present "$dev_parts") test_parts=$(parts_present "$test_parts")
     fi

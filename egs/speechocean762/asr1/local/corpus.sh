@@ -6,12 +6,8 @@ data_url=https://www.openslr.org/resources/101/speechocean762.tar.gz # the corpu
 data_checksum= # what that download must match, as in md5:DIGITS
 
 fetch_and_prepare_speechocean762() {
-    local corpus elsewhere
-    corpus=$(as_called "$datadir")/speechocean762
-    elsewhere=$(as_called "${ASRKIT_CORPORA:-$datadir}")/speechocean762
-    if [ ! -d "$corpus" ] && [ -d "$elsewhere" ]; then
-        corpus=$elsewhere
-    fi
+    local corpus
+    corpus=$(corpus_folder "$datadir" speechocean762)
     if in_stage -1 "download"; then
         asrkit download --checksum "$data_checksum" "$data_url" "$corpus"
     fi

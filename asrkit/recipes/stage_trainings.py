@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from asrkit.commands.recipes.stage_options import Asked, contradiction
 from asrkit.files import read_json
 from asrkit.provenance.digests import differ
 from asrkit.provenance.ledger import Ledger, refuse, shown, start_from
-from asrkit.recipes.layout import Layout
+from asrkit.recipes.recipe import DECODING, Recipe
+from asrkit.recipes.stage_options import Asked, contradiction
 from asrkit.recipes.study import Study
 from asrkit.stored.made_from import Source
 from asrkit.stored.model_json import FILE_NAME
 
-_DECODING, _FIRST_STUDY_RUN = 5, 7
+_FIRST_STUDY_RUN = 7
 _RECOGNISER = {"config": "train_config", "preprocess_conf": "preprocess_config"}
 _SEED = {"seed": "seed", "minibatches": "N"}
 _LENGTH_AND_START = {"epochs": "epochs", "pretrained_model": "pretrained"}
@@ -30,10 +30,10 @@ class _Training:
     settings: Mapping[str, str] = field(default_factory=dict)
 
 
-def require_trained_as_asked(
-    layout: Layout, asked: Asked, stage: int, stop_stage: int, ledger: Ledger
-) -> None:
-    for training in _trainings(layout, stage, stop_stage):
+def require_trained_as_asked(recipe: Recipe, ledger: Ledger) -> None:
+    """Refuse a model of an earlier stage that was trained with other configs or options."""
+    asked, stage = Asked.of(recipe), recipe.number("stage")
+    for training in _trainings(recipe, stage, recipe.number("stop_stage")):
         description = (training.results / FILE_NAME).absolute()
         record = ledger.record_of(description)
         if not (record and description.is_file() and record.stage in range(stage)):
@@ -47,7 +47,7 @@ def require_trained_as_asked(
         read = {s.role: s for s in record.sources if s.kind == "config" and not s.binding}
         for role in {**read, **training.configs}:
             variable = training.configs.get(role, "")
-            config = getattr(layout.variables, variable) if variable else ""
+            config = recipe[variable] if variable else ""
             if variable in asked.given:
                 cause = _other_config(read.get(role), config, description, ledger)
             else:
@@ -56,26 +56,25 @@ def require_trained_as_asked(
                 refuse(cause, start_from(record.stage))
 
 
-def _trainings(layout: Layout, stage: int, stop_stage: int) -> Iterator[_Training]:
-    variables, results = layout.variables, Path(layout.expdir, "results")
-    if variables.use_lm and stop_stage >= _DECODING:
-        yield _Training(Path(layout.lmexpdir), {"config": "lm_config"})
-    yield _Training(Path(layout.vocoder_dir(), "results"), {"config": "vocoder_config"})
-    if (tts := Path(layout.tts_dir(), "results")) != results or _is_tts(tts):
+def _trainings(recipe: Recipe, stage: int, stop_stage: int) -> Iterator[_Training]:
+    study, results = Study(recipe), Path(recipe["expdir"], "results")
+    if recipe.is_on("use_lm") and stop_stage >= DECODING:
+        yield _Training(Path(recipe["lmexpdir"]), {"config": "lm_config"})
+    yield _Training(Path(recipe["vocoder_dir"], "results"), {"config": "vocoder_config"})
+    if (tts := Path(recipe["tts_dir"], "results")) != results or _is_tts(tts):
         yield _Training(tts, {"config": "tts_config"})
         if tts == results:
             return
-    has_study = variables.unlabeled or variables.has_unpaired_data
-    if not has_study or stop_stage < _FIRST_STUDY_RUN:
+    if not study.has_data or stop_stage < _FIRST_STUDY_RUN:
         yield _Training(results, _RECOGNISER, _SEED | _LENGTH_AND_START)
         return
     # A study's runs read the seed model's options too, so they may be given others.
-    if stage == _DECODING:
+    if stage == DECODING:
         yield _Training(results, _RECOGNISER)
-    study, continued = Study(layout), _RECOGNISER | {"config2": "continue_config"}
-    for run in ("control", *study.study_runs, *(["oracle"] if variables.oracle else [])):
+    continued = _RECOGNISER | {"config2": "continue_config"}
+    for run in study.runs:
         own = {"config3": "oracle_config"} if run == "oracle" else {}
-        yield _Training(Path(study.study_dir(run), "results"), continued | own, _SEED)
+        yield _Training(Path(study.directory(run), "results"), continued | own, _SEED)
 
 
 def _is_tts(results: Path) -> bool:

@@ -2,20 +2,19 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from asrkit.config.paths import locate
 from asrkit.provenance.digests import differ
 from asrkit.provenance.ledger import Ledger, refuse, shown, start_from
-from asrkit.recipes.layout import Layout
-from asrkit.recipes.stages import utils_directory
+from asrkit.recipes.own_data import IMPORT_OPTIONS, SPLITS
+from asrkit.recipes.recipe import DECODING, Recipe
+from asrkit.recipes.study import Study
 from asrkit.stored.made_from import Record, Source, read_record, write_record
 
 _OF_A_CORPUS = ("normalize", "train_parts", "datadir")
-_OF_THE_TEMPLATE = ("data", "dev_data", "test_data", "skip_bad")
-_OF_COLUMNS = ("audio_column", "text_column", "speaker_column")
+_OF_OWN_DATA = ("data", "dev_data", "test_data", "split_by", *SPLITS.values(), *IMPORT_OPTIONS)
 _OF_VOICES = ("commands", "spoken_copies", "voices", "speak_config")
 _OF_LABELS = ("labeller", "label_share")
 _OF_UNPAIRED_DATA = ("unlabeled", "unpaired_speech", "unpaired_text")
@@ -32,29 +31,30 @@ _IN_NO_COMMANDS_RECORD = ("unlabeled", "speak_config")
 class Asked:
     """run.sh's variables as they were once its options had been parsed."""
 
+    recipe: Recipe
     values: Mapping[str, str]
     given: frozenset[str]  # by a flag or in --config, and so not by run.sh's own default
 
     @classmethod
-    def read(cls, words: Mapping[str, str]) -> "Asked":
-        """From the `asked:NAME` and the `given:NAME` of utils/recipe.sh."""
-        values = {k.removeprefix("asked:"): v for k, v in words.items() if k.startswith("asked:")}
-        given = {k.removeprefix("given:") for k in words if k.startswith("given:")}
+    def of(cls, recipe: Recipe) -> "Asked":
+        names = (name for name in recipe.variables if name.startswith("asked_"))
+        values = {name.removeprefix("asked_"): recipe[name] for name in names}
+        given = set(recipe["given_variables"].split())
         if "dev_data" in values and "text" in values:  # the template has two names for it
             values["text"] = values["text"] or values["lm_text"]
             given |= {"text"} if "lm_text" in given else set()
             del values["lm_text"]
-        return cls(values, frozenset(given))
+        return cls(recipe, values, frozenset(given))
 
     def path_of(self, name: str) -> Path | None:
-        value = self.values[name] if name in _PATHS else ""
-        return (
-            Path(os.path.abspath(locate(value, is_imported=name in _IMPORTED))) if value else None
-        )
+        if not (name in _PATHS and self.values[name]):
+            return None
+        find = "from_caller" if name in _IMPORTED else "as_called"
+        return Path(os.path.abspath(self.recipe.ask(find, self.values[name])))
 
 
 @dataclass(frozen=True)
-class Product:
+class _Product:
     """Something that a stage makes, and the variables that decide it but are not in its name."""
 
     stage: int
@@ -68,56 +68,28 @@ class Product:
         return (self.directory / f"stage{self.stage}{self.variant}").absolute()
 
 
-def data_directories(train_set: str, asked: Asked) -> Product:
-    names, values = [*_OF_A_CORPUS], asked.values
-    if "dev_data" in values:
-        script = (utils_directory() / "own_data.sh").read_text(encoding="utf-8")
-        own = set(re.findall(r"(?m)^(\w+)=", script)) - {"allow_commands", "language"}
-        names += [*_OF_THE_TEMPLATE, *_OF_COLUMNS, *sorted(own)]
-        names += () if values.get("data") else _OF_VOICES
-        if not (Path("data/all/text").exists() or values["unlabeled"]):
-            names += _OF_LABELS
-        if re.search("lower|upper|numbers", values.get("normalize", "")):
-            names.append("language")
-    return Product(0, Path("data", train_set), names)
-
-
-def later_products(layout: Layout, with_lms: bool = True) -> Iterator[Product]:
-    variables, dump = layout.variables, Path(layout.dump_of(layout.train_set))
-    if variables.adds_synthetic_speech:
-        spoken = (*_OF_VOICES, "new_words", "spoken_transcripts")
-        yield Product(1, Path("data", layout.original_set), spoken)
-    is_dumped = layout.input_kind != "sound"
-    if is_dumped:
-        yield Product(1, dump, ["speed_perturb"])
-    yield Product(
-        2, dump, ["nlsyms", *([] if is_dumped else ["speed_perturb"])], layout.unit_suffix
-    )
-    if variables.use_lm and with_lms:
-        words = ["lm_vocabsize"] if variables.use_wordlm else []
-        yield Product(3, Path(layout.lmexpdir), ["text", "lm_text", *words])
-    if layout.estimated_ngram and with_lms:
-        ngram = Path(layout.estimated_ngram)
-        yield Product(3, ngram.parent, ["text", "lm_text"], f"_{variables.word_ngram_order}gram")
-    if variables.unlabeled or variables.unpaired_speech:
-        extra = Path(layout.dump_of("unlabeled" if variables.unlabeled else "unpaired"))
-        yield Product(6, extra, (*_OF_UNPAIRED_DATA, *_OF_LABELS), layout.unit_suffix)
-
-
-def record_options(products: Iterable[Product], asked: Asked) -> None:
-    ledger = Ledger()
-    for product in (each for each in products if each.directory.is_dir()):
+def record_options(recipe: Recipe, stage: int) -> None:
+    """Record the options that a stage has run with, beside each thing that it has made."""
+    asked, ledger = Asked.of(recipe), Ledger()
+    for product in _later_products(recipe) if stage else [_data_directories(asked)]:
+        if product.stage != stage or not product.directory.is_dir():
+            continue
         values = {name: asked.values[name] for name in product.variables if name in asked.values}
         paths = {name: path for name in values if (path := asked.path_of(name))}
         sources = ledger.with_digests(_source(name, path) for name, path in paths.items())
         settings = {"values": values, "given": sorted(asked.given & values.keys())}
-        write_record(product.anchor, Record("recipe", product.stage, sources, settings))
+        write_record(product.anchor, Record("recipe", stage, sources, settings))
 
 
-def require_same_options(products: Iterable[Product], asked: Asked, ledger: Ledger) -> None:
-    """A flag may be left out. One that is given, or a default that was edited, must agree."""
-    for product in products:
-        if not (record := read_record(product.anchor)):
+def require_same_options(recipe: Recipe, ledger: Ledger) -> None:
+    """Refuse an option that contradicts what a stage before the first to run was given.
+
+    A flag may be left out. One that is given, or a default that was edited, must agree.
+    """
+    asked = Asked.of(recipe)
+    later = _later_products(recipe, with_lms=recipe.number("stop_stage") >= DECODING)
+    for product in (_data_directories(asked), *later):
+        if product.stage >= recipe.number("stage") or not (record := read_record(product.anchor)):
             continue
         sources = {source.role: source for source in record.sources}
         for name, then in record.settings["values"].items():
@@ -138,6 +110,40 @@ def contradiction(stage: int, name: str, then: object, now: object) -> str:
     flag = "--" + name.replace("_", "-")
     was = f"with {flag} '{then}'" if then != "" else f"without {flag}"
     return f"stage {stage} ran {was}, so {flag} '{now}' would have no effect"
+
+
+def _data_directories(asked: Asked) -> _Product:
+    names, values = [*_OF_A_CORPUS], asked.values
+    if "dev_data" in values:
+        names += _OF_OWN_DATA
+        names += () if values.get("data") else _OF_VOICES
+        if not (Path("data/all/text").exists() or values["unlabeled"]):
+            names += _OF_LABELS
+        if re.search("lower|upper|numbers", values.get("normalize", "")):
+            names.append("language")
+    train_set = asked.recipe.get("recorded_set", asked.recipe["train_set"])
+    return _Product(0, Path("data", train_set), names)
+
+
+def _later_products(recipe: Recipe, with_lms: bool = True) -> Iterator[_Product]:
+    dump, suffix = Path(recipe.ask("dump_of", recipe["train_set"])), recipe["unit_suffix"]
+    if recipe["original_set"] != recipe["recorded_set"]:
+        spoken = (*_OF_VOICES, "new_words", "spoken_transcripts")
+        yield _Product(1, Path("data", recipe["original_set"]), spoken)
+    if recipe["input_kind"] == "sound":
+        yield _Product(2, dump, ["nlsyms", "speed_perturb"], suffix)
+    else:
+        yield _Product(1, dump, ["speed_perturb"])
+        yield _Product(2, dump, ["nlsyms"], suffix)
+    if recipe.is_on("use_lm") and with_lms:
+        words = ["lm_vocabsize"] if recipe.is_on("use_wordlm") else []
+        yield _Product(3, Path(recipe["lmexpdir"]), ["text", "lm_text", *words])
+    if recipe["estimated_ngram"] and with_lms:
+        folder, order = Path(recipe["estimated_ngram"]).parent, recipe["word_ngram_order"]
+        yield _Product(3, folder, ["text", "lm_text"], f"_{order}gram")
+    if (study := Study(recipe)).speech:
+        extra = Path(recipe.ask("dump_of", study.speech_set))
+        yield _Product(6, extra, (*_OF_UNPAIRED_DATA, *_OF_LABELS), suffix)
 
 
 def _source(name: str, path: Path) -> Source:

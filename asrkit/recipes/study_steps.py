@@ -1,0 +1,222 @@
+"""The steps of a study, which utils/study_stages.sh runs as stages 6 to 11.
+
+A run is the seed's recipe with a few variables changed, so it is trained, decoded and packed by the
+shell functions of stages 4 to 6.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from asrkit.formats.training_log import read_log
+from asrkit.recipes import cycle
+from asrkit.recipes.recipe import Recipe
+from asrkit.recipes.stage_options import record_options
+from asrkit.recipes.study import Study
+from asrkit.recipes.verdict import fewest_errors
+
+
+def prepare_data(study: Study) -> None:
+    seed = study.seed
+    if study.speech:
+        _dump(seed, study.speech, study.speech_set)
+    if "labelled" in study.methods:
+        like = "--normalize-like", f"data/{seed['original_set']}"
+        seed.run("label", seed["labeller"], study.speech, "data/labelled", *like)
+        _dump(seed, "data/labelled", "labelled")
+    if seed["unpaired_text"]:
+        cycle.prepare_text(seed)
+    record_options(seed, 6)
+
+
+def train_control(study: Study) -> None:
+    _train(study, "control")
+
+
+def train_methods(study: Study) -> None:
+    seed = study.seed
+    for run in study.methods:
+        if run == "labelled":
+            options = _other_speech(study, run)
+        elif study.is_cycle(run):
+            if seed["unlabeled"]:  # otherwise the TTS has a stage of its own
+                cycle.train_tts(study)
+            options = ["--config3", study.config_of(run), *cycle.training_options(study, run)]
+        else:
+            options = ["--config3", study.config_of(run), *_other_speech(study, "unlabeled")]
+            if study.labels_with_lm(run):
+                options += ["--pseudo-label-lm", seed.ask("decoded_lm")]
+        _train(study, run, "--objective", study.objective_of(run), *options)
+
+
+def train_oracle(study: Study) -> None:
+    """Train with the true transcripts in place of labels, for just as many updates."""
+    seed, log = study.seed, Path(study.directory("control"), "results", "log")
+    seed.run("made_by", 7, log)
+    updates, transcribed = _latest("iteration", log), f"data/{seed['original_set']}/text"
+    others = "--utt-list", transcribed, "--exclude", "true"
+    seed.run("asrkit", "data", "subset", *others, seed["oracle"], "data/revealed")
+    _dump(seed, "data/revealed", "oracle")
+    options = ["--objective", study.objective_of("oracle"), *_other_speech(study, "oracle")]
+    options += ["--config3", seed["oracle_config"], "--max-updates", updates, "--epochs", updates]
+    _train(study, "oracle", *options)
+
+
+def compare(study: Study) -> None:
+    """Decode every run, and print one table of them and the seed."""
+    seed = study.seed
+    seed.run("made_by", 5, *_decode_dirs(seed))
+    further = _decode_further(seed)
+    directories = [*_decode_dirs(seed), *further.values()]
+    for run in study.runs:
+        model = _model(study, run)
+        if not _is_cleared(model):
+            _average(study, run)
+        model.run("decode_sets")
+        directories += [*_decode_dirs(model), *_decode_further(model).values()]
+    sets = seed["recog_set"].split()
+    columns = " ".join([*sets, *(f"{sets[-1]}+{name}" for name in further)])
+    options = ["--sets", columns, "--tested", sets[-1], "--control", study.directory("control")]
+    if "oracle" in study.runs:
+        options += ["--oracle", study.directory("oracle")]
+    print()
+    seed.run("asrkit", "compare", *directories, *options)
+
+
+def pack(study: Study) -> None:
+    """Pack all but the oracle, and name the model to ship."""
+    seed, models = study.seed, [_model(study, run) for run in ("control", *study.methods)]
+    seed.run("pack", 5)
+    for model in models:
+        model.run("pack", 10)
+    if not seed.is_on("study_keeps_snapshots"):
+        _clear_snapshots(study)
+    dev, sets = seed["train_dev"], seed["recog_set"].split()
+    if not (devs := [dev] if dev in sets else [name for name in sets if name.startswith("dev")]):
+        print(f"Add {dev} to recog_set to be told which model to ship: a test set must not choose.")
+        return
+    best = fewest_errors(Path(m.ask("decode_dir_of", d)) for m in (seed, *models) for d in devs)
+    print(f"Ship {best}/model, which makes the fewest errors on the dev set.")
+    seed.changed(expdir=str(best)).run("say_how_to_transcribe")
+
+
+STEPS: dict[str, Callable[[Study], None]] = {
+    "data": prepare_data,
+    "control": train_control,
+    "tts": cycle.train_tts,
+    "methods": train_methods,
+    "oracle": train_oracle,
+    "compare": compare,
+    "pack": pack,
+}
+
+
+def _dump(seed: Recipe, data_dir: str, name: str) -> None:
+    """Make a set's data.json, with the statistics and the tokens of the transcribed set."""
+    seed.run("made_by", 0, f"{data_dir}/wav.scp")
+    seed.run("made_by", 2, seed["dict"])
+    if seed["input_kind"] != "sound":
+        seed.run("fbank_of", data_dir, name)
+        seed.run("dump_features", name)
+    seed.run("make_json", data_dir, name)
+
+
+def _other_speech(study: Study, name: str) -> list[str]:
+    """The flags that add a batch of this set to every update."""
+    study.seed.run("made_by", 6, listing := study.seed.ask("json_of", name))
+    limits = {unit: study.batch_limit(unit) for unit in ("size", "bins", "frames_in")}
+    flags = (f"--unlabeled-batch-{unit.replace('_', '-')}={n}" for unit, n in limits.items())
+    return ["--unlabeled-json", listing, *flags]
+
+
+def _train(study: Study, run: str, *options: str) -> None:
+    seed, resume = study.seed, cycle.only_auto(study.seed["resume"])
+    seed.run("made_by", 5, init := _weights(seed))
+    if resume and _is_cleared(_model(study, run)):
+        print(f"{study.directory(run)} is complete. Without --resume it is trained again.")
+        return
+    shared = ["--config2", seed["continue_config"], "--init", init, "--resume", resume]
+    shared += ["--n-average", seed["study_n_average"]]
+    shared += ["--epochs", study.epochs] if study.epochs else []
+    seed.run("train_recogniser", study.directory(run), *shared, *options)
+
+
+def _teachers_mean(study: Study, run: str) -> Recipe:
+    return study.seed.changed(
+        expdir=study.directory(run),
+        recog_model="",
+        recog_part="teacher",
+        n_average=study.seed["study_n_average"],
+        use_valbest_average="true",
+    )
+
+
+def _model(study: Study, run: str) -> Recipe:
+    """The recipe that decodes and packs a run: the mean of its best teachers."""
+    name = _teachers_mean(study, run).ask("averaged_model_name")
+    return study.seed.changed(expdir=study.directory(run), recog_model=name)
+
+
+def _average(study: Study, run: str) -> None:
+    mean = _teachers_mean(study, run)
+    stage = {"control": 7, "oracle": 9}.get(run, 8 if study.seed["unlabeled"] else 9)
+    results = _results(mean)
+    needed = results / "teacher.acc.best", *(_snapshots(mean) or [results / "snapshot.*"])
+    mean.run("made_by", stage, *needed)
+    mean.run("average_model")
+
+
+def _decode_further(model: Recipe) -> dict[str, str]:
+    """Decode the last set in each further way that the table has a column for. Return where."""
+    tested, ways = model.changed(recog_set=model["recog_set"].split()[-1]), {}
+    if model["unpaired_text"]:
+        ways["text"] = cycle.with_extra_lm(tested)
+    if model.is_on("study_scores_last"):  # what someone with no transcripts for dev must take
+        ways["last"] = tested.changed(recog_model="", n_average="1", use_valbest_average="false")
+        if _snapshots(model):
+            ways["last"].run("average_model")
+    for way in ways.values():
+        way.run("decode_sets")
+    return {name: _decode_dirs(way)[0] for name, way in ways.items()}
+
+
+def _clear_snapshots(study: Study) -> None:
+    """With an optimiser's state and a teacher, each is four times the size of the model.
+
+    The seed keeps those that stage 5 reads, or else its last, to be resumed from.
+    """
+    seed, models = study.seed, [_model(study, run) for run in study.runs]
+    needless = [path for model in models if _weights(model).exists() for path in _snapshots(model)]
+    if seed.number("n_average") == 0 and not seed["recog_model"]:
+        last = _latest("snapshot", _results(seed) / "log")
+        needless += [path for path in _snapshots(seed) if path.name != last]
+    for path in needless:
+        path.unlink()
+    print(
+        "Removed the snapshots that are not needed now.",
+        "--study-keeps-snapshots true would keep them.",
+    )
+
+
+def _is_cleared(model: Recipe) -> bool:
+    """Whether stage 11 has removed a run's snapshots, and left their mean."""
+    return not _snapshots(model) and _weights(model).exists()
+
+
+def _results(model: Recipe) -> Path:
+    return Path(model["expdir"], "results")
+
+
+def _weights(model: Recipe) -> Path:
+    return _results(model) / model.ask("decoded_model_name")
+
+
+def _snapshots(model: Recipe) -> list[Path]:
+    return sorted(_results(model).glob("snapshot.*"))
+
+
+def _decode_dirs(model: Recipe) -> list[str]:
+    return [model.ask("decode_dir_of", name) for name in model["recog_set"].split()]
+
+
+def _latest(key: str, log: Path) -> str:
+    return next((str(entry[key]) for entry in reversed(read_log(log)) if key in entry), "")
