@@ -23,7 +23,7 @@ for name in "fcntl resource pwd grp termios tty pty syslog".split():
     sys.modules[name] = None
 for name in '''
     sched_getaffinity sched_setaffinity pread pwrite fork register_at_fork getuid geteuid setsid
-    killpg getpgid mkfifo nice statvfs chown fchmod O_NOFOLLOW O_NONBLOCK O_DIRECTORY
+    sysconf killpg getpgid mkfifo nice statvfs chown fchmod O_NOFOLLOW O_NONBLOCK O_DIRECTORY
 '''.split():
     delattr(os, name)
 on_windows = "SIGABRT SIGFPE SIGILL SIGINT SIGSEGV SIGTERM SIG_DFL SIG_IGN".split()

@@ -8,9 +8,9 @@ from contextlib import closing
 
 import numpy as np
 
-from asrkit.audio import reading
 from asrkit.audio.bandwidth import rate_within
 from asrkit.audio.recording import Recording
+from asrkit.audio.shortfalls import warn_of_shortfalls
 from asrkit.audio.waveforms import join, resample
 from asrkit.errors import UserError, raise_together, some
 from asrkit.features.fbank import Fbank
@@ -41,7 +41,7 @@ def extract(
     `channel` is for those that name none themselves. Unreadable audio is reported at the end,
     all of it together.
     """
-    errors, upsampled, shortfalls = list[UserError](), [], {}
+    errors, upsampled = list[UserError](), []
     target_rate = fbank.options.sample_frequency
     for recording, utterances in utterances_of.items():
         segments = {utterance: data.segments[utterance] for utterance in utterances}
@@ -64,9 +64,7 @@ def extract(
                     name = name_at_speed(utterance, speed)
                     resampled = resample(speech, narrow_rate * speed, target_rate)
                     yield name, fbank(resampled, seed=zlib.crc32(name.encode()))
-        if source.missing:
-            shortfalls[recording] = source.missing
-    reading.warn_of_shortfalls(shortfalls)
+        warn_of_shortfalls({recording: source.missing})
     if upsampled:
         logger.warning(
             "upsampled to %g Hz, which leaves their upper bands empty: %s",

@@ -16,7 +16,7 @@ FILE_NAME = "model.json"
 FORMAT_VERSION = 2
 
 
-def stamp(needed: Iterable[str] = (), family: str | None = None) -> dict[str, Any]:
+def stamp(needed: Iterable[str] = ()) -> dict[str, Any]:
     """The format's own keys: its version, and the `needed` keys, which no reader may skip."""
     return {VERSION_KEY: FORMAT_VERSION, "requires": sorted(set(needed))}
 
