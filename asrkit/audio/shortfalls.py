@@ -24,7 +24,7 @@ def warn_of_shortfalls(missing: Mapping[str, float]) -> None:
 @contextmanager
 def gathering_shortfalls() -> Iterator[None]:
     """Make one warning of all those that this thread gives meanwhile."""
-    token = _gathered.set(gathered := {})
+    token = _gathered.set(gathered := dict[str, float]())
     try:
         yield
     finally:
