@@ -159,7 +159,8 @@ class Toy:
         return ["tts-train", *flags({"model_module": name} | TINY_TTS[name] | shared | changes)]
 
     def asr_train(self, outdir, **changes):
-        return ["asr-train", *flags(TINY | self._asr_options(outdir) | changes)]
+        sizes = {} if "pretrained_model" in changes else TINY
+        return ["asr-train", *flags(sizes | self._asr_options(outdir) | changes)]
 
     def lm_train(self, outdir, **changes):
         options = {"train_label": self / "train.txt", "valid_label": self / "dev.txt"}

@@ -39,7 +39,7 @@ def experiments(toy, tones, trained, synthesisers, tmp_path):
         | {"model_module": "transformer", "transformer_init": "adaptive-profiling"}
         | {"transformer_normalize_before": False, "lsm_weight": 0.1},
         "conformer": {"macaron_style": True, "cnn_module_norm": "batch", "dropout_rate": 0.1},
-        "pretrained": NO_CONFORMER | pretrained | {"dict": tones / "dict.txt"},
+        "pretrained": pretrained | {"dict": tones / "dict.txt"},
         "greedy_labels": seed | untranscribed | {"pseudo_label_balance": 0.02},
         "lm_labels": seed | untranscribed | {"pseudo_label_lm": trained / "lm/rnnlm.model.best"},
         "ict": untranscribed | {"objective": "ict"},

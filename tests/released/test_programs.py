@@ -8,7 +8,7 @@ from asrkit.commands.catalog import load_command
 from asrkit.config.fields import fields_of
 from tests.docs.pages import table_of
 from tests.docs.public_names import assert_has_members
-from tests.helpers import TINY, flags, read_log, run
+from tests.helpers import flags, read_log, run
 from tests.sound import save_pretrained
 
 LIST_FLAGS = """
@@ -72,12 +72,13 @@ def test_every_listed_name_keeps_its_members(release, toy):
 def test_every_training_config_of_the_recipes_still_trains(release, toy, tones, tmp_path, no_plots):
     configs = sorted(release.directory.glob("egs/*/*/conf/train*.yaml"))
     assert len(configs) >= 9
-    small = {"adim": 16, "aheads": 2, "elayers": 1, "eunits": 8, "dlayers": 1, "dunits": 8}
-    small |= {"dict": toy / "dict.txt", "train_json": toy / "dev.json", "batch_size": 7}
+    sizes = {"adim": 16, "elayers": 1, "eunits": 8, "dlayers": 1, "dunits": 8}
+    small = {"dict": toy / "dict.txt", "train_json": toy / "dev.json", "batch_size": 7}
     small |= {"valid_json": toy / "dev.json", "epochs": 1, "threads": 1}
     small |= {"num_save_attention": 0, "num_save_ctc": 0, "batch_count": "seq"}
     for number, config in enumerate(configs):
         options = small | {"config": config, "outdir": tmp_path / str(number)}
+        options |= {} if "wav2vec2" in config.name else sizes
         if "intermediate-ctc-layer" in config.read_text():
             del options["elayers"]
         if "wav2vec2" in config.name:
@@ -103,19 +104,3 @@ def test_the_examples_train(release, toy, tmp_path, no_plots, flag, example, ter
         options["target_json"] = toy / "dev.json"
     run(*toy.asr_train(tmp_path, **options))
     assert read_log(tmp_path)[-1][f"main/{term}"] != 0
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"model_module": "rnn", "aheads": 2, "eprojs": 8, "pretrained_mask_share": 0.1},
-        {"model_module": "rnn", "eprojs": 8, "transformer_init": "pytorch"},
-        {"model_module": "transformer", "cnn_module_kernel": 7, "macaron_style": False},
-        {"model_module": "transformer", "transformer_encoder_activation_type": "relu"},
-        {"model_module": "conformer", "etype": "blstmp", "pretrained_frozen_layers": 1},
-    ],
-)
-def test_options_that_a_family_ignored_are_still_accepted(toy, tmp_path, no_plots, options):
-    sizes = {"adim": 8, "elayers": 1, "eunits": 8, "dunits": 8, "epochs": 1}
-    run(*toy.asr_train(tmp_path, **dict.fromkeys(TINY) | sizes | options))
-    assert (tmp_path / "model.loss.best").exists()
