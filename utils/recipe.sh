@@ -1,6 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # What every recipe needs around its stages. It is sourced from the recipe's directory.
 
+. utils/in_python.sh
+
 export ASRKIT_CALLED_FROM=${called_from:-}
 recipe_words=("$@") running_stage=''
 
@@ -159,26 +161,3 @@ describe_variables() {
         printf '  --%-24s %s%s\n' "${name//_/-}" "$comment" "${!name:+ [${!name}]}"
     done
 }
-
-# in_python ACTION [WORD...]: `asrkit recipe`, given the variables and the functions of this shell.
-# It trains and decodes by calling those functions, so it follows any that run.sh has redefined.
-in_python() { { declare -f && printf '\0' && list_variables; } | asrkit recipe -- "$@"; }
-
-# from_python COMMAND [WORD...]: such a call, in a new shell that reads the variables back.
-from_python() {
-    local _name
-    while IFS= read -rd '' _name; do IFS= read -rd '' "${_name?}"; done
-    set -euo pipefail
-    "$@"
-}
-
-variable_names() { compgen -v -X '![[:lower:]]*' && echo N; }
-
-# A name and a value, each ended by a NUL, for every variable and every element of an array.
-list_variables() (
-    set +u
-    for _name in $(variable_names); do
-        _elements="${_name}[@]"
-        for _value in "${!_elements}"; do printf '%s\0%s\0' "$_name" "$_value"; done
-    done
-)

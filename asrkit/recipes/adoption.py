@@ -6,13 +6,11 @@ What is in the way moves to `before_asrkit`. Nothing is deleted or written throu
 import itertools
 import logging
 import os
-import shlex
-import sysconfig
 from pathlib import Path
 
 from asrkit.files import atomic_write
 from asrkit.recipes.own_settings import own_settings
-from asrkit.recipes.stages import utils_directory
+from asrkit.recipes.stages import read_template, utils_directory
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +27,7 @@ _OWN_LINES = "\n# This recipe's own settings. asrkit adopt keeps what is below t
 
 
 def provided_scripts() -> dict[str, Path]:
-    """By the paths that they have in a recipe."""
+    """List the scripts that asrkit provides, by the paths that they have in a recipe."""
     utils = utils_directory()
     programs = (path for pattern in ("*", "data/*", "steps/*") for path in utils.glob(pattern))
     paths = [path for path in programs if path.is_file() and os.access(path, os.X_OK)]
@@ -93,7 +91,6 @@ def _is_free(backup: Path, name: Path) -> bool:
 
 def _write_path_sh(recipe: Path) -> None:
     path = recipe / "path.sh"
-    template = (utils_directory() / "adopted" / "path.sh").read_text(encoding="utf-8")
     earlier = path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""
     if _OWN_LINES in earlier:
         own = earlier.partition(_OWN_LINES)[2]
@@ -102,8 +99,7 @@ def _write_path_sh(recipe: Path) -> None:
         own = settings.text
         for command in settings.left_out:
             logger.warning("the new path.sh lacks `%s`. Add it at the end if you need it", command)
-    content = template.replace("/path/to/bin", shlex.quote(sysconfig.get_path("scripts")))
-    if (content := content + _OWN_LINES + own) != earlier:
+    if (content := read_template("adopted/path.sh") + _OWN_LINES + own) != earlier:
         _set_aside(recipe, path)
         with atomic_write(path) as file:
             file.write(content.encode(errors="surrogateescape"))

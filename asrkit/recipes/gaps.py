@@ -131,7 +131,7 @@ class Survey:
         return [self._recipe / path for path in sorted(found) if (self._recipe / path).is_file()]
 
     def _kind_of_missing(self, program: str) -> Kind | None:
-        """None for what is at hand, or may be made as the recipe runs."""
+        """Classify a program that the recipe lacks. None if it is installed or may yet be made."""
         if not re.fullmatch(r"[A-Za-z._][\w./+-]*", program):
             return None
         if program.startswith(("local/", "../../../")):
@@ -158,7 +158,7 @@ def _in_place_of(path_in_kaldi: str) -> str | None:
 
 
 def _launchers(cmd_sh: Path) -> set[str]:
-    """Those that it sets outside any block, or else in the branch of its cmd_backend."""
+    """List the launchers that cmd.sh sets at its top level, or in its cmd_backend's branch."""
     if not cmd_sh.exists():
         return set()
     script = Script(cmd_sh)

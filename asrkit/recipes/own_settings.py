@@ -75,7 +75,7 @@ class _PathScript:
         return OwnSettings(text, left_out)
 
     def _names_set_by(self, node: Node) -> Iterator[str]:
-        """Of what is kept. A command whose effect cannot be known stands for itself."""
+        """Yield the names that a kept statement sets, or a command whose effect is unknown."""
         if node.type == "variable_assignment":
             if self._assignment(node):
                 yield self._field(node, "name")
@@ -93,7 +93,7 @@ class _PathScript:
                 yield from self._names_set_by(child)
 
     def _rewritten(self, node: Node, may_exit: bool) -> str:
-        """With a command that does nothing in place of each part of the old setup."""
+        """Return a statement's text, with a no-op in place of each part of the old setup."""
         if node.type == "variable_assignment":
             return self._assignment(node) or ":"
         if node.type in _BLOCKS:
@@ -109,15 +109,15 @@ class _PathScript:
         if node.type in ("subshell", "command_substitution"):
             return self._text(node)
         position, end = self._extent(node)
-        pieces: list[str] = []
+        fragments: list[str] = []
         for child in node.named_children:
             start, stop = self._extent(child)
-            pieces += self._script[position:start], self._rewritten(child, may_exit)
+            fragments += self._script[position:start], self._rewritten(child, may_exit)
             position = stop
-        return "".join(pieces) + self._script[position:end]
+        return "".join(fragments) + self._script[position:end]
 
     def _assignment(self, node: Node) -> str:
-        """Empty if nothing in it is the user's own."""
+        """Return the user's own part of an assignment, which may be empty."""
         name, value = self._field(node, "name"), self._field(node, "value")
         if name in _REPLACED:
             return ""

@@ -1,7 +1,7 @@
 """A running recipe as Python sees it: the variables of run.sh, and its shell functions to call.
 
-The other side is `in_python` and `from_python` in utils/recipe.sh. Python writes no shell: it hands
-the recipe's own functions back to bash, so the stages and their names exist once.
+The other side is utils/in_python.sh. Python writes no shell: it hands the recipe's own functions
+back to bash, so the stages and their names exist once.
 """
 
 import os

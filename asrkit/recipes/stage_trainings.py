@@ -23,7 +23,7 @@ _LENGTH_AND_START = {"epochs": "epochs", "pretrained_model": "pretrained"}
 
 @dataclass(frozen=True)
 class _Training:
-    """Both tables give run.sh's variable for an option of the training command."""
+    """A trained model, and the variable of run.sh behind each of its configs and settings."""
 
     results: Path
     configs: Mapping[str, str] = field(default_factory=dict)
@@ -95,7 +95,7 @@ def _agree(then: str, now: str) -> bool:
 
 
 def _other_config(then: Source | None, config: str, description: Path, ledger: Ledger) -> str:
-    """For a config that a flag names."""
+    """Say how the config that a flag names differs from the one that was used, if it does."""
     if then and config and Path(os.path.abspath(config)) == then.path:
         return _edited_config(then, config, description, ledger)
     if not (then or config):
@@ -107,7 +107,10 @@ def _other_config(then: Source | None, config: str, description: Path, ledger: L
 
 
 def _edited_config(then: Source | None, config: str, description: Path, ledger: Ledger) -> str:
-    """A suggestion is made anew at each start, and utils/conf changes with asrkit."""
+    """Say that a config was edited since training, if it was.
+
+    A suggestion is made anew at each start, and utils/conf changes with asrkit: neither counts.
+    """
     if not then or then.path.is_relative_to(Path("utils").absolute()):
         return ""
     now, trained = then, shown(description.parent)

@@ -144,7 +144,7 @@ class Suggestions:
         return "unigram" if self.is_large else "char"
 
     def variables(self) -> Config:
-        """For run.sh."""
+        """Choose the values that are variables of run.sh, and in no config."""
         letters = len({letter for text in self.transcripts for letter in text})
         return {
             "units": self.units,
@@ -200,7 +200,7 @@ class Suggestions:
             "weight-decay": 0.1,
             **_SCHEDULE,
             **({"update-frames-in": 4 * frames} if self.is_large else {"batch-frames-in": frames}),
-            "epochs": self._epochs(frames, updates, fewest=40, most=150),
+            "epochs": self._epochs(frames, updates, at_least=40, at_most=150),
         }
 
     def _fine_tuning(self) -> Config:
@@ -212,12 +212,12 @@ class Suggestions:
             "warmup-updates": 40 if self.is_small else 500,
             **_SCHEDULE,
             "batch-frames-in": frames,
-            "epochs": self._epochs(frames, updates=2000, fewest=5, most=30),
+            "epochs": self._epochs(frames, updates=2000, at_least=5, at_most=30),
             "keep-snapshots": 1,
         }
 
     def _configs_with_decoder(self) -> dict[str, Config]:
-        """It knows the language already, so it learns in a few epochs, and then overfits."""
+        """Fine-tune briefly: a pretrained decoder learns in a few epochs, and then overfits."""
         frames, rate = 3200 if self.is_small else 16_000, self.learning_rate or 1e-4
         train = {
             **({"language": self.language} if self.language else {}),
@@ -229,20 +229,20 @@ class Suggestions:
             "warmup-updates": 20 if self.is_small else 200,
             **_SCHEDULE,
             "batch-frames-in": frames,
-            "epochs": self._epochs(frames, updates=300, fewest=2, most=3),
+            "epochs": self._epochs(frames, updates=300, at_least=2, at_most=3),
             "keep-snapshots": 1,
             "num-save-attention": 0,
         }
         continuation = {
             **_NOISY_STUDENT,
-            "epochs": self._epochs(frames, updates=200, fewest=2, most=10),
+            "epochs": self._epochs(frames, updates=200, at_least=2, at_most=10),
             "ema-half-life": 10 if self.is_small else 200,
         }
         decode = {"search": "greedy", "batchsize": 32, "dtype": "auto"}
         return {"fine_tune": train, "continue": continuation, "decode": decode}
 
     def _continuation(self, train: Config) -> Config:
-        """For going on with untranscribed speech, and for the control."""
+        """Choose what changes for the runs of a study."""
         return {
             "lr": train["lr"] / 2,
             "warmup-updates": min(train["warmup-updates"], 200),
@@ -250,9 +250,9 @@ class Suggestions:
             "ema-half-life": 150 if self.is_small else 2000,
         }
 
-    def _epochs(self, batch_frames: int, updates: int, fewest: int, most: int) -> int:
+    def _epochs(self, batch_frames: int, updates: int, at_least: int, at_most: int) -> int:
         batches = math.ceil(self.seconds * _FRAMES_PER_SECOND / batch_frames)
-        return self.chosen_epochs or min(max(updates // batches, fewest), most)
+        return self.chosen_epochs or min(max(updates // batches, at_least), at_most)
 
     def _augmentation(self) -> list[Config]:
         if self.is_small_and_open:

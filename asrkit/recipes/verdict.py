@@ -7,7 +7,7 @@ from asrkit.formats.decode_dirs import leading_errors
 
 
 def fewest_errors(decode_dirs: Iterable[Path]) -> Path:
-    """The experiment with the fewest over its given directories. Of equals, the first."""
+    """Find the experiment whose decode directories have the fewest errors. Of equals, the first."""
     errors: dict[Path, int] = {}
     for directory in decode_dirs:
         errors[directory.parent] = errors.get(directory.parent, 0) + leading_errors(directory)

@@ -2,7 +2,6 @@
 
 import logging
 import shlex
-import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,26 +9,10 @@ from asrkit.commands.outputs import Outputs, only_added_to
 from asrkit.config import Settings, positional
 from asrkit.errors import UserError
 from asrkit.files import write_text
-from asrkit.recipes.stages import utils_directory
+from asrkit.recipes.stages import read_template, utils_directory
 
 logger = logging.getLogger(__name__)
-
-
-def write_recipe(directory: Path) -> None:
-    utils = utils_directory()
-    sources = sorted((utils / "template").glob("*.sh"))
-    own = [*(source.name for source in sources), "utils", "data", "dump", "exp", "fbank"]
-    if taken := [name for name in own if (directory / name).exists()]:
-        cause = f"already has '{taken[0]}', which the recipe would write"
-        raise UserError(cause, where=directory, cure="Choose a new directory.")
-    scripts = shlex.quote(sysconfig.get_path("scripts"))
-    for source in sources:
-        content = source.read_text(encoding="utf-8").replace("/path/to/bin", scripts)
-        write_text(directory / source.name, content)
-    (directory / "run.sh").chmod(0o755)
-    (directory / "conf").mkdir(exist_ok=True)
-    (directory / "utils").symlink_to(utils)
-    logger.info("Next: %s --data SOURCE", shlex.quote(str(directory.absolute() / "run.sh")))
+_SCRIPTS = ("cmd.sh", "path.sh", "run.sh")
 
 
 @dataclass(frozen=True)
@@ -44,4 +27,14 @@ OUTPUTS: Outputs = {"directory": only_added_to}
 
 
 def run(settings: Settings) -> None:
-    write_recipe(settings.get(Arguments).directory)
+    directory = settings.get(Arguments).directory
+    for name in (*_SCRIPTS, "utils", "data", "dump", "exp", "fbank"):
+        if (directory / name).exists():
+            cause = f"already has '{name}', which the recipe would write"
+            raise UserError(cause, where=directory, cure="Choose a new directory.")
+    for name in _SCRIPTS:
+        write_text(directory / name, read_template(f"template/{name}"))
+    (directory / "run.sh").chmod(0o755)
+    (directory / "conf").mkdir(exist_ok=True)
+    (directory / "utils").symlink_to(utils_directory())
+    logger.info("Next: %s --data SOURCE", shlex.quote(str(directory.absolute() / "run.sh")))

@@ -27,6 +27,14 @@ _HEADING = "# Suggested for this data, and written anew by each run. Edit a copy
 
 
 @dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    data_dir: Path = positional("The training set's data directory.")
+    out_dir: Path = positional("The directory that gets the configs.")
+
+
+@dataclass(frozen=True)
 class Decided:
     """What is already decided"""
 
@@ -41,7 +49,18 @@ class Decided:
     language: str | None = option(None, "The code of the speech's language, for Whisper.")
 
 
-def write_suggestions(data_dir: Path, out_dir: Path, decided: Decided) -> None:
+def _configs(directory: Path, settings: Settings) -> list[Output]:
+    """Which configs are written is known only once the data is read."""
+    return [Unforeseen(directory)]
+
+
+OPTIONS = (Arguments, Decided)
+OUTPUTS: Outputs = {"out_dir": _configs}
+
+
+def run(settings: Settings) -> None:
+    arguments, decided = settings.get(Arguments), settings.get(Decided)
+    data_dir, out_dir = arguments.data_dir, arguments.out_dir
     data = read_data_tables(data_dir)
     if "text" not in data.tables:
         cure = "Give transcribed speech as --data, and this as --unlabeled."
@@ -80,27 +99,4 @@ def _for_model(suggested: Suggestions, name: str) -> Suggestions:
 
     family = hub_family(name)
     rate = family.learning_rate(ModelSource(name))
-    return replace(
-        suggested, pretrained=True, has_decoder=family.has_own_tokens, learning_rate=rate
-    )
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """Arguments"""
-
-    data_dir: Path = positional("The training set's data directory.")
-    out_dir: Path = positional("The directory that gets the configs.")
-
-
-def _configs(directory: Path, settings: Settings) -> list[Output]:
-    """Which of them suit is known once the data is read."""
-    return [Unforeseen(directory)]
-
-
-OPTIONS = (Arguments, Decided)
-OUTPUTS: Outputs = {"out_dir": _configs}
-
-
-def run(settings: Settings) -> None:
-    write_suggestions(**vars(settings.get(Arguments)), decided=settings.get(Decided))
+    return replace(suggested, pretrained=True, has_decoder=family.has_decoder, learning_rate=rate)
