@@ -12,13 +12,15 @@ if TYPE_CHECKING:
     from asrkit.config import option
     from asrkit.data.batch import SpeechBatch
     from asrkit.errors import UserError
-    from asrkit.formats.transcripts import Passage, Transcript, Word
+    from asrkit.formats.transcripts import Alternative, Passage, Transcript, Word
     from asrkit.inference.live import LiveResult, LiveTranscription
+    from asrkit.inference.recognizer import Recognizer
     from asrkit.inference.transcriber import Transcriber
     from asrkit.models.encoders.interface import Encoder
     from asrkit.models.padding import Encoded
     from asrkit.objectives.supervised import HybridObjective
     from asrkit.objectives.task import AsrTask
+    from asrkit.search.interface import Hypothesis
     from asrkit.training.clock import Clock
     from asrkit.training.objective import Objective, OptimizerSpec, Term
     from asrkit.training.optimizer import OptimizerOptions
@@ -26,18 +28,21 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "Alternative",
     "AsrTask",
     "Clock",
     "CustomUpdater",
     "Encoded",
     "Encoder",
     "HybridObjective",
+    "Hypothesis",
     "LiveResult",
     "LiveTranscription",
     "Objective",
     "OptimizerOptions",
     "OptimizerSpec",
     "Passage",
+    "Recognizer",
     "SpeechBatch",
     "Term",
     "Transcriber",
@@ -47,23 +52,30 @@ __all__ = [
     "asr_updater",
     "option",
 ]
-_HOMES = (
-    "errors",
-    "config",
-    "formats.transcripts",
-    "data.batch",
-    "models.encoders.interface",
-    "training.objective",
-    "training.updater",
-    "objectives.supervised",
-    "inference.live",
-    "inference.transcriber",
-    "commands.training.in_chainer",
-)
+# A name loads only its own module, so that transcribing loads nothing of training.
+_HOMES = {
+    "commands.training.in_chainer": ["asr_updater"],
+    "config": ["option"],
+    "data.batch": ["SpeechBatch"],
+    "errors": ["UserError"],
+    "formats.transcripts": ["Alternative", "Passage", "Transcript", "Word"],
+    "inference.live": ["LiveResult", "LiveTranscription"],
+    "inference.recognizer": ["Recognizer"],
+    "inference.transcriber": ["Transcriber"],
+    "models.encoders.interface": ["Encoder"],
+    "models.padding": ["Encoded"],
+    "objectives.supervised": ["HybridObjective"],
+    "objectives.task": ["AsrTask"],
+    "search.interface": ["Hypothesis"],
+    "training.clock": ["Clock"],
+    "training.objective": ["Objective", "OptimizerSpec", "Term"],
+    "training.optimizer": ["OptimizerOptions"],
+    "training.updater": ["CustomUpdater"],
+}
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
-        if hasattr(module := importlib.import_module(f"asrkit.{home}"), name):
-            return getattr(module, name)
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"asrkit.{home}"), name)
     raise AttributeError(f"module 'asrkit' has no attribute '{name}'")

@@ -116,10 +116,10 @@ def shipped(tones, tmp_path_factory):
     decoding = ["--config", root / "decode.yaml", "--rnnlm", root / "lm" / "rnnlm.model.best"]
     decoding += ["--model", experiment / "results" / "model.loss.best"]
     decoded = experiment / "decode_dev_model.loss.best_decode_lm"
-    run("decode", listing, decoded, "--", *decoding)
-    features = ["--fbank-config", root / "fbank.conf", "--cmvn", root / "cmvn.ark"]
-    features += ["--train-json", listing]
-    run("pack", experiment / "model", units, *decoding, *features, "--scores", decoded)
+    decoding += [units, "--fbank-config", root / "fbank.conf", "--cmvn", root / "cmvn.ark"]
+    decoding += ["--train-json", listing]
+    run("decode", "--audio", data, listing, decoded, "--", *decoding)
+    run("pack", experiment / "model", *decoding, "--scores", decoded)
     return root
 
 

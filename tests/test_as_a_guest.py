@@ -20,6 +20,7 @@ import torch
 
 from asrkit import Transcriber, asr_updater
 from asrkit.inference.aligner import Aligner, AlignOptions
+from asrkit.inference.recognizer import Recognizer
 from asrkit.machine import onednn
 from asrkit.models.size import build_within_limits
 from asrkit.weights.files import load_weights
@@ -180,7 +181,8 @@ def test_loading_and_transcribing_change_nothing(load, untouched, family):
 
 
 def test_aligning_changes_nothing(untouched):
-    aligner, features = Aligner(tiny_model().eval(), AlignOptions()), torch.randn(200, BINS)
+    aligner = Aligner(Recognizer.of(tiny_model().eval()), AlignOptions())
+    features = torch.randn(200, BINS).numpy()
     with untouched():
         assert aligner(features, {"first": "a b"})
 

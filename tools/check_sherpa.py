@@ -13,13 +13,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import torch
 
 from asrkit.audio.waveforms import join
 from asrkit.commands.inference.speech_inputs import utterance_inputs
-from asrkit.config import Settings
 from asrkit.formats.datadir import DataDir
-from asrkit.inference.shipped import open_model
 from asrkit.inference.transcriber import Transcriber
 from asrkit.scoring.score import align_all, totals
 
@@ -59,16 +56,15 @@ def in_sherpa(export: Path, waveforms: list[np.ndarray], is_live: bool) -> list[
 def main(export: Path, pack: Path, *data_dirs: Path) -> None:
     notes = (note for path in export.glob("*.onnx") for note in onnx.load(path).metadata_props)
     shift = next((int(note.value) for note in notes if note.key == "decode_chunk_len"), 0)
-    greedy = Settings.from_stored({"search": "greedy", "max_symbols_per_frame": 1}, "the check")
-    model, sets = open_model(str(pack), torch.device("cpu"), greedy), map(DataDir.read, data_dirs)
-    encoder = model.recognizer.model.encoder
+    transcriber = Transcriber.load(pack, search="greedy", max_symbols_per_frame=1)
+    encoder = transcriber.model.encoder
     encoder.use_chunks(shift // encoder.frame_shift)
     speech: dict[str, np.ndarray] = {}
     said: dict[str, str] = {}
-    for data in sets:
-        speech |= {each.label: join(each.waveform(RATE)) for each in utterance_inputs(data, None)}
+    for data in map(DataDir.read, data_dirs):
+        speech |= {each.name: join(each.waveform(RATE)) for each in utterance_inputs(data, None)}
         said |= data.tables["text"]
-    ours = [Transcriber(model).transcribe(samples, RATE).text for samples in speech.values()]
+    ours = [each.text for each in transcriber.transcribe_all(speech.values(), RATE)]
     theirs = in_sherpa(export, [*speech.values()], is_live=bool(shift))
     own_rate, their_rate = (
         totals(align_all(said, dict(zip(speech, texts, strict=True))).values())["error_rate"] or 0.0

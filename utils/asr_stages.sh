@@ -229,7 +229,9 @@ label() {
 with_model() {
     "$@" --config "$decode_config" --model "$expdir/results/$(decoded_model_name)" --part "$recog_part" \
         "$lm_flag" "$(decoded_lm)" ${word_options[@]+"${word_options[@]}"} \
-        ${model_module:+--model-module "$model_module"}
+        ${model_module:+--model-module "$model_module"} \
+        "${unit_options[@]}" --train-dir "data/$original_set" --train-json "$(json_of "$train_set")" \
+        --fbank-config "$fbank_config" --cmvn "data/$train_set/cmvn.ark" --do-delta "$do_delta"
 }
 
 decode_sets() {
@@ -237,7 +239,7 @@ decode_sets() {
     made_by 3 ${estimated_ngram:+"$estimated_ngram"}
     for set in $recog_set; do
         made_by 2 "$(json_of "$set")"
-        with_model in_decoding_jobs asrkit decode --normalize-like "data/$set" \
+        with_model in_decoding_jobs asrkit decode --audio "data/$set" --normalize-like "data/$set" \
             "$(json_of "$set")" "$(decode_dir_of "$set")" --
     done
 }
@@ -247,9 +249,7 @@ pack() {
     local set scored=()
     for set in $recog_set; do scored+=("$(decode_dir_of "$set")"); done
     made_by "$1" "$expdir/results/$(decoded_model_name)" "${scored[@]}"
-    with_model asrkit pack "$expdir/model" --scores "${scored[@]}" \
-        "${unit_options[@]}" --data-dir "data/$original_set" --train-json "$(json_of "$train_set")" \
-        --fbank-config "$fbank_config" --cmvn "data/$train_set/cmvn.ark" --do-delta "$do_delta"
+    with_model asrkit pack "$expdir/model" --scores "${scored[@]}"
 }
 
 say_how_to_transcribe() {

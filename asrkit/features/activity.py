@@ -46,13 +46,13 @@ class Activity:
         self.probabilities, self.spectra = self.probabilities[frames:], self.spectra[frames:]
 
     @property
-    def has_heard_speech(self) -> bool:
+    def has_detected_speech(self) -> bool:
         """Whether the detector has been sure of a second of speech. Until then it has no say."""
         return self._sure_frames >= SECOND
 
     def speech(self) -> np.ndarray:
         """The probability that each frame holds speech."""
-        return self.probabilities if self.has_heard_speech else self.sounds().astype(np.float32)
+        return self.probabilities if self.has_detected_speech else self.sounds().astype(np.float32)
 
     def sounds(self) -> np.ndarray:
         """Which frames hold more than silence or steady noise, be it speech or not."""

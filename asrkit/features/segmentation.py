@@ -1,4 +1,4 @@
-"""Cutting a recording into pieces that a model can take, while holding only a little of it."""
+"""Cutting a recording into chunks that a model can take, while holding only a little of it."""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,9 @@ logger = logging.getLogger(__name__)
 _MARGIN, _END_MARGIN = SECOND // 3, SECOND // 10
 
 
-class AudioSegment(NamedTuple):
+class Chunk(NamedTuple):
+    """A part of a recording that a model takes whole."""
+
     start: int  # in samples
     samples: np.ndarray
 
@@ -28,38 +30,43 @@ def cut_recording(
     *,
     trim: bool = True,
     speech_only: bool = False,
-) -> Iterator[AudioSegment]:
-    """Yield pieces of at most `longest` seconds, without the long pauses.
+    name: str = "",
+) -> Iterator[Chunk]:
+    """Yield chunks of at most `longest` seconds, without the long pauses.
 
     A recording that is no longer is not cut, and with `trim` loses silence or steady noise at its
     ends. Sounds in which no speech is detected are kept in doubt, unless `speech_only`.
+    Warnings start with the recording's `name`.
     """
     blocks, beginning = iter(blocks), np.zeros(0, np.float32)
+    prefix = f"{name}: " if name else ""
     for block in blocks:
         beginning = np.concatenate([beginning, block], dtype=np.float32)
         if len(beginning) > longest * sample_rate:
-            yield from _pieces(chain([beginning], blocks), sample_rate, longest, speech_only)
+            yield from _chunks(
+                chain([beginning], blocks), sample_rate, longest, speech_only, prefix
+            )
             return
-    if trimmed := _trimmed(beginning, sample_rate, speech_only):
-        yield trimmed if trim else AudioSegment(0, beginning)
+    if trimmed := _trimmed(beginning, sample_rate, speech_only, prefix):
+        yield trimmed if trim else Chunk(0, beginning)
 
 
-def joined(pieces: Iterable[AudioSegment], max_samples: int) -> Iterator[AudioSegment]:
-    """Neighbours as one piece, as far as they fit, with silence for the pauses between."""
+def joined(chunks: Iterable[Chunk], max_samples: int) -> Iterator[Chunk]:
+    """Merge neighbouring chunks as far as they fit, with silence for the pauses between."""
     held = None
-    for piece in pieces:
-        if held and (offset := piece.start - held.start) + len(piece.samples) <= max_samples:
+    for chunk in chunks:
+        if held and (offset := chunk.start - held.start) + len(chunk.samples) <= max_samples:
             before = np.pad(held.samples, (0, offset - len(held.samples)))
-            held = AudioSegment(held.start, np.concatenate([before, piece.samples]))
+            held = Chunk(held.start, np.concatenate([before, chunk.samples]))
             continue
         if held:
             yield held
-        held = piece
+        held = chunk
     if held:
         yield held
 
 
-def _trimmed(samples: np.ndarray, sample_rate: int, speech_only: bool) -> AudioSegment | None:
+def _trimmed(samples: np.ndarray, sample_rate: int, speech_only: bool, prefix: str) -> Chunk | None:
     """Digital silence goes first, so that a clip gives the same with it as without."""
     first, last = _inside_digital_silence(samples, 0, len(samples), sample_rate)
     # The detector can only keep more than the levels do, so it is spared where they keep all.
@@ -78,28 +85,29 @@ def _trimmed(samples: np.ndarray, sample_rate: int, speech_only: bool) -> AudioS
         return None
     is_doubted = speech_only and not is_spoken(held.activity.probabilities)
     if is_doubted and not holds_speech(kept.samples, sample_rate):
-        logger.warning("passed over a sound in which no speech was detected")
+        logger.warning("%spassed over a sound in which no speech was detected", prefix)
         return None
-    return AudioSegment(first + kept.start, kept.samples)
+    return Chunk(first + kept.start, kept.samples)
 
 
-def _pieces(
-    blocks: Iterator[np.ndarray], rate: int, longest: float, speech_only: bool
-) -> Iterator[AudioSegment]:
+def _chunks(
+    blocks: Iterator[np.ndarray], rate: int, longest: float, speech_only: bool, prefix: str
+) -> Iterator[Chunk]:
     held = _Held(rate)
     activity, passed_over = held.activity, []
     for start, end in _final_spans(held, blocks, longest):
-        if not (piece := held.segment(start, end)):
+        if not (chunk := held.segment(start, end)):
             continue
-        is_strict = speech_only or activity.has_heard_speech
+        is_strict = speech_only or activity.has_detected_speech
         is_doubted = is_strict and not is_spoken(activity.probabilities[start:end])
-        if not is_doubted or holds_speech(piece.samples, rate):
-            yield piece
+        if not is_doubted or holds_speech(chunk.samples, rate):
+            yield chunk
         else:
-            times = np.array([piece.start, piece.start + len(piece.samples)]) / rate
+            times = np.array([chunk.start, chunk.start + len(chunk.samples)]) / rate
             passed_over.append("{:.1f} to {:.1f} s".format(*times))
     if passed_over:
-        logger.warning("passed over sounds in which no speech was detected: %s", some(passed_over))
+        said = "%spassed over sounds in which no speech was detected: %s"
+        logger.warning(said, prefix, some(passed_over))
 
 
 def _final_spans(
@@ -129,7 +137,7 @@ def _spans(activity: Activity, longest: float) -> Iterator[tuple[int, int]]:
 
 
 def _long_pause(longest: float) -> int:
-    """In frames. A model that takes long pieces gains by hearing what lies beyond a hesitation."""
+    """In frames. A model that takes long chunks gains by hearing what lies beyond a hesitation."""
     return round(SECOND * min(max(1, longest / 20), 2))
 
 
@@ -180,7 +188,7 @@ class _Held:
         self.activity.drop(frames)
         self._first_frame += frames
 
-    def segment(self, start: int, end: int) -> AudioSegment | None:
+    def segment(self, start: int, end: int) -> Chunk | None:
         """These frames, unless they are digital silence."""
         offset = self._first_sample
         first = self._sample(start) - offset
@@ -188,7 +196,10 @@ class _Held:
         first, last = _inside_digital_silence(self.samples, first, last, self._sample_rate)
         if last <= first or not np.ptp(self.samples[first:last]):
             return None
-        return AudioSegment(offset + first, self.samples[first:last])
+        return Chunk(offset + first, self.samples[first:last])
 
     def _sample(self, frame: int) -> int:
         return round((self._first_frame + frame) * FRAME_SECONDS * self._sample_rate)
+
+
+AudioSegment = Chunk  # TEMPORARY

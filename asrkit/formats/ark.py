@@ -1,13 +1,14 @@
-"""Kaldi matrices in ark files, read and written through kaldiio."""
+"""Kaldi matrices in ark files, read and written through kaldiio.
+
+Its licence is for evaluation only, so it is imported only once a matrix is read or written.
+"""
 
 import re
 import struct
 from collections.abc import Iterable
 from pathlib import Path
 
-import kaldiio
 import numpy as np
-from kaldiio import matio
 
 from asrkit.errors import UserError
 from asrkit.files import atomic_write
@@ -21,6 +22,8 @@ def read_matrix(location: str | Path) -> np.ndarray:
 
     kaldiio's general loader would also run a location as a command, and unpickle what it finds.
     """
+    from kaldiio import matio
+
     match = _LOCATION.fullmatch(str(location))
     assert match is not None
     try:
@@ -38,6 +41,8 @@ def read_matrix(location: str | Path) -> np.ndarray:
 
 
 def write_matrix(path: Path, matrix: np.ndarray) -> None:
+    import kaldiio
+
     with atomic_write(path) as file:
         kaldiio.save_mat(file, matrix)
 
@@ -46,6 +51,8 @@ def write_ark(
     path: Path, matrices: Iterable[tuple[str, np.ndarray]], compress: bool
 ) -> tuple[dict[str, str], dict[str, int]]:
     """Write an archive, and return each key's location and number of frames."""
+    import kaldiio
+
     locations, frames = {}, {}
     with atomic_write(path) as file:
         for key, matrix in matrices:

@@ -4,7 +4,7 @@ import html
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Protocol
 
 from asrkit.errors import UserError
@@ -41,16 +41,28 @@ class Passage:
     end: float
     words: tuple[Word, ...]
     language: str | None = None  # from a model that knows several
-    confidence: float = 1.0  # the search's probability a token
+    confidence: float = 1.0  # the search's mean probability per token
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """An entry of a recording's n-best list. The score is the search's, a log-probability."""
+
+    text: str
+    tokens: tuple[int, ...]
+    score: float
 
 
 @dataclass(frozen=True)
 class Transcript:
+    """What was recognised in one recording."""
+
     passages: tuple[Passage, ...]
+    nbest: tuple[Alternative, ...] = field(default=(), compare=False)  # the best first
 
     @property
     def text(self) -> str:
-        return _joined([passage.text for passage in self.passages])
+        return join_texts([passage.text for passage in self.passages])
 
     @property
     def words(self) -> list[Word]:
@@ -115,13 +127,13 @@ def _cues(transcript: Transcript) -> Iterator[Passage]:
     """One line of subtitle at a time, which lingers a little if the next leaves it room."""
     for passage in transcript.passages:
         if not passage.words:
-            yield replace(passage, text=_joined([passage.text]))
+            yield replace(passage, text=join_texts([passage.text]))
             continue
         lines = _lines(passage.words)
         limits = [*(line[0].start for line in lines[1:]), passage.end]
         for line, limit in zip(lines, limits, strict=True):
             end = min(line[-1].end + _CUE_LINGERS, limit)
-            yield Passage(_joined([word.text for word in line]), line[0].start, end, tuple(line))
+            yield Passage(join_texts([word.text for word in line]), line[0].start, end, tuple(line))
 
 
 def _lines(words: Sequence[Word]) -> list[list[Word]]:
@@ -138,8 +150,8 @@ def _lines(words: Sequence[Word]) -> list[list[Word]]:
     return lines
 
 
-def _joined(parts: Sequence[str]) -> str:
-    """On one line, whatever white space a model's tokens hold."""
+def join_texts(parts: Sequence[str]) -> str:
+    """Join texts into one line, with spaces unless the script has none."""
     lines = "\n".join(" ".join(part.split()) for part in parts)
     return re.sub(f"(?<={UNSPACED})\n(?={UNSPACED})", "", lines).replace("\n", " ")
 

@@ -8,18 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.families.interface import AsrModel
 from asrkit.formats.vocabulary import path_length
+from asrkit.inference.recognizer import Recognizer
 from asrkit.search.segmentation import Located, segment
 from asrkit.text.normalize import Normalization
 from asrkit.text.speller import Speller
 
 _MARGIN_SECONDS = 0.5  # around an utterance's tokens, unless its neighbour is nearer
-_CONTEXT_SECONDS = 2.0  # heard on either side of a chunk
+_CONTEXT_SECONDS = 2.0  # encoded on either side of a chunk
 
 
 @dataclass(frozen=True)
@@ -61,11 +60,14 @@ class Cut(NamedTuple):
 
 class Aligner:
     def __init__(
-        self, model: AsrModel, options: AlignOptions, conventions: Normalization = Normalization()
+        self,
+        recognizer: Recognizer,
+        options: AlignOptions,
+        conventions: Normalization = Normalization(),
     ) -> None:
-        if not model.has_ctc:
+        if not (model := recognizer.network).has_ctc:
             raise UserError("forced alignment needs CTC, which this model lacks")
-        self.model, self.encoder = model, model.encoder
+        self.recognizer, self.encoder = recognizer, model.encoder
         self.blank = model.vocabulary.blank
         self.options = options
         self.speller = Speller(model.vocabulary, options.bpemodel, conventions)
@@ -76,7 +78,7 @@ class Aligner:
         rate = self.encoder.sample_rate or 1000 / options.frame_duration
         self.frame_seconds = self.step / rate
 
-    def __call__(self, features: Tensor, texts: Mapping[str, str]) -> dict[str, Cut]:
+    def __call__(self, features: np.ndarray, texts: Mapping[str, str]) -> dict[str, Cut]:
         """Find the utterances, given in the order spoken, in one recording's (frames, size)."""
         spelt = self.speller.all_of(texts)
         frames = int(self.encoder.output_lengths(torch.tensor(len(features))))
@@ -104,16 +106,13 @@ class Aligner:
             window = min(2 * window, options.max_window_size)
         return found
 
-    @torch.inference_mode()
-    def _log_probs(self, features: Tensor, frames: int) -> np.ndarray:
+    def _log_probs(self, features: np.ndarray, frames: int) -> np.ndarray:
         """Encode overlapping chunks, so that the time grows only in step with the length."""
         size = max(1, round(self.options.chunk_seconds / self.frame_seconds))
         context, parts = max(2, round(_CONTEXT_SECONDS / self.frame_seconds)), []
         for start in range(0, frames, size):
             first = max(0, start - context)
             chunk = features[first * self.step : (start + size + context) * self.step]
-            lengths = torch.tensor([len(chunk)])
-            encoded = self.encoder(chunk[None].to(next(self.model.parameters())), lengths)
-            own_frames = encoded.frames[0, start - first :][:size]
-            parts.append(self.model.ctc_log_probs(own_frames).cpu().numpy())
+            [log_probs] = self.recognizer.log_probs([chunk])
+            parts.append(log_probs[start - first :][:size].cpu().numpy())
         return np.concatenate(parts)[:frames]

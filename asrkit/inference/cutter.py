@@ -7,13 +7,10 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from asrkit.config import option
-from asrkit.data.batch import pad_matrices
 from asrkit.errors import UserError
-from asrkit.features.segmentation import cut_recording
-from asrkit.inference.shipped import ShippedModel
+from asrkit.inference.model import LoadedModel
 from asrkit.machine.runtime import release_freed_memory
 from asrkit.scoring.alignment import count_errors
 from asrkit.search.following import Frames, TextFollower, greedy_runs
@@ -58,44 +55,40 @@ class _TimedWord(NamedTuple):
 class Cutter:
     """Takes one text, and then the recordings of it."""
 
-    def __init__(self, model: ShippedModel, text: str, options: CutOptions) -> None:
-        if not model.recognizer.model.has_ctc:
+    def __init__(self, model: LoadedModel, text: str, options: CutOptions) -> None:
+        if not model.network.has_ctc:
             raise UserError("forced alignment needs CTC, which this model lacks")
         self.model, self.options = model, options
-        self.vocabulary = vocabulary = model.description.vocabulary
-        self.phrases = Phrases.of(text, Speller(vocabulary, model.piece_model, model.conventions))
+        self.vocabulary = vocabulary = model.vocabulary
+        self.phrases = Phrases.of(
+            text, Speller(vocabulary, model.text.subword_model, model.text.conventions)
+        )
         if not self.phrases.words:
             raise UserError("the model cannot spell any word of the text")
         self._follow = TextFollower(self.phrases.tokens(), len(vocabulary), vocabulary.blank)
 
     def __call__(self, waveform: Iterable[np.ndarray]) -> list[TextCut]:
         """`waveform` is blocks of samples, at the model's sample rate."""
-        heard = _Heard(self.vocabulary.blank)
-        words = list(self._timed_words(map(heard.note, self._frames(waveform))))
-        words = [word for run in _runs(words) for word in _without_unheard_ends(run, heard)]
-        parts = (part for group in self._sentences(words, heard) for part in self._short(group))
+        greedy = _GreedyTranscript(self.vocabulary.blank)
+        words = list(self._timed_words(map(greedy.note, self._frames(waveform))))
+        words = [word for run in _runs(words) for word in _without_unspoken_ends(run, greedy)]
+        parts = (part for group in self._sentences(words, greedy) for part in self._short(group))
         starts, ends = np.array([word[1:3] for word in words]).reshape(-1, 2).T
-        speech = np.sort(np.concatenate([heard.times, starts, ends - 1e-6]))
-        cuts = [self._cut(part, heard, speech) for part in parts]
+        speech = np.sort(np.concatenate([greedy.times, starts, ends - 1e-6]))
+        cuts = [self._cut(part, greedy, speech) for part in parts]
         return [cut for cut in cuts if cut.mismatch <= self.options.max_mismatch]
 
-    @torch.inference_mode()
     def _frames(self, waveform: Iterable[np.ndarray]) -> Iterator[Frames]:
-        network, rate = self.model.recognizer.model, self.model.sample_rate
-        for segment in cut_recording(waveform, rate, self.model.longest_seconds):
-            if (
-                len(features := self.model.input_of(segment.samples))
-                < network.encoder.shortest_input
-            ):
+        model, rate = self.model, self.model.sample_rate
+        for chunk in model.chunks(waveform):
+            [scores] = model.recognizer.log_probs([model.input_of(chunk.samples)])
+            if not len(log_probs := scores.cpu().numpy()):
                 continue
-            padded, lengths = pad_matrices([features])
-            encoded = network.encoder(padded.to(next(network.parameters())), lengths)
-            log_probs = network.ctc_log_probs(encoded.frames)[0].cpu().numpy()
             if SPACE in self.vocabulary:  # where the model puts spaces says nothing of the text
                 both = [self.vocabulary.blank, *self.vocabulary.encode([SPACE])]
                 log_probs[:, both[0]] = np.logaddexp(*log_probs[:, both].T)
                 log_probs[:, both[1]] = -np.inf
-            edges = np.linspace(0, len(segment.samples), len(log_probs) + 1) + segment.start
+            edges = np.linspace(0, len(chunk.samples), len(log_probs) + 1) + chunk.start
             yield Frames(log_probs, np.column_stack([edges[:-1], edges[1:]]) / rate)
             release_freed_memory()
 
@@ -107,7 +100,7 @@ class Cutter:
                 yield _TimedWord(number, float(own[0, 0]), float(own[-1, 1]), number == first)
 
     def _sentences(
-        self, words: Sequence[_TimedWord], heard: "_Heard"
+        self, words: Sequence[_TimedWord], greedy: "_GreedyTranscript"
     ) -> list[Sequence[_TimedWord]]:
         """Also apart wherever the text and the speech part ways."""
 
@@ -116,7 +109,7 @@ class Cutter:
             if after.number != before.number + 1 or pause > _LONGEST_PAUSE:
                 return True
             may_be_unwritten = after.starts_phrase and not written.follows_unspelt
-            has_unwritten = may_be_unwritten and heard.between(before.end, after.start)
+            has_unwritten = may_be_unwritten and greedy.between(before.end, after.start)
             return pause >= _SHORTEST_PAUSE and bool(written.starts_sentence or has_unwritten)
 
         breaks = [n for n, pair in enumerate(pairwise(words), 1) if are_apart(*pair)]
@@ -133,18 +126,20 @@ class Cutter:
             first = place
         yield words[first:]
 
-    def _cut(self, words: Sequence[_TimedWord], heard: "_Heard", speech: np.ndarray) -> TextCut:
+    def _cut(
+        self, words: Sequence[_TimedWord], greedy: "_GreedyTranscript", speech: np.ndarray
+    ) -> TextCut:
         start, end = words[0].start, words[-1].end
         before, after = speech.searchsorted([start, end])
         earliest = (speech[before - 1] + start) / 2 if before else 0.0
-        latest = (speech[after] + end) / 2 if after < len(speech) else heard.end
+        latest = (speech[after] + end) / 2 if after < len(speech) else greedy.end
         written = self.phrases.words[words[0].number : words[-1].number + 1]
         tokens = [token for word in written for token in word.tokens]
         return TextCut(
             max(start - _MARGIN_SECONDS, float(earliest)),
             min(end + _MARGIN_SECONDS, float(latest)),
             slice(written[0].start, written[-1].end),
-            count_errors(tokens, heard.between(start, end)) / len(tokens),
+            count_errors(tokens, greedy.between(start, end)) / len(tokens),
         )
 
 
@@ -154,13 +149,13 @@ def _runs(words: Iterable[_TimedWord]) -> Iterator[list[_TimedWord]]:
         yield [word for _, word in run]
 
 
-def _without_unheard_ends(run: list[_TimedWord], heard: "_Heard") -> list[_TimedWord]:
+def _without_unspoken_ends(run: list[_TimedWord], greedy: "_GreedyTranscript") -> list[_TimedWord]:
     """A phrase is aligned whole, even where the reading of it began late or broke off."""
-    said = [index for index, word in enumerate(run) if heard.between(word.start, word.end)]
+    said = [index for index, word in enumerate(run) if greedy.between(word.start, word.end)]
     return run[said[0] : said[-1] + 1] if said else []
 
 
-class _Heard:
+class _GreedyTranscript:
     """The greedy transcript of a recording, with the time of each token."""
 
     def __init__(self, blank: int) -> None:

@@ -13,12 +13,12 @@ from asrkit.data.batch import pad, pad_matrices
 from asrkit.errors import UserError, import_extra
 from asrkit.files import atomic_write
 from asrkit.inference.front_ends import FromWaveforms, WithFrontEnd
+from asrkit.inference.model import LoadedModel
 from asrkit.inference.onnx_graphs import exporting, traced
 from asrkit.inference.probes import babble
-from asrkit.inference.shipped import ShippedModel
 from asrkit.stored.versions import VERSION_KEY
 
-FORMAT_VERSION = 2  # only a graph that takes waveforms needs more than 1
+FORMAT_VERSION = 2
 _OUTPUTS = {"log_probs": {0: "rows", 1: "steps"}, "output_lengths": {0: "rows"}}
 _TRACED_SECONDS = (2.0, 1.3)
 _CHECKED_SECONDS = ((0.4,), (5.1,), (0.7, 3.3, 1.9))  # other lengths, and other batch sizes
@@ -26,15 +26,15 @@ _TOLERANCE = 1e-3  # of any probability
 _INT8_TOLERANCE = 0.05  # of a frame's most changed probability, on average
 
 
-def export_transformers(model: ShippedModel, directory: Path) -> None:
-    model.description.family.write_transformers(model.recognizer.model, directory)
+def export_transformers(model: LoadedModel, directory: Path) -> None:
+    model.description.family.write_transformers(model.network, directory)
 
 
 def export_onnx(
-    model: ShippedModel, path: Path, waveforms: bool = False, int8: bool = False
+    model: LoadedModel, path: Path, waveforms: bool = False, int8: bool = False
 ) -> float:
     """Write the file only if it agrees with torch, and return by how much they differ."""
-    network, graph = model.recognizer.model.exportable().eval(), _Graph(model, waveforms)
+    network, graph = model.network.exportable().eval(), _Graph(model, waveforms)
     with exporting():
         content = graph.convert(network, int8=False)
         if not (difference := graph.differences(content, network).max()) <= _TOLERANCE:
@@ -62,13 +62,13 @@ class _Unsqueezed(nn.Module):
 
 @dataclass(frozen=True)
 class _Graph:
-    model: ShippedModel
+    model: LoadedModel
     takes_waveforms: bool
 
     def convert(self, network: nn.Module, int8: bool) -> bytes:
         description, inputs = self.model.description, {"features": {0: "rows", 1: "frames"}}
         notes = {
-            VERSION_KEY: 1,
+            VERSION_KEY: FORMAT_VERSION,
             "tokens": description.vocabulary.tokens,
         } | self.model.describe_input()
         if self.takes_waveforms:
@@ -80,7 +80,7 @@ class _Graph:
                 WithFrontEnd(front_end, network),
                 {"waveforms": {0: "rows", 1: "samples"}},
             )
-            notes |= {VERSION_KEY: FORMAT_VERSION, "front_end": None, "transforms": []}
+            notes |= {"front_end": None, "transforms": []}
         metadata = {key: json.dumps(value) for key, value in notes.items()}
         example, _ = self._examples(_TRACED_SECONDS)
         return traced(network, example, inputs | {"lengths": {0: "rows"}}, _OUTPUTS, metadata, int8)

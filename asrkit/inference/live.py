@@ -12,8 +12,8 @@ from asrkit.audio.waveforms import as_floats, require_usable
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.formats.transcripts import Passage
-from asrkit.inference.passages import passage_of
-from asrkit.inference.shipped import ShippedModel
+from asrkit.inference.model import LoadedModel
+from asrkit.inference.words import passage_of
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,12 @@ class LiveTranscription:
     _began_at: int
     _changed_at: int
 
-    def __init__(self, model: ShippedModel, sample_rate: int, endpoints: EndpointOptions) -> None:
+    def __init__(self, model: LoadedModel, sample_rate: int, endpoints: EndpointOptions) -> None:
         require_usable(sample_rate)
         recognizer, self._pipeline = model.recognizer, model.live_features()
-        self._model, self._endpoints, self._encoder = model, endpoints, recognizer.model.encoder
+        self._model, self._endpoints, self._encoder = model, endpoints, model.encoder
         self._chunking = self._encoder.chunking(recognizer.options.chunk_size)
-        self._new_decoding = recognizer.model.live_search(recognizer.options, recognizer.lms)
+        self._new_decoding = model.network.live_search(recognizer.options, recognizer.lms)
         rates = sample_rate, model.sample_rate, self._pipeline.sample_rate
         self._resamplers = [
             soxr.ResampleStream(old, new, 1) for old, new in pairwise(rates) if old != new
@@ -85,15 +85,16 @@ class LiveTranscription:
         fbank, results = self._pipeline.fbank, list[LiveResult]()
         window = (self._chunking.window - 1) * fbank.shift + len(fbank.window)
         while len(self._waiting) >= window:
-            results += self._hear(self._waiting[:window])
+            results += self._advance(self._waiting[:window])
             self._waiting = self._waiting[self._chunking.shift * fbank.shift :]
         return (
-            [*results, *self._hear(self._waiting), *self._end_utterance()] if is_last else results
+            [*results, *self._advance(self._waiting), *self._end_utterance()]
+            if is_last
+            else results
         )
 
-    def _hear(self, samples: np.ndarray) -> Iterator[LiveResult]:
-        transforms = self._model.description.preprocess.without_augmentation()
-        features = transforms(self._pipeline(samples, self._frames), np.random.default_rng(0))
+    def _advance(self, samples: np.ndarray) -> Iterator[LiveResult]:
+        features = self._model.transformed(self._pipeline(samples, self._frames))
         if len(features) < self._encoder.shortest_input:
             return
         frames, self._state = self._encoder.step(
@@ -103,7 +104,7 @@ class LiveTranscription:
         self._frames += frames.size(1)
         if (tokens := self._decoding.so_far()) != self._tokens:
             self._tokens, self._changed_at = tokens, self._frames
-            text = self._model.join(self._model.description.vocabulary.decode(tokens))
+            text = self._model.text_of(tokens)
             yield LiveResult(Passage(text, *self._times(), ()), is_final=False)
         pause, length = (
             self._seconds(self._frames - at) for at in (self._changed_at, self._began_at)
@@ -121,12 +122,9 @@ class LiveTranscription:
     def _end_utterance(self) -> Iterator[LiveResult]:
         passage = Passage("", *self._times(), ())
         if self._frames > self._began_at and (nbest := self._decoding.finish()):
-            passage = passage_of(
-                self._model, nbest[0], *self._times(), self._frames - self._began_at
-            )
-        if (
-            passage.text or self._changed_at > self._began_at
-        ):  # an empty one withdraws a partial one
+            best = nbest[0]._replace(frames=self._frames - self._began_at)
+            passage = passage_of(self._model, best, *self._times())
+        if passage.text or self._changed_at > self._began_at:  # an empty one withdraws a partial
             yield LiveResult(passage, is_final=True)
         self._begin_utterance()
 

@@ -5,13 +5,13 @@ import numpy as np
 from asrkit.audio.waveforms import resample
 from asrkit.features.griffin_lim import griffin_lim
 from asrkit.features.transforms import cosine_basis
-from asrkit.inference.shipped import ShippedModel
+from asrkit.inference.model import LoadedModel
 
 _SYLLABLES_PER_SECOND, _CEPSTRA = 10, 10
 _PITCH, _VOICING = (90, 250), 0.8  # in Hz; and the feedback of the comb filter that gives it
 
 
-def babble(model: ShippedModel, seconds: float, spread: float = 1.5) -> np.ndarray:
+def babble(model: LoadedModel, seconds: float, spread: float = 1.5) -> np.ndarray:
     """At the model's sample rate: a spectrum that moves about its training speech's mean."""
     rng, pipeline = np.random.default_rng(round(100 * seconds)), model.description.feature_pipeline
     if pipeline is None:

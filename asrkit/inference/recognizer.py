@@ -1,16 +1,19 @@
-"""A trained model, a search and perhaps a language model: from features to tokens."""
+"""The recogniser: a network and its search, from a batch of inputs to n-best lists."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from asrkit.config import Settings
 from asrkit.data.batch import SpeechBatch, pad, pad_matrices
-from asrkit.data.corpus import SpeechCorpus
 from asrkit.families.interface import AsrModel
-from asrkit.features.segmentation import cut_recording, joined
-from asrkit.formats.utterances import Utterance
+from asrkit.inference.runtime import batch_limits
+from asrkit.machine.runtime import release_freed_memory
 from asrkit.models.padding import Encoded
 from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Hypothesis
@@ -18,95 +21,146 @@ from asrkit.search.lookahead import WordLm
 from asrkit.search.options import DecodeOptions
 
 logger = logging.getLogger(__name__)
-_NOTHING = Hypothesis([], -1e10)  # JSON has no infinity
-# What bounds a batch unless batchsize does. Frames are those of the encoder's output.
-_BATCH_FRAMES = 2000  # for the encoder's memory
-_BATCH_FRAMES_TIMES_BEAM = 20_000  # for the search's
-_BATCH_HYPOTHESES = 640
-_BATCH_HYPOTHESES_WITH_WORDS = 80  # each holds scores for a word LM's whole list
-_LIKE_LENGTH = 0.8  # rows down to this share of the first are encoded with it
+_IMPOSSIBLE = Hypothesis([], -1e10)  # JSON has no infinity
+_WORD_LM_COST = 8  # in hypotheses, since each holds scores for a word LM's whole list
+_LIKE_LENGTH = 0.8  # inputs down to this share of the first one's length are encoded with it
+
+
+class Inputs(NamedTuple):
+    """A batch without transcripts."""
+
+    ids: Sequence[str]
+    features: Tensor  # (batch, frames, size), padded with zeros
+    feature_lengths: Tensor
 
 
 class Recognizer:
+    """Finds the best transcripts of utterances that the encoder takes whole."""
+
     def __init__(
         self,
-        model: AsrModel,
+        network: AsrModel,
         options: DecodeOptions,
         lms: LanguageModels = LanguageModels(),
         *,
         timed: bool = False,
     ) -> None:
-        self.model = model
-        self.options = options
-        self.lms, self.is_timed = lms, timed
+        self.network, self.options, self.lms, self.is_timed = network, options, lms, timed
         if options.chunk_size is not None:
-            model.encoder.use_chunks(options.chunk_size)
-        self.search = model.search(options, lms, timed=timed)
-        has_words = isinstance(lms.neural, WordLm)
-        hypotheses = _BATCH_HYPOTHESES_WITH_WORDS if has_words else _BATCH_HYPOTHESES
-        self.max_batch_size = options.batchsize or max(hypotheses // options.beam_size, 1)
+            network.encoder.use_chunks(options.chunk_size)
+        self.search = network.search(options, lms, timed=timed)
 
-    @torch.inference_mode()
-    def __call__(self, batch: SpeechBatch) -> list[list[Hypothesis]]:
-        """Return each utterance's best hypotheses. Each must be long enough for the encoder."""
-        weight = next(self.model.parameters())
-        batch = batch.to(weight.device, weight.dtype)
-        found = self.search(self._encode(batch.features, batch.feature_lengths))
-        for name, hypotheses in zip(batch.ids, found, strict=True):
-            if not hypotheses:
-                logger.warning(
-                    "%s: no hypothesis is possible; see its features and minlenratio", name
-                )
-        return [hypotheses or [_NOTHING] for hypotheses in found]
+    @classmethod
+    def of(cls, network: AsrModel, **options: Any) -> "Recognizer":
+        """Build one from decoding options as keywords, which are checked as flags are."""
+        settings = Settings.from_stored(options, "Recognizer.of")
+        settings.refuse_unknown([DecodeOptions])
+        return cls(network, settings.get(DecodeOptions))
 
-    def decode(self, corpus: SpeechCorpus) -> Iterator[tuple[Utterance, list[Hypothesis]]]:
-        """Decode a corpus, longest first. A clip too short to encode gets an empty hypothesis."""
-        utterances = corpus.utterances
-        lengths = self.model.encoder.output_lengths(corpus.input_lengths())
-        order = lengths.argsort(descending=True, stable=True)
-        if most := self.model.encoder.longest_input:
-            too_long = corpus.input_lengths()[order] >= most
-            for index in order[too_long].tolist():
-                yield utterances[index], [self._in_pieces(corpus.load([index]), most)]
-            order = order[~too_long]
+    @property
+    def model(self) -> AsrModel:  # TEMPORARY
+        return self.network
+
+    def with_language(self, language: str) -> "Recognizer":
+        options = replace(self.options, language=language)
+        return Recognizer(self.network, options, self.lms, timed=self.is_timed)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.network.parameters()).device
+
+    @torch.no_grad()
+    def __call__(self, batch: SpeechBatch | Inputs) -> list[list[Hypothesis]]:
+        """Return each utterance's n-best list. Each must be long enough for the encoder."""
         if self.options.search == "beam":  # before the encoder spends minutes on it
-            for longest in order[:1].tolist():
-                self.options.require_searchable(int(lengths[longest]), utterances[longest].id)
-        for indices in self._batches(order[lengths[order] > 0].tolist(), lengths.tolist()):
-            found = self(corpus.load(indices))
-            yield from zip((utterances[index] for index in indices), found, strict=True)
-        for index in order[lengths[order] == 0].tolist():
-            yield utterances[index], [Hypothesis([], 0.0)]
+            longest = int(batch.feature_lengths.argmax())
+            frames = self.network.encoder.output_lengths(batch.feature_lengths[longest])
+            self.options.require_searchable(int(frames), batch.ids[longest] or None)
+        encoded = self._encode(batch.features, batch.feature_lengths)
+        found = self.search(encoded)
+        for name, nbest, length in zip(batch.ids, found, encoded.lengths.tolist(), strict=True):
+            if not nbest:
+                where = name or "an utterance"
+                logger.warning(
+                    "%s: no hypothesis is possible; see its features and minlenratio", where
+                )
+            elif nbest[0].spans:
+                nbest[0] = nbest[0]._replace(frames=length)
+        return [nbest or [_IMPOSSIBLE] for nbest in found]
 
     @torch.inference_mode()
-    def _in_pieces(self, utterance: SpeechBatch, max_samples: int) -> Hypothesis:
-        """For a waveform that is longer than the encoder takes."""
-        encoder, weight = self.model.encoder, next(self.model.parameters())
-        assert encoder.sample_rate
-        samples, rate = utterance.features[0, :, 0].numpy(), encoder.sample_rate
-        found: list[Hypothesis] = []
-        for piece in joined(cut_recording([samples], rate, max_samples / rate), max_samples):
-            features, lengths = pad_matrices([piece.samples[:, None]])
-            found += self.search(encoder(features.to(weight), lengths))[0][:1]
-        return Hypothesis([t for each in found for t in each.tokens], sum(h.score for h in found))
+    def recognize(
+        self, inputs: Sequence[np.ndarray], names: Sequence[str] = ()
+    ) -> list[list[Hypothesis]]:
+        """Return an n-best list for each (frames, size). One too short to encode has no tokens."""
+        found = [[Hypothesis([], 0.0)] for _ in inputs]
+        for indices, features, lengths in self._padded(inputs):
+            batch = Inputs([names[index] if names else "" for index in indices], features, lengths)
+            for index, nbest in zip(indices, self(batch), strict=True):
+                found[index] = nbest
+        return found
 
-    def _batches(self, longest_first: list[int], lengths: list[int]) -> Iterator[list[int]]:
-        frames = min(_BATCH_FRAMES, _BATCH_FRAMES_TIMES_BEAM // self.options.beam_size)
+    @torch.no_grad()
+    def states(self, inputs: Sequence[np.ndarray]) -> list[Tensor]:
+        """Encode each (frames, size) as (time, width), in float32 on the network's device."""
+        found = [torch.zeros(0, self.network.encoder.width, device=self.device)] * len(inputs)
+        for indices, features, lengths in self._padded(inputs):
+            frames, padding = self._encode(features, lengths)
+            for index, row, length in zip(indices, frames, padding.lengths.tolist(), strict=True):
+                found[index] = row[:length].float()
+        return found
+
+    @torch.no_grad()
+    def log_probs(self, inputs: Sequence[np.ndarray]) -> list[Tensor]:
+        """Return CTC's (time, tokens) for each (frames, size)."""
+        ctc = self.network.ctc_log_probs
+        return [ctc(self._as_weights(states)).float() for states in self.states(inputs)]
+
+    @torch.inference_mode()
+    def detect_language(self, speech: np.ndarray) -> str:
+        features, lengths = pad_matrices([speech])
+        return self.network.detect_language(self._as_weights(features), lengths)
+
+    def batches(self, input_lengths: Sequence[int]) -> Iterator[list[int]]:
+        """Group indices into batches that suit the device, the longest first.
+
+        Inputs that are too short for the encoder are in none.
+        """
+        encoder, limits = self.network.encoder, batch_limits(self.device)
+        beam_size = self.options.beam_size
+        cost = beam_size * (_WORD_LM_COST if isinstance(self.lms.neural, WordLm) else 1)
+        max_size = min(limits.hypotheses // cost, self.options.batchsize or limits.hypotheses)
+        max_frames = min(limits.frames, limits.frames_times_beam // beam_size)
+        frames = encoder.output_lengths(torch.tensor(input_lengths, dtype=torch.long)).tolist()
+        order = sorted((i for i, n in enumerate(frames) if n > 0), key=lambda i: -frames[i])
         start = 0
-        while start < len(longest_first):
-            fitting = max(frames // lengths[longest_first[start]], 1)
-            size = self.options.batchsize or min(fitting, self.max_batch_size)
-            yield longest_first[start : start + size]
+        while start < len(order):
+            fitting = max_frames // frames[order[start]]
+            if encoder.input_spec.is_padded:
+                fitting = limits.padded_utterances
+            size = max(min(fitting, max_size), 1)
+            yield order[start : start + size]
             start += size
 
+    def _padded(self, inputs: Sequence[np.ndarray]) -> Iterator[tuple[list[int], Tensor, Tensor]]:
+        spec = self.network.input_spec
+        for indices in self.batches([len(each) for each in inputs]):
+            yield indices, *pad_matrices([inputs[index] for index in indices])
+            if spec.sample_rate and not spec.is_padded:  # large tensors, of ever new sizes
+                release_freed_memory()
+
     def _encode(self, features: Tensor, lengths: Tensor) -> Encoded:
-        """Padding costs the encoder as much as speech does, so much shorter rows go apart."""
+        """Padding costs the encoder as much as speech does, so much shorter inputs go apart."""
+        encoder = self.network.encoder
         alike = int((lengths >= _LIKE_LENGTH * lengths[0]).cumprod(dim=0).sum())
-        if alike == len(lengths):
-            return self.model.encoder(features[:, : lengths.max()], lengths)
+        if alike == len(lengths) or encoder.input_spec.is_padded:
+            return encoder(self._as_weights(features[:, : lengths.max()]), lengths)
         parts = [
             self._encode(features[rows], lengths[rows])
             for rows in (slice(alike), slice(alike, None))
         ]
         frames, _ = pad([row for part in parts for row in part.frames])
         return Encoded.of(frames, torch.cat([part.lengths for part in parts]))
+
+    def _as_weights(self, values: Tensor) -> Tensor:
+        return values.to(next(self.network.parameters()))

@@ -1,29 +1,209 @@
-"""From audio of any length to timed text."""
+"""Python's way to a model: transcripts, n-best lists, log-probabilities and encoder states."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from itertools import chain, islice
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from asrkit.audio.reading import stream_audio
+from asrkit.audio.shortfalls import gathering_shortfalls
 from asrkit.audio.tracks import TrackChoice
-from asrkit.audio.waveforms import as_floats, in_blocks, require_channel, require_usable
+from asrkit.audio.waveforms import as_floats, in_blocks, join, require_channel, require_usable
 from asrkit.config import Settings
-from asrkit.data.batch import pad_matrices
+from asrkit.config.fields import fields_of
+from asrkit.config.settings import ConfigFiles
+from asrkit.data.batch import pad
 from asrkit.errors import UserError
-from asrkit.features.segmentation import AudioSegment
 from asrkit.formats.transcripts import Transcript
 from asrkit.inference.live import EndpointOptions, LiveTranscription
-from asrkit.inference.passages import passages_of
-from asrkit.inference.precision import choose_precision
-from asrkit.inference.shipped import ShippedModel, open_model
-from asrkit.models.random_draws import OwnGenerator
+from asrkit.inference.loading import load_model
+from asrkit.inference.model import LoadedModel
+from asrkit.inference.options import MAX_CHUNK_SECONDS, RECOGNITION_OPTIONS
+from asrkit.inference.recordings import recognize
+from asrkit.models.padding import Encoded
 
-_PIECES_FOR_LANGUAGE = 4
+FileOrSamples = str | os.PathLike[str] | np.ndarray | Tensor
+_OPTIONS = (*RECOGNITION_OPTIONS, ConfigFiles)
+
+
+class _Audio(NamedTuple):
+    name: str
+    waveform: Callable[[int], Iterable[np.ndarray]]
+
+
+@dataclass(frozen=True)
+class Transcriber:
+    """Recognises speech with any model, as `asrkit transcribe` does.
+
+    Audio is a file, or mono samples with their `sample_rate`: floats within ±1, int16 or int32, in
+    NumPy or torch. Threads may share a transcriber, and it changes none of the process's settings.
+    """
+
+    model: LoadedModel
+
+    @classmethod
+    def load(
+        cls, model: str | os.PathLike[str], device: str | torch.device = "cpu", **options: Any
+    ) -> "Transcriber":
+        """Load a packed model, a checkpoint, or another model's folder or name on the hub.
+
+        The keywords are the model and decoding options of `asrkit transcribe`, such as
+        `language="de"`, `beam_size=10` or `hot_words="names.txt"`. They win over the model's own.
+        """
+        given = _as_settings({"model": _path(model, "model"), **options})
+        return cls(load_model(given, _device(device), timed=True))
+
+    @property
+    def tokens(self) -> list[str]:
+        """The tokens, by their ids."""
+        return list(self.model.vocabulary.tokens)
+
+    @property
+    def sample_rate(self) -> int:
+        """The rate to which audio is resampled."""
+        return self.model.sample_rate
+
+    @property
+    def frame_seconds(self) -> float:
+        """The time from one of the encoder's output frames to the next."""
+        pipeline = self.model.description.feature_pipeline
+        samples = self.model.encoder.frame_shift * (pipeline.fbank.shift if pipeline else 1)
+        return samples / self.model.input_rate
+
+    def transcribe(
+        self,
+        audio: FileOrSamples,
+        sample_rate: int | None = None,
+        *,
+        channel: int | None = None,
+        audio_track: int | str | None = None,
+    ) -> Transcript:
+        """Transcribe one recording of any length.
+
+        A file's channels count from 0, and are averaged if none is chosen. Of a video's several
+        tracks, `audio_track` is a language such as "en", or a number from 0.
+        """
+        if isinstance(audio, list | tuple):
+            cause = f"audio must be a path or an array, not {type(audio).__name__}"
+            raise UserError(cause, cure="Give several recordings to transcribe_all.")
+        [transcript] = self.transcribe_all(
+            [audio], sample_rate, channel=channel, audio_track=audio_track
+        )
+        return transcript
+
+    def transcribe_all(
+        self,
+        recordings: Iterable[FileOrSamples],
+        sample_rate: int | None = None,
+        *,
+        channel: int | None = None,
+        audio_track: int | str | None = None,
+    ) -> list[Transcript]:
+        """Transcribe several recordings in shared batches, and return the transcripts in order."""
+        opened = (
+            self._open(each, sample_rate, channel, audio_track) for each in _listed(recordings)
+        )
+        transcripts = []
+        with gathering_shortfalls():
+            for _, result in recognize(self.model, opened):
+                if isinstance(result, UserError):
+                    raise result
+                transcripts.append(result.transcript)
+        return transcripts
+
+    def encode(
+        self, utterances: Iterable[FileOrSamples], sample_rate: int | None = None
+    ) -> Encoded:
+        """Return the encoder's states of utterances, each taken whole: (batch, time, width)."""
+        return Encoded.of(*pad(self.model.recognizer.states(self._whole(utterances, sample_rate))))
+
+    def log_probs(
+        self, utterances: Iterable[FileOrSamples], sample_rate: int | None = None
+    ) -> Encoded:
+        """Return CTC's log-probabilities of utterances, each taken whole: (batch, time, tokens)."""
+        return Encoded.of(
+            *pad(self.model.recognizer.log_probs(self._whole(utterances, sample_rate)))
+        )
+
+    def stream(self, sample_rate: int, *, endpoint_seconds: float = 1.0) -> LiveTranscription:
+        """Start to recognise live speech, with a model that was trained in chunks."""
+        endpoints = Settings.from_stored({"endpoint_seconds": endpoint_seconds}, "stream")
+        return LiveTranscription(self.model, sample_rate, endpoints.get(EndpointOptions))
+
+    def features(self, samples: np.ndarray, sample_rate: int) -> np.ndarray:
+        """Return the encoder's input, as an exported model takes it: (frames, size)."""
+        return self.model.input_of(self._samples(samples, sample_rate))
+
+    def _open(
+        self,
+        audio: FileOrSamples,
+        rate: int | None,
+        channel: int | None = None,
+        audio_track: int | str | None = None,
+    ) -> _Audio:
+        if isinstance(audio, str | os.PathLike):
+            chosen = None if audio_track is None else str(audio_track)
+            track = TrackChoice(chosen, self.model.options.language)
+            return _Audio(
+                os.fsdecode(audio), lambda to: stream_audio(Path(audio), to, channel, track)
+            )
+        require_channel(channel, channels=1)
+        if isinstance(audio, Tensor):
+            audio = (audio.float() if audio.is_floating_point() else audio).numpy(force=True)
+        samples = as_floats(audio)
+        if not rate:
+            raise UserError("samples must be given with their sample_rate")
+        require_usable(rate)
+        return _Audio("", partial(in_blocks, samples, rate))
+
+    def _samples(self, audio: FileOrSamples, rate: int | None) -> np.ndarray:
+        return join(self._open(audio, rate).waveform(self.sample_rate))
+
+    def _whole(self, utterances: Iterable[FileOrSamples], rate: int | None) -> list[np.ndarray]:
+        max_seconds, inputs = min(MAX_CHUNK_SECONDS, self.model.encoder_seconds), []
+        for index, audio in enumerate(_listed(utterances)):
+            if len(samples := self._samples(audio, rate)) > max_seconds * self.sample_rate:
+                cause = (
+                    f"utterance {index} is longer than the {max_seconds:g} s that are encoded whole"
+                )
+                raise UserError(cause, cure="Cut it into utterances.")
+            inputs.append(self.model.input_of(samples))
+        if not inputs:
+            raise UserError("there are no utterances to encode")
+        return inputs
+
+
+def _listed(recordings: Iterable[FileOrSamples]) -> Iterable[FileOrSamples]:
+    is_one = isinstance(recordings, str | bytes) or getattr(recordings, "ndim", None) == 1
+    if is_one or not isinstance(recordings, Iterable):
+        cause = f"a list of recordings is needed, not one {type(recordings).__name__}"
+        raise UserError(cause, cure="Give [audio].")
+    return recordings
+
+
+def _as_settings(options: dict[str, Any]) -> Settings:
+    """Spell the keywords as flags, so that they are read and checked as the command's are."""
+    fields = {field.name: field for kind in _OPTIONS for field in fields_of(kind)}
+    flags = []
+    for name, value in options.items():
+        field = fields.get(name)
+        for item in (
+            value if field and field.is_list and isinstance(value, list | tuple) else [value]
+        ):
+            if item is not None or not field:
+                word = _path(item, name) if field and field.kind is Path else item
+                flags.append(f"--{name.replace('_', '-')}={word}")
+    settings = Settings.from_command_line(flags, _OPTIONS)
+    settings.refuse_unknown(_OPTIONS)
+    for kind in _OPTIONS:
+        settings.get(kind)
+    return settings
 
 
 def _path(given: object, name: str) -> str:
@@ -32,97 +212,8 @@ def _path(given: object, name: str) -> str:
     return os.fsdecode(given)
 
 
-def _device(name: str) -> torch.device:
+def _device(name: str | torch.device) -> torch.device:
     try:
         return torch.device(name)
     except (RuntimeError, TypeError):
         raise UserError(f"{name!r} is no device", cure="Give 'cpu' or 'cuda'.") from None
-
-
-@dataclass(frozen=True)
-class Transcriber:
-    """Transcribes with a packed model, or with a Whisper or a CTC model in transformers' format.
-
-    Threads may share one, and it changes none of the process's settings.
-    """
-
-    model: ShippedModel
-
-    @classmethod
-    def load(
-        cls,
-        model: str | os.PathLike[str],
-        device: str = "cpu",
-        *,
-        model_module: str | None = None,
-        hot_words: str | os.PathLike[str] | None = None,
-    ) -> "Transcriber":
-        """`model` is a packed model's directory, or another model's folder or name on the hub.
-
-        A model that was trained with a class of your own needs it again, as `file.py:Class`.
-        `hot_words` is a file of phrases to favour.
-        """
-        given = Settings.from_stored(
-            {"hot_words": _path(hot_words, "hot_words")} if hot_words else {}, "load"
-        )
-        with OwnGenerator():  # for the initial weights, which the model's own replace
-            shipped = open_model(_path(model, "model"), _device(device), given, model_module)
-        choose_precision(shipped.recognizer.model)
-        return cls(shipped)
-
-    def transcribe(
-        self,
-        audio: str | os.PathLike[str] | np.ndarray,
-        sample_rate: int | None = None,
-        *,
-        channel: int | None = None,
-        audio_track: int | str | None = None,
-    ) -> Transcript:
-        """Take a file, or a mono waveform with its sample rate: floats within ±1, int16 or int32.
-
-        A file's channels count from 0, and are averaged if none is chosen. Of a video's
-        several tracks, `audio_track` is a language such as "en", or a number from 0.
-        """
-        if not isinstance(audio, str | os.PathLike):
-            require_channel(channel, channels=1)
-            return self.transcribe_blocks(self._blocks(audio, sample_rate))
-        chosen = None if audio_track is None else str(audio_track)
-        track = TrackChoice(chosen, self.model.recognizer.options.language)
-        blocks = stream_audio(Path(audio), self.model.sample_rate, channel, track)
-        return self.transcribe_blocks(blocks)
-
-    def transcribe_blocks(self, blocks: Iterable[np.ndarray]) -> Transcript:
-        """Take a waveform at the model's own sample rate, a part at a time."""
-        pieces = self.model.cut(blocks)
-        opening = [*islice(pieces, _PIECES_FOR_LANGUAGE)]
-        language = self._language_of(opening)
-        model = self.model.speaking(language) if language else self.model
-        return Transcript(tuple(filter(None, passages_of(model, chain(opening, pieces)))))
-
-    def stream(self, sample_rate: int, *, endpoint_seconds: float = 1.0) -> LiveTranscription:
-        """Start to recognise live speech, with a model that was trained in chunks."""
-        endpoints = Settings.from_stored({"endpoint_seconds": endpoint_seconds}, "stream")
-        return LiveTranscription(self.model, sample_rate, endpoints.get(EndpointOptions))
-
-    def features(self, samples: np.ndarray, sample_rate: int) -> np.ndarray:
-        """The encoder's input, as an exported model takes it: (frames, size)."""
-        return self.model.input_of(np.concatenate([*self._blocks(samples, sample_rate)]))
-
-    def _blocks(self, samples: np.ndarray, rate: int | None) -> list[np.ndarray]:
-        samples = as_floats(samples)
-        if not rate:
-            raise UserError("samples must be given with their sample_rate")
-        require_usable(rate)
-        return in_blocks(samples, rate, self.model.sample_rate)
-
-    @torch.inference_mode()
-    def _language_of(self, opening: list[AudioSegment]) -> str | None:
-        """One for a whole recording, since a short piece alone is easily mistaken."""
-        recognizer = self.model.recognizer
-        if len(opening) < 2 or recognizer.options.language or not recognizer.model.detects_language:
-            return None
-        speech = self.model.input_of(np.concatenate([piece.samples for piece in opening]))
-        features, lengths = pad_matrices([speech])
-        return recognizer.model.detect_language(
-            features.to(next(recognizer.model.parameters())), lengths
-        )

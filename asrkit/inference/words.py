@@ -1,11 +1,24 @@
-"""From aligned tokens to timed words."""
+"""From a hypothesis to a passage with timed words."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 
-from asrkit.formats.transcripts import UNSPACED, Word
-from asrkit.search.interface import Span
+from asrkit.formats.transcripts import UNSPACED, Passage, Word
+from asrkit.inference.model import LoadedModel
+from asrkit.search.interface import Hypothesis, Span
 from asrkit.text.tokenizers import Joiner
+
+
+def passage_of(model: LoadedModel, best: Hypothesis, start: float, end: float) -> Passage:
+    """Describe the hypothesis of the audio from `start` to `end`, in seconds."""
+    tokens, words = model.vocabulary.decode(best.tokens), tuple[Word, ...]()
+    if best.spans:
+        step = (end - start) / best.frames
+        timed = timed_words(tokens, best.spans, model.join, lambda n: round(start + n * step, 3))
+        words = tuple(timed)
+    times = round(start, 3), round(end, 3)
+    confidence = round(best.confidence(model.options.penalty), 4)
+    return Passage(model.join(tokens), *times, words, best.language, confidence)
 
 
 def timed_words(

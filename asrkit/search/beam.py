@@ -10,69 +10,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from asrkit.config import option
-from asrkit.config.limits import MAX_BEAM
-from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.padding import Encoded
 from asrkit.search.interface import Hypothesis
+from asrkit.search.options import BeamOptions
 from asrkit.search.scorers import Scorer, Survivors
 
 # ESPnet1's end detection: so many lengths in a row, all so far behind the best
 _END_LENGTHS, _END_MARGIN = 3, 10.0
 _STEPS_UNSEEN_ON_A_GPU = 8  # between the times that the host waits to see what was chosen
-# Time grows with the square of an utterance's encoder frames, and memory with them and the beam.
-MAX_FRAMES, MAX_FRAMES_TIMES_BEAM = 30_000, 3_000_000
-
-
-@dataclass(frozen=True)
-class BeamOptions:
-    """Beam search"""
-
-    beam_size: int = option(
-        1, "Beam size: the hypotheses kept at each step.", at_least=1, at_most=MAX_BEAM
-    )
-    nbest: int = option(
-        1, "Length of the n-best list written for each utterance.", at_least=1, at_most=MAX_BEAM
-    )
-    penalty: float = option(
-        0.0, "Insertion penalty, added to the score for each token. A positive value is a bonus."
-    )
-    maxlenratio: float = option(
-        0.0,
-        "Longest hypothesis, in tokens for each encoder frame. 0 means 1, with end detection; "
-        "-N means N tokens in all.",
-        at_least=-MAX_FRAMES,
-        at_most=20,
-    )
-    minlenratio: float = option(
-        0.0, "Shortest hypothesis, in tokens for each encoder frame.", at_least=0, at_most=1
-    )
-    pre_beam_ratio: float = option(
-        1.5,
-        "Pre-beam: CTC chooses among this x beam-size tokens, the best by the decoder and the "
-        "language model. 0 lets it choose among all.",
-        at_least=0,
-        at_most=1_000_000,
-    )
-
-    def __post_init__(self) -> None:
-        if 0 < self.maxlenratio < self.minlenratio:
-            raise UserError("minlenratio is above maxlenratio")
-
-    def require_searchable(self, frames: int, where: object = None) -> None:
-        if frames > (most := min(MAX_FRAMES, MAX_FRAMES_TIMES_BEAM // self.beam_size)):
-            raise UserError(
-                f"it has {frames:,} encoder frames, and a beam of {self.beam_size:,} can search "
-                f"at most {most:,}",
-                where=where,
-                cure="Cut it into segments, as `asrkit transcribe` does, or narrow the beam.",
-            )
-
-    def token_limits(self, frames: int) -> tuple[int, int]:
-        ratio = self.maxlenratio or 1.0
-        most = max(1, int(ratio * frames if ratio > 0 else -ratio))
-        return min(int(self.minlenratio * frames), most), most
 
 
 @dataclass

@@ -19,13 +19,16 @@ class Span(NamedTuple):
 
 
 class Hypothesis(NamedTuple):
+    """A transcript that a search found, as token ids."""
+
     tokens: list[int]  # without start or end
     score: float
     spans: list[Span] | None = None  # for each token, if timestamps were asked for and are known
     language: str | None = None  # from a model that knows several
+    frames: int = 0  # of the whole utterance, if there are spans
 
     def confidence(self, penalty: float = 0.0) -> float:
-        """The probability a token, the end among them. Any language model has its part in it."""
+        """The mean probability per token, with the end token and any language model's share."""
         return math.exp(min(self.score / (len(self.tokens) + 1) - penalty, 0))
 
 

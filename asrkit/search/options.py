@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from asrkit.config import option
-from asrkit.search.beam import MAX_FRAMES, BeamOptions
+from asrkit.config.limits import MAX_BEAM
+from asrkit.errors import UserError
 
 # ESPnet1 has five searches for a transducer's likeliest transcript, and asrkit has one.
 ESPNET_TRANSDUCER_SEARCH = (
@@ -15,6 +16,58 @@ ESPNET_TRANSDUCER_SEARCH = (
     "expansion-beta",
     "expansion-gamma",
 )
+# Time grows with the square of an utterance's encoder frames, and memory with them and the beam.
+MAX_FRAMES, MAX_FRAMES_TIMES_BEAM = 30_000, 3_000_000
+
+
+@dataclass(frozen=True)
+class BeamOptions:
+    """Beam search"""
+
+    beam_size: int = option(
+        1, "Beam size: the hypotheses kept at each step.", at_least=1, at_most=MAX_BEAM
+    )
+    nbest: int = option(
+        1, "Length of the n-best list written for each utterance.", at_least=1, at_most=MAX_BEAM
+    )
+    penalty: float = option(
+        0.0, "Insertion penalty, added to the score for each token. A positive value is a bonus."
+    )
+    maxlenratio: float = option(
+        0.0,
+        "Longest hypothesis, in tokens for each encoder frame. 0 means 1, with end detection; "
+        "-N means N tokens in all.",
+        at_least=-MAX_FRAMES,
+        at_most=20,
+    )
+    minlenratio: float = option(
+        0.0, "Shortest hypothesis, in tokens for each encoder frame.", at_least=0, at_most=1
+    )
+    pre_beam_ratio: float = option(
+        1.5,
+        "Pre-beam: CTC chooses among this x beam-size tokens, the best by the decoder and the "
+        "language model. 0 lets it choose among all.",
+        at_least=0,
+        at_most=1_000_000,
+    )
+
+    def __post_init__(self) -> None:
+        if 0 < self.maxlenratio < self.minlenratio:
+            raise UserError("minlenratio is above maxlenratio")
+
+    def require_searchable(self, frames: int, where: object = None) -> None:
+        if frames > (most := min(MAX_FRAMES, MAX_FRAMES_TIMES_BEAM // self.beam_size)):
+            raise UserError(
+                f"it has {frames:,} encoder frames, and a beam of {self.beam_size:,} can search "
+                f"at most {most:,}",
+                where=where,
+                cure="Cut it into segments, as `asrkit transcribe` does, or narrow the beam.",
+            )
+
+    def token_limits(self, frames: int) -> tuple[int, int]:
+        ratio = self.maxlenratio or 1.0
+        most = max(1, int(ratio * frames if ratio > 0 else -ratio))
+        return min(int(self.minlenratio * frames), most), most
 
 
 @dataclass(frozen=True)
@@ -103,7 +156,8 @@ class DecodeOptions(JointOptions):
     )
     batchsize: int = option(
         0,
-        "Utterances decoded together; 0 chooses by length and beam. It changes no result.",
+        "The most utterances decoded together; 0 leaves it to their length, the beam and the "
+        "device. It changes no result.",
         aliases=("batch",),
         at_least=0,
     )

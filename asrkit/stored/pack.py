@@ -11,10 +11,10 @@ from typing import Any
 from asrkit.config import Settings
 from asrkit.errors import UserError
 from asrkit.files import PARTIAL_SUFFIX, digest_of, read_json, replacing, write_json
-from asrkit.stored.normalization import NO_NFC, is_convention
+from asrkit.stored.normalization import is_convention
 from asrkit.stored.versions import VERSION_KEY, require_readable
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4  # 4 adds dtype to the decoding options
 MANIFEST, WEIGHTS, PIECES = "pack.json", "model.safetensors", "pieces.model"
 LM, WORD_LM = "lm", "word_lm"  # folders, each with weights and a description of its own
 WORD_NGRAM, WORD_LIST = "word_ngram.arpa", "word_list.txt"
@@ -124,8 +124,7 @@ def packing(directory: Path, manifest: dict[str, Any]) -> Iterator[Path]:
     try:
         yield new
         checksums = {name: digest_of(new / name) for name in _files_in(new)}
-        version = _first_version_with(checksums, manifest)
-        write_json(new / MANIFEST, {VERSION_KEY: version, "sha256": checksums} | manifest)
+        write_json(new / MANIFEST, {VERSION_KEY: FORMAT_VERSION, "sha256": checksums} | manifest)
         with replacing(directory / MANIFEST, new / MANIFEST):
             if directory.exists():
                 shutil.rmtree(old, ignore_errors=True)
@@ -134,12 +133,6 @@ def packing(directory: Path, manifest: dict[str, Any]) -> Iterator[Path]:
         shutil.rmtree(old, ignore_errors=True)
     finally:
         shutil.rmtree(new, ignore_errors=True)
-
-
-def _first_version_with(files: Mapping[str, str], manifest: dict[str, Any]) -> int:
-    if WORD_NGRAM in files or WORD_LIST in files:
-        return 3
-    return 2 if NO_NFC in manifest["text"]["normalization"] else 1
 
 
 def checksums_in(directory: Path) -> dict[str, str]:

@@ -12,12 +12,13 @@ from safetensors.torch import save_file
 
 from asrkit.bin.main import main
 from asrkit.commands.catalog import load_command
-from asrkit.commands.inference.trained_model import ModelOptions
 from asrkit.commands.training.lm_train import LmOptimizerOptions
+from asrkit.config import Settings
 from asrkit.errors import UserError
 from asrkit.families.description import load_asr
 from asrkit.features.transforms import UtteranceCmvn
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.inference.loading import load_model
 from asrkit.models.encoders.rnn import RnnEncoderOptions
 from asrkit.weights import files
 from asrkit.weights.transfer import TransferOptions, copy_initial_weights, freeze
@@ -161,7 +162,8 @@ def test_a_missing_preprocess_conf_is_refused_until_it_is_given(snapshot, tmp_pa
         load_asr(snapshot)
     assert f"to {snapshot.with_name('gone.yaml')}" in str(refusal.value)
     (other := tmp_path / "other.yaml").write_text("process: [{type: utterance_cmvn}]")
-    given = ModelOptions(model=snapshot, preprocess_conf=other).load()[1]
+    options = Settings.from_stored({"model": snapshot, "preprocess_conf": other}, "a test")
+    given = load_model(options, torch.device("cpu"), for_audio=False).description
     assert given.preprocess.transforms == (UtteranceCmvn(),)
     snapshot.with_name("gone.yaml").write_text("process: []")
     assert load_asr(snapshot)[1].preprocess.transforms == ()

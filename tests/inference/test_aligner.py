@@ -10,6 +10,7 @@ from asrkit.formats.data_json import read_data_json, write_data_json
 from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.inference.aligner import Aligner, AlignOptions
+from asrkit.inference.recognizer import Recognizer
 from asrkit.text.normalize import Normalization
 from asrkit.text.speller import Speller
 from tests.helpers import BINS, run, tiny_model
@@ -72,8 +73,8 @@ def test_chunks_join_without_a_seam(layer):
     local = {"transformer_encoder_selfattn_layer_type": "none", "transformer_input_layer": layer}
     model, features = tiny_model(**local).eval(), torch.randn(1003, BINS)
     whole = model.ctc(model.encoder(features[None], torch.tensor([1003])).frames)[0].detach()
-    aligner = Aligner(model, AlignOptions(chunk_seconds=1))
-    np.testing.assert_allclose(aligner._log_probs(features, len(whole)), whole, atol=1e-5)
+    aligner = Aligner(Recognizer.of(model), AlignOptions(chunk_seconds=1))
+    np.testing.assert_allclose(aligner._log_probs(features.numpy(), len(whole)), whole, atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_other_encoders_export(transcriber, tmp_path, changes):
     model = transcriber.model
     options, description = changes if "etype" in changes else TINY | changes, model.description
     network = new_model(options, description.vocabulary, description.input_size).eval()
-    recognizer = Recognizer(network, model.recognizer.options)
+    recognizer = Recognizer(network, model.options)
     assert export.export_onnx(replace(model, recognizer=recognizer), tmp_path / "a.onnx") < 1e-4
 
 

@@ -8,12 +8,12 @@ import pytest
 import soundfile
 
 from asrkit.bin.main import main
-from asrkit.commands.inference import hearing
-from asrkit.commands.inference.directory_recognition import Heard
 from asrkit.commands.inference.label import LabelOptions, labelled
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.tables import read_table, write_table
-from asrkit.formats.transcripts import Passage
+from asrkit.formats.transcripts import Passage, Transcript
+from asrkit.inference.recognizer import Recognizer
+from asrkit.inference.recordings import Result
 from asrkit.text.normalize import Normalization
 from tests.helpers import run
 from tests.sound import RATE
@@ -35,15 +35,15 @@ def speech(tones, tmp_path):
 
 @pytest.fixture
 def heard(monkeypatch):
-    """The pieces that reach the model."""
-    pieces, real = [], hearing.passages_of
+    """The chunks that reach the model."""
+    chunks, real = [], Recognizer.recognize
 
-    def noting(model, given):
-        pieces.extend(given := list(given))
-        return real(model, given)
+    def noting(recognizer, inputs, names):
+        chunks.extend(inputs)
+        return real(recognizer, inputs, names)
 
-    monkeypatch.setattr(hearing, "passages_of", noting)
-    return pieces
+    monkeypatch.setattr(Recognizer, "recognize", noting)
+    return chunks
 
 
 def test_the_surest_labels_make_a_data_directory(model, speech, tones, tmp_path, heard):
@@ -92,7 +92,10 @@ def test_jobs_cut_long_recordings_into_utterances(model, tones, tmp_path):
 
 def test_labels_in_a_rarer_language_are_left_out(caplog):
     said = {"a": ("Yes.", "en"), "b": ("是", "zh"), "c": ("No", "en"), "d": ("...", "zh")}
-    heard = {n: Heard([Passage(text, 0, 1, (), code)], False) for n, (text, code) in said.items()}
+    heard = {
+        n: Result(Transcript((Passage(text, 0, 1, (), code),)), False)
+        for n, (text, code) in said.items()
+    }
     data = DataDir({"wav.scp": dict.fromkeys(said, "x.wav"), "utt2spk": dict.fromkeys(said, "s")})
     kept = labelled(data, heard, LabelOptions(keep=1), Normalization(("punctuation",)))
     assert kept.transcripts == {"a": "Yes", "c": "No"} and kept.recordings.keys() == {"a", "c"}
@@ -117,4 +120,4 @@ def test_a_sound_that_whisper_is_not_given_is_named(tones, speech, tmp_path, cap
     assert f"{tones.audio('s0-00')}: passed over" in caplog.text
     assert main(["label", f"--model={whisper}", "--nj=1", str(speech), str(tmp_path / "out")]) == 1
     assert caplog.text.count(" s0-00: passed over") == 1
-    assert "heard no words" in capsys.readouterr().err
+    assert "recognised no words" in capsys.readouterr().err

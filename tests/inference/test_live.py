@@ -85,7 +85,7 @@ def test_utterances_end_at_pauses_however_the_samples_are_split(streaming, name,
 
 def test_live_features_and_frames_are_those_of_the_whole_recording(streaming):
     transcriber = Transcriber.load(streaming("ctc"))
-    samples, network = say("D C A", np.random.default_rng(0)), transcriber.model.recognizer.model
+    samples, network = say("D C A", np.random.default_rng(0)), transcriber.model.network
     [live] = (each.passage for each in results_of(transcriber, [samples]) if each.is_final)
     network.encoder.use_chunks(4)
     [whole] = transcriber.transcribe(samples, RATE).passages

@@ -75,7 +75,7 @@ def test_an_export_that_says_other_words_is_not_written(
     speech = [
         soundfile.read(plain_tones.audio(n), dtype="float32")[0] for n in plain_tones.transcripts
     ] * has_speech
-    model.recognizer.model.ctc.ctc_lo.bias.data[0] -= 10 * (not has_speech)  # it then hears babble
+    model.network.ctc.ctc_lo.bias.data[0] -= 10 * (not has_speech)  # it then hears babble
     export.export_for_sherpa(model, tmp_path / "right", True, False, speech)
     monkeypatch.setattr(export, "_token_table", lambda m: table(m).replace("▁", "▁XY"))
     with pytest.raises(UserError, match="nothing was written"):

@@ -160,7 +160,7 @@ def test_an_architecture_cannot_ask_for_code(tuned, tmp_path, monkeypatch, key):
     pack = shutil.copytree(tuned, tmp_path / "model")
     change(pack, "model.json", [2, "pretrained_architecture", "config", key], "someone/kernel")
     transcriber = Transcriber.load(pack)
-    assert "someone" not in str(vars(transcriber.model.recognizer.model.encoder.network.config))
+    assert "someone" not in str(vars(transcriber.model.encoder.network.config))
     assert transcriber.transcribe(SPEECH, RATE) == Transcriber.load(tuned).transcribe(SPEECH, RATE)
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,8 +13,6 @@ import torch
 import asrkit
 from asrkit.bin.main import main
 from asrkit.formats.tables import read_table
-from asrkit.inference.recognizer import Recognizer
-from asrkit.search.options import DecodeOptions
 from asrkit.stored.journal import JOURNAL
 from tests.helpers import run
 from tests.sound import EDGE_SECONDS, GAP_SECONDS, RATE, TONE_SECONDS, save_pretrained, say
@@ -39,7 +36,7 @@ def test_a_moved_pack_says_what_the_recipe_decoded(shipped, tones, model, capsys
     assert hypotheses == tones.transcripts
     assert not any(str(shipped).encode() in path.read_bytes() for path in model.rglob("*.*"))
     manifest = json.loads((model / "pack.json").read_text())
-    assert (manifest["asrkit_format"], manifest["scores"]["dev"]["word"]["errors"]) == (1, 0)
+    assert (manifest["asrkit_format"], manifest["scores"]["dev"]["word"]["errors"]) == (4, 0)
 
 
 def test_a_long_stereo_recording_gets_its_words_at_their_times(model, tmp_path):
@@ -62,16 +59,14 @@ def test_a_long_stereo_recording_gets_its_words_at_their_times(model, tmp_path):
 
 
 @pytest.mark.parametrize(("batchsize", "sizes"), [(0, [5]), (2, [2, 2, 1])])
-def test_pieces_are_heard_together(model, batchsize, sizes):
-    transcriber, heard = asrkit.Transcriber.load(model), []
-    own = transcriber.model.recognizer
-    batched = Recognizer(own.model, DecodeOptions(ctc_weight=0.8, beam_size=3, batchsize=batchsize))
-    transcriber = replace(transcriber, model=replace(transcriber.model, recognizer=batched))
-    own.model.encoder.register_forward_pre_hook(lambda _, given: heard.append(len(given[0])))
+def test_chunks_share_batches(model, batchsize, sizes):
+    transcriber, seen = asrkit.Transcriber.load(model, batchsize=batchsize), []
+    recognizer, search = transcriber.model.recognizer, transcriber.model.recognizer.search
+    recognizer.search = lambda encoded: seen.append(len(encoded.lengths)) or search(encoded)
     rng = np.random.default_rng(1)
     parts = [part for _ in range(5) for part in (say("A B", rng), rng.normal(0, 0.003, RATE // 5))]
     transcript = transcriber.transcribe(np.concatenate(parts), RATE)
-    assert heard == sizes and [passage.text for passage in transcript.passages] == ["A B"] * 5
+    assert seen == sizes and [passage.text for passage in transcript.passages] == ["A B"] * 5
 
 
 @pytest.mark.parametrize("seconds", [3, 60])
@@ -125,10 +120,13 @@ def test_a_spoilt_pack_is_named(model, spoil, message):
 def test_packing_replaces_a_pack_and_nothing_else(shipped, model, capsys):
     weights = ["--model", str(shipped / "exp" / "tones" / "results" / "model.loss.best")]
     pack = ["pack", str(model), *weights, "--cmvn", str(shipped / "cmvn.ark")]
+    (other := model.parent / "other.conf").write_text("--num-mel-bins=80")
+    pack += ["--fbank-config", str(other)]
     assert main(pack) == 1 and "num-mel-bins is 80 and was 16" in capsys.readouterr().err
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ASRKIT_ALLOW_STALE", "true")
         assert main(pack) == 1 and "dimensions" in capsys.readouterr().err
+    other.unlink()
     pack += ["--fbank-config", str(shipped / "fbank.conf")]
     (model / "notes.txt").write_text("mine")
     assert main(pack) == 1 and "notes.txt" in capsys.readouterr().err

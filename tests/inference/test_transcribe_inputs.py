@@ -10,6 +10,7 @@ import soundfile
 
 import asrkit
 from asrkit.bin.main import main
+from asrkit.inference import runtime
 from tests.inference.test_transcribe import transcribe
 from tests.sound import RATE, save_pretrained, say
 
@@ -94,7 +95,7 @@ def test_an_n_gram_model_joins_a_pack_or_a_hub_model(model, tones, tmp_path, cap
 
 
 def test_clips_share_batches_and_keep_their_own_words(model, tones, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("asrkit.commands.inference.hearing._PIECES_TOGETHER", 2)
+    monkeypatch.setattr(runtime, "CPU_LIMITS", runtime.CPU_LIMITS._replace(sorted_seconds=2))
     (damaged := tmp_path / "damaged.wav").write_text("no audio")
     names = ["s1-05", "s2-06", "s1-05", "s2-06", "s2-06"]
     files = [str(tones.audio(name)) for name in names]

@@ -38,7 +38,7 @@ def test_it_gives_the_words_of_transformers(whisper, clips):
         [wanted] = processor.batch_decode(theirs.generate(**heard), skip_special_tokens=True)
         assert whisper.transcribe(path).text.split() == wanted.split()
     text = " Grüße, 你好 🙂 it's 1,024."
-    model = whisper.model.recognizer.model
+    model = whisper.model.network
     spelt = model.vocabulary.encode(model.tokenizer.split(text.strip()))
     assert spelt == processor.tokenizer.encode(text, add_special_tokens=False)
 

@@ -6,10 +6,10 @@ import pytest
 
 from asrkit.commands.inference import directory_recognition
 from asrkit.commands.inference.decode_dir import ReferenceOptions, write_transcripts_and_scores
-from asrkit.commands.inference.hearing import Heard
 from asrkit.formats.data_json import write_entries
 from asrkit.formats.tables import read_table, write_table
-from asrkit.formats.transcripts import Passage
+from asrkit.formats.transcripts import Passage, Transcript
+from asrkit.inference.recordings import Result
 from asrkit.scoring.conventions import in_conventions_of
 from asrkit.stored.scores import read_scores
 from tests.helpers import run
@@ -60,7 +60,7 @@ def test_the_original_and_the_fine_tuned_model_are_charged_for_words_alone(
 ):
     for table, value in {"wav.scp": "u.wav", "utt2spk": "s", "text": SAID}.items():
         write_table(tmp_path / "data" / table, {"u": value})
-    heard = {"u": Heard([Passage(HEARD, 0, 1, ())], False)}
+    heard = {"u": Result(Transcript((Passage(HEARD, 0, 1, ()),)), False)}
     monkeypatch.setattr(directory_recognition, "recognize_directory", lambda *_: heard)
     original, tuned = (tmp_path / name / "decode_test" for name in ("original", "tuned"))
     run("evaluate", "--model=any", tmp_path / "data", original)

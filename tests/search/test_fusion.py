@@ -188,11 +188,7 @@ def test_ctc_chooses_only_among_what_the_decoder_proposes(toy):
 def test_a_word_lm_makes_the_default_batch_small():
     model, options = tiny_model(CHARACTERS), DecodeOptions(beam_size=10)
     sizes = (
-        max(
-            map(
-                len, Recognizer(model, options, LanguageModels(lm))._batches([*range(99)], [5] * 99)
-            )
-        )
+        max(map(len, Recognizer(model, options, LanguageModels(lm)).batches([23] * 99)))
         for lm in (None, word_lm())
     )
     assert [*sizes] == [64, 8]

@@ -17,10 +17,10 @@ from asrkit.formats.phrase_list import read_phrases
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.padding import Encoded
 from asrkit.search import hot_words
-from asrkit.search.beam import BeamOptions, BeamSearch
+from asrkit.search.beam import BeamSearch
 from asrkit.search.fusion import LanguageModels
 from asrkit.search.hot_words import HotWords
-from asrkit.search.options import DecodeOptions
+from asrkit.search.options import BeamOptions, DecodeOptions
 from asrkit.search.scorers import Automaton
 from asrkit.text.tokenizers import joiner_for
 from tests.helpers import TINY, TINY_TRANSDUCER, VOCABULARY, new_model, run
@@ -152,8 +152,8 @@ def test_whisper_takes_them(tmp_path):
     for listed in (None, tmp_path / "list"):
         recognizer = Transcriber.load(tmp_path / "whisper", hot_words=listed).model.recognizer
         with torch.no_grad():
-            encoded = recognizer.model.encoder(torch.randn(1, 8000, 1), torch.tensor([8000]))
-            said = recognizer.model.vocabulary.decode(recognizer.search(encoded)[0][0].tokens)
+            encoded = recognizer.network.encoder(torch.randn(1, 8000, 1), torch.tensor([8000]))
+            said = recognizer.network.vocabulary.decode(recognizer.search(encoded)[0][0].tokens)
         assert ("zq" in "".join(said).lower()) == bool(listed)
 
 

@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from asrkit.formats.ark import read_matrix
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.inference.recognizer import Recognizer
 from asrkit.models.lm import LmOptions
@@ -102,7 +103,9 @@ def test_a_wide_beam_equals_exhaustive_search(toy, ctc_weight, lm_weight, penalt
 
 def decode(toy, model, lm=None, **options):
     recognizer = Recognizer(model, DecodeOptions(**{"beam_size": 4} | options), LanguageModels(lm))
-    return {utterance.id: nbest for utterance, nbest in recognizer.decode(toy.corpus("dev"))}
+    utterances = toy.corpus("dev").utterances
+    found = recognizer.recognize([read_matrix(each.features) for each in utterances])
+    return {each.id: nbest for each, nbest in zip(utterances, found, strict=True)}
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -150,11 +153,11 @@ def test_greedy_decoding_merges_repeats_drops_blanks_and_ignores_padding():
     [
         ({}, [1, 2, 20, 7]),
         ({"beam_size": 40}, [1, 1, 1, 5, 5, 5, 5, 5, 2]),
-        ({"batchsize": 16}, [16, 14]),
+        ({"batchsize": 16}, [1, 2, 16, 11]),
     ],
 )
-def test_the_default_batch_shrinks_with_length_and_beam(options, sizes):
+def test_a_batch_shrinks_with_length_and_beam(options, sizes):
     recognizer = Recognizer(tiny_model(), DecodeOptions(**options))
-    batches = list(recognizer._batches(list(range(30)), [5000, 900, 800] + [100] * 27))
+    batches = list(recognizer.batches([4 * frames + 3 for frames in [5000, 900, 800] + [100] * 27]))
     assert [len(batch) for batch in batches] == sizes
     assert [index for batch in batches for index in batch] == list(range(30))

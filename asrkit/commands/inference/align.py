@@ -9,41 +9,71 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
-from asrkit.commands.inference.finished_model import FinishedModel
-from asrkit.commands.inference.trained_model import ModelOptions
+from asrkit.commands.inference.model_options import CTC_ALONE, DeviceOptions, load
 from asrkit.commands.outputs import Outputs, one_file
 from asrkit.config import Settings, option
 from asrkit.config.unsupported import Unsupported
+from asrkit.data.corpus import SpeechCorpus
 from asrkit.errors import UserError, raise_together, some
 from asrkit.files import read_text, write_text
+from asrkit.formats.data_json import read_data_json
 from asrkit.inference.aligner import Aligner, AlignOptions
+from asrkit.inference.options import CheckpointOptions, ModelOptions, RuntimeOptions
 from asrkit.machine.threads import yielding_when_busy
-from asrkit.text.normalize import Normalization
 
 logger = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    data_json: Path = option(help="The data.json of the recordings, each as one entry.")
+    utt_text: Path = option(
+        help="Lines of `<utterance> <text>` in the order spoken. An id starts with its recording's."
+    )
+    output: Path = option(help="The file of segments to write.")
+    backend: Literal["pytorch"] = option("pytorch", "Accepted because ESPnet1's recipes pass it.")
+
+
+OPTIONS = (
+    Arguments,
+    AlignOptions,
+    ModelOptions,
+    DeviceOptions,
+    RuntimeOptions,
+    CheckpointOptions,
+    Unsupported,
+)
+OUTPUTS: Outputs = {"output": one_file}
+INERT = ("debugmode", "api")
+
+
 @yielding_when_busy()
-def align_recordings(
-    data_json: Path, utt_text: Path, output: Path, chosen: ModelOptions, options: AlignOptions
-) -> None:
-    if chosen.model.is_file():
-        (model, description), conventions = chosen.load(), Normalization()
-    else:
-        finished = FinishedModel(
-            model=str(chosen.model), model_module=chosen.model_module, ngpu=chosen.ngpu
-        ).open(Settings())
-        model, description = finished.recognizer.model, finished.description
-        conventions = finished.conventions
-        options = replace(options, bpemodel=options.bpemodel or finished.piece_model)
-    aligner = Aligner(model, options, conventions)
-    corpus = chosen.corpus(data_json, model, description)
+def run(settings: Settings) -> None:
+    arguments, options = settings.get(Arguments), settings.get(AlignOptions)
+    recordings = read_data_json(arguments.data_json)
+    model = load(settings | CTC_ALONE, for_audio=any(each.excerpt for each in recordings))
+    options = replace(options, bpemodel=options.bpemodel or model.text.subword_model)
+    aligner, description = (
+        Aligner(model.recognizer, options, model.text.conventions),
+        model.description,
+    )
+    corpus = SpeechCorpus(
+        recordings,
+        description.preprocess.without_augmentation(),
+        sample_rate=model.encoder.sample_rate,
+        feature_pipeline=description.feature_pipeline,
+        bandwidth=description.bandwidth,
+    )
+    corpus.require_input_size(description.input_size, arguments.data_json)
     places = {recording.id: index for index, recording in enumerate(corpus.utterances)}
     lines, errors = [], []
-    for recording, texts in _read_texts(utt_text, places).items():
+    for recording, texts in _read_texts(arguments.utt_text, places).items():
         try:
-            cuts = aligner(corpus.load([places[recording]]).features[0], texts)
+            cuts = aligner(corpus.load([places[recording]]).features[0].numpy(), texts)
         except UserError as error:
             errors.append(error.at(recording))
             continue
@@ -51,7 +81,7 @@ def align_recordings(
         for name, (start, end, score) in cuts.items():
             lines.append(f"{name} {recording} {start:.2f} {end:.2f} {score:.9f}\n")
     if lines or not errors:
-        write_text(output, "".join(lines))
+        write_text(arguments.output, "".join(lines))
     raise_together(errors, "recordings that could not be aligned, and are not in the output")
 
 
@@ -76,25 +106,3 @@ def _read_texts(path: Path, recordings: Collection[str]) -> dict[str, dict[str, 
     if unspoken := [recording for recording in recordings if recording not in texts]:
         logger.warning("%s has no text for %s", path, some(unspoken))
     return texts
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """Arguments"""
-
-    data_json: Path = option(help="The data.json of the recordings, each as one entry.")
-    utt_text: Path = option(
-        help="Lines of `<utterance> <text>` in the order spoken. An id starts with its recording's."
-    )
-    output: Path = option(help="The file of segments to write.")
-
-
-OPTIONS = (Arguments, ModelOptions, AlignOptions, Unsupported)
-OUTPUTS: Outputs = {"output": one_file}
-INERT = ("debugmode", "api")
-
-
-def run(settings: Settings) -> None:
-    arguments = settings.get(Arguments)
-    options = settings.get(ModelOptions), settings.get(AlignOptions)
-    align_recordings(arguments.data_json, arguments.utt_text, arguments.output, *options)

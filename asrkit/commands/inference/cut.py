@@ -12,11 +12,10 @@ from pathlib import Path
 
 from asrkit.audio.chosen_tracks import choose_tracks
 from asrkit.audio.reading import stream_audio
-from asrkit.audio.tracks import TrackChoice
 from asrkit.audio.waveforms import ChannelOptions
-from asrkit.commands.inference.finished_model import FinishedModel
+from asrkit.commands.inference.model_options import CTC_ALONE, DeviceOptions, load
 from asrkit.commands.inputs import Inputs, speech_source
-from asrkit.commands.outputs import Outputs, data_directory
+from asrkit.commands.outputs import Output, Outputs, data_directory
 from asrkit.config import Settings, positional
 from asrkit.errors import UserError
 from asrkit.files import read_text, write_text
@@ -24,30 +23,48 @@ from asrkit.formats.segments import format_seconds
 from asrkit.importing.clips import Clip, absolute, tabulate
 from asrkit.importing.folder_contents import recordings_in
 from asrkit.inference.cutter import CutOptions, Cutter, TextCut
-from asrkit.inference.shipped import ShippedModel
+from asrkit.inference.options import NETWORK_OPTIONS
 from asrkit.machine.threads import yielding_when_busy
-from asrkit.provenance.guard import Output
-from asrkit.text.normalize import Normalization, NormalizationOptions
+from asrkit.text.normalize import NormalizationOptions
 
 logger = logging.getLogger(__name__)
 LEFT_OUT = "left_out.txt"
 
 
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    audio: Path = positional("The recording, or a folder of them, such as a book's chapters.")
+    text: Path = positional("What is said, as plain text in sentences or lines.")
+    data_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
+
+
+def _tables_and_left_out(directory: Path, settings: Settings) -> list[Output]:
+    return [*data_directory(directory, settings), directory / LEFT_OUT]
+
+
+OPTIONS = (
+    Arguments,
+    CutOptions,
+    ChannelOptions,
+    NormalizationOptions,
+    DeviceOptions,
+    *NETWORK_OPTIONS,
+)
+OUTPUTS: Outputs = {"data_dir": _tables_and_left_out}
+INPUTS: Inputs = {"audio": speech_source}
+
+
 @yielding_when_busy()
-def cut_by_text(
-    audio: Path,
-    text_file: Path,
-    directory: Path,
-    model: ShippedModel,
-    options: CutOptions,
-    channel: int | None,
-    normalize: Normalization,
-    track: TrackChoice,
-) -> None:
+def run(settings: Settings) -> None:
+    audio, text_file, directory = vars(settings.get(Arguments)).values()
+    channels, normalization = settings.get(ChannelOptions), settings.get(NormalizationOptions)
+    channel, track = channels.chosen, channels.track(normalization.language)
     if (directory / LEFT_OUT).resolve() == text_file.resolve():
         raise UserError("would be overwritten", where=text_file, cure="Give another DATA_DIR.")
-    text = read_text(text_file)
-    cutter = Cutter(model, text, options)
+    text, normalize, model = read_text(text_file), normalization.build(), load(settings | CTC_ALONE)
+    cutter = Cutter(model, text, settings.get(CutOptions))
     clips, kept = [], []
     for path in recordings_in(audio) if audio.is_dir() else [audio]:
         cuts = cutter(stream_audio(path, model.sample_rate, channel, track))
@@ -75,7 +92,7 @@ def cut_by_text(
 
 
 def _write_left_out(text: str, kept: Sequence[TextCut], path: Path) -> None:
-    """A line for each stretch of the text that no utterance has."""
+    """Write a line for each stretch of the text that no utterance has."""
     stretches, reached = [], 0
     for span in sorted((cut.characters for cut in kept), key=lambda span: span.start):
         stretches.append(text[reached : span.start])
@@ -87,35 +104,3 @@ def _write_left_out(text: str, kept: Sequence[TextCut], path: Path) -> None:
     if lines:
         share = sum(map(len, lines)) / len(" ".join(text.split()))
         logger.warning("%.1f %% of the text is in no utterance: see %s", 100 * share, path)
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """Arguments"""
-
-    audio: Path = positional("The recording, or a folder of them, such as a book's chapters.")
-    text: Path = positional("What is said, as plain text in sentences or lines.")
-    data_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
-
-
-def _tables_and_left_out(directory: Path, settings: Settings) -> list[Output]:
-    return [*data_directory(directory, settings), directory / LEFT_OUT]
-
-
-OPTIONS = (Arguments, FinishedModel, CutOptions, ChannelOptions, NormalizationOptions)
-OUTPUTS: Outputs = {"data_dir": _tables_and_left_out}
-INPUTS: Inputs = {"audio": speech_source}
-
-
-def run(settings: Settings) -> None:
-    arguments = settings.get(Arguments)
-    cut_by_text(
-        arguments.audio,
-        arguments.text,
-        arguments.data_dir,
-        settings.get(FinishedModel).open(Settings()),
-        settings.get(CutOptions),
-        settings.get(ChannelOptions).chosen,
-        settings.get(NormalizationOptions).build(),
-        settings.get(ChannelOptions).track(settings.get(NormalizationOptions).language),
-    )

@@ -39,17 +39,28 @@ class ReferenceOptions:
 
 
 def write_transcripts_and_scores(
-    entries: Mapping[str, Any], directory: Path, options: ReferenceOptions, as_sclite: bool = False
+    entries: Mapping[str, Any],
+    directory: Path,
+    options: ReferenceOptions,
+    texts: Mapping[str, str] = {},
+    *,
+    as_sclite: bool = False,
 ) -> None:
-    """`as_sclite` scores the hypotheses as they are, and not in the references' conventions."""
+    """Write all of a decode directory but data.json.
+
+    `texts` has those hypotheses that the model has already spelt. `as_sclite` scores them as they
+    are, and not in the references' conventions.
+    """
     normalize = Normalization.of_directory(options.normalize_like)
     best = {name: entry["output"][0] for name, entry in entries.items()}
     speakers = {name: entry["utt2spk"] for name, entry in entries.items()}
     tokens = {name: output["rec_token"].removesuffix(END).strip() for name, output in best.items()}
     examples = [(out["token"].split(), out["text"]) for out in best.values() if "text" in out]
-    heard = {token for spelt in tokens.values() for token in spelt.split()}
-    join = joiner_for(heard, examples, normalize.nfc)
-    hypotheses = {name: normalize(join(spelt.split())) for name, spelt in tokens.items()}
+    found = {token for spelt in tokens.values() for token in spelt.split()}
+    join = joiner_for(found, examples, normalize.nfc)
+    hypotheses = {
+        name: normalize(texts.get(name, join(own.split()))) for name, own in tokens.items()
+    }
     if options.ignore_punctuation:
         hypotheses = {name: without_punctuation(text) for name, text in hypotheses.items()}
     if not all("text" in output for output in best.values()):
@@ -61,8 +72,8 @@ def write_transcripts_and_scores(
     said = {name: output["token"] for name, output in best.items()}
     if options.ignore_punctuation:
         references, said, tokens = (
-            {name: without_punctuation(text) for name, text in texts.items()}
-            for texts in (references, said, tokens)
+            {name: without_punctuation(text) for name, text in table.items()}
+            for table in (references, said, tokens)
         )
     _report("", "Token error rate", said, tokens, speakers, normalize.language, directory)
     if not as_sclite:
@@ -73,7 +84,7 @@ def write_transcripts_and_scores(
 def write_word_scores(
     references: Table, hypotheses: Table, speakers: Table, normalize: Normalization, directory: Path
 ) -> None:
-    """Both sides have had `normalize`."""
+    """Write the transcripts and their scores. Both sides have had `normalize`."""
     _write_hypotheses(hypotheses, normalize, directory)
     write_table(directory / "ref.txt", references)
     language = normalize.language

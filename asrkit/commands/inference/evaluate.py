@@ -1,4 +1,4 @@
-"""Score any finished model on a data directory, which it hears as `asrkit transcribe` would.
+"""Score any model on a data directory, which is recognised as by `asrkit transcribe`.
 
 Both sides get the directory's text normalisation, and then --normalize. The model is not charged
 for punctuation or digits that the references do not use. DECODE_DIR gets hyp.txt, ref.txt,
@@ -11,24 +11,19 @@ from pathlib import Path
 
 from asrkit.audio.chosen_tracks import with_tracks
 from asrkit.audio.waveforms import ChannelOptions
-from asrkit.commands.agreement import finished_model_sources
 from asrkit.commands.inference import directory_recognition
 from asrkit.commands.inference.decode_dir import write_word_scores
-from asrkit.commands.inference.finished_model import FinishedModel
+from asrkit.commands.inference.records import sources_of_model
 from asrkit.commands.outputs import Outputs, word_scores
 from asrkit.commands.steps import (
-    LABELS,
     Step,
-    audio_sources,
-    table_sources,
+    labelled_audio_sources,
 )
 from asrkit.config import Settings, positional
 from asrkit.errors import UserError
 from asrkit.formats.datadir import DataDir, require_another_directory
-from asrkit.formats.transcripts import Transcript
 from asrkit.provenance.ledger import Ledger
 from asrkit.scoring.conventions import in_conventions_of
-from asrkit.stored.scores import SCORE_FILE
 from asrkit.text.normalize import Normalization, NormalizationOptions
 
 
@@ -45,12 +40,8 @@ OUTPUTS: Outputs = {"decode_dir": word_scores}
 
 
 def step(settings: Settings, ledger: Ledger) -> Step:
-    options = settings.get(Arguments)
-    data = [*audio_sources(options.data_dir), *table_sources(options.data_dir, *LABELS)]
-    return Step(
-        [options.decode_dir / SCORE_FILE],
-        [*data, *finished_model_sources(settings.get(FinishedModel).model)],
-    )
+    data = labelled_audio_sources(settings.get(Arguments).data_dir)
+    return Step(sources=[*data, *sources_of_model(settings)])
 
 
 def run(settings: Settings) -> None:
@@ -63,8 +54,8 @@ def run(settings: Settings) -> None:
     options = settings.get(NormalizationOptions)
     normalize = Normalization(data.normalization) + options.build()
     data = with_tracks(data, settings.get(ChannelOptions).track(options.language))
-    if heard := directory_recognition.recognize_directory("evaluate", data, decode_dir, settings):
-        said = {name: Transcript(tuple(each.passages)).text for name, each in heard.items()}
+    if results := directory_recognition.recognize_directory("evaluate", data, decode_dir, settings):
+        said = {name: each.transcript.text for name, each in results.items()}
         references, hypotheses = (
             {name: normalize(text) for name, text in side.items()} for side in (transcripts, said)
         )

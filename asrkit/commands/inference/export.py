@@ -1,8 +1,9 @@
 """Write a model for a runtime that has no torch, having checked it there.
 
-onnx is one file with the encoder and the CTC head. Its inputs are features (rows, frames, size) or
-waveforms (rows, samples), and lengths; its outputs, log_probs (rows, steps, tokens) and
-output_lengths. sherpa-onnx is a directory of graphs with tokens.txt. transformers is for Whisper.
+onnx is one file with the encoder and the CTC head. Its inputs are features (batch, frames, size) or
+waveforms (batch, samples), and lengths; its outputs, log_probs (batch, steps, tokens) and
+output_lengths. sherpa-onnx is a directory of graphs with tokens.txt, for that runtime's servers,
+phones and browsers. transformers is a directory in that library's format, for Whisper.
 """
 
 import logging
@@ -19,11 +20,12 @@ from asrkit.commands.inference.speech_inputs import utterance_inputs
 from asrkit.commands.outputs import Outputs
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
-from asrkit.families.registry import OwnClass
 from asrkit.formats.datadir import DataDir
 from asrkit.inference.export import export_onnx, export_transformers
+from asrkit.inference.loading import load_model
+from asrkit.inference.model import LoadedModel
+from asrkit.inference.options import CheckpointOptions, ModelOptions
 from asrkit.inference.sherpa.export import export_for_sherpa
-from asrkit.inference.shipped import ShippedModel, open_model
 from asrkit.provenance.guard import Output, Unforeseen
 
 logger = logging.getLogger(__name__)
@@ -47,7 +49,6 @@ class Arguments:
     """Arguments"""
 
     output: Path = positional("The ONNX file to write, or for the other formats a new directory.")
-    model: str = option(help="A packed model, or another model's folder or name on the hub.")
     format: Literal["onnx", "sherpa-onnx", "transformers"] = option("onnx", "The format to write.")
     waveforms: bool = option(
         False, "The ONNX graph takes samples, and computes the features itself."
@@ -83,36 +84,36 @@ def _export(path: Path, settings: Settings) -> list[Output]:
     return [Unforeseen(path), *files]
 
 
-OPTIONS = (Arguments, OwnClass)
+OPTIONS = (Arguments, ModelOptions, CheckpointOptions)
 OUTPUTS: Outputs = {"output": _export}
 
 
 def run(settings: Settings) -> None:
-    arguments, own_class = settings.get(Arguments), settings.get(OwnClass).model_module
-    model, output = (
-        open_model(arguments.model, torch.device("cpu"), settings, own_class),
-        arguments.output,
+    arguments, float32 = (
+        settings.get(Arguments),
+        Settings.from_stored({"dtype": "float32"}, "export"),
     )
+    model, output = load_model(settings | float32, torch.device("cpu")), arguments.output
     if arguments.format == "transformers":
         export_transformers(model, output)
         logger.info("wrote %s", output)
     elif arguments.format == "sherpa-onnx":
-        streaming = model.recognizer.model.encoder.can_stream and arguments.chunk_size != 0
+        streaming = model.encoder.input_spec.can_stream and arguments.chunk_size != 0
         speech = _speech_in(arguments.check_on, model) if arguments.check_on else []
         flags = export_for_sherpa(model, output, streaming, arguments.int8, speech)
         program = "sherpa-onnx" if streaming else "sherpa-onnx-offline"
         logger.info("try it: %s AUDIO.wav", shlex.join([program, *flags]))
     else:
-        if model.recognizer.model.encoder.can_stream:
-            model.recognizer.model.encoder.use_chunks(0)
+        if model.encoder.input_spec.can_stream:
+            model.encoder.use_chunks(0)
         difference = export_onnx(model, output, arguments.waveforms, arguments.int8)
         logger.info("%s: its probabilities are within %.1g of torch's", output, difference)
 
 
-def _speech_in(directory: Path, model: ShippedModel) -> list[np.ndarray]:
+def _speech_in(directory: Path, model: LoadedModel) -> list[np.ndarray]:
     data = DataDir.read(directory)
     some = data.keep([*data.speakers][:: -(-len(data) // _CHECKED_UTTERANCES)])
-    longest = round(model.longest_piece * model.sample_rate)
+    longest = round(model.chunk_seconds * model.sample_rate)
     return [
         join(each.waveform(model.sample_rate))[:longest] for each in utterance_inputs(some, None)
     ]

@@ -1,7 +1,7 @@
 """Transcribe a data directory with any model, and write the confident part as a new one.
 
 Long recordings are cut into utterances at pauses. OUT_DIR/utt2conf has each label's confidence.
-What the model heard is kept in OUT_DIR/hypotheses, so a second run goes on where the first stopped,
+The model's results are kept in OUT_DIR/hypotheses, so a second run goes on where the first stopped,
 and another --keep or --normalize costs no time. Any transcripts in DATA_DIR are ignored.
 """
 
@@ -15,10 +15,8 @@ from typing import NamedTuple
 
 from asrkit.audio.chosen_tracks import with_tracks
 from asrkit.audio.waveforms import ChannelOptions
-from asrkit.commands.agreement import finished_model_sources
 from asrkit.commands.inference import directory_recognition
-from asrkit.commands.inference.finished_model import FinishedModel
-from asrkit.commands.inference.hearing import Heard
+from asrkit.commands.inference.records import sources_of_model
 from asrkit.commands.outputs import Outputs, data_directory
 from asrkit.commands.steps import (
     Step,
@@ -29,6 +27,7 @@ from asrkit.errors import UserError
 from asrkit.formats.datadir import CONFIDENCES, DataDir, require_another_directory
 from asrkit.formats.segments import Segment
 from asrkit.formats.transcripts import Passage
+from asrkit.inference.recordings import Result
 from asrkit.provenance.ledger import Ledger
 from asrkit.text.normalize import Normalization, NormalizationOptions
 
@@ -43,11 +42,38 @@ class LabelOptions:
         0.5, "The share of the labels to keep, the most confident first.", at_least=0.001, at_most=1
     )
     confidence: float = option(
-        0.0, "Keep a label only if it has this probability a token.", at_least=0, at_most=1
+        0.0, "Keep a label only if it has this probability per token.", at_least=0, at_most=1
     )
     normalize_like: Path | None = option(
         None, "A data directory, whose text normalisation the labels get before --normalize."
     )
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """Arguments"""
+
+    data_dir: Path = positional("The data directory of the untranscribed speech.")
+    out_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
+
+
+OPTIONS = (Arguments, LabelOptions, NormalizationOptions, *directory_recognition.OPTIONS)
+OUTPUTS: Outputs = {"out_dir": data_directory}
+
+
+def step(settings: Settings, ledger: Ledger) -> Step:
+    audio = audio_sources(settings.get(Arguments).data_dir)
+    return Step(sources=[*audio, *sources_of_model(settings)])
+
+
+def run(settings: Settings) -> None:
+    source, out_dir = vars(settings.get(Arguments)).values()
+    require_another_directory(out_dir, source)
+    data, normalize = DataDir.read(source), settings.get(NormalizationOptions).build()
+    track = settings.get(ChannelOptions).track(settings.get(NormalizationOptions).language)
+    data = with_tracks(data, track)
+    if results := directory_recognition.recognize_directory("label", data, out_dir, settings):
+        labelled(data, results, settings.get(LabelOptions), normalize).write(out_dir)
 
 
 class _Label(NamedTuple):
@@ -57,12 +83,12 @@ class _Label(NamedTuple):
 
 
 def labelled(
-    data: DataDir, heard: Mapping[str, Heard], options: LabelOptions, normalize: Normalization
+    data: DataDir, results: Mapping[str, Result], options: LabelOptions, normalize: Normalization
 ) -> DataDir:
     normalize = Normalization.of_directory(options.normalize_like) + normalize
-    labels = _in_commonest_language(_labels(data, heard, normalize))
+    labels = _in_commonest_language(_labels(data, results, normalize))
     if not (kept := _most_confident(labels, options)):
-        cause = "no label is confident enough" if labels else "the model heard no words"
+        cause = "no label is confident enough" if labels else "the model recognised no words"
         raise UserError(cause, cure="Check the audio, and that the model is for its language.")
     seconds = sum(label.passage.end - label.passage.start for label in kept.values())
     least = min(label.passage.confidence for label in kept.values())
@@ -81,12 +107,12 @@ def labelled(
 
 
 def _labels(
-    data: DataDir, heard: Mapping[str, Heard], normalize: Normalization
+    data: DataDir, results: Mapping[str, Result], normalize: Normalization
 ) -> dict[str, _Label]:
-    """An utterance that was cut gives one for each piece, named by its start in centiseconds."""
+    """An utterance that was cut gives one for each chunk, named by its start in centiseconds."""
     labels = {}
-    for utterance, (passages, is_cut) in heard.items():
-        for passage in passages:
+    for utterance, (transcript, is_cut) in results.items():
+        for passage in transcript.passages:
             name, segment = utterance, data.segments[utterance]
             if is_cut:
                 name = f"{utterance}-{round(100 * passage.start):08d}"
@@ -114,37 +140,3 @@ def _most_confident(labels: Mapping[str, _Label], options: LabelOptions) -> dict
     ranked = sorted(labels.items(), key=lambda item: (-item[1].passage.confidence, item[0]))
     best = ranked[: math.ceil(round(options.keep * len(ranked), 6))]
     return {name: label for name, label in best if label.passage.confidence >= options.confidence}
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """Arguments"""
-
-    data_dir: Path = positional("The data directory of the untranscribed speech.")
-    out_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
-
-
-OPTIONS = (Arguments, LabelOptions, NormalizationOptions, *directory_recognition.OPTIONS)
-OUTPUTS: Outputs = {"out_dir": data_directory}
-
-
-def step(settings: Settings, ledger: Ledger) -> Step:
-    options = settings.get(Arguments)
-    outputs = [options.out_dir / "wav.scp", options.out_dir / "text"]
-    return Step(
-        outputs,
-        [
-            *audio_sources(options.data_dir),
-            *finished_model_sources(settings.get(FinishedModel).model),
-        ],
-    )
-
-
-def run(settings: Settings) -> None:
-    source, out_dir = vars(settings.get(Arguments)).values()
-    require_another_directory(out_dir, source)
-    data, normalize = DataDir.read(source), settings.get(NormalizationOptions).build()
-    track = settings.get(ChannelOptions).track(settings.get(NormalizationOptions).language)
-    data = with_tracks(data, track)
-    if heard := directory_recognition.recognize_directory("label", data, out_dir, settings):
-        labelled(data, heard, settings.get(LabelOptions), normalize).write(out_dir)

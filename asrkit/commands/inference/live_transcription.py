@@ -18,7 +18,7 @@ from asrkit.commands.inference.transcription import OutputOptions
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.inference.live import EndpointOptions, LiveResult, LiveTranscription
-from asrkit.inference.shipped import ShippedModel
+from asrkit.inference.model import LoadedModel
 
 _CLEAR_LINE = "\r\x1b[K"
 
@@ -51,7 +51,7 @@ class LiveOptions(EndpointOptions):
 
 def transcribe_live(
     path: Path,
-    model: ShippedModel,
+    model: LoadedModel,
     options: LiveOptions,
     as_json: bool,
     channel: int | None,

@@ -1,9 +1,7 @@
 """What `transcribe` is given, as named waveforms: files, folders, manifests and standard input."""
 
-import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,13 +9,13 @@ from urllib.parse import quote
 
 import numpy as np
 
-from asrkit.audio import reading
 from asrkit.audio.chosen_tracks import choose_tracks
+from asrkit.audio.reading import stream_audio
 from asrkit.audio.recording import Recording
+from asrkit.audio.shortfalls import warn_of_shortfalls
 from asrkit.audio.tracks import TrackChoice
 from asrkit.audio.waveforms import resample_blocks
 from asrkit.errors import UserError
-from asrkit.features import segmentation
 from asrkit.formats.datadir import DataDir
 from asrkit.importing.folder_contents import recordings_in
 from asrkit.importing.sources import SourceReader
@@ -27,57 +25,41 @@ _MANIFESTS = (".csv", ".tsv", ".jsonl", ".json", ".gz", ".parquet")
 
 @dataclass(frozen=True)
 class SpeechInput:
-    label: str  # in the output: a file's path, or an utterance's id
+    """A recording or an utterance, which is read only when its waveform is asked for."""
+
+    name: str  # in the output: a file's path, or an utterance's id
     place: Path  # of its own output file, within --output-dir and without a suffix
     waveform: Callable[[int], Iterable[np.ndarray]]  # blocks of samples, at that sample rate
     file: Path | None = None
     recording: Path | None = None  # of an utterance, unless a command gives its audio
 
     def __str__(self) -> str:
-        return self.label
+        return self.name
+
+    @property
+    def label(self) -> str:  # TEMPORARY
+        return self.name
 
     @property
     def stem(self) -> str:
         return self.place.name
-
-    @contextmanager
-    def named_in_warnings(self) -> Iterator[None]:
-        """Of what is passed over while it is cut."""
-
-        def named(record: logging.LogRecord) -> bool:
-            record.msg, record.args = "%s: %s", (self.label, record.getMessage())
-            return True
-
-        segmentation.logger.addFilter(named)
-        try:
-            yield
-        finally:
-            segmentation.logger.removeFilter(named)
 
 
 def speech_inputs(
     path: Path, reader: SourceReader, track: TrackChoice
 ) -> tuple[list[SpeechInput], list[UserError]]:
     """Return what can be transcribed, and what is wrong with the rest of a manifest."""
-    files, shortfalls = [path], dict[str, float]()
 
-    def waveform(file: Path, sample_rate: int) -> Iterator[np.ndarray]:
-        try:
-            yield from reading.stream_audio(file, sample_rate, reader.channel, track, shortfalls)
-        finally:
-            if file == files[-1]:
-                reading.warn_of_shortfalls(shortfalls)
-
-    def whole(file: Path, label: str, place: Path) -> SpeechInput:
-        return SpeechInput(label, place, partial(waveform, file), file)
+    def whole(file: Path, name: str, place: Path) -> SpeechInput:
+        waveform = partial(stream_audio, file, channel=reader.channel, track=track)
+        return SpeechInput(name, place, waveform, file)
 
     if str(path) == "-":
         if sys.stdin.isatty():
             raise UserError(
                 "- is the standard input, and that is a terminal", cure="Pipe audio in."
             )
-        files = [Path("/dev/stdin")]
-        return [whole(files[0], "-", Path("stdin"))], []
+        return [whole(Path("/dev/stdin"), "-", Path("stdin"))], []
     if (path / "wav.scp").exists() or (path.suffix.lower() in _MANIFESTS and path.is_file()):
         imported = reader.read(path)
         data, problems = choose_tracks(imported.data, track)
@@ -107,7 +89,6 @@ class _UtteranceReader:
         self.order = [name for names in self._utterances_of.values() for name in names]
         self._recording: Recording | None = None
         self._unread: set[str] = set()  # of the open recording's utterances
-        self._shortfalls: dict[str, float] = {}
 
     def waveform(self, name: str, sample_rate: int) -> Iterator[np.ndarray]:
         segment = self._data.segments[name]
@@ -119,13 +100,10 @@ class _UtteranceReader:
             self._unread.remove(name)
             recording = self._recording
             yield from resample_blocks(recording.blocks(segment), recording.rate, sample_rate)
-            if recording.missing:
-                self._shortfalls[segment.recording] = recording.missing
+            warn_of_shortfalls({segment.recording: recording.missing})
         finally:
             if not self._unread:
                 self._close()
-            if name == self.order[-1]:
-                reading.warn_of_shortfalls(self._shortfalls)
 
     def _open(self, recording: str, names: Sequence[str]) -> Recording:
         segments = [self._data.segments[name] for name in names]

@@ -3,24 +3,23 @@
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from os.path import realpath
 from pathlib import Path
 from typing import Literal
 
 from asrkit.audio.tracks import TrackChoice
-from asrkit.commands.inference.hearing import hear
 from asrkit.commands.inference.speech_inputs import SpeechInput, speech_inputs
 from asrkit.config import option
 from asrkit.errors import UserError, some
 from asrkit.files import expect_outputs, write_text
-from asrkit.formats.transcripts import FORMATS, Transcript
+from asrkit.formats.transcripts import FORMATS
 from asrkit.importing.annotations import AnnotationOptions
 from asrkit.importing.manifests import ManifestOptions
 from asrkit.importing.sources import SourceReader
-from asrkit.inference.shipped import ShippedModel
-from asrkit.inference.transcriber import Transcriber
+from asrkit.inference.model import LoadedModel
+from asrkit.inference.recordings import Result, recognize
 from asrkit.machine.threads import yielding_when_busy
 from asrkit.provenance.guard import WouldLose
 
@@ -56,7 +55,7 @@ class OutputOptions:
 
 def transcribe_all(
     paths: Sequence[Path],
-    open_model: Callable[[], ShippedModel],
+    load_model: Callable[[], LoadedModel],
     output: OutputOptions,
     manifests: ManifestOptions,
     channel: int | None,
@@ -88,43 +87,21 @@ def transcribe_all(
             problems.append(error)
         for problem in problems:
             _name(problem)
-        model = open_model()
-        model = model.without_timestamps() if output.format == "txt" else model
-        succeeded = [_write(*each, output) for each in _transcripts(model, inputs)]
+        succeeded = [_write(*each, output) for each in recognize(load_model(), inputs)]
     return all(succeeded) and not problems
 
 
 def _origin(speech: SpeechInput, source: Path, temporary: Path) -> Path:
-    """What its transcript is known to be of: the audio, whichever manifest lists it."""
+    """Return the file that a transcript is recorded to be of: the audio, whatever lists it."""
     recording = speech.recording
     return recording if recording and not recording.is_relative_to(temporary.resolve()) else source
 
 
-def _transcripts(
-    model: ShippedModel, inputs: Sequence[SpeechInput]
-) -> Iterator[tuple[SpeechInput, Transcript | UserError]]:
-    """Inputs share batches, unless each has its language found first."""
-    recognizer = model.recognizer
-    if recognizer.options.language or not recognizer.model.detects_language:
-        for speech, heard in hear(model, inputs):
-            yield speech, heard if isinstance(heard, UserError) else Transcript((*heard.passages,))
-        return
-    for speech in inputs:
-        try:
-            with speech.named_in_warnings():
-                blocks = speech.waveform(model.sample_rate)
-                transcript = Transcriber(model).transcribe_blocks(blocks)
-        except UserError as error:
-            yield speech, error
-        else:
-            yield speech, transcript
-
-
-def _write(speech: SpeechInput, transcript: Transcript | UserError, output: OutputOptions) -> bool:
+def _write(speech: SpeechInput, result: Result | UserError, output: OutputOptions) -> bool:
     try:
-        if isinstance(transcript, UserError):
-            raise transcript
-        text = FORMATS[output.format](speech, transcript)
+        if isinstance(result, UserError):
+            raise result
+        text = FORMATS[output.format](speech, result.transcript)
     except UserError as error:
         _name(error if speech.file else error.at(speech))
         return False

@@ -15,10 +15,10 @@ from asrkit.errors import UserError, import_extra
 from asrkit.features.fbank import PCM_SCALE, POWER_FLOOR, Fbank
 from asrkit.files import write_together
 from asrkit.formats.vocabulary import UNKNOWN
+from asrkit.inference.model import LoadedModel
 from asrkit.inference.onnx_graphs import exporting
 from asrkit.inference.probes import babble
 from asrkit.inference.sherpa.graphs import FBANK, Graphs
-from asrkit.inference.shipped import ShippedModel
 from asrkit.scoring.alignment import count_errors
 from asrkit.search.options import DecodeOptions
 from asrkit.text.tokenizers import SPACE, WORD_START
@@ -34,7 +34,7 @@ _CURE = "Train it with --high-freq=-400 in fbank.conf, and the defaults for all 
 
 
 def export_for_sherpa(
-    model: ShippedModel, directory: Path, streaming: bool, int8: bool, speech: Sequence[np.ndarray]
+    model: LoadedModel, directory: Path, streaming: bool, int8: bool, speech: Sequence[np.ndarray]
 ) -> list[str]:
     """`speech` is at the model's sample rate, and may be none. Returns sherpa-onnx's flags."""
     import_extra("sherpa_onnx", "sherpa-onnx")
@@ -51,9 +51,9 @@ def export_for_sherpa(
     return [f"--{names.get(Path(f).stem, Path(f).stem)}={directory / f}" for f in files]
 
 
-def _token_table(model: ShippedModel) -> str:
+def _token_table(model: LoadedModel) -> str:
     """sherpa-onnx joins the tokens as they are, and takes ▁ for a space."""
-    vocabulary, are_words = model.description.vocabulary, model.join(["a", "b"]) == "a b"
+    vocabulary, are_words = model.vocabulary, model.join(["a", "b"]) == "a b"
     spelt = [
         WORD_START if token == SPACE else WORD_START * (are_words and token in vocabulary) + token
         for token in vocabulary.tokens
@@ -127,9 +127,7 @@ class _Check:
             letters += len(ours)
         kind = "speech" if is_speech else "int8 on babble" if self._graphs.int8 else "float"
         said = f"sherpa-onnx differs from asrkit in {errors} of {letters} letters"
-        if errors > _MAX_DISAGREEMENT[kind] * letters + max(
-            map(len, self._model.description.vocabulary.units)
-        ):
+        if errors > _MAX_DISAGREEMENT[kind] * letters + max(map(len, self._model.vocabulary.units)):
             cure = "Leave out --int8." if self._graphs.int8 else _CURE
             raise UserError(f"{said}, so nothing was written", cure=cure)
         logger.info("%s, on %s", said, "your speech" if is_speech else "babble")
@@ -150,15 +148,15 @@ class _Check:
 
     def _text_of(self, features: np.ndarray) -> str:
         """By its own search, which is greedy and says at most one token at a frame. No spaces."""
-        network, model = self._model.recognizer.model, self._model
+        network, model = self._model.network, self._model
         if len(features) < network.encoder.shortest_input:
             return ""
         if self._graphs.is_streaming:
-            shift = network.encoder.chunking(model.recognizer.options.chunk_size).shift
+            shift = network.encoder.chunking(model.options.chunk_size).shift
             network.encoder.use_chunks(shift // network.encoder.frame_shift)
         encoded = network.encoder(
             torch.tensor(features[None]).float(), torch.tensor([len(features)])
         )
         [[best]] = network.search(DecodeOptions(search="greedy", max_symbols_per_frame=1))(encoded)
-        text = model.join(model.description.vocabulary.decode(best.tokens))
+        text = model.join(model.vocabulary.decode(best.tokens))
         return "".join(text.replace(UNKNOWN, "").split())

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from asrkit.errors import UserError
 from asrkit.features.fbank import FbankOptions
 from asrkit.inference.front_ends import FromOtherFilterbanks, WithFrontEnd
+from asrkit.inference.model import LoadedModel
 from asrkit.inference.onnx_graphs import Axes, traced
-from asrkit.inference.shipped import ShippedModel
 from asrkit.models.encoders.interface import Encoder
 from asrkit.models.transducer import StatelessPredictor
 
@@ -25,7 +25,7 @@ _TRACED_ROWS = 2
 
 @dataclass(frozen=True)
 class Graphs:
-    model: ShippedModel
+    model: LoadedModel
     is_streaming: bool
     int8: bool
 
@@ -40,7 +40,7 @@ class Graphs:
 
     def files(self) -> dict[str, bytes]:
         """By the names of sherpa-onnx's own options for them."""
-        network = self.model.recognizer.model
+        network = self.model.network
         if not (parts := network.transducer_parts()):
             head = network.exportable().get_submodule("ctc")
             return {
@@ -64,7 +64,7 @@ class Graphs:
 
     @property
     def _encoder(self) -> Encoder:
-        return self.model.recognizer.model.encoder
+        return self.model.encoder
 
     def _offline(self, head: nn.Module) -> bytes:
         """As a zipformer_ctc, or as a transducer's encoder."""
@@ -72,7 +72,7 @@ class Graphs:
         example = torch.zeros(_TRACED_ROWS, 200, FBANK.num_mel_bins), torch.tensor([200, 130])
         inputs = {"x": _ROWS_AND_TIME, "x_lens": _ROWS}
         outputs = {"out": {0: "N", 1: "steps"}, "out_lens": _ROWS}
-        is_ctc = not self.model.recognizer.model.transducer_parts()
+        is_ctc = not self.model.network.transducer_parts()
         metadata = {"model_type": "zipformer2_ctc" if is_ctc else "conformer"}
         return traced(network, example, inputs, outputs, metadata, self.int8)
 
@@ -118,7 +118,7 @@ class Graphs:
         row_axes: list[int],
         metadata: dict[str, object],
     ) -> bytes:
-        window, shift = self._encoder.chunking(self.model.recognizer.options.chunk_size)
+        window, shift = self._encoder.chunking(self.model.options.chunk_size)
         window += self.front_end().skipped_frames
         example = torch.zeros(_TRACED_ROWS, window, FBANK.num_mel_bins), *caches
 

@@ -1,0 +1,146 @@
+"""Recognising recordings of any length: each is cut into chunks, and all share batches."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice, product
+from typing import NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from asrkit.errors import UserError
+from asrkit.features.segmentation import Chunk
+from asrkit.formats.transcripts import Alternative, Passage, Transcript, join_texts
+from asrkit.inference.model import LoadedModel
+from asrkit.inference.runtime import batch_limits
+from asrkit.inference.words import passage_of
+from asrkit.machine.runtime import release_freed_memory
+from asrkit.search.interface import Hypothesis
+from asrkit.text.tokenizers import SPACE
+
+_CHUNKS_FOR_LANGUAGE = 4
+
+
+class Audio(Protocol):
+    """A recording that is read a block at a time, and so is never held whole."""
+
+    @property
+    def name(self) -> str:
+        """For warnings. It may be empty."""
+
+    @property
+    def waveform(self) -> Callable[[int], Iterable[np.ndarray]]:
+        """What gives its blocks of samples at a sample rate."""
+
+
+A = TypeVar("A", bound=Audio)
+
+
+class Result(NamedTuple):
+    """What was recognised in a recording."""
+
+    transcript: Transcript
+    is_cut: bool  # since it is longer than the model takes
+
+
+@dataclass
+class _Progress:
+    """Of one recording, from its first block until all its chunks are recognised."""
+
+    name: str
+    samples: int = 0
+    language: str | None = None
+    error: UserError | None = None
+    passages: list[Passage] = field(default_factory=list)
+    nbests: list[list[Hypothesis]] = field(default_factory=list)
+
+
+def recognize(
+    model: LoadedModel, recordings: Iterable[A]
+) -> Iterator[tuple[A, Result | UserError]]:
+    """Yield each recording in order, with its result or the reason why it cannot be read."""
+    max_samples = batch_limits(model.recognizer.device).sorted_seconds * model.sample_rate
+    waiting, samples = list[tuple[_Progress, Chunk]](), 0
+    read: list[tuple[A, _Progress]] = []
+
+    def flush() -> Iterator[tuple[A, Result | UserError]]:
+        _recognize_chunks(model, waiting)
+        yield from ((audio, done.error or _result(model, done)) for audio, done in read)
+        waiting.clear()
+        read.clear()
+        release_freed_memory()
+
+    for audio in recordings:
+        progress = _Progress(audio.name)
+        for chunk in _chunks(model, audio, progress):
+            waiting.append((progress, Chunk(chunk.start, chunk.samples.copy())))  # not a view
+            if (samples := samples + len(chunk.samples)) >= max_samples:
+                yield from flush()
+                samples = 0
+        read.append((audio, progress))
+    yield from flush()
+
+
+def _chunks(model: LoadedModel, audio: Audio, progress: _Progress) -> Iterator[Chunk]:
+    """Also note the recording's length, its language, and any error in reading it."""
+
+    def counted() -> Iterator[np.ndarray]:
+        for block in audio.waveform(model.sample_rate):
+            progress.samples += len(block)
+            yield block
+
+    try:
+        chunks, opening = model.chunks(counted(), audio.name), []
+        if model.network.detects_language and not model.options.language:
+            opening = [*islice(chunks, _CHUNKS_FOR_LANGUAGE)]
+        # One language for all, since a short chunk is easily mistaken. A lone one's search tells.
+        if len(opening) > 1:
+            speech = model.input_of(np.concatenate([chunk.samples for chunk in opening]))
+            progress.language = model.recognizer.detect_language(speech)
+        yield from chain(opening, chunks)
+    except UserError as error:
+        progress.error = error
+
+
+def _recognize_chunks(model: LoadedModel, waiting: Sequence[tuple[_Progress, Chunk]]) -> None:
+    by_language = defaultdict(list)
+    for progress, chunk in waiting:
+        by_language[progress.language].append((progress, chunk))
+    for language, group in by_language.items():
+        recognizer = model.recognizer.with_language(language) if language else model.recognizer
+        inputs = [model.input_of(chunk.samples) for _, chunk in group]
+        found = recognizer.recognize(inputs, [progress.name for progress, _ in group])
+        for (progress, chunk), nbest in zip(group, found, strict=True):
+            start = chunk.start / model.sample_rate
+            end = start + len(chunk.samples) / model.sample_rate
+            progress.nbests.append(nbest)
+            if (passage := passage_of(model, nbest[0], start, end)).text:
+                progress.passages.append(passage)
+
+
+def _result(model: LoadedModel, progress: _Progress) -> Result:
+    alternatives = (
+        _joined(model, parts) for parts in _best_paths(progress.nbests, model.options.nbest)
+    )
+    is_cut = progress.samples > model.chunk_seconds * model.sample_rate
+    return Result(Transcript(tuple(progress.passages), tuple(alternatives)), is_cut)
+
+
+def _best_paths(nbests: Sequence[list[Hypothesis]], size: int) -> list[tuple[Hypothesis, ...]]:
+    """Return the best ways to take one hypothesis from each chunk, with each one's best first."""
+    paths: list[tuple[float, tuple[Hypothesis, ...]]] = [(0.0, ())]
+    for nbest in nbests:
+        # A search may rank by more than the score, and its order is kept.
+        scores = np.minimum.accumulate([hypothesis.score for hypothesis in nbest]).tolist()
+        pairs = product(paths, zip(scores, nbest, strict=True))
+        best = heapq.nlargest(size, pairs, key=lambda pair: pair[0][0] + pair[1][0])
+        paths = [(total + score, (*path, last)) for (total, path), (score, last) in best]
+    return [path for _, path in paths]
+
+
+def _joined(model: LoadedModel, parts: Sequence[Hypothesis]) -> Alternative:
+    space = model.vocabulary.encode([SPACE]) if SPACE in model.vocabulary else []
+    tokens = [token for part in parts if part.tokens for token in (*space, *part.tokens)]
+    text = join_texts([text for part in parts if (text := model.text_of(part.tokens))])
+    return Alternative(text, tuple(tokens[len(space) :]), float(sum(part.score for part in parts)))
