@@ -22,11 +22,6 @@ def model_sources(role: str, weights: Path) -> list[Source]:
     return [Source(role, weights, "weights"), training_source(role, weights.parent)]
 
 
-def finished_model_sources(model: str | Path) -> list[Source]:
-    """A model in a folder. One on the hub has none here."""
-    return [Source("model", Path(model), "model")] if Path(model).is_dir() else []
-
-
 def imported_sources(source: Path) -> list[Source]:
     """For anything but a data directory. Lhotse's recordings and supervisions are read together."""
     if source.is_dir():

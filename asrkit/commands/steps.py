@@ -5,10 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from asrkit.commands import agreement
-from asrkit.commands.agreement import DecodingFiles
-from asrkit.config import Settings
-from asrkit.provenance.ledger import Ledger
 from asrkit.stored.made_from import Source
 
 _AUDIO_TABLES = ("segments", "reco2file_and_channel")
@@ -41,10 +37,3 @@ def audio_sources(directory: Path) -> list[Source]:
 
 def labelled_audio_sources(directory: Path) -> list[Source]:
     return [*audio_sources(directory), *table_sources(directory, *LABELS)]
-
-
-def recognition_step(output: Path, data_json: Path, settings: Settings, ledger: Ledger) -> Step:
-    files = settings.get(DecodingFiles)
-    agreement.require_same_features(files, data_json, ledger)
-    sources = [Source("data_json", data_json, "data.json"), *files.sources()]
-    return Step([output], [*sources, *agreement.config_sources(settings)], files.search(settings))

@@ -7,15 +7,10 @@ from pathlib import Path
 CALLED_FROM = "ASRKIT_CALLED_FROM"  # utils/recipe.sh sets it
 
 
-def locate(path: str, *, is_imported: bool = False) -> str:
-    """Find a relative path in the recipe, or else in the folder that run.sh was called from.
-
-    What a recipe imports is looked for in the other order: `.` and `data` are then the user's.
-    """
-    if not path:
-        return path
-    places = [path, os.path.join(os.environ.get(CALLED_FROM, ""), path)]
-    return next(filter(os.path.exists, reversed(places) if is_imported else places), path)
+def locate(path: str) -> str:
+    """Find a relative path in the recipe, or else in the folder that run.sh was called from."""
+    places = [path, os.path.join(os.environ.get(CALLED_FROM, ""), path)] if path else []
+    return next(filter(os.path.exists, places), path)
 
 
 def class_names(listed: str) -> list[str]:

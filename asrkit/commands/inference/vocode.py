@@ -59,8 +59,8 @@ def run(settings: Settings) -> None:
     vocoder = Vocoder.load(arguments.model, chosen_device(arguments.ngpu))
     for speech in utterance_inputs(data, arguments.chosen):
         features = vocoder.feature_pipeline(join(speech.waveform(vocoder.sample_rate)))
-        files[speech.label] = str(_file_of(speech, arguments.out_dir.absolute()))
-        with atomic_write(Path(files[speech.label])) as file:
+        files[speech.name] = str(_file_of(speech, arguments.out_dir.absolute()))
+        with atomic_write(Path(files[speech.name])) as file:
             soundfile.write(file, vocoder.sound_of(features), vocoder.sample_rate, format="FLAC")
     labels = {name: data.tables[name] for name in ("utt2spk", "text") if name in data.tables}
     replace(data, tables=labels | {"wav.scp": files}).write(arguments.out_dir)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from asrkit.commands.agreement import config_sources, finished_model_sources, model_sources
+from asrkit.commands.agreement import config_sources, model_sources
 from asrkit.config import Settings
 from asrkit.errors import some
 from asrkit.files import read_json
@@ -61,8 +61,8 @@ def origin_of(
 def _named_files(settings: Settings, classes: Sequence[type]) -> Iterator[Source]:
     """Find the inputs by their options' names, so that those of a user's objective count too."""
     options = {name: value for kind in classes for name, value in vars(settings.get(kind)).items()}
-    if pretrained := options.get("pretrained_model"):
-        yield from (replace(s, role="pretrained_model") for s in finished_model_sources(pretrained))
+    if (pretrained := options.get("pretrained_model")) and Path(pretrained).is_dir():
+        yield Source("pretrained_model", Path(pretrained), "model")
     if isinstance(listings := options.get("train_json"), tuple):
         for number, path in enumerate(filter(Path.is_file, listings), 1):
             yield Source("train_json" + f"_{number}" * (number > 1), path, "data.json")
