@@ -10,6 +10,7 @@ import soundfile
 from measuring import Side, measure
 
 from asrkit.audio import reading
+from asrkit.audio.waveforms import resample
 from asrkit.formats.datadir import DataDir
 from asrkit.launch.submit import ASRKIT
 from asrkit.report.tables import table
@@ -23,7 +24,7 @@ def write_recording(data: DataDir, hours: float, path: Path) -> tuple[list[str],
     waveforms = {}
     for name, segment in data.segments.items():
         samples, rate = reading.read_wav_scp_entry(data.recordings[segment.recording])
-        waveforms[name] = reading.resample(reading.cut(samples, rate, segment), rate, RATE)
+        waveforms[name] = resample(reading.cut(samples, rate, segment), rate, RATE)
     rng, sentences, starts = np.random.default_rng(0), [], []
     with soundfile.SoundFile(path, "w", RATE, 1) as recording:
         while recording.frames < hours * 3600 * RATE:

@@ -17,11 +17,10 @@ import torch
 
 from asrkit.audio.waveforms import join
 from asrkit.commands.inference.speech_inputs import utterance_inputs
-from asrkit.config import Settings
 from asrkit.data.batch import pad_matrices
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.tables import read_transcripts
-from asrkit.inference.shipped import open_model
+from asrkit.inference.transcriber import Transcriber
 from asrkit.report.tables import table
 from asrkit.scoring.alignment import align
 from asrkit.scoring.score import Aligned
@@ -40,8 +39,8 @@ def errors_by_kind(said: list[str], heard: list[str], listed: set[str]) -> Count
 
 @torch.inference_mode()
 def main(name: str, training_text: Path, data_dir: Path, weights: list[float]) -> None:
-    beam = Settings.from_stored({"search": "beam", "beam_size": BEAM_SIZE}, "the benchmark")
-    model, data = open_model(name, torch.device("cpu"), beam), DataDir.read(data_dir)
+    model = Transcriber.load(name, search="beam", beam_size=BEAM_SIZE).model
+    data = DataDir.read(data_dir)
     recognizer, vocabulary = model.recognizer, model.description.vocabulary
     counts = Counter(" ".join(read_transcripts(training_text).values()).split())
     covered = zip(
@@ -51,15 +50,15 @@ def main(name: str, training_text: Path, data_dir: Path, weights: list[float]) -
     rare = sorted({*counts, *" ".join(data.tables["text"].values()).split()} - common)
     rng, words, errors = random.Random(0), Counter[bool](), {w: Counter[bool]() for w in weights}
     for speech in utterance_inputs(data, None):
-        said = data.tables["text"][speech.label].split()
+        said = data.tables["text"][speech.name].split()
         listed = ({*said} - common) | {*rng.sample(rare, DISTRACTORS)}
         words.update(word in listed for word in said)
         lms = recognizer.lms._replace(hot_words=HotWords(dict.fromkeys(listed, 1), vocabulary, ""))
         features = model.input_of(join(speech.waveform(model.sample_rate)))
-        encoded = recognizer.model.encoder(*pad_matrices([features]))
+        encoded = model.network.encoder(*pad_matrices([features]))
         for weight in weights:
             options = replace(recognizer.options, hot_word_weight=weight)
-            [[best, *_]] = recognizer.model.search(options, lms)(encoded)
+            [[best, *_]] = model.network.search(options, lms)(encoded)
             heard = model.join(vocabulary.decode(best.tokens)).split()
             errors[weight] += errors_by_kind(said, heard, listed)
     rows = [

@@ -86,7 +86,7 @@ def word_ends(model: str, data_dir: Path) -> Iterator[tuple[str, list[tuple[str,
 def main(pack: str, data_dir: Path, timing_model: str = "facebook/wav2vec2-base-960h") -> None:
     model, data = Transcriber.load(pack), DataDir.read(data_dir)
     torch.set_num_threads(1)
-    speech = {each.label: join(each.waveform(RATE)) for each in utterance_inputs(data, None)}
+    speech = {each.name: join(each.waveform(RATE)) for each in utterance_inputs(data, None)}
     said, delays = data.tables["text"], list[float]()
     stream_an_hour(model, speech, said)
     for name, ends in word_ends(timing_model, data_dir):

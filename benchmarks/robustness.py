@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from asrkit import Transcriber
-from asrkit.audio.reading import read_audio, resample
+from asrkit.audio.reading import read_audio
+from asrkit.audio.waveforms import resample
 from asrkit.formats.tables import read_table, read_transcripts
 from asrkit.scoring.score import align_all, totals
 

@@ -23,7 +23,7 @@ from torch import Tensor
 
 from asrkit.data.batch import SpeechBatch
 from asrkit.families.description import load_asr
-from asrkit.families.transducer.model import TransducerModel
+from asrkit.families.interface import AsrModel
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.machine.devices import prepare_device
 from asrkit.report.tables import table
@@ -39,7 +39,7 @@ def log_softmax_alone(logits: Tensor, *_: Tensor) -> Tensor:
     return -logits.log_softmax(dim=-1)[..., 0].sum() / ROWS
 
 
-def both_models(units: int) -> tuple[TransducerModel, Any]:
+def both_models(units: int) -> tuple[AsrModel, Any]:
     loss = SimpleNamespace(RNNTLoss=lambda **_: log_softmax_alone)
     sys.modules["warprnnt_pytorch"] = loss  # type: ignore[assignment]
     tokens = Vocabulary.of_units(map(str, range(units))).tokens
@@ -51,7 +51,6 @@ def both_models(units: int) -> tuple[TransducerModel, Any]:
         Path(folder, "model.json").write_text(json.dumps([BINS, len(tokens), arguments]))
         torch.save(theirs.state_dict(), weights := Path(folder, "model.loss.best"))
         ours, _ = load_asr(weights)
-    assert isinstance(ours, TransducerModel)
     return ours.train(), theirs
 
 
@@ -70,7 +69,7 @@ def race(frames: int, tokens: int, units: int) -> list[str]:
 
     def our_loss() -> Tensor:
         encoded = ours.encoder(batch.features, batch.feature_lengths)
-        return ours.own_losses(batch, encoded)["loss_transducer"]
+        return -ours.log_probs_of(encoded, batch.transcripts()).sum()
 
     runs = [(seconds_of(our_loss), seconds_of(lambda: theirs(*tensors))) for _ in range(REPEATS)]
     own, other = map(statistics.median, zip(*runs, strict=True))

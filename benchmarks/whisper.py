@@ -20,9 +20,8 @@ from asrkit.audio.reading import read_wav_scp_entry
 from asrkit.audio.waveforms import resample
 from asrkit.config import Settings
 from asrkit.formats.datadir import DataDir
-from asrkit.inference.passages import passages_of
-from asrkit.inference.precision import choose_precision
-from asrkit.inference.shipped import open_model
+from asrkit.inference.loading import load_model
+from asrkit.inference.transcriber import Transcriber
 from asrkit.machine.runtime import keep_freed_memory
 from asrkit.report.tables import table
 from asrkit.scoring.score import align_all, totals
@@ -34,16 +33,9 @@ plain = Normalization(("numbers", "punctuation", "upper"))
 
 
 def with_asrkit(name: str, dtype: str | None = None) -> Hear:
-    given = Settings.from_stored({"language": "en"}, "the benchmark")
-    model = open_model(name, torch.device("cpu"), given).without_timestamps()
-    choose_precision(model.recognizer.model, dtype)
-
-    def hear(clips: list[np.ndarray]) -> list[str]:
-        cut = [[*model.cut([clip])] for clip in clips]
-        heard = passages_of(model, (piece for pieces in cut for piece in pieces))
-        return [" ".join(p.text for _ in pieces if (p := next(heard))) for pieces in cut]
-
-    return hear
+    given = Settings.from_stored({"model": name, "language": "en", "dtype": dtype}, "the benchmark")
+    untimed = Transcriber(load_model(given, torch.device("cpu")))
+    return lambda clips: [each.text for each in untimed.transcribe_all(clips, RATE)]
 
 
 def with_transformers(name: str, dtype: torch.dtype) -> Hear:

@@ -15,7 +15,8 @@ import torch
 from asrkit.audio.reading import read_wav_scp_entry
 from asrkit.audio.waveforms import resample
 from asrkit.formats.datadir import DataDir
-from asrkit.inference.shipped import ShippedModel, open_model
+from asrkit.inference.model import LoadedModel
+from asrkit.inference.transcriber import Transcriber
 from asrkit.models.padding import Encoded
 from asrkit.report.tables import table
 from asrkit.scoring.score import align_all, totals
@@ -37,7 +38,7 @@ class EncodedSet(NamedTuple):
     encoder_seconds: float
 
 
-def encode(model: ShippedModel, directory: Path, cache: Path | None) -> EncodedSet:
+def encode(model: LoadedModel, directory: Path, cache: Path | None) -> EncodedSet:
     if cache and (stored := cache / f"{directory.name}.pt").exists():
         return EncodedSet(*torch.load(stored))
     data, frames, audio_seconds, encoder_seconds = DataDir.read(directory), {}, 0.0, 0.0
@@ -46,7 +47,7 @@ def encode(model: ShippedModel, directory: Path, cache: Path | None) -> EncodedS
         samples = resample(*read_wav_scp_entry(entry), model.sample_rate)
         started = time.process_time()
         inputs = torch.from_numpy(model.input_of(samples))
-        encoded = model.recognizer.model.encoder(inputs[None], torch.tensor([len(inputs)]))
+        encoded = model.network.encoder(inputs[None], torch.tensor([len(inputs)]))
         encoder_seconds += time.process_time() - started
         frames[name] = encoded.frames
         audio_seconds += len(samples) / model.sample_rate
@@ -57,12 +58,12 @@ def encode(model: ShippedModel, directory: Path, cache: Path | None) -> EncodedS
 
 
 def decode(
-    model: ShippedModel, speech: EncodedSet, ngram: WordNgram, options: DecodeOptions
+    model: LoadedModel, speech: EncodedSet, ngram: WordNgram, options: DecodeOptions
 ) -> tuple[float, float]:
     """Return the WER, and the search's seconds."""
     lms = LanguageModels(words=WordNgram(ngram.model, ngram.vocabulary))
     hypotheses, started = {}, time.process_time()
-    search = model.recognizer.model.search(options, lms, timed=True)
+    search = model.network.search(options, lms, timed=True)
     for name, frames in speech.frames.items():
         ((best,),) = search(Encoded.of(frames, torch.tensor([frames.size(1)])))
         hypotheses[name] = model.join(ngram.vocabulary.decode(best.tokens))
@@ -79,7 +80,7 @@ def main() -> None:
     parser.add_argument("--cache", type=Path, help="a folder that keeps the encoder's output")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
-    model = open_model(arguments.model, torch.device("cpu"))
+    model = Transcriber.load(arguments.model).model
     ngram = WordNgram.read(arguments.arpa, None, model.description.vocabulary)
     dev, test = (encode(model, path, arguments.cache) for path in (arguments.dev, arguments.test))
 
