@@ -84,7 +84,7 @@ def hub(tmp_path, monkeypatch):
 
 
 def width_of(name):
-    return Transcriber.load(name).model.recognizer.model.encoder.width
+    return Transcriber.load(name).model.encoder.width
 
 
 def test_a_revision_is_a_branch_a_tag_or_a_commit(hub):

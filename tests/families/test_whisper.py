@@ -2,7 +2,6 @@
 
 import json
 
-import numpy as np
 import pytest
 import torch
 from hypothesis import given
@@ -12,9 +11,8 @@ from asrkit.errors import UserError
 from asrkit.families.registry import hub_family
 from asrkit.families.whisper.search import without_loop
 from asrkit.families.whisper.timing import _first_frames
-from asrkit.features.segmentation import AudioSegment
-from asrkit.inference import passages, precision
-from asrkit.inference.shipped import open_model
+from asrkit.inference import runtime
+from asrkit.inference.transcriber import Transcriber
 from asrkit.search.options import DecodeOptions
 from asrkit.text.byte_pairs import bytes_of, spelling_of
 from tests.helpers import new_model
@@ -108,9 +106,8 @@ def test_at_true_length_padding_changes_nothing(saved):
         assert all(0 <= span.start <= span.end <= alone.lengths[0] for span in best.spans)
 
 
-def test_padded_pieces_are_batched_by_their_number_alone(saved):
-    pieces = [AudioSegment(0, np.zeros(32_000, np.float32))] * 20
-    batches = passages._batches(open_model(str(saved), torch.device("cpu")), pieces)
+def test_padded_chunks_are_batched_by_their_number_alone(saved):
+    batches = Transcriber.load(saved).model.recognizer.batches([480_000] * 20)
     assert [len(batch) for batch in batches] == [16, 4]
 
 
@@ -119,10 +116,10 @@ def test_padded_pieces_are_batched_by_their_number_alone(saved):
 @pytest.mark.parametrize("true_length", [True, False])
 @pytest.mark.parametrize("dtype", [None, "auto", "float32", "bfloat16"])
 def test_when_it_decodes_in_bfloat16(saved, monkeypatch, dtype, true_length, is_fast):
-    monkeypatch.setattr(precision, "has_fast_bfloat16", lambda device: is_fast)
+    monkeypatch.setattr(runtime, "has_fast_bfloat16", lambda device: is_fast)
     options = {"pretrained_model": str(saved), "true_length": true_length}
     model = new_model({"model_module": "whisper", **options}).eval()
-    precision.choose_precision(model, dtype)
+    runtime.for_inference(model, torch.device("cpu"), dtype)
     wanted = {None: is_fast and true_length, "auto": is_fast, "float32": False, "bfloat16": True}
     encoded = model.encoder(*waveforms()[1:])
     found = model.search(DecodeOptions(search="greedy", maxlenratio=-3), timed=True)(encoded)

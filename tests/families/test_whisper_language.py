@@ -9,7 +9,7 @@ import torch
 
 from asrkit import UserError
 from asrkit.families.whisper.languages import CODES
-from asrkit.inference.shipped import open_model
+from asrkit.inference.transcriber import Transcriber
 from asrkit.search.options import DecodeOptions
 from tests.helpers import flags, run
 from tests.whisper import save_whisper
@@ -38,7 +38,7 @@ def checkpoint(saved, tmp_path):
 
 
 def network_of(folder):
-    return open_model(str(folder), torch.device("cpu")).recognizer.model
+    return Transcriber.load(folder).model.network
 
 
 @torch.no_grad()

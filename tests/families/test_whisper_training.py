@@ -10,7 +10,7 @@ import torch
 from asrkit.bin.main import main
 from asrkit.families.description import load_asr
 from asrkit.formats.tables import read_table
-from asrkit.inference.shipped import open_model
+from asrkit.inference.transcriber import Transcriber
 from asrkit.search.options import DecodeOptions
 from asrkit.weights.files import load, load_weights
 from tests.helpers import assert_identical, flags, read_log, run
@@ -137,13 +137,26 @@ def test_a_teacher_keeps_what_its_decoder_is_sure_of(training, tones, tuned, tmp
     assert "choose the objective pseudo_label" in capsys.readouterr().err
 
 
-def test_it_learns_the_tones(tuned, tones, tmp_path):
-    run("decode", tones / "sound.json", tmp_path, "--", "--model", tuned, "--beam-size=2")
+@pytest.fixture
+def decode(tuned, monkeypatch):
+    """In this process, where tones pass for speech. Whisper is given nothing else."""
+    monkeypatch.setattr("asrkit.features.segmentation.is_spoken", lambda probabilities: True)
+
+    def decode(listing, directory, *options):
+        files = "--recog-json", listing, "--result-label", directory / "data.1.json"
+        run("asr-recog", "--model", tuned, *files, *options)
+        run("gather", directory)
+
+    return decode
+
+
+def test_it_learns_the_tones(decode, tones, tmp_path):
+    decode(tones / "sound.json", tmp_path, "--beam-size=2")
     assert json.loads((tmp_path / "score.json").read_text())["word"]["error_rate"] < 35
 
 
-def test_a_clip_that_is_too_long_is_left_out_of_training_and_decoded_in_pieces(
-    training, tones, tuned, tmp_path, capsys
+def test_a_clip_that_is_too_long_is_left_out_of_training_and_decoded_in_chunks(
+    training, tones, decode, tmp_path, capsys
 ):
     data = tones.copy_through([], tmp_path / "data")
     samples, rate = soundfile.read(data / "s0-00.wav")
@@ -151,7 +164,7 @@ def test_a_clip_that_is_too_long_is_left_out_of_training_and_decoded_in_pieces(
     run("data2json", "--sound", data, tones / "dict.txt", listing := tmp_path / "data.json")
     run(*training(tmp_path / "exp", train_json=listing, epochs=1))
     assert "s0-00" in capsys.readouterr().err
-    run("decode", listing, tmp_path / "decoded", "--", "--model", tuned)
+    decode(listing, tmp_path / "decoded")
     assert len(read_table(tmp_path / "decoded" / "hyp.txt")["s0-00"].split()) > 2
 
 
@@ -185,7 +198,7 @@ def test_lora_packs_and_goes_back_to_transformers(training, tones, source, tmp_p
 
     wanted = logits(load_asr(tmp_path / "model.loss.best")[0].eval())
     for path in (tmp_path / "pack", out):
-        shipped = open_model(str(path), torch.device("cpu")).recognizer.model
+        shipped = Transcriber.load(path, dtype="float32").model.network
         torch.testing.assert_close(logits(shipped), wanted, atol=1e-3, rtol=0)
     theirs = transformers.WhisperForConditionalGeneration.from_pretrained(out)
     processor = transformers.WhisperProcessor.from_pretrained(out)
