@@ -124,7 +124,7 @@ def load(shipped, streaming, tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def _whisper_hears_tones(monkeypatch):
-    monkeypatch.setattr("asrkit.families.whisper.model.WhisperModel.needs_vad", False)
+    monkeypatch.setattr("asrkit.features.segmentation.is_spoken", lambda probabilities: True)
 
 
 def in_eight_threads(work, inputs):

@@ -46,7 +46,6 @@ class AsrModel(nn.Module):
     decoder: nn.Module | None  # the attention decoder
     tokenizer: Tokenizer | None = None  # its own, in place of the one that made data.json
     max_tokens: int | None = None  # in a transcript
-    needs_vad = False
     prefers_bfloat16 = False  # for decoding
 
     def __init__(
@@ -196,7 +195,6 @@ class Family(ABC):
     objective: type | None = None  # for a user's model without heads; built as `objective(task)`
 
     takes_waveforms = False  # as `InputSpec` will say, but before a model is built
-    suits_long_utterances = False
     is_self_contained = False  # an ESPnet1 class, whose own flags and loss leave nothing to choose
 
     def chosen_options(self, settings: Settings) -> Sequence[type]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+from asrkit import Transcriber
 from asrkit.bin.main import main
 from asrkit.config import Settings
 from asrkit.data.corpus import SpeechCorpus
@@ -131,6 +132,22 @@ def test_the_decoder_is_stored_as_a_key_that_no_reader_may_skip(toy, tmp_path, n
     run(*toy.asr_train(tmp_path, **NO_CONFORMER | options, epochs=1))
     assert "decoder" in json.loads((tmp_path / "model.json").read_text())[2]["requires"]
     assert load_asr(tmp_path / "model.acc.best")[0].transducer
+
+
+def test_wav2vec2_with_a_transducer_is_packed_and_transcribes(
+    toy, tones, wav2vec2, tmp_path, no_plots
+):
+    options = {
+        "model_module": "pretrained",
+        "pretrained_model": wav2vec2,
+        "dict": tones / "dict.txt",
+    }
+    options |= dict.fromkeys(("train_json", "valid_json"), tones / "sound.json")
+    run(*toy.asr_train(tmp_path, **options | TRANSDUCER, max_updates=2))
+    run("pack", tmp_path / "model", "--model", tmp_path / "model.loss.best", "--beam-size=2")
+    transcriber = Transcriber.load(tmp_path / "model")
+    assert transcriber.model.network.transducer and not transcriber.model.network.has_ctc
+    assert set(transcriber.transcribe(tones.audio("s0-00")).text) <= set("ABCD <unk>")
 
 
 @pytest.mark.parametrize(

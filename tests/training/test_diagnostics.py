@@ -90,7 +90,7 @@ def test_symptoms_are_reported_only_long_after_warm_up(
 ):
     monkeypatch.setattr("asrkit.training.trainer._SETTLING_UPDATES", 6)
     monkeypatch.setattr(
-        "asrkit.families.hybrid.objective.HybridObjective.symptoms", lambda *_: ["ill"]
+        "asrkit.objectives.supervised.HybridObjective.symptoms", lambda *_: ["ill"]
     )
     run(*toy.asr_train(tmp_path, epochs=3, warmup_updates=10))  # six updates an epoch
     assert capsys.readouterr().err.count("warning: ill") == 1

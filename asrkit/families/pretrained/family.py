@@ -28,7 +28,6 @@ class PretrainedFamily(HubFamily):
     name = "pretrained"
     model_types = MODEL_TYPES
     options = (PretrainedOptions, DecoderChoice, HybridOptions)
-    suits_long_utterances = True
 
     def chosen_options(self, settings: Settings) -> Sequence[type]:
         decoder = settings.get(DecoderChoice).decoder

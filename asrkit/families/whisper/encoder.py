@@ -20,7 +20,6 @@ class WhisperEncoder(Encoder):
     """Encodes (batch, samples, 1) waveforms. Output lengths leave out any padding to 30 s."""
 
     sample_rate = SAMPLE_RATE
-    longest_input: int
 
     def __init__(self, sizes: Sizes, options: WhisperOptions) -> None:
         super().__init__(input_size=1, width=sizes.d_model)

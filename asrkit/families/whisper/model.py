@@ -56,7 +56,6 @@ class WhisperModel(AsrModel):
     decoder: WhisperDecoder
     vocabulary: WhisperVocabulary
     tokenizer: BytePairs
-    needs_vad = True
 
     def __init__(
         self, architecture: Architecture, vocabulary: WhisperVocabulary, options: WhisperOptions

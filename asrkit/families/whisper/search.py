@@ -13,8 +13,9 @@ from asrkit.families.whisper.decoder import UNKNOWN_LANGUAGE, Context, WhisperDe
 from asrkit.families.whisper.timing import token_spans
 from asrkit.models.padding import Encoded
 from asrkit.models.transformer import cached_length
-from asrkit.search.beam import BeamOptions, BeamSearch
+from asrkit.search.beam import BeamSearch
 from asrkit.search.interface import Hypothesis
+from asrkit.search.options import BeamOptions
 from asrkit.search.scorers import Scorer, Survivors
 
 # The paper's test for silence: the no-speech token is likely, and the words are not.

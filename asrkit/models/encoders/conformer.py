@@ -15,7 +15,7 @@ from asrkit.errors import UserError
 from asrkit.models.attention import Attention
 from asrkit.models.batch_norm import FrameBatchNorm
 from asrkit.models.chunks import InChunks, OneChunk
-from asrkit.models.encoders.interface import Chunking
+from asrkit.models.encoders.interface import Chunking, InputSpec
 from asrkit.models.encoders.transformer import TransformerEncoder
 from asrkit.models.layers import (
     ACTIVATIONS,
@@ -167,8 +167,12 @@ class ConformerEncoder(TransformerEncoder):
 
     def __init__(self, input_size: int, options: Options) -> None:
         super().__init__(input_size, options)
-        self.can_stream = any(options.chunk_sizes)
+        self._can_stream = any(options.chunk_sizes)
         self._chunk_size = max(options.chunk_sizes, default=0) * all(options.chunk_sizes)
+
+    @property
+    def input_spec(self) -> InputSpec:
+        return InputSpec(self.input_size, can_stream=self._can_stream)
 
     def new_layer(self) -> nn.Module:
         options, convolution = self.options, None
@@ -198,7 +202,7 @@ class ConformerEncoder(TransformerEncoder):
         self._chunk_size = size
 
     def chunking(self, size: int | None) -> Chunking:
-        if not self.can_stream:
+        if not self._can_stream:
             return super().chunking(size)
         shift = (size or min(filter(None, self.options.chunk_sizes))) * self.frame_shift
         return Chunking(shift + self.shortest_input - self.frame_shift, shift)
@@ -218,7 +222,7 @@ class ConformerEncoder(TransformerEncoder):
 
     def _drawn_chunk_size(self) -> int:
         sizes = self.options.chunk_sizes
-        return sizes[int(torch.randint(len(sizes), ()))] if self.can_stream else 0
+        return sizes[int(torch.randint(len(sizes), ()))] if self._can_stream else 0
 
     def _in_chunks(self, features: Tensor, lengths: Tensor, size: int) -> Encoded:
         x = self.embed(features)

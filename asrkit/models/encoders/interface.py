@@ -56,9 +56,6 @@ class Encoder(nn.Module, ABC):
 
     Options: ClassVar[type] = NoOptions
     sample_rate: int | None = None  # set by an encoder of waveforms, whose input size is 1
-    longest_input: int | None = None  # if it can take only so many frames or samples
-    can_stream = False
-    pads_to_longest = False  # so that a short input costs as much as a long one
     _in_bfloat16 = False
 
     def __init__(self, input_size: int, width: int) -> None:
@@ -68,7 +65,7 @@ class Encoder(nn.Module, ABC):
 
     @property
     def input_spec(self) -> InputSpec:
-        return InputSpec(self.input_size, self.sample_rate, can_stream=self.can_stream)
+        return InputSpec(self.input_size, self.sample_rate)
 
     @abstractmethod
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:

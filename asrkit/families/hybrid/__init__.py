@@ -1,1 +1,0 @@
-"""Hybrid CTC/attention recognisers, over any encoder."""

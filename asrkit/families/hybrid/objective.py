@@ -1,3 +1,0 @@
-from asrkit.objectives.supervised import HybridObjective
-
-__all__ = ["HybridObjective"]
