@@ -173,17 +173,19 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
     A link stays, and the file that it leads to is replaced. A pipe or a device is sent the content.
     """
+    with _writing(path), _sending(path) if is_stream(path) else _renaming(path) as file:
+        yield file
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
-        with _sending(path) if is_stream(path) else _renaming(path) as file:
-            yield file
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise UserError(
-            f"cannot be written ({error.strerror})",
-            where=path,
-            cure="What was saved before is untouched; make room or fix the path, and run again.",
-        ) from None
+        cure = "What was saved before is untouched; make room or fix the path, and run again."
+        raise UserError(f"cannot be written ({error.strerror})", where=path, cure=cure) from None
 
 
 @contextmanager
@@ -265,13 +267,8 @@ def claiming(output: Path) -> Iterator[None]:
     with ExitStack() as stack:
         for directory in reversed(new_directories):  # a run that made nothing leaves nothing
             stack.callback(_if_possible, directory.rmdir)
-        try:
+        with _writing(output):
             stack.enter_context(locked(lock, f"another run is making {output.name}"))
-        except OSError as error:
-            cure = "Make room or fix the path, and run again."
-            raise UserError(
-                f"cannot be written ({error.strerror})", where=output, cure=cure
-            ) from None
         stack.callback(_if_possible, lock.unlink)
         _remove_dead(_partials_in(output.parent))
         yield

@@ -18,11 +18,10 @@ from typing import Any
 import numpy as np
 
 from asrkit.audio.decoders import Decoder, open_decoder
-from asrkit.audio.shortfalls import warn_of_shortfalls as warn_of_shortfalls
+from asrkit.audio.shortfalls import warn_of_shortfalls
 from asrkit.audio.sph2pipe import OneChannel, converted_by
 from asrkit.audio.tracks import TrackChoice
-from asrkit.audio.waveforms import Downmix, join, require_usable, resample_blocks
-from asrkit.audio.waveforms import resample as resample
+from asrkit.audio.waveforms import Downmix, join, require_usable, resample, resample_blocks
 from asrkit.errors import UserError
 from asrkit.formats.segments import Segment
 from asrkit.formats.speed import without_speed
@@ -48,23 +47,13 @@ def read_audio(path: Path, channel: int | None = None) -> tuple[np.ndarray, int]
 
 
 def stream_audio(
-    path: Path,
-    rate: int,
-    channel: int | None = None,
-    track: TrackChoice = TrackChoice(),
-    shortfalls: dict[str, float] | None = None,
+    path: Path, rate: int, channel: int | None = None, track: TrackChoice = TrackChoice()
 ) -> Iterator[np.ndarray]:
-    """Yield a file of any length as blocks of mono float32 samples at this rate, none empty.
-
-    A file that is a little short is warned of, or else entered in `shortfalls`.
-    """
+    """Yield a file of any length as blocks of mono float32 samples at this rate, none empty."""
     with open_file(path, track=track) as decoder:
         blocks = map(Downmix(channel, decoder.channels), decoder.blocks())
         yield from resample_blocks(blocks, decoder.rate, rate)
-    if shortfalls is None:
-        warn_of_shortfalls({str(path): decoder.missing})
-    else:
-        shortfalls[str(path)] = decoder.missing
+    warn_of_shortfalls({str(path): decoder.missing})
 
 
 def read_wav_scp_entry(entry: str, channel: int | None = None) -> tuple[np.ndarray, int]:

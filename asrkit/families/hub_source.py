@@ -1,6 +1,6 @@
 """The files of a model in transformers' format, in a folder or on the hub as `NAME[@REVISION]`.
 
-Only settings, a tokenizer and one form of the weights are fetched, and never code. The hub's list
+Only settings, a tokeniser and one form of the weights are fetched, and never code. The hub's list
 of files tells one that the model lacks from one that the network did not deliver. transformers,
 which takes both for the first, then sees only a folder.
 """

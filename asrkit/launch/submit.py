@@ -6,7 +6,6 @@ import re
 import shlex
 import subprocess
 import sys
-import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import chain, count
@@ -17,6 +16,7 @@ from asrkit.files import locked, read_text, write_text
 from asrkit.launch import logs
 from asrkit.launch.children import forwarding_signals
 from asrkit.launch.outcome import LOG_LINES
+from asrkit.provenance import file_digests
 
 ASRKIT = (sys.executable, "-m", "asrkit")
 SOURCES_DIGEST = "ASRKIT_SOURCES_DIGEST"  # of all that the running command reads
@@ -59,7 +59,7 @@ def run_array(
     words = [f"{name}=1:{jobs}", str(log(name)), *map(shell_word, command(name))]
     paths = [log(str(number)) for number in range(1, jobs + 1)]
     behind = os.environ.get(SOURCES_DIGEST, "")
-    _forget_other_work(paths, [words[0], *words[2:], *map(_checksum, inputs), behind])
+    _forget_other_work(paths, [words[0], *words[2:], *map(file_digests.of_file, inputs), behind])
     with forwarding_signals() as children:
         children.processes.append(process := _start(launcher, words))
         if process.wait() == 0:
@@ -76,15 +76,6 @@ def _forget_other_work(job_logs: Sequence[Path], work: Sequence[str]) -> None:
         for log in job_logs:
             log.unlink(missing_ok=True)
         write_text(record, description)
-
-
-def _checksum(path: Path) -> str:
-    checksum = 0
-    if os.path.isfile(path):
-        with path.open("rb") as file:
-            while block := file.read(2**22):
-                checksum = zlib.crc32(block, checksum)
-    return f"{checksum:08x}"
 
 
 def run_in_view(

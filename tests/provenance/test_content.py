@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 from asrkit.bin.main import main
-from asrkit.commands.inference import directory_recognition
+from asrkit.commands.inference.jobs import Jobs
 from asrkit.formats.tables import read_table, write_table
 from asrkit.provenance import digests, folder_digests
 from asrkit.provenance.digests import differ, of_recordings, of_scp
@@ -38,13 +38,13 @@ def data(tones):
 @pytest.fixture
 def recognised(monkeypatch):
     """How many utterances each run has recognised."""
-    counts, do_job = [], directory_recognition._do_job
+    counts, do_job = [], Jobs._do
 
-    def counting(data, keys, *more):
+    def counting(jobs, keys):
         counts.append(len(keys))
-        do_job(data, keys, *more)
+        do_job(jobs, keys)
 
-    monkeypatch.setattr(directory_recognition, "_do_job", counting)
+    monkeypatch.setattr(Jobs, "_do", counting)
     return counts
 
 

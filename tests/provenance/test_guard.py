@@ -55,7 +55,7 @@ def test_corrected_transcripts_are_kept(refusal, monkeypatch, kind, source):
     append(output := Path(f"mon/001.{kind}"), "corrected")
     with monkeypatch.context() as patch:
         patch.delattr(
-            "asrkit.commands.inference.finished_model.open_model"
+            "asrkit.commands.inference.model_options.load_model"
         )  # it is refused before that
         assert f"{output} (changed since" in refusal(*words, source)
     assert output.read_text().endswith("corrected")
@@ -96,9 +96,11 @@ def test_a_subfolder_that_is_a_link_is_guarded_too(refusal):
 
 
 def test_a_correction_that_is_made_during_the_work_is_kept(refusal, monkeypatch):
-    words, hear = ("transcribe", *MODEL, "--output-dir", "out", "mon"), transcription.hear
+    words, real = ("transcribe", *MODEL, "--output-dir", "out", "mon"), transcription.recognize
     run(*words)
-    monkeypatch.setattr(transcription, "hear", lambda *a: append("out/001.txt", "!") or hear(*a))
+    monkeypatch.setattr(
+        transcription, "recognize", lambda *a: append("out/001.txt", "!") or real(*a)
+    )
     assert "out/001.txt (changed since" in refusal(*words)
     assert Path("out/001.txt").read_text().endswith("!")
 

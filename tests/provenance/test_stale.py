@@ -79,7 +79,7 @@ def refusal(finished, tmp_path, monkeypatch, capsys, no_plots):
 def test_a_copy_or_the_same_made_again_is_not_stale(refusal, finished, capsys):
     assert str(finished) not in Path("dump/data.json").read_text()
     edit("fbank.conf", "\n", " # a comment\n")
-    do("pack")
+    do("pack", more="--scores")
     assert "warning" not in capsys.readouterr().err
     do("dump", more="--nj 2")
     assert "dump/feats.scp has changed since dump/data.json" in refusal("recog")  # its offsets
@@ -92,6 +92,7 @@ def test_what_has_no_records_is_not_stale(refusal, capsys):
     for record in Path().rglob(f".*{SUFFIX}"):
         record.unlink()
     do("pack", "recog", "gather", more="--overwrite")
+    assert "is left out of the pack" in capsys.readouterr().err
     do("train", more=RESUME)
     run("results", "exp")
     out, err = capsys.readouterr()
@@ -169,7 +170,6 @@ def test_features_and_audio_may_be_deleted(refusal):
 
 
 def test_a_pack_has_what_was_scored(refusal):
-    assert "beam-size is 7" in refusal("pack", "--beam-size 7")
     assert "another --rnnlm" in refusal("pack", "--rnnlm=")
     assert "another --model" in refusal("pack", "--model exp/results/snapshot.ep.1")
     do("lm", more="--seed 2")

@@ -11,12 +11,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import soundfile
-import torch
 import yaml
 
 from asrkit import asr_updater
 from asrkit.inference.export import export_onnx
-from asrkit.inference.shipped import open_model
+from asrkit.inference.transcriber import Transcriber
 from tests.helpers import TINY_VOCODER, flags, run
 from tests.sound import Tones
 from tests.stored.formats import EXPECTED, FIXTURES, FORMATS, working_in
@@ -104,18 +103,20 @@ def write_pack():
     Path("words.txt").write_text("A\nB\nC\nD\n")
     models += ["--word-ngram", "words.arpa.gz", "--word-list", "words.txt"]
     models += ["--config", "inputs/decode.yaml"]
-    run("decode", "inputs/data.json", "decode_dev", "--", *models)
-    features = ["--fbank-config", "inputs/fbank.conf", "--cmvn", "inputs/cmvn.ark"]
+    models += [*UNITS, "--fbank-config", "inputs/fbank.conf", "--cmvn", "inputs/cmvn.ark"]
     Path("list.csv").write_text("audio,text\ninputs/speech.flac,B D C A\n")
     run("data", "import", "list.csv", "data", "--normalize", "no-nfc")
-    run("pack", "model", *UNITS, *models, *features, "--scores", "decode_dev", "--data-dir", "data")
+    models += ["--train-dir", "data", "--dtype", "float64"]
+    run("data2json", *UNITS, "--sound", "true", "data", "inputs/dict.txt", "sound.json")
+    run("decode", "--audio", "data", "sound.json", "decode_dev", "--", *models)
+    run("pack", "model", *models, "--scores", "decode_dev")
     return ("model/**/*.*",)
 
 
 def write_onnx():
     shutil.copytree(FIXTURES / "pack.v1" / "model", "model")
     # Short frames, since the graph holds a matrix of their length squared
-    shipped = open_model("model", torch.device("cpu"))
+    shipped = Transcriber.load("model").model
     pipeline = shipped.description.feature_pipeline
     pipeline = replace(pipeline, options=replace(pipeline.options, frame_length=4))
     shipped = replace(shipped, description=replace(shipped.description, feature_pipeline=pipeline))
