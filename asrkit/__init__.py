@@ -18,8 +18,13 @@ if TYPE_CHECKING:
     from asrkit.inference.transcriber import Transcriber
     from asrkit.models.encoders.interface import Encoder
     from asrkit.models.padding import Encoded
+    from asrkit.objectives.frozen_teacher import FrozenTeacher
+    from asrkit.objectives.method import Method
+    from asrkit.objectives.policy import nbest_policy_loss, search_nbest
     from asrkit.objectives.supervised import HybridObjective
     from asrkit.objectives.task import AsrTask
+    from asrkit.objectives.weight_average import WeightAverage
+    from asrkit.scoring.alignment import count_errors
     from asrkit.search.interface import Hypothesis
     from asrkit.training.clock import Clock
     from asrkit.training.objective import Objective, OptimizerSpec, Term
@@ -34,10 +39,12 @@ __all__ = [
     "CustomUpdater",
     "Encoded",
     "Encoder",
+    "FrozenTeacher",
     "HybridObjective",
     "Hypothesis",
     "LiveResult",
     "LiveTranscription",
+    "Method",
     "Objective",
     "OptimizerOptions",
     "OptimizerSpec",
@@ -48,9 +55,13 @@ __all__ = [
     "Transcriber",
     "Transcript",
     "UserError",
+    "WeightAverage",
     "Word",
     "asr_updater",
+    "count_errors",
+    "nbest_policy_loss",
     "option",
+    "search_nbest",
 ]
 # A name loads only its own module, so that transcribing loads nothing of training.
 _HOMES = {
@@ -64,8 +75,13 @@ _HOMES = {
     "inference.transcriber": ["Transcriber"],
     "models.encoders.interface": ["Encoder"],
     "models.padding": ["Encoded"],
+    "objectives.frozen_teacher": ["FrozenTeacher"],
+    "objectives.method": ["Method"],
+    "objectives.policy": ["nbest_policy_loss", "search_nbest"],
     "objectives.supervised": ["HybridObjective"],
     "objectives.task": ["AsrTask"],
+    "objectives.weight_average": ["WeightAverage"],
+    "scoring.alignment": ["count_errors"],
     "search.interface": ["Hypothesis"],
     "training.clock": ["Clock"],
     "training.objective": ["Objective", "OptimizerSpec", "Term"],

@@ -122,7 +122,7 @@ class Cycle(Method):
 
     def __init__(self, objective: Objective, task: AsrTask, options: Options) -> None:
         super().__init__(objective, task, options)
-        if "loss_transducer" in self.terms:
+        if self.model.transducer:
             raise UserError("the cycle trains CTC and attention, and not this model's own head")
         self.add_module(_STORED_AS, _load_reward_model(task, options))
         self._voices: dict[str, SpeakerEmbeddings] = {}

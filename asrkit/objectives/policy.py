@@ -1,9 +1,36 @@
-"""The policy loss, and how to tell whether its reward means anything."""
+"""The policy loss, the n-best lists that it takes, and a check of its costs."""
 
 import torch
 from torch import Tensor
 
+from asrkit.families.interface import AsrModel
+from asrkit.models.padding import Encoded
+from asrkit.search.options import DecodeOptions
+from asrkit.search.sampling import Samples, scored_lists
+
 _WORST_MARGIN = 1.0
+
+
+def search_nbest(model: AsrModel, encoded: Encoded, count: int) -> Samples:
+    """Find each utterance's `count` best transcripts, and their log-probabilities with gradients.
+
+    The decoder or the transducer finds and scores them, or else CTC. The search has no dropout.
+    """
+    if not (model.attention or model.transducer):
+        return model.sampler("nbest")(encoded, count)
+    in_training = [module for module in model.modules() if module.training]
+    with torch.no_grad():
+        found = model.eval().search(DecodeOptions(beam_size=count, nbest=count))(encoded)
+    for module in in_training:
+        module.training = True
+
+    def score(transcripts: list[list[int]]) -> Tensor:
+        ranks = [model.log_probs_of(encoded, transcripts[rank::count]) for rank in range(count)]
+        return torch.stack(ranks, dim=1)
+
+    special = model.vocabulary.special
+    lists = [[[t for t in each.tokens if t not in special] for each in nbest] for nbest in found]
+    return scored_lists(lists, count, score)
 
 
 def with_worst_costs(costs: Tensor) -> Tensor:

@@ -81,9 +81,7 @@ class PseudoLabel(SelfTraining):
         for labelled, pseudo in _PSEUDO_TERMS.items():
             if labelled in self.terms:
                 self.terms[pseudo] = Term(options.pseudo_label_weight * self.terms[labelled].weight)
-        self.balance = None
-        if "loss_transducer" not in self.terms:  # whose search takes no bias
-            self.balance = _balance_for(task, options.pseudo_label_balance)
+        self.balance = _balance_for(task, options.pseudo_label_balance)
         lms = LanguageModels()
         if options.pseudo_label_lm:
             self.lm = Frozen(load_lm(options.pseudo_label_lm, task.vocabulary))
@@ -96,8 +94,7 @@ class PseudoLabel(SelfTraining):
         return self.options.pseudo_label_weight
 
     def _decoding_with_lm(self) -> DecodeOptions:
-        options, has_ctc = self.options, self.model.has_ctc
-        has_both = has_ctc and not self.terms.keys().isdisjoint({"loss_att", "loss_transducer"})
+        options, has_ctc, has_both = self.options, self.model.has_ctc, len(self.model.heads) > 1
         return DecodeOptions(
             beam_size=options.pseudo_label_beam_size,
             ctc_weight=options.pseudo_label_ctc_weight if has_both else float(has_ctc),
@@ -171,7 +168,7 @@ class PseudoLabel(SelfTraining):
 
 
 def _balance_for(task: AsrTask, rate: float) -> LabelBalance | None:
-    if not (rate and task.model.has_ctc):
+    if not (rate and task.model.has_ctc) or task.model.transducer:
         return None
     labelled = speech_of(task.stream).utterances
     transcripts = [utterance.token_ids for utterance in labelled]

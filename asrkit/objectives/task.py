@@ -1,6 +1,8 @@
 """What `asr_train.py` hands to an objective."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -11,7 +13,12 @@ from asrkit.data.plan import BatchOptions
 from asrkit.data.stream import BatchStream
 from asrkit.families.interface import AsrModel
 from asrkit.features.preprocess import Preprocess
+from asrkit.formats.utterances import Label
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.text.speller import Speller
+from asrkit.text.tokenizers import Joiner, joiner_for
+
+_EXAMPLES = 10_000  # transcripts that show how text is spelt
 
 
 class StreamOpener(Protocol):
@@ -27,6 +34,8 @@ class StreamOpener(Protocol):
 
 @dataclass(frozen=True)
 class AsrTask:
+    """The model and its data, and the way between its tokens and text."""
+
     model: AsrModel
     vocabulary: Vocabulary
     stream: BatchStream
@@ -35,6 +44,31 @@ class AsrTask:
     validation: BatchStream | None = None
     recorded: frozenset[str] = frozenset()  # where some utterances are synthetic, the others
     device: torch.device = torch.device("cpu")  # to which the updater will move the objective
+
+    def text_of(self, tokens: Sequence[int]) -> str:
+        """Join the model's token ids into text."""
+        return self._join(self.vocabulary.decode(tokens))
+
+    def tokens_of(self, text: str) -> list[int]:
+        """Spell text as the training set is, in case and punctuation. If that fails, return []."""
+        if tokenizer := self.model.tokenizer:
+            return self.vocabulary.encode(tokenizer.split(text.lower() if text.isupper() else text))
+        return self._speller.whole(text)
+
+    @cached_property
+    def _examples(self) -> list[Label]:
+        utterances = speech_of(self.stream).utterances
+        some = utterances[:: 1 + len(utterances) // _EXAMPLES]
+        return [each.transcript for each in some if each.transcript]
+
+    @cached_property
+    def _join(self) -> Joiner:
+        examples = [(each.tokens.split(), each.text) for each in self._examples]
+        return joiner_for(self.vocabulary.tokens, examples)
+
+    @cached_property
+    def _speller(self) -> Speller:
+        return Speller(self.vocabulary, None, examples=(each.tokens for each in self._examples))
 
 
 def speech_of(stream: BatchStream) -> SpeechCorpus:

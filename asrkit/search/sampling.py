@@ -3,8 +3,9 @@
 A sampler takes `count` draws for each utterance, and keeps those of one utterance together.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import zip_longest
 from typing import NamedTuple, Protocol
 
@@ -50,8 +51,7 @@ class CtcSampler:
 class CtcNbest:
     """The likeliest transcripts in place of draws, which a confident model would make all alike.
 
-    Given other views of the same speech, a list takes the likeliest of each in turn. One that is
-    too short is filled with its first, at a log-probability of minus infinity.
+    Given other views of the same speech, a list takes the likeliest of each in turn.
     """
 
     head: CtcLogProbs
@@ -63,15 +63,26 @@ class CtcNbest:
             search = CtcBeamSearch(self.head, (), self.vocabulary, options)
             found = [search(view) for view in (encoded, *other_views)]
         lists = [
-            _in_turn(nbests, frames)[:count] or [[]]
+            _in_turn(nbests, frames)
             for frames, *nbests in zip(encoded.lengths.tolist(), *found, strict=True)
         ]
-        transcripts = [row for own in lists for row in own + own[:1] * (count - len(own))]
-        scores = transcript_scores(
-            self.head(encoded.frames), encoded.lengths, transcripts, self.vocabulary.blank
-        )
-        is_filling = torch.arange(count) >= torch.tensor([*map(len, lists)])[:, None]
-        return Samples(transcripts, scores.masked_fill(is_filling.to(scores.device), -torch.inf))
+        log_probs, blank = self.head(encoded.frames), self.vocabulary.blank
+        score = partial(transcript_scores, log_probs, encoded.lengths, blank=blank)
+        return scored_lists(lists, count, score)
+
+
+def scored_lists(
+    lists: Sequence[list[list[int]]], count: int, score: Callable[[list[list[int]]], Tensor]
+) -> Samples:
+    """Bring each utterance's transcripts to `count`, and score them as (utterances, count).
+
+    A list that is too short is filled with its first, at a log-probability of minus infinity.
+    """
+    lists = [own[:count] or [[]] for own in lists]
+    transcripts = [row for own in lists for row in own + own[:1] * (count - len(own))]
+    scores = score(transcripts)
+    is_filling = torch.arange(count) >= torch.tensor([*map(len, lists)])[:, None]
+    return Samples(transcripts, scores.masked_fill(is_filling.to(scores.device), -torch.inf))
 
 
 def _in_turn(nbests: Sequence[Sequence[Hypothesis]], frames: int) -> list[list[int]]:

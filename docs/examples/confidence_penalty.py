@@ -4,29 +4,25 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from asrkit import AsrTask, Clock, HybridObjective, SpeechBatch, Term, UserError, option
+from asrkit import AsrTask, Clock, Method, Objective, SpeechBatch, Term, option
 
 
-class ConfidencePenalty(HybridObjective):
+class ConfidencePenalty(Method):
     @dataclass(frozen=True)
-    class Options(HybridObjective.Options):
+    class Options:
         """Confidence penalty"""
 
         confidence_weight: float = option(0.1, "The weight of the negative entropy.", at_least=0)
 
-    def __init__(self, task: AsrTask, options: Options) -> None:
-        super().__init__(task, options)
-        if task.model.ctc is None:
-            raise UserError("the confidence penalty needs CTC", cure="Raise mtlalpha above 0.")
+    def __init__(self, objective: Objective, task: AsrTask, options: Options) -> None:
+        super().__init__(objective, task, options)
         self.terms["loss_confidence"] = Term(options.confidence_weight)
 
-    def counts(self, batch: SpeechBatch) -> dict[str, float]:
-        frames = self.model.encoder.output_lengths(batch.feature_lengths).sum()
-        return super().counts(batch) | {"loss_confidence": int(frames)}
+    def own_counts(self, batch: SpeechBatch) -> dict[str, float]:
+        frames = self.model.encoder.output_lengths(batch.feature_lengths)
+        return {"loss_confidence": int(frames.sum())}
 
-    def sums(self, batch: SpeechBatch, clock: Clock) -> dict[str, Tensor]:
-        assert self.model.ctc is not None
-        encoded = self.encode(batch)
-        log_probs = self.model.ctc(encoded.frames)[encoded.padding.valid]
-        confidence = (log_probs.exp() * log_probs).sum()
-        return self.supervised_sums(batch, encoded) | {"loss_confidence": confidence}
+    def own_sums(self, batch: SpeechBatch, clock: Clock) -> dict[str, Tensor]:
+        outputs = self.outputs(batch)
+        log_probs = outputs.ctc_log_probs[outputs.encoded.padding.valid]
+        return {"loss_confidence": (log_probs.exp() * log_probs).sum()}

@@ -9,7 +9,8 @@ from torch.nn.functional import softplus
 from asrkit import (
     AsrTask,
     Clock,
-    HybridObjective,
+    Method,
+    Objective,
     OptimizerOptions,
     OptimizerSpec,
     SpeechBatch,
@@ -18,9 +19,9 @@ from asrkit import (
 )
 
 
-class DomainAdversarial(HybridObjective):
+class DomainAdversarial(Method):
     @dataclass(frozen=True)
-    class Options(HybridObjective.Options):
+    class Options:
         """Domain-adversarial training"""
 
         target_json: Path = option(help="Speech from the target domain. It needs no transcripts.")
@@ -28,8 +29,8 @@ class DomainAdversarial(HybridObjective):
         critic_lr: float = option(1e-3, "The critic's learning rate.")
         critic_start: int = option(0, "Updates before the critic starts to learn.")
 
-    def __init__(self, task: AsrTask, options: Options) -> None:
-        super().__init__(task, options)
+    def __init__(self, objective: Objective, task: AsrTask, options: Options) -> None:
+        super().__init__(objective, task, options)
         self.streams["target"] = task.open_stream("target", options.target_json)
         self.critic = nn.Sequential(nn.Linear(self.width, 64), nn.ReLU(), nn.Linear(64, 1))
         self.optimizers["critic"] = OptimizerSpec(
@@ -40,18 +41,13 @@ class DomainAdversarial(HybridObjective):
         self.terms["loss_critic"] = Term(optimizer="critic")
         self.terms["loss_fool"] = Term(options.adversarial_weight)
 
-    def counts(self, batch: SpeechBatch) -> dict[str, float]:
+    def own_counts(self, batch: SpeechBatch) -> dict[str, float]:
         frames = int(self.model.encoder.output_lengths(batch.feature_lengths).sum())
-        supervised = super().counts(batch) if batch.stream == "main" else {}
-        return supervised | {"loss_critic": frames, "loss_fool": frames}
+        return {"loss_critic": frames, "loss_fool": frames}
 
-    def sums(self, batch: SpeechBatch, clock: Clock) -> dict[str, Tensor]:
-        encoded = self.encode(batch)
-        supervised = self.supervised_sums(batch, encoded) if batch.stream == "main" else {}
+    def own_sums(self, batch: SpeechBatch, clock: Clock) -> dict[str, Tensor]:
+        encoded = self.outputs(batch).encoded
         says_main = self.critic(encoded.frames[encoded.padding.valid]).float()
         is_right = says_main if batch.stream == "main" else -says_main
         # No detaching and no freezing: each term reaches only its own optimiser's parameters.
-        return supervised | {
-            "loss_critic": softplus(-is_right).sum(),
-            "loss_fool": softplus(is_right).sum(),
-        }
+        return {"loss_critic": softplus(-is_right).sum(), "loss_fool": softplus(is_right).sum()}

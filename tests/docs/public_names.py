@@ -4,8 +4,11 @@ import inspect
 from dataclasses import replace
 from functools import partial
 from operator import attrgetter
+from unittest.mock import Mock, patch
 
 import asrkit
+from asrkit.data.corpus import SpeechCorpus
+from asrkit.data.stream import BatchStream
 from asrkit.objectives.task import StreamOpener
 from tests.docs.pages import spans_of
 from tests.helpers import updater_for
@@ -18,6 +21,10 @@ def assert_has_members(name, members, toy):
     instances = {"Objective": objective, "HybridObjective": objective, "AsrTask": task}
     encoded = objective.encode(toy.corpus().load([0]))
     instances |= {"Encoder": task.model.encoder, "Encoded": encoded}
+    instances |= dict.fromkeys(("Method", "WeightAverage"), toy.stack("hybrid", ema_decay=0.5))
+    if name == "FrozenTeacher":
+        with patch.multiple(public.__module__, Transcriber=Mock(), model_digest=Mock()):
+            instances[name] = public("a model", task, BatchStream(SpeechCorpus([]), []))
     owner = (instances | {"CustomUpdater": updater_for(objective)}).get(name, public)
     for span in spans_of(members):
         member, _, arguments = span.removesuffix(")").partition("(")
@@ -36,4 +43,5 @@ def _assert_takes(function, arguments):
     keywords = {argument[:-1] for argument in arguments if argument.endswith("=")}
     assert parameters[: len(ordered)] == ordered and keywords <= {*parameters}
     unlisted = {*parameters} - {*ordered} - keywords
-    assert all(signature.parameters[name].default is not signature.empty for name in unlisted)
+    optional = (signature.parameters[name] for name in unlisted)
+    assert all(p.default is not p.empty or p.kind is p.VAR_KEYWORD for p in optional)

@@ -21,6 +21,7 @@ from tests.helpers import (
     run,
 )
 from tests.sound import save_pretrained
+from tests.stacks import STACKS, stack_options
 from tests.whisper import save_whisper
 
 pytestmark = [*ON_A_GPU, pytest.mark.usefixtures("no_plots")]
@@ -128,6 +129,16 @@ def test_an_objective_trains_and_resumes(toy, trained, tmp_path, objective):
     assert_has_trained(tmp_path)
     run(*toy.asr_train(tmp_path, **options | {"epochs": 2, "resume": "auto"}))
     assert read_log(tmp_path)[-1]["iteration"] == 4
+
+
+@pytest.mark.parametrize("name", STACKS)
+def test_a_stack_trains_and_resumes(toy, request, tmp_path, name):
+    options = SHORT | stack_options(name, request) | {"ngpu": 1}
+    run(*toy.asr_train(tmp_path, **options))
+    assert_has_trained(tmp_path)
+    run(*toy.asr_train(tmp_path, **options | {"epochs": 2, "resume": "auto"}))
+    last = read_log(tmp_path)[-1]
+    assert last["iteration"] == 4 and all(f"main/{term}" in last for term in STACKS[name])
 
 
 @pytest.mark.parametrize(

@@ -5,20 +5,19 @@ import math
 import pytest
 import torch
 
-from asrkit.config.plugins import load_class
 from asrkit.errors import UserError
 from asrkit.training.clock import Clock
 from asrkit.training.muon import orthogonalize
-from asrkit.training.objective import Objective, OptimizerSpec
+from asrkit.training.objective import OptimizerSpec
 from asrkit.training.optimizer import Optimizer, OptimizerOptions
 from asrkit.weights.transfer import freeze
 from tests.helpers import EXAMPLES, flat, updater_for
 
-Adversarial = load_class(f"{EXAMPLES}/domain_adversarial.py:DomainAdversarial", Objective)
+ADVERSARIAL = f"{EXAMPLES}/domain_adversarial.py:DomainAdversarial"
 
 
 def adversarial(toy, plan=([0], [1, 2]), start=0):
-    objective = Adversarial(toy.task(list(plan)), Adversarial.Options(target_json=None))
+    objective = toy.stack(ADVERSARIAL, plan, target_json=toy / "train.json")
     sgd = OptimizerOptions(opt="sgd")
     objective.optimizers["critic"] = OptimizerSpec(objective.critic.parameters(), sgd, start)
     return objective

@@ -16,6 +16,7 @@ from asrkit.training.validation import validate, validate_teacher
 from tests.helpers import (
     DEVICES,
     EXAMPLES,
+    TINY_TRANSDUCER,
     TINY_TTS,
     VOCABULARY,
     flat,
@@ -23,6 +24,7 @@ from tests.helpers import (
     tiny_tts,
     updater_for,
 )
+from tests.stacks import MINIMUM_WER
 
 LEVELS = ["float32", "float64", "bfloat16", "float16", "O0", "O1", "O2", "O3"]
 RELATIVE = {
@@ -44,6 +46,10 @@ def build(toy, name, synthesisers=None):
         return LmObjective(options.build(len(VOCABULARY)), VOCABULARY, stream)
     if name == "hybrid":
         return toy.hybrid(plan, tiny_model(cnn_module_norm="batch", dropout_rate=0.1, **RELATIVE))
+    if name.startswith("cr_ctc,"):
+        return toy.stack(name.replace(",confidence", f",{EXAMPLES}/confidence"), plan)
+    if name == "minimum_wer:transducer":
+        return toy.stack(MINIMUM_WER, plan, tiny_model(**TINY_TRANSDUCER))
     if name in OBJECTIVES:
         return toy.stack(name, plan, tiny_model(dropout_rate=0.1 * (name == "cr_ctc")))
     options = {"target_json": toy / "train.json"} if "domain" in name else {}
@@ -70,6 +76,9 @@ def build(toy, name, synthesisers=None):
         "transformer",
         "confidence_penalty.py:ConfidencePenalty",
         "domain_adversarial.py:DomainAdversarial",
+        "minimum_wer.py:MinimumWer",
+        "minimum_wer:transducer",
+        "cr_ctc,pseudo_label,confidence_penalty.py:ConfidencePenalty",
     ],
 )
 def test_every_combination_makes_an_update(toy, synthesisers, name, level, device):

@@ -22,6 +22,7 @@ from tests.helpers import (
     start_process,
     wait_for,
 )
+from tests.stacks import STACKS, stack_options
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 
@@ -81,11 +82,21 @@ def test_a_resumed_run_equals_an_unbroken_one(toy, trained, synthesisers, tmp_pa
         options |= cycle_options(toy, trained, synthesisers)
     if "critic_start" in options:
         options["target_json"] = toy / "dev.json"
+    assert_resumes_exactly(command, options, tmp_path, "snapshot.ep.4")
+
+
+@pytest.mark.parametrize("name", STACKS)
+def test_so_it_is_with_stacks_and_the_examples(toy, request, tmp_path, name):
+    options = everything_random(toy) | stack_options(name, request) | {"batch_size": 8}
+    assert_resumes_exactly(toy.asr_train, options, tmp_path, "snapshot.ep.2")
+
+
+def assert_resumes_exactly(command, options, tmp_path, last):
     options |= {"save_interval_iters": 1, "keep_snapshots": 0}
     run(*command(tmp_path / "whole", **options))
     first = min((tmp_path / "whole").glob("snapshot.iter.*"), key=lambda p: int(p.suffix[1:]))
     run(*command(tmp_path / "resumed", resume=first, **options))
-    assert_same_end(tmp_path / "whole", tmp_path / "resumed", "snapshot.ep.4")
+    assert_same_end(tmp_path / "whole", tmp_path / "resumed", last)
     logs = [read_log(tmp_path / name) for name in ("whole", "resumed")]
     assert_identical(*([record | {"elapsed_time": 0} for record in log] for log in logs))
 

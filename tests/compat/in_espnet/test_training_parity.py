@@ -163,7 +163,7 @@ def compare(ours, their_model, their_loss, their_update, record):
     assert abs(losses[9][1] / losses[0][1] - 1) > 0.01  # the same batch: they did move the model
 
 
-def both_updaters(options, speech, directory, our_kind=HybridObjective, their_kind=TheirUpdater):
+def both_updaters(options, speech, directory, method=None, their_kind=TheirUpdater):
     """Ours has read the model from the files that ESPnet1 would write."""
     argv = [*flags(options), f"--train-json={speech.json}", "--backend=pytorch"]
     kind = dynamic_import(options["model_module"])
@@ -175,7 +175,8 @@ def both_updaters(options, speech, directory, our_kind=HybridObjective, their_ki
 
     settings = Settings.from_command_line(argv, [])
     task = AsrTask(own.train(), VOCABULARY, in_order(speech.corpus), None)
-    objective = our_kind(task, settings.get(our_kind.Options))
+    objective = HybridObjective(task, settings.get(HybridObjective.Options))
+    objective = method(objective, task, method.Options()) if method else objective
     in_float64 = UpdaterOptions(train_dtype="float64")
     ours = CustomUpdater(objective, in_float64, settings.get(OptimizerOptions))
 
@@ -252,8 +253,8 @@ def test_the_fork_in_the_docs_makes_the_updates_of_its_objective(speech, tmp_pat
     page = (ROOT / "docs" / "migration.md").read_text(encoding="utf-8")
     names = {"CustomUpdater": TheirUpdater, "math": math, "clip_grad_norm_": clip_grad_norm_}
     exec(re.search(r"```python\n(class Fork.*?)```", page, re.DOTALL)[1], names)
-    objective = load_class(f"{EXAMPLES}/confidence_penalty.py:ConfidencePenalty", HybridObjective)
-    ours, fork = both_updaters(TRANSFORMER, speech, tmp_path, objective, names["Fork"])
+    method = load_class(f"{EXAMPLES}/confidence_penalty.py:ConfidencePenalty", object)
+    ours, fork = both_updaters(TRANSFORMER, speech, tmp_path, method, names["Fork"])
     for updater in [ours, fork] * 3:
         updater.update()
     torch.testing.assert_close(*(flat(u.model.ctc) for u in (ours, fork)), rtol=0, atol=1e-6)
