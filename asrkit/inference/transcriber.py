@@ -150,9 +150,8 @@ class Transcriber:
         if isinstance(audio, str | os.PathLike):
             chosen = None if audio_track is None else str(audio_track)
             track = TrackChoice(chosen, self.model.options.language)
-            return _Audio(
-                os.fsdecode(audio), lambda to: stream_audio(Path(audio), to, channel, track)
-            )
+            waveform = partial(stream_audio, Path(audio), channel=channel, track=track)
+            return _Audio(os.fsdecode(audio), waveform)
         require_channel(channel, channels=1)
         if isinstance(audio, Tensor):
             audio = (audio.float() if audio.is_floating_point() else audio).numpy(force=True)

@@ -46,6 +46,7 @@ from asrkit.stored.made_from import Source
 from asrkit.stored.scores import SCORE_FILE
 
 logger = logging.getLogger(__name__)
+_SPARES_JOBS = re.compile(r"--pick[ =]+(?!all)\w")
 _DECIDED_BY = "model"  # the file in which jobs tell what decides their words
 
 
@@ -114,6 +115,8 @@ def run(settings: Settings) -> None:
         return
     if arguments.audio and not data:
         logger.warning("%s has no audio, so %s is decoded", arguments.audio, arguments.data_json)
+    if not _SPARES_JOBS.search(settings.get(RecognitionJobs).cmd or ""):
+        shutil.rmtree(jobs.folder, ignore_errors=True)  # the code may have been edited since
     listing = Ledger().digest(Source("data_json", arguments.data_json, "data.json"))
     keys = audio_keys(data) if data else {each.id: each.id for each in utterances}
     keys = {name: of_words([key, listing]) for name, key in keys.items()}
@@ -125,7 +128,6 @@ def run(settings: Settings) -> None:
     write_entries(directory / "data.json", entries)
     write_transcripts_and_scores(entries, directory, settings.get(ReferenceOptions), texts)
     record_decoding(directory, read_json(jobs.folder / _DECIDED_BY))
-    shutil.rmtree(jobs.folder)  # data.json has it all
 
 
 def _results_of_asr_recog(directory: Path) -> list[Path]:

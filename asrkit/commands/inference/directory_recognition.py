@@ -1,7 +1,7 @@
 """Recognising a data directory in jobs whose work is never done twice."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -40,4 +40,5 @@ def _to_json(result: Result) -> tuple[list[dict[str, Any]], bool]:
 
 
 def _from_json(passages: list[dict[str, Any]], is_cut: bool) -> Result:
-    return Result(Transcript(tuple(Passage(**each | {"words": ()}) for each in passages)), is_cut)
+    untimed = (replace(Passage(**each), words=()) for each in passages)
+    return Result(Transcript(tuple(untimed)), is_cut)

@@ -31,7 +31,7 @@ from asrkit.provenance.digests import of_recordings
 from asrkit.stored.model_json import FILE_NAME
 
 logger = logging.getLogger(__name__)
-RESULTS, _RESULTS_VERSION = "hypotheses", 3
+_RESULTS, _RESULTS_VERSION = "hypotheses", 3
 _SAVED_EVERY_SECONDS = 60
 # From utterances' ids to each one's result as JSON takes it, or the reason why it cannot be read
 Work = Callable[[Collection[str]], Iterable[tuple[str, Any]]]
@@ -57,7 +57,7 @@ class Jobs:
 
     @cached_property
     def folder(self) -> Path:
-        return self.out_dir / RESULTS / _fingerprint(self.model_settings)
+        return self.out_dir / _RESULTS / _fingerprint(self.model_settings)
 
     def do_own_share(self) -> bool:
         """If this process is a job, do its work and return True."""
@@ -89,15 +89,16 @@ class Jobs:
         shares: dict[int, dict[str, str]] = {}
         for name, share in zip(keys, middles * options.nj // sum(sizes), strict=True):
             shares.setdefault(share, {})[name] = keys[name]
-        listings = [self.folder / f"ids.{job}" for job in range(1, len(shares) + 1)]
-        for listing, own in zip(listings, shares.values(), strict=True):
-            write_table(listing, own)
+        for job, own in enumerate(shares.values(), 1):
+            write_table(self.folder / f"ids.{job}", own)
+        logs = self.out_dir / "log"
+        for earlier in logs.glob(f"{self.command}.*.log"):  # or the launcher might spare its job
+            earlier.unlink()
         run_array(
             options.cmd,
             len(shares),
-            log=lambda job: self.out_dir / "log" / f"{self.command}.{job}.log",
+            log=lambda job: logs / f"{self.command}.{job}.log",
             command=lambda job: [*ASRKIT, self.command, f"--job={job}", *self.settings.argv],
-            inputs=listings,
         )
 
     def _do(self, keys: Mapping[str, str]) -> None:

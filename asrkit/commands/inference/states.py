@@ -128,7 +128,7 @@ def _up_to_layer(model: LoadedModel, layer: int) -> LoadedModel:
 
 def _states_of(data: DataDir, model: LoadedModel, channel: int | None) -> dict[str, np.ndarray]:
     """Return each utterance's (time, width)."""
-    found, speech = {}, utterance_inputs(data, channel)
+    found, speech = dict[str, np.ndarray](), utterance_inputs(data, channel)
     while inputs := {
         each.name: _input_of(each, model) for each in islice(speech, _HELD_UTTERANCES)
     }:
