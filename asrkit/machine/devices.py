@@ -23,12 +23,12 @@ def gpu_option() -> Any:
     return option(None, help, at_least=0, at_most=1)
 
 
-def chosen_device(ngpu: int | None, runs_users_code: bool = False) -> torch.device:
-    count = gpus_unasked(runs_users_code) if ngpu is None else ngpu
+def chosen_device(ngpu: int | None) -> torch.device:
+    count = gpus_unasked() if ngpu is None else ngpu
     return prepare_device(0 if count else None)
 
 
-def gpus_unasked(runs_users_code: bool = False) -> int:
+def gpus_unasked() -> int:
     """One GPU if torch can use it. Either way, a user who has one is told."""
     if os.environ.get(NO_GPU):
         return 0
@@ -38,9 +38,6 @@ def gpus_unasked(runs_users_code: bool = False) -> int:
         return 0
     if cause := _lack_of_kernels(0):
         logger.warning("%s, so the CPU is used. %s", cause, _OTHER_BUILD)
-        return 0
-    if runs_users_code:  # which may have been written for a CPU alone
-        logger.info("a class of your own runs on the GPU only if you give --ngpu 1")
         return 0
     count, name = torch.cuda.device_count(), torch.cuda.get_device_name(0)
     which = "the GPU" if count == 1 else f"one of {count} GPUs"

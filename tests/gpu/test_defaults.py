@@ -7,7 +7,7 @@ import torch
 
 from asrkit.bin.main import main
 from asrkit.machine.runtime import NO_GPU
-from tests.helpers import ON_A_GPU, run
+from tests.helpers import EXAMPLES, ON_A_GPU, run
 
 pytestmark = [*ON_A_GPU, pytest.mark.usefixtures("no_plots")]
 SHORT = {"epochs": 1, "minibatches": 1}
@@ -43,17 +43,29 @@ def test_a_config_keeps_its_own_values(toy, tmp_path, capsys):
     assert not (torch.backends.cuda.matmul.allow_tf32 or torch.backends.cudnn.allow_tf32)
 
 
-@pytest.mark.parametrize("how", ["flag", "variable", "old GPU", "own class"])
+@pytest.mark.parametrize("how", ["flag", "variable", "old GPU"])
 def test_the_gpu_is_left_alone(toy, tmp_path, capsys, monkeypatch, how):
     if how == "variable":
         monkeypatch.setenv(NO_GPU, "1")
     if how == "old GPU":
         monkeypatch.setattr("torch.cuda.get_arch_list", lambda: ["sm_990"])
-    options = {"flag": {"ngpu": 0}, "own class": {"updater": "asrkit:CustomUpdater"}}.get(how, {})
-    run(*toy.asr_train(tmp_path, **SHORT, **options))
+    run(*toy.asr_train(tmp_path, **SHORT, ngpu=0 if how == "flag" else None))
     said = capsys.readouterr().err
     assert "on 1 x cpu" in said and trained_with(tmp_path)["train_dtype"] == "float32"
     assert ("has no kernels" in said) == (how == "old GPU")
+
+
+@pytest.mark.parametrize(
+    ("own", "dtype"),
+    [
+        ({"objective": f"{EXAMPLES}/confidence_penalty.py:ConfidencePenalty"}, "auto"),
+        ({"updater": "asrkit:CustomUpdater"}, "float32"),
+    ],
+)
+def test_a_users_own_class_gets_the_gpu_too(toy, tmp_path, own, dtype):
+    run(*toy.asr_train(tmp_path, **SHORT, **own))
+    used = trained_with(tmp_path)
+    assert (used["ngpu"], used["train_dtype"]) == (1, dtype)
 
 
 def test_a_gpu_too_old_for_this_torch_is_named(toy, tmp_path, capsys, monkeypatch):
