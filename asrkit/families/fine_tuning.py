@@ -1,11 +1,9 @@
 """The options that the pretrained families share."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.families.interface import ModelConfig
 
 
 @dataclass(frozen=True)
@@ -37,8 +35,3 @@ class PretrainedOptions:
         if (count := self.pretrained_frozen_layers) > layers:
             raise UserError(f"pretrained-frozen-layers is {count}, of only {layers} layers")
         return count
-
-
-def without_source_path(config: ModelConfig) -> ModelConfig:
-    source = Path(config["pretrained_model"])
-    return config | ({"pretrained_model": source.name} if source.is_absolute() else {})

@@ -26,7 +26,8 @@ from asrkit.search.ctc import CtcLogProbs
 from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Decoding, Search
 from asrkit.search.options import DecodeOptions
-from asrkit.search.sampling import Sampler
+from asrkit.search.sampling import CtcNbest, CtcSampler, DecoderSampler, Sampler
+from asrkit.search.scorers import Decoder
 from asrkit.text.tokenizers import Tokenizer
 
 ModelConfig = dict[str, Any]  # the keys of model.json from which a family builds its network
@@ -114,15 +115,19 @@ class AsrModel(nn.Module):
 
     def sampler(self, name: SamplerName) -> Sampler:
         """Return what draws transcripts for the policy loss."""
-        for head in self.heads:
-            if sampler := head.sampler(name):
-                return sampler
+        vocabulary = self.vocabulary
+        if self.ctc and name == "nbest":
+            return CtcNbest(self.ctc, vocabulary)
+        if self.ctc and name != "attention":
+            return CtcSampler(self.ctc, vocabulary.blank)
+        if isinstance(self.decoder, Decoder) and name in ("auto", "attention"):
+            return DecoderSampler(self.decoder, vocabulary.start, vocabulary.end)
         raise UserError(f"cycle-sampler is {name}, and at this mtlalpha the model has none")
 
     def exportable(self) -> nn.Module:
         """Return a module from features and their lengths to CTC's output and its lengths."""
         if self.ctc is not None:
-            return _CtcNetwork(self.encoder, self.ctc)
+            return WithHead(self.encoder, self.ctc)
         if self.transducer:
             cause = "only a transducer's CTC branch can be one ONNX file, and this has none"
             raise UserError(cause, cure="Give --format sherpa-onnx.")
@@ -177,10 +182,12 @@ class AsrModel(nn.Module):
         return self.heads[-1]
 
 
-class _CtcNetwork(nn.Module):
-    def __init__(self, encoder: Encoder, ctc: CtcLayer) -> None:
+class WithHead(nn.Module):
+    """An encoder and one layer on its frames, from tensors to tensors, for export."""
+
+    def __init__(self, encoder: Encoder, head: nn.Module) -> None:
         super().__init__()
-        self.encoder, self.ctc = encoder, ctc
+        self.encoder, self.ctc = encoder, head
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         encoded = self.encoder(features, lengths)
@@ -260,6 +267,10 @@ class HubFamily(Family):
 
     def recognizes_untrained(self, settings: Settings) -> bool:
         return True
+
+    def portable(self, config: ModelConfig) -> ModelConfig:
+        source = Path(config["pretrained_model"])
+        return config | ({"pretrained_model": source.name} if source.is_absolute() else {})
 
     def learning_rate(self, source: ModelSource) -> float | None:
         """Return a rate for fine-tuning, where the model's size decides it."""

@@ -53,17 +53,6 @@ class FamilyChoice:
     )
 
 
-@dataclass(frozen=True)
-class OwnClass:
-    """A class of your own"""
-
-    model_module: str | None = option(
-        None,
-        "The class that the model was trained with, as file.py:Class, if that is your own. Its "
-        "code is run only if you name it here.",
-    )
-
-
 def built_in_family(model_module: str) -> Family | None:
     """Look up one of our families. No code is imported, so the name may come from a file."""
     return FAMILIES.get(_ESPNET_PATHS.get(model_module, model_module))

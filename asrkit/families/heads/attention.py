@@ -10,16 +10,10 @@ from torch.nn import functional as F
 
 from asrkit.data.batch import SpeechBatch, TextBatch, unpad
 from asrkit.errors import UserError
-from asrkit.families.heads.interface import Head, LossSetup, Measured, Outputs, SamplerName
+from asrkit.families.heads.interface import Head, LossSetup, Measured, Outputs
 from asrkit.models.layers import at_least_float32
 from asrkit.models.losses import prior_cross_entropy, smoothed_divergence
 from asrkit.models.padding import Encoded
-from asrkit.search.ctc import CtcLogProbs
-from asrkit.search.fusion import LanguageModels
-from asrkit.search.interface import Search
-from asrkit.search.joint import Branches
-from asrkit.search.options import DecodeOptions
-from asrkit.search.sampling import DecoderSampler, Sampler
 from asrkit.search.scorers import DecoderScorer
 
 logger = logging.getLogger(__name__)
@@ -59,15 +53,8 @@ class AttentionHead(Head):
         )
         return -losses.sum(dim=1)
 
-    def search(
-        self, ctc: CtcLogProbs | None, options: DecodeOptions, lms: LanguageModels, timed: bool
-    ) -> Search:
-        branches = Branches(ctc, DecoderScorer(self.decoder), self.vocabulary)
-        return branches.search(options, lms, timed)
-
-    def sampler(self, name: SamplerName) -> Sampler | None:
-        sampler = DecoderSampler(self.decoder, self.vocabulary.start, self.vocabulary.end)
-        return sampler if name in ("auto", "attention") else None
+    def scorer(self) -> DecoderScorer:
+        return DecoderScorer(self.decoder)
 
     def teacher_forced(self, text: TextBatch, encoded: Encoded) -> tuple[Tensor, Tensor]:
         """Return (batch, tokens + 1, vocabulary) logits, and their targets, padded with -1."""

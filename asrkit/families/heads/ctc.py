@@ -9,24 +9,12 @@ from torch import Tensor, nn
 from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TextBatch
 from asrkit.errors import UserError
-from asrkit.families.heads.interface import (
-    Head,
-    LossSetup,
-    Measured,
-    Outputs,
-    SamplerName,
-    token_errors,
-)
+from asrkit.families.heads.interface import Head, LossSetup, Measured, Outputs, token_errors
 from asrkit.models.ctc import CtcLayer
 from asrkit.models.ctc_loss import ctc_losses
 from asrkit.models.encoders.interface import Encoder, Posteriors
 from asrkit.models.padding import Encoded
-from asrkit.search.ctc import CtcLogProbs, best_paths
-from asrkit.search.fusion import LanguageModels
-from asrkit.search.interface import Search
-from asrkit.search.joint import Branches
-from asrkit.search.options import DecodeOptions
-from asrkit.search.sampling import CtcNbest, CtcSampler, Sampler
+from asrkit.search.ctc import best_paths
 
 INTERMEDIATE_LOSS = "loss_ctc_intermediate"
 
@@ -102,16 +90,6 @@ class CtcHead(Head):
     def log_probs(self, text: TextBatch, encoded: Encoded) -> Tensor:
         lengths = encoded.lengths, text.token_lengths
         return -ctc_losses(self.layer(encoded.frames), text.tokens, *lengths, self.vocabulary.blank)
-
-    def search(
-        self, ctc: CtcLogProbs | None, options: DecodeOptions, lms: LanguageModels, timed: bool
-    ) -> Search:
-        return Branches(ctc, None, self.vocabulary).search(options, lms, timed)
-
-    def sampler(self, name: SamplerName) -> Sampler | None:
-        if name == "nbest":
-            return CtcNbest(self.layer, self.vocabulary)
-        return None if name == "attention" else CtcSampler(self.layer, self.vocabulary.blank)
 
     def _fits(self, batch: SpeechBatch) -> Tensor:
         """Tell which utterances have frames enough for their tokens, after augmentation."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -19,7 +19,7 @@ from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Decoding, Search
 from asrkit.search.joint import Branches
 from asrkit.search.options import DecodeOptions
-from asrkit.search.sampling import Sampler
+from asrkit.search.scorers import Scorer
 
 SamplerName = Literal["auto", "ctc", "attention", "nbest"]
 
@@ -115,21 +115,21 @@ class Head(ABC):
     def log_probs(self, text: TextBatch, encoded: Encoded) -> Tensor:
         """Return each transcript's log-probability, as (batch,)."""
 
-    @abstractmethod
+    def scorer(self) -> Scorer[Any] | None:
+        """Return its scorer for the joint beam search, beside CTC's."""
+        return None
+
     def search(
         self, ctc: CtcLogProbs | None, options: DecodeOptions, lms: LanguageModels, timed: bool
     ) -> Search:
         """Build the search that this head leads, helped by the model's CTC if there is one."""
+        return Branches(ctc, self.scorer(), self.vocabulary).search(options, lms, timed)
 
     def live_search(
         self, ctc: CtcLogProbs | None, options: DecodeOptions, lms: LanguageModels
     ) -> Callable[[], Decoding]:
         """The same for live speech, which is left to CTC unless the head goes frame by frame."""
         return Branches(ctc, None, self.vocabulary).live_search(options, lms)
-
-    def sampler(self, name: SamplerName) -> Sampler | None:
-        """Return the sampler of that name, if this head has it."""
-        return None
 
 
 def token_errors(batch: TextBatch, guesses: list[list[int]]) -> Tensor:

@@ -5,7 +5,7 @@ from typing import Any
 
 from asrkit.config import Settings
 from asrkit.errors import UserError
-from asrkit.families.fine_tuning import PretrainedOptions, without_source_path
+from asrkit.families.fine_tuning import PretrainedOptions
 from asrkit.families.heads.choice import (
     HEAD_OPTIONS,
     DecoderChoice,
@@ -51,9 +51,6 @@ class PretrainedFamily(HubFamily):
     def read_config(self, arguments: Mapping[str, Any], where: object) -> ModelConfig:
         architecture = Architecture.read(arguments.get(_ARCHITECTURE), where)
         return super().read_config(arguments, where) | {_ARCHITECTURE: vars(architecture)}
-
-    def portable(self, config: ModelConfig) -> ModelConfig:
-        return without_source_path(config)
 
     def require_supported(self, source: ModelSource) -> None:
         known_config(source.config, source.name)

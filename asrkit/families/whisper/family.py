@@ -8,7 +8,6 @@ from typing import Any
 
 from asrkit.config import Settings, to_dict
 from asrkit.errors import UserError
-from asrkit.families.fine_tuning import without_source_path
 from asrkit.families.hub_source import ModelSource
 from asrkit.families.interface import AsrModel, HubFamily, HubModel, ModelConfig
 from asrkit.families.whisper import transformers_format
@@ -78,7 +77,7 @@ class WhisperFamily(HubFamily):
         return super().read_config(arguments, where) | {_ARCHITECTURE: to_dict(architecture)}
 
     def portable(self, config: ModelConfig) -> ModelConfig:
-        return without_source_path(config) | {"lora_rank": 0}
+        return super().portable(config) | {"lora_rank": 0}
 
     def vocabulary(self, tokens: Sequence[str]) -> Vocabulary:
         return WhisperVocabulary(tokens)

@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from asrkit.data.batch import SpeechBatch
 from asrkit.errors import UserError
 from asrkit.families.heads.attention import AttentionHead
-from asrkit.families.heads.interface import SamplerName
 from asrkit.families.interface import AsrModel
 from asrkit.families.whisper.architecture import Architecture, WhisperOptions
 from asrkit.families.whisper.decoder import UNKNOWN_LANGUAGE, WhisperDecoder
@@ -46,9 +45,6 @@ class WhisperHead(AttentionHead):
         return WhisperSearch(
             self.decoder, self.architecture, options, language, timed, lms.of_words(options)
         )
-
-    def sampler(self, name: SamplerName) -> None:
-        raise UserError("Whisper cannot sample transcripts")
 
 
 class WhisperModel(AsrModel):
