@@ -10,7 +10,15 @@ from typing import NamedTuple
 from asrkit.commands.catalog import COMMANDS, GROUPS, load_command
 from asrkit.commands.command import Command
 from asrkit.config.fields import Field, fields_of
-from asrkit.config.help import Section, markdown_table, sections_of, unsupported_flags, usage
+from asrkit.config.help import (
+    Section,
+    default_of,
+    meaning_of,
+    sections_of,
+    spelling_of,
+    unsupported_flags,
+    usage,
+)
 from asrkit.config.settings import CommonOptions
 from asrkit.features.preprocess import STEPS
 
@@ -41,16 +49,16 @@ class Shared(NamedTuple):
 def reference() -> str:
     commands = {name: load_command(name) for name in COMMANDS}
     shared = _shared_groups(commands.values())
-    parts = [INTRODUCTION, markdown_table(fields_of(CommonOptions))]
+    parts = [INTRODUCTION, _table(fields_of(CommonOptions))]
     for group, names in GROUPS.items():
         parts.append(f"## {group}\n")
         parts += (part for name in names for part in _about(commands[name], shared))
     parts.append("## Shared options\n")
     for heading, note, fields in shared.values():
-        parts += [f"### {heading}\n", *([f"{note}.\n"] if note else []), markdown_table(fields)]
+        parts += [f"### {heading}\n", *([f"{note}.\n"] if note else []), _table(fields)]
     parts.append("## Transforms\n\nThe entries of `--preprocess-conf`, by their `type`.\n")
     for name, transform in STEPS.items():
-        table = markdown_table(fields_of(transform), prefix="")
+        table = _table(fields_of(transform), prefix="")
         parts += [f"### {name}\n", f"{inspect.getdoc(transform)}\n", table]
     return "\n".join(parts)
 
@@ -91,13 +99,25 @@ def _about(command: Command, shared: Mapping[type, Shared]) -> Iterator[str]:
     if changed:
         rows += ["Shared options that differ here", *changed]
     if rows:
-        yield markdown_table(rows[1:] if rows[0] == "Arguments" else rows)
+        yield _table(rows[1:] if rows[0] == "Arguments" else rows)
     if links:
         yield f"Shared options: {' · '.join(links)}.\n"
     if flags := unsupported_flags(command.documented_options):
         yield f"Not supported, and refused unless at ESPnet1's default: {_listed(flags)}.\n"
     if flags := [f"--{key}" for key in command.INERT]:
         yield f"Accepted for ESPnet1's sake, with no effect: {_listed(flags)}.\n"
+
+
+def _table(rows: Iterable[Field | str], prefix: str = "--") -> str:
+    """Format options as a table. A string among them is the title of those after it."""
+    lines = ["| option | default | meaning |", "|---|---|---|"]
+    for row in rows:
+        if isinstance(row, str):
+            lines.append(f"| | | **{row}** |")
+        else:
+            meaning = meaning_of(row).replace("<", "&lt;")
+            lines.append(f"| `{spelling_of(row, prefix)}` | {default_of(row)} | {meaning} |")
+    return "\n".join(lines) + "\n"
 
 
 def _anchor(heading: str) -> str:

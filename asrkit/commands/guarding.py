@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from asrkit.audio.shortfalls import gathering_shortfalls
-from asrkit.commands.agreement import digest_of_all
 from asrkit.commands.command import Command
 from asrkit.commands.inputs import Inputs, as_found
 from asrkit.commands.outputs import Output, Recorded
@@ -17,6 +16,7 @@ from asrkit.config import Settings
 from asrkit.config.paths import class_names
 from asrkit.files import claiming, guarded_by, is_stream
 from asrkit.launch.submit import SOURCES_DIGEST
+from asrkit.provenance.file_digests import of_words
 from asrkit.provenance.guard import OVERWRITE, UNGUARDED, Guard, Input
 from asrkit.provenance.ledger import Ledger, is_set, record_output
 
@@ -35,7 +35,7 @@ def tracked(command: Command, settings: Settings, classes: Sequence[type]) -> It
     ledger = Ledger()
     is_job = bool(values.get("job") or os.environ.get(_WITHIN_STEP))
     described = command.step(settings, ledger) if command.step and not is_job else None
-    step = described or Step([])
+    step = described or Step(outputs=[])
     outputs = _outputs_of(command, values, settings) if described or not is_set(UNGUARDED) else []
     recorded = (output.path for output in outputs if isinstance(output, Recorded))
     files = [*filterfalse(is_stream, recorded if step.outputs is None else step.outputs)]
@@ -55,7 +55,8 @@ def tracked(command: Command, settings: Settings, classes: Sequence[type]) -> It
         ledger.require_fresh(step.sources)
         sources = ledger.with_digests(step.sources)
         if described:
-            for_jobs = {_WITHIN_STEP: command.name, SOURCES_DIGEST: digest_of_all(sources)}
+            digest = of_words(source.digest for source in sources)
+            for_jobs = {_WITHIN_STEP: command.name, SOURCES_DIGEST: digest}
             for name, value in for_jobs.items():
                 os.environ[name] = value
                 claims.callback(os.environ.pop, name)

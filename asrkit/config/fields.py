@@ -5,7 +5,7 @@ import math
 import re
 import types
 import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -134,8 +134,15 @@ def fields_of(options: type) -> list[Field]:
         optional = typing.get_origin(kind) in (typing.Union, types.UnionType)
         if optional:
             (kind,) = set(typing.get_args(kind)) - {type(None)}
-        fields.append(Field(field.name, kind, optional, field.default, **field.metadata))
+        fields.append(Field(field.name, kind, optional, field.default, **_declared(options, field)))
     return fields
+
+
+def _declared(options: type, field: dataclasses.Field[Any]) -> Mapping[str, Any]:
+    """Find an option's help and limits, which a subclass that only sets its default inherits."""
+    bases = (getattr(base, "__dataclass_fields__", {}) for base in options.__mro__)
+    declarations = (base[field.name].metadata for base in bases if field.name in base)
+    return field.metadata or next(filter(None, declarations), {})
 
 
 def names_in(classes: Iterable[type]) -> set[str]:

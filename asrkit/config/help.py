@@ -1,4 +1,4 @@
-"""Documentation of options, from their fields: as `--help` text and as Markdown."""
+"""Documentation of options, from their fields, for `--help` and the option reference."""
 
 import inspect
 import textwrap
@@ -42,7 +42,7 @@ def sections_of(classes: Iterable[type]) -> list[Section]:
 
 def unsupported_flags(classes: Iterable[type]) -> list[str]:
     fields = (f for kind in classes if issubclass(kind, Unsupported) for f in fields_of(kind))
-    return [*dict.fromkeys(map(_names, fields))]
+    return [*dict.fromkeys(map(spelling_of, fields))]
 
 
 def as_text(program: str, description: str, classes: Iterable[type]) -> str:
@@ -51,32 +51,22 @@ def as_text(program: str, description: str, classes: Iterable[type]) -> str:
     for section in sections_of(classes):
         lines += ["", f"{section.title}:"]
         for field in section.fields:
-            default = _default(field)
-            lines.append(f"  {_names(field)}" + (f"  [{default}]" if default else ""))
-            lines += [f"      {line}" for line in textwrap.wrap(_meaning(field), 90)]
+            default = default_of(field)
+            lines.append(f"  {spelling_of(field)}" + (f"  [{default}]" if default else ""))
+            lines += [f"      {line}" for line in textwrap.wrap(meaning_of(field), 90)]
     if flags := unsupported_flags(classes):
         note = f"Not supported, and refused unless at ESPnet1's default: {', '.join(flags)}."
         lines += ["", *textwrap.wrap(note, 96, break_on_hyphens=False)]
     return "\n".join(lines)
 
 
-def markdown_table(rows: Iterable[Field | str], prefix: str = "--") -> str:
-    """Format options as a table. A string among them is the title of those after it."""
-    lines = ["| option | default | meaning |", "|---|---|---|"]
-    for row in rows:
-        if isinstance(row, str):
-            lines.append(f"| | | **{row}** |")
-        else:
-            meaning = _meaning(row).replace("<", "&lt;")
-            lines.append(f"| `{_names(row, prefix)}` | {_default(row)} | {meaning} |")
-    return "\n".join(lines) + "\n"
-
-
 def usage(program: str, classes: Iterable[type]) -> str:
     """Return the shortest command line: the required flags and the positional arguments."""
     needed = [f for options in classes for f in fields_of(options) if f.default is REQUIRED]
     flags = dict.fromkeys(f"--{f.key} {f.name.upper()}" for f in needed if not f.positional)
-    return " ".join([program, *flags, "[options]", *(_names(f) for f in needed if f.positional)])
+    return " ".join(
+        [program, *flags, "[options]", *(spelling_of(f) for f in needed if f.positional)]
+    )
 
 
 def _sections(options: type) -> Iterator[Section]:
@@ -89,13 +79,13 @@ def _sections(options: type) -> Iterator[Section]:
             yield Section(owner, own)
 
 
-def _names(field: Field, prefix: str = "--") -> str:
+def spelling_of(field: Field, prefix: str = "--") -> str:
     if field.positional:
         return field.name.upper() + ("..." if field.is_list else "")
     return ", ".join(prefix + name for name in (field.key, *field.aliases))
 
 
-def _default(field: Field) -> str:
+def default_of(field: Field) -> str:
     if field.default is REQUIRED:
         return "" if field.positional else "required"
     if field.is_list:
@@ -105,7 +95,7 @@ def _default(field: Field) -> str:
     return "" if field.default is None else str(field.default)
 
 
-def _meaning(field: Field) -> str:
+def meaning_of(field: Field) -> str:
     if field.choices:
         return f"{field.help} One of: {', '.join(field.choices)}."
     is_limit = field.at_most is not None and field.at_most >= _MIN_SHOWN_LIMIT

@@ -169,3 +169,15 @@ def test_the_file_of_a_class_is_found_where_it_was_named(tmp_path, monkeypatch, 
     (config := tmp_path / "configs/train.yaml").write_text(f"objective: in_{place}.py:Mine")
     (name,) = Settings.from_command_line([f"--config={config}"], []).as_given()["objective"]
     assert load_class(name, object).__name__ == "Mine"
+
+
+def test_a_subclass_that_sets_only_a_default_keeps_the_aliases_and_limits():
+    @dataclass(frozen=True)
+    class Longer(Example):
+        epochs: int = 9
+        accum_grad: int = 2
+
+    assert Settings().get(Longer).epochs == 9
+    assert Settings.from_command_line(["--epoch=3"], [Longer]).get(Longer).epochs == 3
+    with pytest.raises(UserError, match="at least 1"):
+        Settings.from_command_line(["--accum-grad=0"], [Longer]).get(Longer)

@@ -15,8 +15,6 @@ from asrkit.stored.made_from import Source
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     feats_scp: Path = positional("The table of the training set's features.")
     cmvn_ark: Path = positional("The file that gets the statistics.")
 

@@ -38,8 +38,6 @@ _MAX_SEQUENTIAL_SECONDS = 30
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     data_dir: Path = positional("The data directory, with text and utt2spk if it has them.")
     dict: Path = positional("The dictionary that gives the tokens their ids.")
     data_json: Path = positional("The data.json to write.")

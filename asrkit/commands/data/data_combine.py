@@ -15,8 +15,6 @@ from asrkit.formats.inspection import read_data_tables
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     out_dir: Path = positional("The directory to write.")
     data_dirs: tuple[Path, ...] = positional("The directories to join.")
 

@@ -23,8 +23,6 @@ from asrkit.formats.speed import entry_at_speed
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     data_dir: Path = positional("The directory to copy.")
     out_dir: Path = positional("The directory to write.")
     prefix: str = option("", "Goes before the id of each utterance, speaker and recording.")

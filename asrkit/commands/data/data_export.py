@@ -27,8 +27,6 @@ Row = dict[str, Any]
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     data_dir: Path = positional("The data directory to export.")
     out_dir: Path = positional("The folder that gets Lhotse's manifests.")
 

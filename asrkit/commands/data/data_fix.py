@@ -8,7 +8,7 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from asrkit.commands.data.data_checks import CheckOptions, inspect
+from asrkit.commands.data.data_validate import CheckOptions, inspect
 from asrkit.commands.outputs import Outputs, only_added_to
 from asrkit.config import Settings, positional
 from asrkit.errors import raise_together
@@ -18,8 +18,6 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     data_dir: Path = positional("The data directory to fix in place.")
 
 

@@ -14,13 +14,13 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import permutations
 from pathlib import Path
 from typing import Literal
 
 from asrkit.audio.chosen_tracks import choose_tracks
 from asrkit.audio.survey import survey
 from asrkit.audio.waveforms import ChannelOptions
-from asrkit.commands.agreement import imported_sources
 from asrkit.commands.data.leaks import HeldOutOptions, without_held_out
 from asrkit.commands.inputs import Inputs, not_read, speech_source
 from asrkit.commands.outputs import Outputs, data_directory
@@ -34,6 +34,7 @@ from asrkit.importing.clips import Imported
 from asrkit.importing.manifests import ManifestOptions
 from asrkit.importing.sources import SourceReader
 from asrkit.provenance.ledger import Ledger, current_stage
+from asrkit.stored.made_from import Source
 from asrkit.text.normalize import Normalization, NormalizationOptions
 
 logger = logging.getLogger(__name__)
@@ -41,8 +42,6 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arguments(ChannelOptions, HeldOutOptions):
-    """Arguments"""
-
     source: Path = positional("The manifest or the folder to import.")
     data_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
     no_text: bool = option(False, "Ignore any transcripts, and import untranscribed speech.")
@@ -64,8 +63,7 @@ def step(settings: Settings, ledger: Ledger) -> Step | None:
     source = options.source
     if current_stage() is None or source.resolve() == options.data_dir.resolve():
         return None
-    is_data_dir = (source / "wav.scp").exists()
-    return Step(sources=labelled_audio_sources(source) if is_data_dir else imported_sources(source))
+    return Step(sources=_sources_of(source))
 
 
 def run(settings: Settings) -> None:
@@ -147,3 +145,15 @@ def _with_final_text(
             "%d utterances without a transcript are %s: %s", len(empty), fate, some(empty)
         )
     return data.keep(texts.keys() - empty) if options.empty == "drop" else data
+
+
+def _sources_of(source: Path) -> list[Source]:
+    """List what is imported. Lhotse's recordings and supervisions are read together."""
+    if (source / "wav.scp").exists():
+        return labelled_audio_sources(source)
+    if source.is_dir():
+        return [Source("source", source, "corpus")]
+    kinds = permutations(("recordings", "supervisions"))
+    partners = {source.with_name(source.name.replace(old, new)) for old, new in kinds} - {source}
+    beside = (Source("partner", p, "file" if p.exists() else "table") for p in sorted(partners))
+    return [Source("source", source), *beside]

@@ -23,8 +23,6 @@ _DEFAULT_ARK = "speaker_cmvn.ark"
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     data_dir: Path = positional("The data directory to measure, which gets the table.")
     table: Literal["utt2dur", "utt2num_frames", "cmvn.scp"] = option(
         help="The table to write: each utterance's seconds, its frames of features, or each "

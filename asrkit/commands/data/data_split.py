@@ -33,8 +33,6 @@ Division = tuple[dict[str, list[str]], list[str]]  # the held-out sets, and trai
 
 @dataclass(frozen=True)
 class Arguments(HeldOutOptions):
-    """Arguments"""
-
     data_dir: Path = positional("The data directory to divide.")
     out_root: Path = positional("The folder that gets the data directories train, dev and test.")
     dev: float | None = option(None, _SHARE_HELP.format("dev"), at_least=0, at_most=1)

@@ -16,8 +16,6 @@ from asrkit.stored.normalization import NO_NFC
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     data_dir: Path = positional("The data directory to describe.")
     json: bool = option(False, "Print JSON instead of a table.")
 

@@ -26,8 +26,6 @@ from asrkit.text.tokenizers import Tokenizer, UnitOptions
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     data_dir: Path = positional("The data directory to take utterances from.")
     out_dir: Path = positional("The data directory to write.")
     count: int | None = option(None, "How many utterances to take.", at_least=1)

@@ -20,8 +20,6 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     text: Path = positional("The training transcripts, in Kaldi's text format.")
     dict: Path = positional("The dictionary to write.")
     nbpe: int = option(

@@ -17,8 +17,6 @@ from asrkit.importing.checksums import Checksum
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     url: str = positional("The address of the .tar.gz.")
     directory: Path = positional("What the archive's one folder becomes.")
     checksum: str | None = option(

@@ -22,8 +22,6 @@ from asrkit.stored.made_from import Source
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     feats_scp: Path = positional("The table of raw features.")
     cmvn_ark: Path = positional("The training set's mean and variance statistics (CMVN).")
     out_dir: Path = positional("The folder that gets the archives, feats.scp and utt2num_frames.")
@@ -36,7 +34,7 @@ class Arguments:
 
 @dataclass(frozen=True)
 class DumpJobOptions(ArkJobOptions):
-    compress: bool = option(True, "Store about one byte for each value, as Kaldi does.")
+    compress: bool = True
 
 
 def _dump(directory: Path, settings: Settings) -> list[Output]:

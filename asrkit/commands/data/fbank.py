@@ -16,11 +16,15 @@ from asrkit.audio import reading
 from asrkit.audio.bandwidth import bandwidth_of, recordings_in
 from asrkit.audio.chosen_tracks import with_tracks
 from asrkit.audio.waveforms import LOWEST_RATE, ChannelOptions
-from asrkit.commands import agreement
 from asrkit.commands.inputs import Inputs, without_features
 from asrkit.commands.outputs import Output, Outputs, features, only_added_to
 from asrkit.commands.sharding import ArkJobOptions, Work, write_features
-from asrkit.commands.steps import Step, audio_sources, labelled_audio_sources
+from asrkit.commands.steps import (
+    Step,
+    audio_sources,
+    config_sources,
+    labelled_audio_sources,
+)
 from asrkit.config import Settings, option, positional, to_dict, to_flags
 from asrkit.errors import UserError
 from asrkit.features.extract import extract, name_at_speed
@@ -35,8 +39,6 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arguments(ChannelOptions):
-    """Arguments"""
-
     data_dir: Path = positional("The data directory: wav.scp, and perhaps segments and labels.")
     out_dir: Path = positional("The folder that gets the archives, feats.scp and utt2num_frames.")
     speeds: tuple[float, ...] = option(
@@ -79,7 +81,7 @@ INERT = ("allow-downsample", "allow-upsample")  # audio at another rate is alway
 def step(settings: Settings, ledger: Ledger) -> Step:
     options = settings.get(Arguments)
     read = audio_sources if options.speeds == (1,) else labelled_audio_sources
-    sources = [*read(options.data_dir), *agreement.config_sources(settings)]
+    sources = [*read(options.data_dir), *config_sources(settings)]
     return Step(sources=sources, settings=to_dict(settings.get(FbankOptions)))
 
 

@@ -27,8 +27,6 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     text: Path = positional("What to say: a sentence a line.")
     out_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
     voices: str = option(

@@ -17,8 +17,6 @@ from asrkit.text.tokenizers import UnitOptions
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     text: Path = positional("Transcripts in Kaldi's text format.")
     output: Path = positional("The file to write.")
     plain: bool = option(False, "TEXT has one sentence a line, and no ids.")

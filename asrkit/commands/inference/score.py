@@ -26,8 +26,6 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     ref: Path = option(help="The reference transcripts, in Kaldi's text format.")
     hyp: Path = option(help="The hypotheses, in Kaldi's text format.")
     baseline: Path | None = option(None, "Other hypotheses, to compare with by a paired bootstrap.")

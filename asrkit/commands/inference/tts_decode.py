@@ -15,9 +15,8 @@ import numpy as np
 import soundfile
 import torch
 
-from asrkit.commands.agreement import model_sources
 from asrkit.commands.outputs import Output, Outputs, Recorded
-from asrkit.commands.steps import Step
+from asrkit.commands.steps import Step, model_sources
 from asrkit.config import Settings, option
 from asrkit.data.batch import pad_tokens
 from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions

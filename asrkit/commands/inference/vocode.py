@@ -11,10 +11,9 @@ import soundfile
 
 from asrkit.audio.chosen_tracks import with_tracks
 from asrkit.audio.waveforms import ChannelOptions, join
-from asrkit.commands.agreement import model_sources
 from asrkit.commands.inference.speech_inputs import SpeechInput, utterance_inputs
 from asrkit.commands.outputs import Output, Outputs, Recorded, data_directory
-from asrkit.commands.steps import Step, labelled_audio_sources
+from asrkit.commands.steps import Step, labelled_audio_sources, model_sources
 from asrkit.config import Settings, option, positional
 from asrkit.files import atomic_write
 from asrkit.formats.datadir import DataDir, require_another_directory
@@ -26,8 +25,6 @@ from asrkit.provenance.ledger import Ledger
 
 @dataclass(frozen=True)
 class Arguments(ChannelOptions):
-    """Arguments"""
-
     data_dir: Path = positional("The data directory of the real speech.")
     out_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
     model: Path = option(help="The vocoder's weights, with its model.json beside them.")

@@ -21,8 +21,6 @@ _USUAL_SETS = ("dev", "test")
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     directories: tuple[Path, ...] = positional(
         "Experiments; or for each experiment a decode directory for each set, in order."
     )

@@ -20,8 +20,6 @@ from asrkit.provenance.guard import SetAside
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     log: Path = positional("The job's log.")
     command: tuple[str, ...] = positional("After --: the program and its arguments.")
     cmd: str | None = option(None, "The launcher with its options, as in cmd.sh.")

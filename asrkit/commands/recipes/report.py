@@ -19,8 +19,6 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     exp_dirs: tuple[Path, ...] = positional("Experiments, such as exp/train_pytorch_train.")
     out: Path = option(Path("report.html"), "The page to write.")
     worst: int = option(

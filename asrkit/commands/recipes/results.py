@@ -13,8 +13,6 @@ from asrkit.stored.scores import SCORE_FILE
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     directories: tuple[Path, ...] = positional("Decode directories, or experiments that hold some.")
 
 

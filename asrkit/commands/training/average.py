@@ -9,9 +9,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from asrkit.commands import agreement
 from asrkit.commands.outputs import Outputs, one_file
-from asrkit.commands.steps import Step
+from asrkit.commands.steps import Step, training_source
 from asrkit.config import Settings, option
 from asrkit.errors import UserError, some
 from asrkit.formats.training_log import VALIDATION_OF, best_first, read_log, snapshot_name
@@ -24,8 +23,6 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     snapshots: tuple[Path, ...] = option(help="The snapshots to choose from, or their directory.")
     out: Path = option(help="The file that gets the mean weights.")
     num: int = option(10, "How many snapshots to average.", at_least=1)
@@ -51,7 +48,7 @@ OUTPUTS: Outputs = {"out": one_file}
 def step(settings: Settings, ledger: Ledger) -> Step:
     options = settings.get(Arguments)
     directories = {path if path.is_dir() else path.parent for path in options.snapshots}
-    return Step(sources=[agreement.training_source("snapshots", d) for d in directories])
+    return Step(sources=[training_source("snapshots", d) for d in directories])
 
 
 def run(settings: Settings) -> None:

@@ -52,7 +52,7 @@ class DataOptions:
 
 @dataclass(frozen=True)
 class LmOptimizerOptions(OptimizerOptions):
-    opt: OptimizerName = option("sgd", "The optimiser. noam is Adam with Noam's schedule.")
+    opt: OptimizerName = "sgd"
     schedulers: Literal["lr=none", "lr=noam", "lr=cosine"] = option(
         "lr=none", "ESPnet1's learning rate schedules, which multiply lr."
     )

@@ -21,8 +21,6 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     text: Path = positional("The text: one sentence a line, without ids.")
     arpa: Path = positional("The ARPA file to write, gzipped if its name ends in .gz.")
     order: int = option(3, "The n-gram's order: 3 is a trigram.", at_least=1, at_most=10)

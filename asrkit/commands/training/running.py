@@ -81,13 +81,9 @@ class ProcessOptions:
 
 @dataclass(frozen=True)
 class LossTrainerOptions(TrainerOptions):
-    epochs: int = option(20, "Passes over the training data.", aliases=("epoch",), at_least=1)
-    early_stop_criterion: str = option(
-        f"{VALIDATION}loss", "The key in the log that early stopping watches."
-    )
-    criterion: Literal["acc", "loss"] = option(
-        "loss", "The measure that Adadelta's eps-decay watches."
-    )
+    epochs: int = 20
+    early_stop_criterion: str = f"{VALIDATION}loss"
+    criterion: Literal["acc", "loss"] = "loss"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from asrkit.commands.agreement import config_sources, model_sources
+from asrkit.commands.steps import config_sources, model_sources
 from asrkit.config import Settings
 from asrkit.errors import some
 from asrkit.files import read_json

@@ -52,7 +52,7 @@ class DataOptions(SpeakerOptions):
 
 @dataclass(frozen=True)
 class TtsOptimizerOptions(OptimizerOptions):
-    opt: OptimizerName = option("adam", "The optimiser. noam is Adam with Noam's schedule.")
+    opt: OptimizerName = "adam"
 
 
 OPTIONS = (

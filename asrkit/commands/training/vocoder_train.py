@@ -54,23 +54,19 @@ class DataOptions:
 
 @dataclass(frozen=True)
 class VocoderTrainerOptions(LossTrainerOptions):
-    patience: int = option(
-        0, "Early stopping: stop after so many epochs without a new best; 0 is off.", at_least=0
-    )
+    patience: int = 0
 
 
 @dataclass(frozen=True)
 class VocoderOptimizerOptions(OptimizerOptions):
-    opt: OptimizerName = option("adam", "The optimiser. noam is Adam with Noam's schedule.")
+    opt: OptimizerName = "adam"
     lr: float | None = option(
         None,
         "The learning rate: if not given, 1 for adadelta and sgd, otherwise 0.0001. noam has "
         "transformer-lr.",
         at_least=0,
     )
-    adam_beta1: float = option(
-        0.5, "Decay of Adam's first moment.", aliases=("beta1",), at_least=0, at_most=0.9999
-    )
+    adam_beta1: float = 0.5
     adam_beta2: float | None = option(
         0.9, "Decay of Adam's second moment.", aliases=("beta2",), at_least=0, at_most=0.99999
     )
