@@ -3,7 +3,8 @@
 import difflib
 import importlib
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 INTERRUPTED = 75  # the exit status of a run that stopped on a signal and can be resumed
@@ -43,6 +44,15 @@ def some(names: Iterable[object], limit: int = 5) -> str:
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(name, list(known), n=1, cutoff=0.5)
     return f"Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+@contextmanager
+def collecting(errors: list[UserError], where: object = None) -> Iterator[None]:
+    """Add a UserError of the block to `errors`, placed at `where`, and go on after the block."""
+    try:
+        yield
+    except UserError as error:
+        errors.append(error.at(where))
 
 
 def raise_together(errors: Sequence[UserError], summary: str, limit: int = 50) -> None:

@@ -15,7 +15,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO, Protocol
+from typing import Any, BinaryIO, Literal, Protocol
 
 import webencodings
 
@@ -28,6 +28,7 @@ _DESCRIPTOR = re.compile(r"/dev/std(in|out|err)|/(dev|proc/\w+)/fd/\d+")
 _MAX_LINKS = 40
 _LOCK_POLL_SECONDS = 0.002
 _IS_WINDOWS = os.name == "nt"
+_NO_LINK = getattr(os, "O_NOFOLLOW", 0)
 _NOT_PADDING = re.compile(r'\0[^\0\s,;|"\]}]|[\x01-\x08\x0e-\x19]|\A\0\Z')
 
 
@@ -207,7 +208,7 @@ def _renaming(path: Path) -> Iterator[BinaryIO]:
     earlier = _partials_at_first(target.parent)
     _remove_dead(each for each in earlier if each.name.startswith(f".{target.name}."))
     try:
-        with _open_as_alive(partial) as file:
+        with open_locked(partial, "wb") as file:  # one without a lock is a killed writer's
             with suppress(OSError):  # a private file stays private, where there are permissions
                 shutil.copymode(target, partial)
             yield file
@@ -220,24 +221,29 @@ def _renaming(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def _open_as_alive(partial: Path) -> BinaryIO:
-    """Open and lock a partial file. One without a lock is then known to be a killed writer's."""
+@contextmanager
+def open_locked(path: Path, mode: Literal["wb", "a+b"]) -> Iterator[BinaryIO]:
+    """Open and lock a file, which another job may replace or remove while this one waits.
+
+    A link in its place is not followed, since the folder may be one that anybody can write to.
+    """
     while True:
-        lock_file(file := partial.open("wb"))
-        if partial.exists():  # else it was taken for dead before it had the lock
-            return file
-        file.close()
+        with open(path, mode, opener=lambda p, flags: os.open(p, flags | _NO_LINK, 0o666)) as file:
+            _lock_file(file)
+            if path.exists() and os.path.samestat(path.stat(), os.fstat(file.fileno())):
+                yield file
+                return
 
 
 def _remove_dead(partials: Iterable[Path]) -> None:
     for path in partials:
         with suppress(OSError), path.open("r+b") as file:
-            if lock_file(file, wait=False):
+            if _lock_file(file, wait=False):
                 close_on_windows(file)
                 path.unlink()
 
 
-def lock_file(file: BinaryIO, wait: bool = True) -> bool:
+def _lock_file(file: BinaryIO, wait: bool = True) -> bool:
     """Lock an open file until it is closed. False if it is taken, or the disk has no locks."""
     from filelock import lock_descriptor  # slow to import, and reading needs no lock
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from asrkit.audio.containers import may_have_tracks
 from asrkit.audio.reading import open_file
 from asrkit.audio.tracks import NoSuchTrack, TrackChoice
-from asrkit.errors import UserError, raise_together
+from asrkit.errors import UserError, collecting, raise_together
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.speed import entry_at_speed, without_speed
 from asrkit.formats.wav_entries import entry_of_track
@@ -14,12 +14,10 @@ from asrkit.formats.wav_entries import entry_of_track
 
 def choose_tracks(data: DataDir, choice: TrackChoice) -> tuple[DataDir, list[UserError]]:
     """Enter each recording's track, and return the data and why any recording is left out."""
-    entries, problems = {}, []
+    entries, problems = {}, list[UserError]()
     for name, entry in data.recordings.items():
-        try:
+        with collecting(problems):
             entries[name] = _with_track(entry, choice)
-        except UserError as error:
-            problems.append(error)
     if problems:
         data = data.keep(name for name, each in data.segments.items() if each.recording in entries)
     if entries.items() <= data.recordings.items():

@@ -12,7 +12,7 @@ from asrkit.audio import reading
 from asrkit.audio.decoders import Decoder
 from asrkit.audio.recording import blocks_at_speed
 from asrkit.audio.waveforms import ChannelOptions, Downmix, join, resample
-from asrkit.errors import UserError, raise_together
+from asrkit.errors import UserError, collecting, raise_together
 from asrkit.files import atomic_write
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.segments import Segment
@@ -25,12 +25,10 @@ _MAX_FILES_CHECKED = 100
 
 def keep_as_files(data: DataDir, recordings: Iterable[str], directory: Path) -> DataDir:
     """Decode these recordings once, into files that wav.scp then names in their place."""
-    files, errors = dict(data.recordings), []
+    files, errors = dict(data.recordings), list[UserError]()
     for name in recordings:
-        try:
+        with collecting(errors, name):
             files[name] = str(_keep(files[name], directory.absolute(), quote(name, safe="")))
-        except UserError as error:
-            errors.append(error.at(name))
     raise_together(errors, "audio that cannot be used")
     return data.with_tables({"wav.scp": files})
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from asrkit.audio.excerpts import read_excerpt
 from asrkit.audio.reading import measure
-from asrkit.errors import UserError, raise_together
+from asrkit.errors import UserError, collecting, raise_together
 from asrkit.formats.utterances import Excerpt
-from asrkit.importing.folder_contents import recordings_among, visible_files
+from asrkit.importing.folder_contents import recordings_in
 from asrkit.provenance import file_digests
 
 _GENERATED_CLIPS, _GENERATED_SECONDS = 96, 4
@@ -102,27 +102,16 @@ class RecordedClips:
 
 def _durations(paths: tuple[Path, ...]) -> dict[Path, float]:
     """The seconds of these files, and of the audio files anywhere in these folders."""
-    seconds, errors = {}, []
-    for file in (file for path in paths for file in _audio_files(path)):
-        try:
+    seconds, errors = {}, list[UserError]()
+    for file in (f for path in paths for f in (recordings_in(path) if path.is_dir() else [path])):
+        with collecting(errors):
             if file.name.endswith("|"):  # which `measure` would run, as an entry of wav.scp
                 raise UserError("has a name that ends in '|'", where=file, cure="Rename it.")
             seconds[file] = measure(str(file)).seconds
             if not seconds[file]:
                 raise UserError("holds no samples", where=file)
-        except UserError as error:
-            errors.append(error)
     raise_together(errors, "audio that cannot be used for augmentation")
     return seconds
-
-
-def _audio_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    files, _ = recordings_among(list(visible_files(path)))
-    if not files:
-        raise UserError("holds no audio files", where=path)
-    return files
 
 
 def _white(size: int, sample_rate: int, rng: np.random.Generator) -> np.ndarray:

@@ -3,11 +3,11 @@
 import logging
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from asrkit.errors import UserError, some
+from asrkit.errors import UserError, collecting, some
 from asrkit.files import read_text
 from asrkit.formats.tables import read_table
 from asrkit.importing import annotations
@@ -50,17 +50,13 @@ def read_audio_folder(
     problems: list[UserError] = []
     found = _find_transcripts(files, recordings, problems) if with_text else {}
     chosen = _choose(found, options, problems)
-    clips, tiers = [], set()
+    clips: list[Clip] = []
     for path in (path for path in recordings if path not in found or path in chosen):
         origin = repr(path.name) if not path.name.isprintable() else path.name
         whole = Clip(origin, absolute(path), speaker=folders.get(path, ""))
-        try:
-            own = [*_clips_of(whole, chosen.get(path), options, with_speakers, problems)]
-        except UserError as error:
-            problems.append(error)
-            continue
-        clips += own
-        tiers |= {clip.tier for clip in own}
+        with collecting(problems):
+            clips += _clips_of(whole, chosen.get(path), options, with_speakers, problems)
+    tiers = {clip.tier for clip in clips}
     for pattern in options.tier_patterns if clips and with_text else ():
         if not any(annotations.is_named(tier, pattern) for tier in tiers):
             problems.append(UserError(f"no file has words in a tier '{pattern}'", where="--tier"))
@@ -86,19 +82,16 @@ def _find_transcripts(
     by_name, found, orphans = RecordingsByName(recordings), defaultdict(list), []
     for path in filter(is_transcript, files):
         beside, label = by_name.of_transcript(path)
-        try:
+        with collecting(problems):
             if format_of(path) == "stm":
                 owned = _of_stm(path, beside, by_name, problems)
             elif path.name.endswith(".trans.txt") and not beside:
                 owned = _of_librispeech(path, by_name)
             else:
                 owned = [(recording, _Transcript(path)) for recording in beside]
-        except UserError as error:
-            problems.append(error)
-            continue
-        for recording, transcript in owned:
-            found[recording].append(replace(transcript, label=label))
-        orphans += [] if owned else [path]
+            for recording, transcript in owned:
+                found[recording].append(replace(transcript, label=label))
+            orphans += [] if owned else [path]
     if orphans and not quietly:
         logger.warning("%d transcripts have no recording: %s", len(orphans), some(orphans))
     return dict(found)
@@ -171,28 +164,25 @@ def _clips_of(
     options: AnnotationOptions,
     with_speakers: bool,
     problems: list[UserError],
-) -> Iterator[Clip]:
+) -> list[Clip]:
     if transcript is None:
-        yield whole
-        return
+        return [whole]
     if not format_of(path := transcript.path):
-        yield replace(whole, text=read_text(path) if transcript.text is None else transcript.text)
-        return
-    cues = transcript.cues or annotations.read_cues(path, problems)
-    if not cues:
-        yield whole
-    is_one_side = len({cue.channel for cue in cues}) == 1
+        text = read_text(path) if transcript.text is None else transcript.text
+        return [replace(whole, text=text)]
+    if not (cues := transcript.cues or annotations.read_cues(path, problems)):
+        return [whole]
+    clips, is_one_side = [], len({cue.channel for cue in cues}) == 1
     for cue in annotations.choose_tiers(cues, path, options.tier_patterns, whole.speaker):
         # The utterances of one recording stay in one set when the data is split.
         speaker = (cue.speaker or whole.speaker or whole.audio.stem) if with_speakers else ""
-        try:
-            require_forward(cue.start, cue.end, cue.origin)
-        except UserError as error:
-            problems.append(error)
-            continue
-        clip = Clip(cue.origin, whole.audio, cue.text, speaker, start=cue.start, end=cue.end)
-        clip = replace(clip, tier=cue.tier, voice=cue.speaker or speaker)
-        yield replace(clip, side=cue.channel) if is_one_side else replace(clip, channel=cue.channel)
+        channel, side = (None, cue.channel) if is_one_side else (cue.channel, None)
+        with collecting(problems, cue.origin):
+            require_forward(cue.start, cue.end)
+            clip = Clip(cue.origin, whole.audio, cue.text, speaker, start=cue.start, end=cue.end)
+            voice = cue.speaker or speaker
+            clips.append(replace(clip, channel=channel, side=side, tier=cue.tier, voice=voice))
+    return clips
 
 
 def _speakers(recordings: Sequence[Path]) -> Mapping[Path, str]:

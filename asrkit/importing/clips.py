@@ -54,7 +54,7 @@ def absolute(path: Path) -> Path:
     return Path(os.path.realpath(path.parent), path.name)
 
 
-def as_entry(path: Path, where: object) -> str:
+def as_entry(path: Path, where: object = None) -> str:
     """Spell a path for wav.scp, unless it would be read back as a command or as another path."""
     entry = str(path)
     if re.search(r"[\x00-\x1f\ud800-\udfff\ufeff]|[|\s]$", entry):
@@ -64,9 +64,9 @@ def as_entry(path: Path, where: object) -> str:
     return entry
 
 
-def require_forward(start: float, end: float, where: object) -> None:
+def require_forward(start: float, end: float) -> None:
     if not 0 <= round(start, 6) < round(end, 6) < math.inf:
-        raise UserError(f"it runs from {start:g} to {end:g} s", where=where, cure="End it later.")
+        raise UserError(f"it runs from {start:g} to {end:g} s", cure="End it later.")
 
 
 def tabulate(clips: Iterable[Clip], problems: Iterable[UserError] = ()) -> Imported:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from asrkit.errors import UserError
 from asrkit.files import read_text
+from asrkit.importing.cues import Cue
 
 _EXAMPLE = "00:01:23,500 --> 00:01:25,000"
 _TIME = r"(?:(\d{1,9}):)?(\d\d?):(\d\d?)[.,](\d+)"
@@ -25,13 +26,6 @@ _NO_CUE = re.compile(r"\s*(?:NOTE|STYLE|REGION|WEBVTT)\b")
 _ADJACENT_LINES = re.compile(r"\S[^\S\n]*\n[^\S\n]*\S")
 
 
-class Block(NamedTuple):
-    origin: str
-    start: float
-    end: float
-    text: str
-
-
 class _Line(NamedTuple):
     """A line that is not empty."""
 
@@ -44,8 +38,8 @@ class _Line(NamedTuple):
         return int(self.text) if re.fullmatch(r"\d{1,9}", self.text) else None
 
 
-def read_blocks(path: Path, problems: list[UserError]) -> Iterator[Block]:
-    """Yield each cue. Text with lost or malformed times is a problem, and joins no other cue."""
+def read_blocks(path: Path, problems: list[UserError]) -> Iterator[Cue]:
+    """Yield each cue with its markup. Text without good times is a problem, and joins no other."""
     lines = _lines(read_text(path))
     is_webvtt = bool(lines) and lines[0].text.startswith("WEBVTT")
     timed = [index for index, line in enumerate(lines) if _SURELY_TIMES.match(line.text)]
@@ -62,7 +56,7 @@ def read_blocks(path: Path, problems: list[UserError]) -> Iterator[Block]:
             lost = _lost_after_cue(body, own_id, next_id)
             if times := _times(lines[at].text):
                 text = "\n".join(line.text for line in body[: len(body) - len(lost)])
-                yield Block(f"{path}:{lines[at].number}", *times, text)
+                yield Cue(f"{path}:{lines[at].number}", *times, text)
             else:
                 problems.append(_untimed([lines[at]], path))
         if lost:

@@ -35,20 +35,19 @@ def read_lhotse(
     """Import Lhotse's cuts, or its recordings and supervisions, given either file of the two."""
     kind, folders = kind_of_manifest(records), [Path(), *path.absolute().parents[:4]]
     reader = _Reader(options, [options.audio_dir] if options.audio_dir else folders, channel)
-    problems = list(records.problems)
     if kind == "cuts":
-        return reader.read(records.rows, reader.of_cut, problems)
+        return reader.read(records.rows, reader.of_cut, records.problems)
     other = "supervisions" if kind == "recordings" else "recordings"
     partner = path.with_name(path.name.replace(kind or "", other))
     if partner == path or not partner.exists():
         if kind == "recordings":
-            return reader.read(records.rows, reader.of_recording, problems)
+            return reader.read(records.rows, reader.of_recording, records.problems)
         cure = "Put them beside it, under its name with 'recordings' for 'supervisions'."
         raise UserError(
             "these are Lhotse's supervisions, without recordings", where=path, cure=cure
         )
     both = {kind: records, other: read_records(partner, None)}
-    problems += both[other].problems
+    problems = records.problems + both[other].problems
     recordings = {str(row.get("id")): row for _, row in both["recordings"].rows}
 
     def of_supervision(where: str, supervision: Row) -> Iterator[Clip]:
@@ -104,37 +103,31 @@ class _Reader:
     def clip(self, where: str, supervision: Row, recording: Row, channels: Any) -> Clip:
         start = round(float(supervision["start"]), 6) + 0.0
         end = round(start + float(supervision["duration"]), 6)
-        require_forward(start, end, None)
+        require_forward(start, end)
         is_whole = start == 0 and abs(end - float(recording["duration"])) < _SAME_SECONDS
-        fields = {role: self._field(supervision, role) for role in ("text", "speaker", "id")}
+        text, speaker, name = (self._field(supervision, role) for role in ("text", "speaker", "id"))
         clip = self._audio(where, recording, channels if isinstance(channels, list) else [channels])
-        return replace(
-            clip,
-            start=start,
-            end=None if is_whole else end,
-            text=fields["text"],
-            speaker=fields["speaker"],
-            id=fields["id"],
-        )
+        clip = replace(clip, text=text, speaker=speaker, id=name)
+        return clip if is_whole else replace(clip, start=start, end=end)
 
     def _field(self, supervision: Row, role: str) -> str:
         if (name := self.options.given(role) or role) == "none":
             return ""
-        return as_text(((supervision.get("custom") or {}) | supervision).get(name), name, None)
+        return as_text(((supervision.get("custom") or {}) | supervision).get(name), name)
 
     def _audio(self, where: str, recording: Row, channels: Sequence[Any]) -> Clip:
         source, channel = self._source(recording, _numbers(channels))
-        written = as_text(source["source"], "source", None)
+        written = as_text(source["source"], "source")
         piped = written.removesuffix("|").rstrip() + " |"
         if source["type"] == "file":
             audio = find_audio(written, self.folders)
-            entry = as_entry(audio, None)
+            entry = as_entry(audio)
         elif source["type"] != "command":
             cure = "Save the audio as files, for instance with Lhotse's save_audios."
             raise UserError(f"its audio is a source of type '{source['type']}'", cure=cure)
         elif chosen := track_in(piped):  # which is read, and never run
             audio = find_audio(chosen[0], self.folders)
-            entry = entry_of_track(as_entry(audio, None), chosen[1])
+            entry = entry_of_track(as_entry(audio), chosen[1])
         elif not self.options.allow_commands:
             cure = "If you trust the manifest as you would a script, give --allow-commands true."
             raise UserError(f"its audio is the output of a command, {written[:200]!r}", cure=cure)

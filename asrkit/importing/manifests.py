@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from asrkit.config import option
-from asrkit.errors import UserError, raise_together, some
+from asrkit.errors import UserError, collecting, raise_together, some
 from asrkit.importing.clips import Clip, Imported, absolute, require_forward, tabulate
 from asrkit.importing.records import Records, column_key, read_records
 
@@ -94,10 +94,8 @@ def read_manifest(path: Path, records: Records, options: ManifestOptions) -> Imp
             del columns["channel"]
     folders, clips, problems = folders_beside(path, options), [], records.problems
     for where, row in records.rows:
-        try:
+        with collecting(problems, where):
             clips.append(clip_of({role: row.get(n) for role, n in columns.items()}, folders, where))
-        except UserError as error:
-            problems.append(error)
     return tabulate(clips, problems)
 
 
@@ -132,39 +130,39 @@ def folders_beside(manifest: Path, options: ManifestOptions) -> list[Path]:
     return [*(manifest.parent / name for name in _AUDIO_FOLDERS), Path()]
 
 
-def as_text(cell: Any, role: str, where: str | None) -> str:
+def as_text(cell: Any, role: str) -> str:
     if type(cell) in (int, float):
         return str(cell)
     if cell is not None and not isinstance(cell, str):
-        raise UserError(f"'{role}' must be text or a number", where=where)
+        raise UserError(f"'{role}' must be text or a number")
     if cell and re.search(r"[\x00\ud800-\udfff]", cell):
-        raise UserError(f"'{role}' holds an escape that is no character", where=where)
+        raise UserError(f"'{role}' holds an escape that is no character")
     return (cell or "").strip()
 
 
-def clip_of(row: Mapping[str, Any], folders: Sequence[Path], where: str) -> Clip:
+def clip_of(row: Mapping[str, Any], folders: Sequence[Path], origin: str) -> Clip:
     """Make a clip from a row's cells, which are given by role."""
-    channel = _channel(row.get("channel"), where)
-    cells = {role: as_text(cell, role, where) for role, cell in row.items() if role != "channel"}
+    channel = _channel(row.get("channel"))
+    cells = {role: as_text(cell, role) for role, cell in row.items() if role != "channel"}
     if not cells["audio"]:
-        raise UserError("no audio file is given", where=where)
-    start, end, duration = (_seconds(cells.get(n, ""), where) for n in ("start", "end", "duration"))
+        raise UserError("no audio file is given")
+    start, end, duration = (_seconds(cells.get(n, "")) for n in ("start", "end", "duration"))
     if end is not None and start is None and "start" in cells:
-        raise UserError("it has an end and no start", where=where, cure="Give both, or neither.")
+        raise UserError("it has an end and no start", cure="Give both, or neither.")
     start = start or 0.0
     if end is None and duration is not None:
         end = start + duration
     if end is not None:
-        require_forward(start, end, where)
+        require_forward(start, end)
     speaker = cells.get("speaker", "")
     if _CLIENT_ID.fullmatch(speaker):
         speaker = speaker[:16]  # Common Voice's hash would fill every line of every table
     audio = find_audio(cells["audio"], folders)
     text, name = cells.get("text", ""), cells.get("id", "")
-    return Clip(where, audio, text, speaker, name, start, end, channel)
+    return Clip(origin, audio, text, speaker, name, start, end, channel)
 
 
-def _channel(cell: Any, where: str | None) -> int | None:
+def _channel(cell: Any) -> int | None:
     if isinstance(cell, list) and len(cell) == 1:
         cell = cell[0]
     word = "" if cell is None else str(cell).strip().lower()
@@ -173,24 +171,24 @@ def _channel(cell: Any, where: str | None) -> int | None:
             return None if number == -1 else int(number)
     if word not in (*_CHANNELS, *_ALL_CHANNELS):
         cause = f"'{cell}' is not one channel, such as 0, 1, A, B, left or right"
-        raise UserError(cause, where=where, cure="With --channel-column none, all are averaged.")
+        raise UserError(cause, cure="With --channel-column none, all are averaged.")
     return _CHANNELS.get(word)
 
 
 def _is_channel(cell: Any) -> bool:
     try:
-        _channel(cell, None)
+        _channel(cell)
     except UserError:
         return isinstance(cell, list)
     return True
 
 
-def _seconds(cell: str, where: str) -> float | None:
+def _seconds(cell: str) -> float | None:
     if cell in ("", "-1"):
         return None
     time = _TIME.fullmatch(cell.replace(",", "."))
     if not time or float(time[3]) > 1e9:
-        raise UserError(f"'{cell}' is not a time such as 83.5 or 0:01:23.5", where=where)
+        raise UserError(f"'{cell}' is not a time such as 83.5 or 0:01:23.5")
     return 3600 * int(time[1] or 0) + 60 * int(time[2] or 0) + float(time[3])
 
 

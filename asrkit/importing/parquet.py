@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import soundfile
 
-from asrkit.errors import UserError, import_extra, some
+from asrkit.errors import UserError, collecting, import_extra, some
 from asrkit.files import atomic_write
 from asrkit.importing.clips import Clip, Imported, absolute, as_entry, tabulate
 from asrkit.importing.manifests import ManifestOptions, choose_columns, clip_of, folders_beside
@@ -37,29 +37,19 @@ def shards_of_split(shards: Sequence[Path], folder: Path, split: str | None) -> 
     return splits[fitting[0]]
 
 
-def read_split(
-    folder: Path, shards: Sequence[Path], options: ManifestOptions, audio_dir: Path
+def read_parquet(
+    shards: Sequence[Path], options: ManifestOptions, audio_dir: Path, problems: list[UserError]
 ) -> Imported:
-    """Import one split. Shards that the numbering shows to be missing are a problem."""
-    shards = shards_of_split(shards, folder, options.split)
-    missing = _missing_shards(shards)
-    imported = read_parquet(shards, options, audio_dir)
-    return replace(imported, problems=[*missing, *imported.problems])
-
-
-def read_parquet(shards: Sequence[Path], options: ManifestOptions, audio_dir: Path) -> Imported:
     """Import shards. Audio that is inside them goes to `audio_dir`, named by its content."""
-    clips, problems = [], []
+    clips = []
     for shard in shards:
         for where, cells in _rows(shard, options):
-            try:
+            with collecting(problems, where):
                 clips.append(_clip(cells, folders_beside(shard, options), audio_dir, where))
-            except UserError as error:
-                problems.append(error)
     return tabulate(clips, problems)
 
 
-def _missing_shards(shards: Sequence[Path]) -> list[UserError]:
+def missing_shards(shards: Sequence[Path]) -> list[UserError]:
     """Name the gaps among shards numbered from 0 or 1, as in `train-00000-of-00003` or `0000`."""
     places = [place for shard in shards if (place := _PLACE_IN_SPLIT.search(shard.stem))]
     numbers, totals = {int(p[1]) for p in places}, {int(p[2]) for p in places if p[2]}
@@ -114,7 +104,7 @@ def _clip(cells: dict[str, Any], folders: Sequence[Path], audio_dir: Path, where
     audio = cells["audio"] if isinstance(cells["audio"], dict) else {"bytes": cells["audio"]}
     content, written = audio.get("bytes"), audio.get("path")
     if audio.get("array") is not None:
-        content = _as_file(audio, where)
+        content = _as_file(audio)
     if not isinstance(content, bytes):
         return clip_of(cells | {"audio": content or written}, folders, where)
     digest = hashlib.sha256(content).hexdigest()[:24]
@@ -127,14 +117,14 @@ def _clip(cells: dict[str, Any], folders: Sequence[Path], audio_dir: Path, where
     clip = clip_of(cells | {"audio": str(path)}, folders, where)
     # The path in the row gives the utterance its name, and is never opened or written.
     stem = name.stem if name.stem.isprintable() and name.stem.strip(".") else digest
-    return replace(clip, audio=Path("/", digest[:8], f"{stem}.wav"), entry=as_entry(path, where))
+    return replace(clip, audio=Path("/", digest[:8], f"{stem}.wav"), entry=as_entry(path))
 
 
-def _as_file(audio: dict[str, Any], where: str) -> bytes:
+def _as_file(audio: dict[str, Any]) -> bytes:
     """Encode audio that a data set holds as an array of samples."""
     try:
         samples, file = np.asarray(audio["array"], np.float32).T, io.BytesIO()
         soundfile.write(file, samples, audio["sampling_rate"], "FLOAT", format="AU")
     except (KeyError, TypeError, ValueError, soundfile.LibsndfileError):
-        raise UserError("its audio is not an array with a sampling_rate", where=where) from None
+        raise UserError("its audio is not an array with a sampling_rate") from None
     return file.getvalue()

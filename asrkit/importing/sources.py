@@ -14,7 +14,7 @@ from asrkit.importing.clips import Imported, as_entry
 from asrkit.importing.folder_contents import recordings_among, visible_files
 from asrkit.importing.lhotse import MANIFEST_NAME, kind_of_manifest, read_lhotse
 from asrkit.importing.manifests import ManifestOptions, find_audio, read_manifest, read_rows
-from asrkit.importing.parquet import read_parquet, read_split
+from asrkit.importing.parquet import missing_shards, read_parquet, shards_of_split
 
 _FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl", "metadata.parquet", "validated.tsv")
 
@@ -44,7 +44,7 @@ class SourceReader:
 
     def _read_file(self, path: Path) -> Imported:
         if path.suffix.lower() == ".parquet":
-            return read_parquet([path], self.manifests, self.audio_dir)
+            return read_parquet([path], self.manifests, self.audio_dir, [])
         if format_of(path) and path.is_file():
             files = annotated_by(path, [*visible_files(self.manifests.audio_dir or path.parent)])
             if len(files) == 1:
@@ -67,7 +67,8 @@ class SourceReader:
             if has_text or not self.with_text or not (shards or manifests):
                 return imported
         if shards:
-            return read_split(folder, shards, self.manifests, self.audio_dir)
+            shards = shards_of_split(shards, folder, self.manifests.split)
+            return read_parquet(shards, self.manifests, self.audio_dir, missing_shards(shards))
         manifests = [path for path in manifests if "cuts" in path.name] or manifests
         if len(manifests) > 1:
             cause = f"holds several of Lhotse's manifests: {some(p.name for p in manifests)}"

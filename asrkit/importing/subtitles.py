@@ -30,10 +30,10 @@ _TOUCHING_SECONDS = 0.1
 def read_srt(path: Path, problems: list[UserError]) -> list[Cue]:
     """Read SRT or WebVTT. pysubs2 would take notes, ids and cues without times for speech."""
     cues = []
-    for origin, start, end, said in read_blocks(path, problems):
-        voices = {html.unescape(name).strip() for name in _VOICE.findall(said)}
+    for cue in read_blocks(path, problems):
+        voices = {html.unescape(name).strip() for name in _VOICE.findall(cue.text)}
         speaker = voices.pop() if len(voices) == 1 else ""
-        cues.append(Cue(origin, start, end, _plain(said), speaker))
+        cues.append(replace(cue, text=_plain(cue.text), speaker=speaker))
     return _as_spoken(cues)
 
 

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from asrkit.launch.children import forwarding_signals
 from asrkit.launch.job_script import JobScript
 from asrkit.launch.queue_config import QueueConfig, key_of
 from asrkit.launch.request import Request, UsageError
-from asrkit.launch.scheduler import Scheduler, Unreachable
+from asrkit.launch.scheduler import Scheduler
 from asrkit.launch.watch import Stopped, Watch
 
 CANCELLED = 2  # Kaldi's exit status after Ctrl-C
@@ -44,21 +43,12 @@ def _launch(scheduler: Scheduler, request: Request) -> int:
             watch.submit(command)
             watch.wait()
         except Stopped:
-            return _cancel(watch)
+            watch.cancel()
+            return CANCELLED
     script.remove_markers()
     failures = {script.numbers[task]: cause for task, cause in watch.failures.items()}
     outcome.require_success(request, failures, script.own_output)
     return 0
-
-
-def _cancel(watch: Watch) -> int:
-    try:
-        watch.cancel()
-        said = f"cancelled job {watch.job}" if watch.job else "stopped before submitting"
-    except Unreachable as error:
-        said = f"job {watch.job} could not be cancelled: {error}"
-    print(f"{watch.scheduler.launcher}: {said}", file=sys.stderr)
-    return CANCELLED
 
 
 def _long_options(request: Request) -> dict[str, str]:
@@ -97,6 +87,6 @@ def _read_config(scheduler: Scheduler, given: str | None) -> QueueConfig:
     else:
         text, source = scheduler.built_in_config, f"the built-in config (there is no {path})"
     config = QueueConfig.parse(text, source, scheduler.strict_config)
-    implied = QueueConfig.parse(f"command -\n{scheduler.implied_config}", source, strict=True)
-    config.options = implied.options | config.options
+    for name, words in scheduler.implied_options.items():
+        config.options.setdefault((name, "*"), words.split())
     return config

@@ -3,6 +3,7 @@
 import getpass
 import re
 from collections.abc import Iterator, Mapping
+from typing import ClassVar
 from xml.etree import ElementTree
 
 from asrkit.launch.job_script import JobScript
@@ -29,10 +30,7 @@ class GridEngine(Scheduler):
         option gpu=0
         option gpu=* -l gpu=$0 -q *.q
     """
-    implied_config = """
-        option time=* -l h_rt=$0
-        option max_jobs_run=* -tc $0
-    """
+    implied_options: ClassVar = {"time": "-l h_rt=$0", "max_jobs_run": "-tc $0"}
     strict_config = True
     task_variable = "SGE_TASK_ID"
     outage = "commlib|unable to (contact|send message to) qmaster|failed receiving gdi"

@@ -82,7 +82,7 @@ class JobScript:
 
     @classmethod
     def of(cls, request: Request, numbers: list[int]) -> "JobScript":
-        log = Path(request.substitute(request.log, "")).absolute()
+        log = request.log_of("").absolute()
         name = re.sub(r"^(?![A-Za-z])|[^\w.-]", "_", log.stem.strip("."), flags=re.ASCII)
         # Grid Engine takes only ranges, so a choice with gaps is numbered afresh.
         first = numbers[0] if numbers[-1] - numbers[0] < len(numbers) else 1
@@ -103,7 +103,7 @@ class JobScript:
         return Path(f"{self.stem}.log")
 
     def log(self, task: int) -> Path:
-        return self.request.job(self.numbers[task]).log
+        return self.request.log_of(self.numbers[task])
 
     def succeeded(self) -> set[int]:
         """Return the tasks with a marker of success. Listing the folder renews NFS's cache."""

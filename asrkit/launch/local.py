@@ -6,11 +6,12 @@ import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from queue import SimpleQueue
 
 from asrkit.launch import logs, outcome
 from asrkit.launch.children import Children, forwarding_signals
-from asrkit.launch.request import Job, Request
+from asrkit.launch.request import Request
 from asrkit.machine.runtime import NO_GPU, listed_gpus, usable_cores
 
 
@@ -19,29 +20,29 @@ def main(argv: Sequence[str]) -> int:
 
 
 def _run_all(request: Request) -> int:
-    jobs = {number: request.job(number) for number in request.picked()}
+    commands = {number: request.substitute(request.command, number) for number in request.picked()}
     if request.is_dry_run():
-        print("".join(f"{job.command}\n" for job in jobs.values()), end="")
+        print("".join(f"{command}\n" for command in commands.values()), end="")
         return 0
-    for job in jobs.values():  # or one that never starts would keep an older run's success
-        job.log.parent.mkdir(parents=True, exist_ok=True)
-        job.log.write_bytes(b"")
+    for log in map(request.log_of, commands):
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.write_bytes(b"")  # or a job that never starts would keep an older run's success
     gpus = listed_gpus() if request.gpus() else []
     at_once = min(_concurrency(request, gpus), len(request.numbers))
     free: SimpleQueue[dict[str, str]] = SimpleQueue()
     for place in range(at_once):
         free.put(_environment(request, gpus, place, at_once))
 
-    def run_in_a_free_place(job: Job) -> str | None:
+    def run_in_a_free_place(number: int) -> str | None:
         environment = free.get()
         try:
-            return _run(job, children, environment)
+            return _run(commands[number], request.log_of(number), children, environment)
         finally:
             free.put(environment)
 
     with forwarding_signals() as children, ThreadPoolExecutor(at_once) as pool:
-        states = list(pool.map(run_in_a_free_place, jobs.values()))
-    outcome.require_success(request, {n: s for n, s in zip(jobs, states, strict=True) if s})
+        states = list(pool.map(run_in_a_free_place, commands))
+    outcome.require_success(request, {n: s for n, s in zip(commands, states, strict=True) if s})
     return 0
 
 
@@ -68,20 +69,18 @@ def _environment(request: Request, gpus: Sequence[str], place: int, places: int)
     return environment | {"CUDA_VISIBLE_DEVICES": ",".join(gpus[first : first + each])}
 
 
-def _run(job: Job, children: Children, environment: dict[str, str]) -> str | None:
+def _run(command: str, log: Path, children: Children, env: dict[str, str]) -> str | None:
     """Return the state of a job that has not succeeded."""
     if children.stopping:
         return "cancelled"
-    job.log.write_bytes(os.fsencode(logs.header(job.command)))
+    log.write_bytes(os.fsencode(logs.header(command)))
     started = time.monotonic()
-    with job.log.open("ab") as log:
-        process = subprocess.Popen(
-            ["bash", "-c", job.command], stdout=log, stderr=log, env=environment
-        )
+    with log.open("ab") as file:
+        process = subprocess.Popen(["bash", "-c", command], stdout=file, stderr=file, env=env)
         children.processes.append(process)
         returncode = process.wait()
-        log.write(logs.footer(returncode, round(time.monotonic() - started)).encode())
-    return (logs.failure(job.log) or "failed") if returncode else None
+        file.write(logs.footer(returncode, round(time.monotonic() - started)).encode())
+    return (logs.failure(log) or "failed") if returncode else None
 
 
 if __name__ == "__main__":

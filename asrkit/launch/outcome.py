@@ -29,15 +29,15 @@ def require_success(
     if not failures:
         return
     if (jobs := len(request.numbers)) == 1:
-        lines = [f"job failed, log is in {request.job(request.numbers[0]).log}"]
+        lines = [f"job failed, log is in {request.log_of(request.numbers[0])}"]
     else:
-        lines = [f"{len(failures)} / {jobs} failed, log is in {request.job('*').log}"]
+        lines = [f"{len(failures)} / {jobs} failed, log is in {request.log_of('*')}"]
     for state in dict.fromkeys(failures.values()):
         numbers = some((number for number in failures if failures[number] == state), 20)
         lines.append(f"{request.name or 'job'} {numbers}: {state}" if jobs > 1 else state)
     wanted = os.environ.get(LOG_LINES, "")
     for number in list(failures)[:_MAX_LOGS_SHOWN]:
-        lines += _end_of(request.job(number).log, int(wanted) if wanted.isdecimal() else 10)
+        lines += _end_of(request.log_of(number), int(wanted) if wanted.isdecimal() else 10)
     if scheduler_log:
         lines += _end_of(scheduler_log, 5)
     raise UserError("\n  ".join(lines))

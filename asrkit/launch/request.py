@@ -22,12 +22,6 @@ class UsageError(UserError):
 
 
 @dataclass(frozen=True)
-class Job:
-    command: str
-    log: Path
-
-
-@dataclass(frozen=True)
 class Request:
     options: list[tuple[str, ...]]
     name: str | None
@@ -63,18 +57,18 @@ class Request:
     def values(self, *flags: str) -> list[str]:
         return [option[1] for option in self.options if option[0] in flags]
 
-    def job(self, number: int | str) -> Job:
-        return Job(self.substitute(self.command, number), Path(self.substitute(self.log, number)))
+    def log_of(self, number: int | str) -> Path:
+        return Path(self.substitute(self.log, number))
 
     def picked(self) -> list[int]:
         """The numbers of the jobs to run."""
         outcomes = _PICKS[self._choice("--pick", *_PICKS)]
-        return [n for n in self.numbers if logs.succeeded(self.job(n).log) in outcomes]
+        return [n for n in self.numbers if logs.succeeded(self.log_of(n)) in outcomes]
 
     def failed_and_not_picked(self) -> dict[int, str]:
         if self._choice("--pick", *_PICKS) != "incomplete":
             return {}
-        return {n: state for n in self.numbers if (state := logs.failure(self.job(n).log))}
+        return {n: state for n in self.numbers if (state := logs.failure(self.log_of(n)))}
 
     def is_dry_run(self) -> bool:
         return self._choice("--dry-run", "false", "true") == "true"

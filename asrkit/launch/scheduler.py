@@ -35,7 +35,7 @@ class Scheduler(ABC):
     launcher: ClassVar[str]
     config_file: ClassVar[str]
     built_in_config: ClassVar[str]
-    implied_config: ClassVar[str] = ""  # lines that a user's config need not have
+    implied_options: ClassVar[Mapping[str, str]]  # `option NAME=*` lines that a config may lack
     strict_config: ClassVar[bool]
     own_options: ClassVar[tuple[str, ...]] = ()  # those that no config line translates
     task_variable: ClassVar[str]

@@ -4,6 +4,7 @@ import getpass
 import os
 import re
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
 
 from asrkit.launch.job_script import JobScript
 from asrkit.launch.scheduler import Refused, Scheduler, Status
@@ -37,10 +38,7 @@ class Slurm(Scheduler):
         option gpu=0 -p shared
         option gpu=* -p gpu --gres=gpu:$0 --time 4:0:0
     """
-    implied_config = """
-        option time=* --time $0
-        option num_nodes=* --nodes $0 --ntasks-per-node=1
-    """
+    implied_options: ClassVar = {"time": "--time $0", "num_nodes": "--nodes $0 --ntasks-per-node=1"}
     strict_config = False
     own_options = ("max_jobs_run", "requeue")
     task_variable = "SLURM_ARRAY_TASK_ID"

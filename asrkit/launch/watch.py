@@ -61,9 +61,13 @@ class Watch:
             self.failures.pop(task, None)
 
     def cancel(self) -> None:
-        if self.job:
+        try:
             with suppress(Refused):  # it has ended already
-                self.scheduler.cancel(self.job)
+                if self.job:
+                    self.scheduler.cancel(self.job)
+            self._say_once(f"cancelled job {self.job}" if self.job else "stopped before submitting")
+        except Unreachable as error:
+            self._say_once(f"job {self.job} could not be cancelled: {error}")
 
     def _open_tasks(self) -> set[int]:
         return self.script.numbers.keys() - self.script.succeeded() - self.failures.keys()

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from asrkit.errors import UserError, some
+from asrkit.files import is_stream
 from asrkit.provenance import digests, file_digests, folder_digests
 from asrkit.stored.made_from import Kind, Record, Source, read_record, write_record
 
@@ -165,5 +166,4 @@ def write_for_bytes(output: Path, record: Record) -> None:
 
 def _is_lasting_file(path: Path) -> bool:
     """Whether it is a readable file, and no pipe or descriptor, which differ for each command."""
-    is_descriptor = str(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
-    return not is_descriptor and os.path.isfile(path) and os.access(path, os.R_OK)
+    return os.path.isfile(path) and not is_stream(path) and os.access(path, os.R_OK)

@@ -11,9 +11,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
 
-from asrkit.files import close_on_windows, lock_file, write_text
+from asrkit.files import close_on_windows, open_locked, write_text
 from asrkit.stored.versions import VERSION_KEY, require_readable
 
 FORMAT_VERSION = 1
@@ -48,7 +47,7 @@ def read_journal(directory: Path) -> dict[str, list[Entry]]:
 @contextmanager
 def adding(directory: Path, entry: Entry) -> Iterator[None]:
     """Add an entry, and keep others from tidying it away until its file is in place."""
-    with _locked(directory) as journal:
+    with open_locked(directory / JOURNAL, "a+b") as journal:
         start = "" if journal.seek(0, os.SEEK_END) else _HEADER
         journal.write(f"{start}\n{entry}".encode())  # so a line that was cut short spoils no other
         journal.flush()
@@ -60,7 +59,7 @@ def tidy_journal(directory: Path, written: Collection[str], recorded: Collection
 
     A journal is removed if all its files are among those that are `recorded` in another way.
     """
-    with _locked(directory) as journal:
+    with open_locked(directory / JOURNAL, "a+b") as journal:
         journal.seek(0)
         kept = [
             entry
@@ -85,16 +84,3 @@ def _parse(content: bytes, directory: Path) -> dict[str, list[Entry]]:
                 entry = Entry(**{key: fields[key] for key in fields if key != "mtime_ns"})
                 entries[entry.name].append(entry)
     return dict(entries)
-
-
-@contextmanager
-def _locked(directory: Path) -> Iterator[BinaryIO]:
-    """Open and lock a journal, which another job may replace or remove while this one waits."""
-    path = directory / JOURNAL
-    flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | getattr(os, "O_NOFOLLOW", 0)
-    while True:
-        with open(os.open(path, flags, 0o666), "a+b") as journal:
-            lock_file(journal)
-            if path.exists() and os.path.samestat(path.stat(), os.fstat(journal.fileno())):
-                yield journal
-                return
