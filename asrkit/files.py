@@ -15,7 +15,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, Protocol
+from typing import Any, BinaryIO, Literal
 
 import webencodings
 
@@ -115,17 +115,25 @@ def digest_of(path: Path, algorithm: str = "sha256") -> str:
     return digest.hexdigest()
 
 
-class WriteGuard(Protocol):
-    """Decides which files a command may replace. See provenance/guard.py."""
+class WriteGuard:
+    """Decides which files may be replaced. This one allows all; a command has provenance's."""
 
-    def require_replaceable(self, paths: Iterable[Path]) -> None: ...
+    def require_replaceable(self, paths: Iterable[Path]) -> None:
+        """Refuse those of these files that may not be replaced, before any work on them."""
 
-    def expect(self, sources: Mapping[Path, Path]) -> None: ...
+    def expect(self, sources: Mapping[Path, Path]) -> None:
+        """Learn each output's source, so that none replaces the output of another source."""
 
-    def replacing(self, path: Path, content: Path) -> AbstractContextManager[None]: ...
+    def replacing(self, path: Path, content: Path) -> AbstractContextManager[None]:
+        """Return the context in which the file `content` is renamed to `path`."""
+        return nullcontext()
 
 
-_guard: ContextVar[WriteGuard | None] = ContextVar("guard", default=None)
+_guard: ContextVar[WriteGuard] = ContextVar("guard")
+
+
+def current_guard() -> WriteGuard:
+    return _guard.get(WriteGuard())
 
 
 @contextmanager
@@ -135,24 +143,6 @@ def guarded_by(guard: WriteGuard) -> Iterator[None]:
         yield
     finally:
         _guard.reset(token)
-
-
-def require_replaceable(paths: Iterable[Path]) -> None:
-    """Ask the guard whether these files may be replaced, before any work on them."""
-    if guard := _guard.get():
-        guard.require_replaceable(paths)
-
-
-def expect_outputs(sources: Mapping[Path, Path]) -> None:
-    """Tell the guard each output's source, so that none replaces the output of another source."""
-    if guard := _guard.get():
-        guard.expect(sources)
-
-
-def replacing(path: Path, content: Path) -> AbstractContextManager[None]:
-    """The context in which the file `content` is renamed to `path`."""
-    guard = _guard.get()
-    return guard.replacing(path, content) if guard else nullcontext()
 
 
 def is_stream(path: Path) -> bool:
@@ -215,7 +205,7 @@ def _renaming(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
             close_on_windows(file)
-            with replacing(path, partial):
+            with current_guard().replacing(path, partial):
                 partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
@@ -318,7 +308,7 @@ def write_text(path: Path, text: str) -> None:
 
 def write_together(contents: Mapping[Path, bytes]) -> None:
     """Replace files that belong together, and none until all are on the disk."""
-    require_replaceable(contents)
+    current_guard().require_replaceable(contents)
     with ExitStack() as stack:
         for path, content in contents.items():
             file = stack.enter_context(atomic_write(path))
@@ -330,3 +320,11 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
 def write_json(path: Path, value: object) -> None:
     """Write JSON the way ESPnet1 lays it out."""
     write_text(path, json.dumps(value, indent=4, sort_keys=True, ensure_ascii=False) + "\n")
+
+
+def expect_outputs(sources: Mapping[Path, Path]) -> None:  # TEMPORARY
+    current_guard().expect(sources)
+
+
+def replacing(path: Path, content: Path) -> AbstractContextManager[None]:  # TEMPORARY
+    return current_guard().replacing(path, content)

@@ -9,6 +9,9 @@ import numpy as np
 import soundfile
 import soxr
 
+from asrkit.audio.reading import open_entry
+from asrkit.audio.waveforms import join, resample
+from asrkit.formats.wav_entries import without_speed
 from tests.helpers import ROOT
 
 RATE = 16000
@@ -122,3 +125,11 @@ def error_of(found, expected):
     """Relative to what was expected, over the length that both have."""
     length = min(len(found), len(expected))
     return np.std(found[:length] - expected[:length]) / np.std(expected[:length])
+
+
+def read_entry(entry):
+    """Decode all of an entry of wav.scp at once, as the mean of its channels, with its rate."""
+    entry, speed = without_speed(entry)
+    with open_entry(entry) as decoder:
+        samples = join(block.mean(axis=1) for block in decoder.blocks())
+    return resample(samples, decoder.rate * speed, decoder.rate), decoder.rate

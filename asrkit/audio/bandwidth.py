@@ -14,8 +14,8 @@ from asrkit.audio.decoders import Decoder
 from asrkit.audio.reading import open_entry
 from asrkit.audio.waveforms import join, resample
 from asrkit.errors import UserError
-from asrkit.formats.speed import without_speed
 from asrkit.formats.tables import read_table
+from asrkit.formats.wav_entries import without_speed
 
 logger = logging.getLogger(__name__)
 TELEPHONE_RATE = 8000

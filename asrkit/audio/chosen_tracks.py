@@ -8,8 +8,7 @@ from asrkit.audio.reading import open_file
 from asrkit.audio.tracks import NoSuchTrack, TrackChoice
 from asrkit.errors import UserError, collecting, raise_together
 from asrkit.formats.datadir import DataDir
-from asrkit.formats.speed import entry_at_speed, without_speed
-from asrkit.formats.wav_entries import entry_of_track
+from asrkit.formats.wav_entries import entry_at_speed, entry_of_track, without_speed
 
 
 def choose_tracks(data: DataDir, choice: TrackChoice) -> tuple[DataDir, list[UserError]]:

@@ -16,8 +16,8 @@ from asrkit.errors import UserError, collecting, raise_together
 from asrkit.files import atomic_write
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.segments import Segment
-from asrkit.formats.speed import without_speed
 from asrkit.formats.utterances import Excerpt, Utterance
+from asrkit.formats.wav_entries import without_speed
 
 _MAX_FLAC_CHANNELS, _MAX_FLAC_RATE = 8, 192_000
 _MAX_FILES_CHECKED = 100

@@ -19,8 +19,7 @@ from asrkit.audio.reading import open_file
 from asrkit.audio.sph2pipe import converted_by
 from asrkit.errors import UserError
 from asrkit.files import digest_of
-from asrkit.formats.speed import without_speed
-from asrkit.formats.wav_entries import track_in
+from asrkit.formats.wav_entries import track_in, without_speed
 from asrkit.provenance.wav_commands import words_of
 
 # Containers that are compared by their samples. Others are compared by their bytes.

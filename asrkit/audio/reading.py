@@ -24,8 +24,7 @@ from asrkit.audio.tracks import TrackChoice
 from asrkit.audio.waveforms import Downmix, join, require_usable, resample, resample_blocks
 from asrkit.errors import UserError
 from asrkit.formats.segments import Segment
-from asrkit.formats.speed import without_speed
-from asrkit.formats.wav_entries import track_in
+from asrkit.formats.wav_entries import track_in, without_speed
 
 logger = logging.getLogger(__name__)
 SEGMENT_OVERSHOOT_SECONDS = 0.5  # Kaldi's tolerance

@@ -15,7 +15,7 @@ from asrkit.audio.decoders import Decoder
 from asrkit.audio.waveforms import Downmix, between, require_usable, resample_blocks
 from asrkit.errors import UserError
 from asrkit.formats.segments import Segment
-from asrkit.formats.speed import without_speed
+from asrkit.formats.wav_entries import without_speed
 
 _MAX_SKIP = 20  # seconds that are decoded and passed over, rather than sought past
 _MAX_HELD_BYTES = 2**24

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from asrkit.errors import UserError
-from asrkit.files import read_text, require_replaceable, write_together
+from asrkit.files import current_guard, read_text, write_together
 from asrkit.formats.segments import Segment, parse_segment, sides_of
 from asrkit.formats.tables import (
     format_table,
@@ -164,7 +164,7 @@ class DataDir:
         ]
         earlier = {path.name: path.read_bytes() for path in [*table_files(directory), *others]}
         contents = self._contents()
-        require_replaceable(directory / name for name in contents)
+        current_guard().require_replaceable(directory / name for name in contents)
         if not earlier.items() <= contents.items():
             _back_up(earlier, directory)
         if earlier != contents:

@@ -1,7 +1,8 @@
 """Entries of wav.scp that stand for a file: as it is, at another speed, or one track of it.
 
-A track's entry is an ffmpeg command, so Kaldi and Lhotse can read it. Here it is understood rather
-than run, which needs no ffmpeg, and lets a segment be read alone.
+A speed is Kaldi's sox command and a track an ffmpeg command, so Kaldi and Lhotse can read them.
+Here they are understood rather than run, which needs no sox, no ffmpeg and no process for each
+recording, and lets a segment be read alone.
 """
 
 import os
@@ -9,13 +10,35 @@ import re
 import shlex
 from collections.abc import Callable
 
-from asrkit.formats.speed import FILE_WORD, entry_at_speed, without_speed
-
+_FILE_WORD = r"[\w./][\w@%+=:,./-]*|(?:'[^']*'|\"'\")+"  # a path, as `shlex.quote` spells it
+_SOX = re.compile(
+    r"(?:(?P<command>.*\|) *sox -t wav -"
+    rf"|sox +(?:-t wav +)?(?P<file>{_FILE_WORD}))"
+    r" +-t wav - speed (?P<speed>0\.[1-9]\d*|[1-9]\d*\.?\d*) *\|"
+)
 _BEFORE = "ffmpeg -nostdin -v error -i"
 _AFTER = "-af aresample=async=1:first_pts=0 -f wav - |"  # the filter makes silence of gaps
 _FFMPEG = re.compile(
-    rf"{_BEFORE} (?P<file>{FILE_WORD}) -map 0:a:(?P<track>\d{{1,4}}) {re.escape(_AFTER)}"
+    rf"{_BEFORE} (?P<file>{_FILE_WORD}) -map 0:a:(?P<track>\d{{1,4}}) {re.escape(_AFTER)}"
 )
+
+
+def entry_at_speed(entry: str, speed: float) -> str:
+    if speed == 1:
+        return entry
+    source = f"{entry} sox -t wav -" if entry.endswith("|") else f"sox {shlex.quote(entry)}"
+    return f"{source} -t wav - speed {speed:g} |"
+
+
+def without_speed(entry: str) -> tuple[str, float]:
+    """Split an entry of wav.scp into the entry of its audio and its speed factor."""
+    if not (sox := _SOX.fullmatch(entry)):
+        return entry, 1.0
+    source = sox["command"] or shlex.split(sox["file"])[0]
+    if sox["file"] and source.endswith("|"):  # a file's name never becomes a command
+        return entry, 1.0
+    source, speed = without_speed(source)
+    return source, speed * float(sox["speed"])
 
 
 def entry_of_track(file: str, track: int) -> str:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from asrkit.errors import UserError
-from asrkit.formats.speed import entry_at_speed
-from asrkit.formats.wav_entries import entry_of_track, track_in
+from asrkit.formats.wav_entries import entry_at_speed, entry_of_track, track_in
 from asrkit.importing.clips import Clip, Imported, as_entry, require_forward, tabulate
 from asrkit.importing.manifests import ManifestOptions, as_text, find_audio
 from asrkit.importing.records import Records, read_records

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from asrkit.files import atomic_write, read_text
@@ -71,13 +72,8 @@ def _submit_command(scheduler: Scheduler, script: JobScript, options: dict[str, 
     config = _read_config(scheduler, options.get("config"))
     translated = config.translate({n: value for n, value in options.items() if n not in own})
     short = (option for option in script.request.options if not option[0].startswith(("--", "-tc")))
-    return [
-        *translated,
-        *scheduler.cores_for_gpus(translated),
-        *scheduler.flags(script, options),
-        *(word for option in short for word in option),
-        str(script.path),
-    ]
+    flags = scheduler.flags(script, options, translated)
+    return [*translated, *flags, *chain(*short), str(script.path)]
 
 
 def _read_config(scheduler: Scheduler, given: str | None) -> QueueConfig:

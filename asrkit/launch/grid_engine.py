@@ -35,7 +35,7 @@ class GridEngine(Scheduler):
     task_variable = "SGE_TASK_ID"
     outage = "commlib|unable to (contact|send message to) qmaster|failed receiving gdi"
 
-    def flags(self, script: JobScript, options: Mapping[str, str]) -> list[str]:
+    def flags(self, script: JobScript, options: Mapping[str, str], command: list[str]) -> list[str]:
         # The script finds its own directory and output, since Grid Engine would expand $ in them.
         flags = ["-terse", "-S", "/bin/bash", "-wd", "/", "-j", "y", "-o", "/dev/null"]
         tasks = f"{min(script.numbers)}-{max(script.numbers)}"

@@ -4,7 +4,7 @@ import os
 import re
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -42,8 +42,8 @@ class Scheduler(ABC):
     outage: ClassVar[str]  # matches the errors that are worth another try
 
     @abstractmethod
-    def flags(self, script: JobScript, options: Mapping[str, str]) -> list[str]:
-        """Return the flags that the submit command needs beyond the config's words."""
+    def flags(self, script: JobScript, options: Mapping[str, str], command: list[str]) -> list[str]:
+        """Return the flags that are needed beyond `command`, which the config gives."""
 
     @abstractmethod
     def job_id(self, answer: str) -> str | None:
@@ -63,10 +63,6 @@ class Scheduler(ABC):
 
     @abstractmethod
     def cancel(self, job: str) -> None: ...
-
-    def cores_for_gpus(self, command: Sequence[str]) -> list[str]:
-        """Return flags for more cores, if this command asks for GPUs and names no cores."""
-        return []
 
     def environment(self) -> dict[str, str]:
         return dict(os.environ)

@@ -44,25 +44,22 @@ class Slurm(Scheduler):
     task_variable = "SLURM_ARRAY_TASK_ID"
     outage = "unable to contact|timed out|connection|temporarily|zero bytes|standby mode"
 
-    def flags(self, script: JobScript, options: Mapping[str, str]) -> list[str]:
+    def flags(self, script: JobScript, options: Mapping[str, str], command: list[str]) -> list[str]:
         # A backslash in the name turns its % patterns off, and is itself dropped unless doubled.
         output = str(script.own_output)
         output = output.replace("\\", "\\\\") if "\\" in output else output.replace("%", "%%")
-        flags = ["--parsable", "--open-mode=append", f"--output={output}"]
+        flags = [
+            *_cores_for_gpus(command),
+            "--parsable",
+            "--open-mode=append",
+            f"--output={output}",
+        ]
         if script.is_array:
             cap = f"%{options['max_jobs_run']}" if "max_jobs_run" in options else ""
             flags += ["--array", f"{min(script.numbers)}-{max(script.numbers)}{cap}"]
         if "requeue" in options:
             flags += ["--requeue", f"--signal=B:USR1@{options['requeue']}"]
         return flags
-
-    def cores_for_gpus(self, command: Sequence[str]) -> list[str]:
-        """Ask for cores for each GPU, since Slurm gives a job one however many it has."""
-        words = " ".join(command)
-        gpus = re.search(r"--gres[= ]gpu:(?:[\w.-]+:)?(\d+)", words)
-        if not gpus or re.search(r" (-c|--cpus-per-|--mincpus|--exclusive)", words):
-            return []
-        return [f"--cpus-per-task={_CORES_PER_GPU * max(int(gpus[1]), 1)}"]
 
     def job_id(self, answer: str) -> str | None:
         match = re.search(r"^(?:Submitted batch job )?(\d+(;\S+)?)\s*$", answer, re.MULTILINE)
@@ -101,6 +98,15 @@ class Slurm(Scheduler):
     def _squeue(self, *flags: str) -> list[list[str]]:
         lines = self.call("squeue", "--noheader", "--all", "--states=all", *flags).splitlines()
         return [line.split("|", 2) for line in lines if "|" in line]
+
+
+def _cores_for_gpus(command: Sequence[str]) -> list[str]:
+    """Ask for cores for each GPU, since Slurm gives a job one however many it has."""
+    words = " ".join(command)
+    gpus = re.search(r"--gres[= ]gpu:(?:[\w.-]+:)?(\d+)", words)
+    if not gpus or re.search(r" (-c|--cpus-per-|--mincpus|--exclusive)", words):
+        return []
+    return [f"--cpus-per-task={_CORES_PER_GPU * max(int(gpus[1]), 1)}"]
 
 
 def _address(job: str) -> tuple[str, list[str]]:

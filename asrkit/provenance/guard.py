@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from asrkit.errors import UserError, some
-from asrkit.files import is_stream
+from asrkit.files import WriteGuard, is_stream
 from asrkit.provenance.authorship import Author, Authorship
 from asrkit.provenance.file_digests import status_of
 from asrkit.stored.journal import JOURNAL
@@ -69,7 +69,7 @@ def is_in_recipe() -> bool:
     return _RECIPE in os.environ
 
 
-class Guard:
+class Guard(WriteGuard):
     """Checks the outputs of one run of a command. `asrkit.files` consults it at each write.
 
     A file that is not among `outputs` is a working file, or one that is mended in place. It is not

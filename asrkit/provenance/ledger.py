@@ -15,6 +15,11 @@ from asrkit.stored.made_from import Kind, Record, Source, read_record, write_rec
 logger = logging.getLogger(__name__)
 STAGE, ALLOW_STALE = "ASRKIT_STAGE", "ASRKIT_ALLOW_STALE"  # utils/recipe.sh sets them
 UNRECORDED = "unrecorded"  # the digest of a training that began without a record
+_CHANGED_DIGESTS = {
+    "cmvn": "the CMVN statistics differ",
+    "bpemodel": "the sentencepiece model differs",
+    "front_end": "the filterbanks, their CMVN, the transforms or the bandwidth differ",
+}
 
 
 def current_stage() -> int | None:
@@ -43,6 +48,15 @@ def how_to_remake(output: Path, record: Record) -> str:
 
 def start_from(stage: int) -> str:
     return f"Start from stage {stage}: ./run.sh --stage {stage}"
+
+
+def differences(then: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+    """Name the settings that both have, with other values."""
+    return some(
+        _CHANGED_DIGESTS.get(name) or f"{name.replace('_', '-')} is {value} and was {then[name]}"
+        for name, value in now.items()
+        if value != "" and then.get(name, value) != value
+    )
 
 
 def shown(path: Path) -> Path:

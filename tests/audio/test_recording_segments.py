@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 import soundfile
 
-from asrkit.audio import decoders, ffmpeg, reading
+from asrkit.audio import decoders, ffmpeg
 from asrkit.audio.recording import Recording
 from asrkit.audio.waveforms import join
 from asrkit.errors import UserError
 from asrkit.formats.segments import Segment
-from asrkit.formats.speed import entry_at_speed
 from asrkit.formats.tables import write_table
+from asrkit.formats.wav_entries import entry_at_speed
 from asrkit.report.clips import clips_of
 from tests.helpers import run
-from tests.media import RATE, encode, error_of, speech
+from tests.media import RATE, encode, error_of, read_entry, speech
 
 SECONDS = 60
 # Far ahead, behind, overlapping, at the very start, and to the end
@@ -60,9 +60,9 @@ def read(entry, times):
 
 @pytest.mark.parametrize("form", ["wav", "flac", *CODINGS, "faster flac", "faster ts", "command"])
 def test_segments_in_any_order_are_those_of_the_whole(entries, form):
-    whole, rate = reading.read_wav_scp_entry(entries[form])
-    for times, found in zip(TIMES, read(entries[form], TIMES), strict=True):
-        expected = reading.cut(whole, rate, Segment("a", *times))
+    whole, rate = read_entry(entries[form])
+    for (start, end), found in zip(TIMES, read(entries[form], TIMES), strict=True):
+        expected = whole[round(start * rate) : end and round(end * rate)]
         assert len(found) == len(expected) and error_of(found, expected) < 1e-3
     for times in ((50, 70), (100, 101), (100, None)):
         with pytest.raises(UserError, match=rf"past the end of 'a' \({len(whole) / rate:.2f} s"):

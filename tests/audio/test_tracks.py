@@ -6,13 +6,12 @@ import pytest
 
 from asrkit.audio.chosen_tracks import choose_tracks
 from asrkit.audio.identity import origins_of
-from asrkit.audio.reading import measure, read_wav_scp_entry, stream_audio
+from asrkit.audio.reading import measure, stream_audio
 from asrkit.audio.tracks import TrackChoice
 from asrkit.errors import UserError
 from asrkit.formats.datadir import DataDir
-from asrkit.formats.speed import entry_at_speed
-from asrkit.formats.wav_entries import entry_of_track, is_command, with_file
-from tests.media import RATE, Sound, encode, film, place_of, speech
+from asrkit.formats.wav_entries import entry_at_speed, entry_of_track, is_command, with_file
+from tests.media import RATE, Sound, encode, film, place_of, read_entry, speech
 
 DEFAULT, COMMENTARY = av.stream.Disposition.default.value, av.stream.Disposition.comment.value
 
@@ -113,5 +112,5 @@ def test_a_command_does_not_pass_for_a_track(file):
 def test_a_film_that_a_user_brought(shared):
     path = shared / "samples/containers/two_tracks.mkv"
     with pytest.raises(UserError, match=r"0 \(ger\) and 1 \(eng\)"):
-        read_wav_scp_entry(str(path))
+        read_entry(str(path))
     assert [taken(path, None, language) for language in ("de", "en")] == [4, 2]

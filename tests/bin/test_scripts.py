@@ -11,13 +11,14 @@ import numpy as np
 import pytest
 import soundfile
 
-from asrkit.audio.reading import measure, read_wav_scp_entry
+from asrkit.audio.reading import measure
 from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import write_entries
 from asrkit.formats.decoding_time import DecodingTime
-from asrkit.formats.speed import entry_at_speed, without_speed
 from asrkit.formats.tables import read_table, write_table
+from asrkit.formats.wav_entries import entry_at_speed, without_speed
 from tests.helpers import ROOT
+from tests.media import read_entry
 
 TEXT = {"a-1": "GO <noise> ON", "a-2": "NO", "b-1": "ON É", "b-2": ""}
 
@@ -87,7 +88,7 @@ def test_directories_are_copied_perturbed_and_combined(sh):
     assert "4 of the ids" in said and "feats.scp: there is no such file" in said
     sh("utils/fix_data_dir.sh data/both")
     assert table("data/both/spk2utt") == {"a-y": "x-a-2", "sp0.5-a-y": "sp0.5-x-a-2"}
-    slow, plain = (read_wav_scp_entry(entry)[0] for entry in table("data/both/wav.scp").values())
+    slow, plain = (read_entry(entry)[0] for entry in table("data/both/wav.scp").values())
     assert len(slow) == 2 * len(plain) == 6880
 
 
@@ -231,7 +232,7 @@ def test_sph2pipe_gives_the_same_samples_whether_it_is_run_or_understood(sh, sub
     second = soundfile.read("call.sph", dtype="float32")[0][:, 1]
     sh("sph2pipe -f wav -p -c 2 -t 0.25:0.5 call.sph >part.wav")
     assert np.array_equal(soundfile.read("part.wav")[0], second[2000:4000])
-    samples, rate = read_wav_scp_entry("/no/such/kaldi/sph2pipe -f wav -p -c 2 call.sph |")
+    samples, rate = read_entry("/no/such/kaldi/sph2pipe -f wav -p -c 2 call.sph |")
     assert rate == 8000 and np.array_equal(samples, second)
 
 
@@ -241,7 +242,7 @@ def test_a_real_sph2pipe_reads_what_asrkit_cannot(sh):
     Path("real/sph2pipe").chmod(0o755)
     Path("odd.sph").write_text("NIST_1A in a coding of its own")
     sh("PATH=$PATH:real sph2pipe -f wav odd.sph | cmp - a-1.flac")
-    assert len(read_wav_scp_entry("real/sph2pipe -f wav odd.sph |")[0]) == 1840
+    assert len(read_entry("real/sph2pipe -f wav odd.sph |")[0]) == 1840
 
 
 def test_lines_are_split_shuffled_and_mapped(sh):

@@ -11,12 +11,12 @@ import pyarrow.parquet as pq
 import pytest
 import soundfile
 
-from asrkit.audio.reading import read_wav_scp_entry
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.segments import Segment
 from asrkit.formats.tables import read_table
 from asrkit.importing.records import read_records
 from tests.helpers import run
+from tests.media import read_entry
 
 
 def save(path, rows):
@@ -130,7 +130,7 @@ def test_what_is_exported_is_imported_as_it_was(tones, tmp_path, imported, speed
     for source in (tmp_path / "lhotse", tmp_path / "lhotse" / "recordings.jsonl.gz"):
         assert imported(source).tables == original.tables
     first = json.loads(gzip.decompress(source.read_bytes()).splitlines()[0])
-    assert first["num_samples"] == len(read_wav_scp_entry(original.recordings[first["id"]])[0])
+    assert first["num_samples"] == len(read_entry(original.recordings[first["id"]])[0])
 
 
 def tone(level):
@@ -145,7 +145,7 @@ def shard(path, rows):
 
 
 def levels(data):
-    return {data.transcripts[n]: read_wav_scp_entry(e)[0][0] for n, e in data.recordings.items()}
+    return {data.transcripts[n]: read_entry(e)[0][0] for n, e in data.recordings.items()}
 
 
 def test_parquet_gives_one_split_with_its_audio(tmp_path, imported, refusal):

@@ -89,9 +89,7 @@ def test_symptoms_are_reported_only_long_after_warm_up(
     toy, tmp_path, capsys, monkeypatch, no_plots
 ):
     monkeypatch.setattr("asrkit.training.trainer._SETTLING_UPDATES", 6)
-    monkeypatch.setattr(
-        "asrkit.objectives.supervised.HybridObjective.symptoms", lambda *_: ["ill"]
-    )
+    monkeypatch.setattr("asrkit.objectives.supervised.HybridObjective.symptoms", lambda *_: ["ill"])
     run(*toy.asr_train(tmp_path, epochs=3, warmup_updates=10))  # six updates an epoch
     assert capsys.readouterr().err.count("warning: ill") == 1
 
