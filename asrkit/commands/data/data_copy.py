@@ -18,7 +18,7 @@ from asrkit.formats.datadir import (
 )
 from asrkit.formats.inspection import read_data_tables
 from asrkit.formats.segments import format_seconds
-from asrkit.formats.speed import entry_at_speed
+from asrkit.formats.wav_entries import entry_at_speed
 
 
 @dataclass(frozen=True)

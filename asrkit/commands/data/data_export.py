@@ -19,7 +19,7 @@ from asrkit.config import Settings, positional
 from asrkit.errors import UserError
 from asrkit.files import write_together
 from asrkit.formats.inspection import read_data_tables
-from asrkit.formats.speed import without_speed
+from asrkit.formats.wav_entries import without_speed
 
 logger = logging.getLogger(__name__)
 Row = dict[str, Any]
