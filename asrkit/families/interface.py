@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,7 +62,10 @@ class AsrModel(nn.Module):
 
     @property
     def input_spec(self) -> InputSpec:
-        return self.encoder.input_spec
+        """The encoder's, except that a decoder learns the lengths that it is trained on."""
+        spec = self.encoder.input_spec
+        has_decoder = self.attention or self.transducer
+        return replace(spec, suits_long_utterances=False) if has_decoder else spec
 
     @property
     def has_ctc(self) -> bool:

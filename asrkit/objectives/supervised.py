@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TextBatch
-from asrkit.data.corpus import SpeechCorpus
 from asrkit.errors import UserError
 from asrkit.families.heads.ctc import INTERMEDIATE_LOSS
 from asrkit.families.heads.interface import LossOptions, LossSetup, Outputs
@@ -19,7 +18,7 @@ from asrkit.models.padding import Encoded
 from asrkit.objectives.error_rates import ErrorRates
 from asrkit.objectives.espnet import InterfaceObjective
 from asrkit.objectives.forward_pass import ForwardPass
-from asrkit.objectives.task import AsrTask
+from asrkit.objectives.task import AsrTask, speech_of
 from asrkit.objectives.unrecorded import UnrecordedTokens
 from asrkit.training.clock import Clock
 from asrkit.training.objective import Objective, Term
@@ -58,13 +57,10 @@ class HybridObjective(Objective):
             _token_frequencies(task) if options.lsm_type and options.lsm_weight else None,
             UnrecordedTokens(task) if task.recorded else None,
         )
-        weights: dict[str, float] = {}
-        for head in model.heads:
-            weights |= head.terms(self.loss_setup)
-        self.ctc_weight = weights.get("loss_ctc", 0.0)  # before intermediate CTC takes its share
-        if options.intermediate_ctc_weight:
-            _make_room_for_intermediate_ctc(weights)
+        weights = _weights_of(model, self.loss_setup)
         self.terms |= {name: Term(weight) for name, weight in weights.items()}
+        # Before intermediate CTC takes its share
+        self.ctc_weight = model.heads[0].weight if model.has_ctc else 0.0
 
     @property
     def loss_setup(self) -> LossSetup:
@@ -130,21 +126,25 @@ def supervised_class(family: Family) -> type[Objective]:
     return family.objective or (InterfaceObjective if family.is_self_contained else HybridObjective)
 
 
-def _make_room_for_intermediate_ctc(weights: dict[str, float]) -> None:
-    """Take its weight from attention's, or else from the last layer's CTC, and add it last."""
-    if not (weight := weights.pop(INTERMEDIATE_LOSS, 0)):
+def _weights_of(model: AsrModel, setup: LossSetup) -> dict[str, float]:
+    """Weigh the heads' terms. Intermediate CTC comes last, out of attention's share or CTC's."""
+    inner, giver = setup.options.intermediate_ctc_weight, model.attention or model.heads[0]
+    weights: dict[str, float] = {}
+    for head in model.heads:
+        weights |= replace(head, weight=head.weight - inner * (head is giver)).terms(setup)
+    if not inner:
+        return weights
+    if not weights.pop(INTERMEDIATE_LOSS, 0):
         cause = "intermediate-ctc-weight needs intermediate-ctc-layer, and mtlalpha above 0"
         raise UserError(cause)
-    giver = "loss_att" if "loss_att" in weights else "loss_ctc"
-    if (left := weights[giver] - weight) < -1e-9:
+    if inner > giver.weight + 1e-9:
         raise UserError("mtlalpha and intermediate-ctc-weight add up to more than 1")
-    weights |= {giver: left, INTERMEDIATE_LOSS: weight}
+    return weights | {INTERMEDIATE_LOSS: inner}
 
 
 def _token_frequencies(task: AsrTask) -> Tensor:
     """Count the transcripts' tokens and ends. An unseen one counts once, and the blank never."""
-    assert isinstance(task.stream.corpus, SpeechCorpus)
-    vocabulary, utterances = task.vocabulary, task.stream.corpus.utterances
+    vocabulary, utterances = task.vocabulary, speech_of(task.stream).utterances
     seen = Counter(token for u in utterances for token in (*u.token_ids, vocabulary.end))
     counts = torch.tensor([max(seen[token], 1) for token in range(len(vocabulary))]).double()
     counts[vocabulary.blank] = 0

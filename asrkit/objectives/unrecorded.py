@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from asrkit.data.corpus import SpeechCorpus
-from asrkit.objectives.task import AsrTask
+from asrkit.objectives.task import AsrTask, speech_of
 
 logger = logging.getLogger(__name__)
 _NEVER = -1e4  # CTC's gradient at minus infinity is not a number
@@ -21,10 +20,9 @@ class UnrecordedTokens:
     """
 
     def __init__(self, task: AsrTask) -> None:
-        assert isinstance(task.stream.corpus, SpeechCorpus)
         self._recorded = task.recorded
         said: dict[bool, set[int]] = {True: set(), False: set()}
-        for utterance in task.stream.corpus.utterances:
+        for utterance in speech_of(task.stream).utterances:
             said[utterance.id in task.recorded].update(utterance.token_ids)
         self._is_unrecorded = torch.zeros(len(task.vocabulary), dtype=torch.bool)
         self._is_unrecorded[sorted(said[False] - said[True])] = True

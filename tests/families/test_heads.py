@@ -9,9 +9,11 @@ import torch
 from asrkit import Transcriber
 from asrkit.bin.main import main
 from asrkit.config import Settings
+from asrkit.config.settings import CommonOptions
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.families.description import AsrDescription, load_asr
+from asrkit.families.ignored_options import ALL_OPTIONS, ignored_options
 from asrkit.families.registry import named_family
 from asrkit.formats.data_json import read_data_json
 from asrkit.formats.vocabulary import Vocabulary
@@ -23,6 +25,7 @@ from asrkit.training.clock import Clock
 from tests.helpers import (
     BINS,
     EXAMPLES,
+    ROOT,
     TINY,
     VOCABULARY,
     assert_identical,
@@ -148,6 +151,23 @@ def test_wav2vec2_with_a_transducer_is_packed_and_transcribes(
     transcriber = Transcriber.load(tmp_path / "model")
     assert transcriber.model.network.transducer and not transcriber.model.network.has_ctc
     assert set(transcriber.transcribe(tones.audio("s0-00")).text) <= set("ABCD <unk>")
+    assert transcriber.model.longest_seconds == 5  # as for any new decoder, and not for CTC alone
+
+
+def test_intermediate_ctc_takes_its_weight_from_both_terms_of_the_rnn_decoder(toy):
+    heads = {"decoder": "rnn", "dunits": 8, "mtlalpha": 0.5, "intermediate_ctc_layer": "1"}
+    model = new_model({"model_module": "transformer"} | ATTENTION | heads)
+    loss = {"lsm_type": "unigram", "lsm_weight": 0.5, "intermediate_ctc_weight": 0.3}
+    terms = toy.hybrid([[0]], model, **loss).terms
+    assert [term.weight for term in terms.values()] == pytest.approx([0.5, 0.1, 0.1, 0.3])
+
+
+@pytest.mark.parametrize("family", ["whisper", "pretrained"])
+@pytest.mark.parametrize("recipe", ["an4", "demo"])
+def test_a_pretrained_model_passes_over_a_recipes_network(family, recipe):
+    config = f"--config={ROOT}/egs/{recipe}/asr1/conf/train.yaml"
+    settings = Settings.from_command_line([config], [CommonOptions, *ALL_OPTIONS])
+    assert "adim" in ignored_options(named_family(family), settings)
 
 
 @pytest.mark.parametrize(

@@ -109,7 +109,7 @@ def test_a_pretrained_model_names_the_sizes_that_it_ignores(toy, tones, tmp_path
     save_pretrained(tmp_path / "hub")
     options = {"model_module": "pretrained", "pretrained_model": tmp_path / "hub", "mtlalpha": 1}
     options |= dict.fromkeys(("train_json", "valid_json"), tones / "sound.json")
-    options |= {"dict": tones / "dict.txt", "elayers": 4, "max_updates": 1}
+    options |= {"dict": tones / "dict.txt", "elayers": 9, "max_updates": 1}
     run(*toy.asr_train(tmp_path, **NO_CONFORMER | options))
     assert "warning: the pretrained model ignores elayers\n" in capsys.readouterr().err
 
