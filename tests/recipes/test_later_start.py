@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from asrkit.bin.main import main
-from asrkit.commands.agreement import training_source
 from asrkit.commands.recipes.recipe_start import check_start
+from asrkit.commands.steps import training_source
 from asrkit.errors import UserError
 from asrkit.provenance.ledger import Ledger, write_for_bytes
 from asrkit.recipes.recipe import Recipe

@@ -17,8 +17,6 @@ from asrkit.recipes.gaps import Kind
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     recipe_dir: Path = positional("The directory that holds run.sh.")
     dry_run: bool = option(
         False, "Only list what asrkit lacks, and end with status 1 if the recipe uses any of it."

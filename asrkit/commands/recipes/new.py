@@ -17,8 +17,6 @@ _SCRIPTS = ("cmd.sh", "path.sh", "run.sh")
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     directory: Path = positional("Where the recipe goes. No file in it is overwritten.")
 
 

@@ -114,8 +114,6 @@ _ACTIONS: dict[str, Callable[..., str | None]] = {
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     action: tuple[str, ...] = positional(f"One of {', '.join(_ACTIONS)}, with its arguments.")
 
 

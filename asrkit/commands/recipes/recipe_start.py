@@ -4,10 +4,11 @@ import logging
 import re
 from pathlib import Path
 
-from asrkit.commands.agreement import require_made_with, training_source
-from asrkit.commands.steps import table_sources
+from asrkit.commands.steps import table_sources, training_source
+from asrkit.config import Settings, sources, to_dict
 from asrkit.errors import UserError
-from asrkit.provenance.ledger import Ledger, refuse_stale
+from asrkit.provenance.differences import differences
+from asrkit.provenance.ledger import Ledger, how_to_remake, refuse, refuse_stale, shown
 from asrkit.provenance.relocation import follow_move
 from asrkit.recipes.recipe import DECODING, Recipe
 from asrkit.recipes.stage_options import require_same_options
@@ -58,7 +59,7 @@ def _require_fresh(recipe: Recipe, ledger: Ledger) -> None:
     refuse_stale([each for each in found if each.is_binding and each.record.stage in range(stage)])
     if stage > _FEATURES and (config := Path(recipe["fbank_config"])).is_file():
         sample = Path(recipe["fbank_sample"], "feats.scp").absolute()
-        require_made_with(config, sample if recipe.is_on("on_the_fly") else features[0], ledger)
+        _require_made_with(config, sample if recipe.is_on("on_the_fly") else features[0], ledger)
 
 
 def _require_no_leaks(recipe: Recipe, ledger: Ledger) -> None:
@@ -97,3 +98,15 @@ def _sets_by_role(recipe: Recipe) -> dict[str, tuple[Path, ...]]:
         role: tuple(Path(path) for path in paths if Path(path, "wav.scp").exists())
         for role, paths in sets.items()
     }
+
+
+def _require_made_with(fbank_config: Path, features: Path, ledger: Ledger) -> None:
+    """Refuse a recipe's config, if it is not the one that made its features."""
+    from asrkit.features.fbank import FbankOptions  # slow to import, for the other commands
+
+    if not (record := ledger.record_of(features)):
+        return
+    now = to_dict(Settings(sources.from_file(fbank_config)).get(FbankOptions))
+    if found := differences(record.settings, now):
+        cause = f"{shown(features)} was not made with {fbank_config}: {found}"
+        refuse(cause, how_to_remake(features, record))

@@ -28,8 +28,6 @@ _HEADING = "# Suggested for this data, and written anew by each run. Edit a copy
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     data_dir: Path = positional("The training set's data directory.")
     out_dir: Path = positional("The directory that gets the configs.")
 
