@@ -115,9 +115,9 @@ class Method(Objective):
             return state
         return {flat: state[nested] for flat, nested in _flat_names(state).items()}
 
-    def load_state_dict(self, state: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
+    def load_state_dict(self, state_dict: Mapping[str, Any], *args: Any, **kwargs: Any) -> Any:
         nested = _flat_names(super().state_dict())
-        state = {nested.get(name, name): value for name, value in state.items()}
+        state = {nested.get(name, name): value for name, value in state_dict.items()}
         return super().load_state_dict(state, *args, **kwargs)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from asrkit.data.batch import SpeechBatch, TwoViewBatch
+from asrkit.errors import UserError
 from asrkit.families.interface import AsrModel
 from asrkit.models.losses import for_each_row
 from asrkit.models.padding import Encoded
@@ -60,6 +61,9 @@ class WeightAverage(Method):
     Options = AverageOptions  # type: ignore[assignment]
 
     def __init__(self, objective: Objective, task: AsrTask, options: Any) -> None:
+        if not isinstance(options, AverageOptions):
+            cause = "its Options must be a subclass of WeightAverage.Options"
+            raise UserError(cause, where=type(self).__name__)
         super().__init__(objective, task, options)
         self.teacher = EmaTeacher(task.model)
 

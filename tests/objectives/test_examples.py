@@ -106,6 +106,18 @@ def test_a_model_of_waveforms_teaches_and_no_snapshot_holds_it(
     assert read_log(tmp_path / "out")[-1]["main/loss_ctc_taught"] > 0
 
 
+def test_distillation_stacks_with_cr_ctc_and_an_average_in_half_precision(toy, student, tmp_path):
+    student |= {"objective": f"cr_ctc,{student['objective']}", "ema_decay": 0.5, "max_updates": 2}
+    run(
+        *toy.asr_train(
+            tmp_path / "out", **student, train_dtype="O2", loss_scale=1, dropout_rate=0.1
+        )
+    )
+    last = read_log(tmp_path / "out")[-1]
+    assert last["main/kept_taught"] == 1 and last["main/loss_cr"] and last["main/loss_ctc_taught"]
+    assert "validation/teacher/acc" in last
+
+
 def test_a_moved_teacher_resumes_and_another_does_not(toy, shipped, student, tmp_path, capsys):
     def train(teacher, updates):
         options = student | {"teacher_model": teacher, "max_updates": updates, "resume": "auto"}

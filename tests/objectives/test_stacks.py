@@ -59,6 +59,9 @@ class NoTurns(Method):
 
 class Averages(WeightAverage):
     pass
+
+class NoDecay(WeightAverage):
+    Options = Method.Options
 """
 
 
@@ -172,6 +175,7 @@ def test_a_method_may_weigh_the_supervised_terms_anew(toy, own):
         ("ict,pseudo_label", "'ict' and 'pseudo_label' both learn from unlabeled-json"),
         ("fixed_labels,mean_teacher", "'fixed_labels' and 'mean_teacher' both learn from"),
         ("ict,{own}:Averages", "Averages' both keep the model's moving average"),
+        ("{own}:NoDecay", "NoDecay: its Options must be a subclass of WeightAverage.Options"),
         ("hybrid,{own}:Subclass", "Subclass' are whole objectives"),
         ("{own}:Whole,cr_ctc", "'cr_ctc' cannot join 'Whole'"),
         (CONFIDENCE + ",{own}:Declares", "Declares' replaces the term 'loss_confidence'"),
