@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 from asrkit import Transcriber
+from asrkit.bin.main import main
 from asrkit.inference.aligner import Aligner, AlignOptions
 from asrkit.stored.pack import WEIGHTS
 from tests.helpers import run
@@ -81,3 +82,10 @@ def test_sherpa_onnx_gives_its_ctcs_words(reversed_pack, plain_tones, tmp_path, 
     flags = "--format=sherpa-onnx", "--check-on", plain_tones.directory
     run("export", "--model", reversed_pack("ctc"), *flags, tmp_path / "out")
     assert "differs from asrkit in 0 of" in capsys.readouterr().err
+
+
+def test_sherpa_onnx_is_refused_its_transducer(reversed_pack, tmp_path, capsys):
+    pytest.importorskip("sherpa_onnx")
+    model = f"--model={reversed_pack('transducer')}"
+    assert main(["export", model, "--format=sherpa-onnx", str(tmp_path / "out")]) == 1
+    assert "blank is not token 0" in capsys.readouterr().err

@@ -50,6 +50,8 @@ class Graphs:
         if not isinstance(predictor, StatelessPredictor):
             cause = "sherpa-onnx cannot run a recurrent predictor"
             raise UserError(cause, cure="Train the transducer with dtype: stateless.")
+        if network.vocabulary.blank:
+            raise UserError("sherpa-onnx cannot run a transducer whose blank is not token 0")
         encoder = self._streaming_encoder if self.is_streaming else self._offline
         sizes = {"vocab_size": len(network.vocabulary), "context_size": predictor.context_size}
         contexts = torch.zeros(_TRACED_ROWS, predictor.context_size, dtype=torch.long)
