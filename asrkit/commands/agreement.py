@@ -6,8 +6,7 @@ from asrkit.commands.steps import config_sources as config_sources
 from asrkit.commands.steps import model_sources as model_sources
 from asrkit.commands.steps import training_source as training_source
 from asrkit.config import Settings, sources, to_dict
-from asrkit.provenance.differences import differences
-from asrkit.provenance.ledger import Ledger, how_to_remake, refuse, shown
+from asrkit.provenance.ledger import Ledger, differences, how_to_remake, refuse, shown
 
 
 def require_made_with(fbank_config: Path, features: Path, ledger: Ledger) -> None:

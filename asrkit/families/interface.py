@@ -22,7 +22,6 @@ from asrkit.models.encoders.interface import Encoder, InputSpec
 from asrkit.models.initialization import admin_profiling, uses_admin
 from asrkit.models.padding import Encoded
 from asrkit.models.size import build_within_limits
-from asrkit.models.transducer import JointNetwork
 from asrkit.search.ctc import CtcLogProbs
 from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Decoding, Search
@@ -128,7 +127,7 @@ class AsrModel(nn.Module):
             return DecoderSampler(self.decoder, vocabulary.start, vocabulary.end)
         raise UserError(f"cycle-sampler is {name}, and at this mtlalpha the model has none")
 
-    def exportable(self) -> nn.Module:
+    def exportable(self) -> "WithHead":
         """Return a module from features and their lengths to CTC's output and its lengths."""
         if self.ctc is not None:
             return WithHead(self.encoder, self.ctc)
@@ -139,10 +138,6 @@ class AsrModel(nn.Module):
             cure = "Train with mtlalpha above 0."
             raise UserError("this model has no CTC head to export", cure=cure)
         raise UserError("this model cannot be exported")
-
-    def transducer_parts(self) -> tuple[nn.Module, JointNetwork] | None:
-        """Return the predictor and the joint network, for export."""
-        return (head.predictor, head.joint) if (head := self.transducer) else None
 
     def alignments(self, utterance: SpeechBatch) -> Alignments:
         if not (self.attention or self.ctc):
@@ -191,11 +186,11 @@ class WithHead(nn.Module):
 
     def __init__(self, encoder: Encoder, head: nn.Module) -> None:
         super().__init__()
-        self.encoder, self.ctc = encoder, head
+        self.encoder, self.head = encoder, head
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         encoded = self.encoder(features, lengths)
-        return self.ctc(encoded.frames), encoded.lengths
+        return self.head(encoded.frames), encoded.lengths
 
 
 class Family(ABC):

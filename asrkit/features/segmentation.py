@@ -200,6 +200,3 @@ class _Held:
 
     def _sample(self, frame: int) -> int:
         return round((self._first_frame + frame) * FRAME_SECONDS * self._sample_rate)
-
-
-AudioSegment = Chunk  # TEMPORARY

@@ -57,10 +57,6 @@ class Recognizer:
         settings.refuse_unknown([DecodeOptions])
         return cls(network, settings.get(DecodeOptions))
 
-    @property
-    def model(self) -> AsrModel:  # TEMPORARY
-        return self.network
-
     def with_language(self, language: str) -> "Recognizer":
         options = replace(self.options, language=language)
         return Recognizer(self.network, options, self.lms, timed=self.is_timed)

@@ -17,9 +17,8 @@ from asrkit.formats.data_json import read_utterance_table
 from asrkit.formats.utterances import UtteranceTable
 from asrkit.formats.wav_entries import is_command
 from asrkit.inference.options import CheckpointOptions
-from asrkit.provenance.differences import differences
 from asrkit.provenance.digests import differ
-from asrkit.provenance.ledger import Ledger, refuse
+from asrkit.provenance.ledger import Ledger, differences, refuse
 from asrkit.stored.made_from import Record, Source
 from asrkit.stored.model_json import FILE_NAME
 

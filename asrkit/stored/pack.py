@@ -10,7 +10,7 @@ from typing import Any
 
 from asrkit.config import Settings
 from asrkit.errors import UserError
-from asrkit.files import PARTIAL_SUFFIX, digest_of, read_json, replacing, write_json
+from asrkit.files import PARTIAL_SUFFIX, current_guard, digest_of, read_json, write_json
 from asrkit.stored.normalization import is_convention
 from asrkit.stored.versions import VERSION_KEY, require_readable
 
@@ -125,7 +125,7 @@ def packing(directory: Path, manifest: dict[str, Any]) -> Iterator[Path]:
         yield new
         checksums = {name: digest_of(new / name) for name in _files_in(new)}
         write_json(new / MANIFEST, {VERSION_KEY: FORMAT_VERSION, "sha256": checksums} | manifest)
-        with replacing(directory / MANIFEST, new / MANIFEST):
+        with current_guard().replacing(directory / MANIFEST, new / MANIFEST):
             if directory.exists():
                 shutil.rmtree(old, ignore_errors=True)
                 directory.rename(old)

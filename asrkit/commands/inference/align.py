@@ -28,8 +28,6 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     data_json: Path = option(help="The data.json of the recordings, each as one entry.")
     utt_text: Path = option(
         help="Lines of `<utterance> <text>` in the order spoken. An id starts with its recording's."

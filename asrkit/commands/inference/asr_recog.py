@@ -46,8 +46,6 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     recog_json: Path = option(help="The data.json of the utterances to recognise.")
     result_label: Path = option(help="The result file to write.")
 

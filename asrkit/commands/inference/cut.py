@@ -33,8 +33,6 @@ LEFT_OUT = "left_out.txt"
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     audio: Path = positional("The recording, or a folder of them, such as a book's chapters.")
     text: Path = positional("What is said, as plain text in sentences or lines.")
     data_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")

@@ -52,8 +52,6 @@ _DECIDED_BY = "model"  # the file in which jobs tell what decides their words
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     data_json: Path = positional("The data.json of the utterances to recognise.")
     decode_dir: Path = positional("The directory that gets the hypotheses and scores.")
     recog_options: tuple[str, ...] = positional("After --: the options of asr-recog.")

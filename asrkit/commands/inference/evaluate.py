@@ -29,8 +29,6 @@ from asrkit.text.normalize import Normalization, NormalizationOptions
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     data_dir: Path = positional("The data directory of the speech and its transcripts.")
     decode_dir: Path = positional("The directory that gets the hypotheses and scores.")
 

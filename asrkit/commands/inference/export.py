@@ -46,8 +46,6 @@ _ONLY_FOR = {
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     output: Path = positional("The ONNX file to write, or for the other formats a new directory.")
     format: Literal["onnx", "sherpa-onnx", "transformers"] = option("onnx", "The format to write.")
     waveforms: bool = option(

@@ -30,8 +30,6 @@ from asrkit.text.tokenizers import UnitOptions
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     decode_dir: Path = positional("The directory that holds the jobs' results.")
     nlsyms: Path | None = option(None, "Symbols not to score, such as <noise>, one a line.")
 
@@ -45,14 +43,14 @@ OUTPUTS: Outputs = {"decode_dir": decode_directory}
 INPUTS: Inputs = {"decode_dir": _results}
 
 
-def step(settings: Settings, ledger: Ledger) -> Step:
+def step(settings: Settings, ledger: Ledger) -> Step | None:
     """The scores are of what the jobs decoded with, so those must be as they were."""
     options = settings.get(Arguments)
     results = sorted(options.decode_dir.glob("data.*.json"))
     if not (record := ledger.record_of(results[0]) if results else None):
-        return Step([], [])
+        return None
     sources = [*record.sources, *(Source("result", path) for path in results)]
-    return Step([options.decode_dir / SCORE_FILE], sources, record.settings)
+    return Step(sources=sources, settings=record.settings)
 
 
 def run(settings: Settings) -> None:

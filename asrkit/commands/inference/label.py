@@ -51,8 +51,6 @@ class LabelOptions:
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     data_dir: Path = positional("The data directory of the untranscribed speech.")
     out_dir: Path = positional("The directory to write. Any earlier tables go to its .backup.")
 

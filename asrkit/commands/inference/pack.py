@@ -40,8 +40,6 @@ logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     out_dir: Path = positional("The directory to write. An earlier pack there is replaced.")
     scores: tuple[Path, ...] = option(
         (), "Directories of `asrkit decode --audio`, whose scores are kept in the pack."
@@ -64,7 +62,7 @@ def step(settings: Settings, ledger: Ledger) -> Step:
     arguments = settings.get(Arguments)
     scores = [Source("scores", directory / SCORE_FILE) for directory in arguments.scores]
     ledger.require_fresh([*sources_of_model(settings), *scores])
-    return Step([arguments.out_dir.resolve()], [])
+    return Step(outputs=[arguments.out_dir.resolve()])
 
 
 def run(settings: Settings) -> None:

@@ -5,18 +5,17 @@ import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from asrkit.commands.agreement import config_sources, model_sources
-from asrkit.commands.steps import Step, given_files
+from asrkit.commands.steps import Step, config_sources, given_files, model_sources
 from asrkit.config import Settings, to_dict
 from asrkit.inference.model_files import kind_of
 from asrkit.inference.options import CheckpointOptions, LmFiles, ModelOptions
 from asrkit.inference.training_record import TrainingRecord
-from asrkit.provenance.differences import differences
 from asrkit.provenance.digests import differ
 from asrkit.provenance.file_digests import of_words
 from asrkit.provenance.ledger import (
     Ledger,
     current_stage,
+    differences,
     how_to_remake,
     record_output,
     refuse,

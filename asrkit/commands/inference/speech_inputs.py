@@ -15,12 +15,11 @@ from asrkit.audio.recording import Recording
 from asrkit.audio.shortfalls import warn_of_shortfalls
 from asrkit.audio.tracks import TrackChoice
 from asrkit.audio.waveforms import resample_blocks
+from asrkit.commands.inputs import is_manifest
 from asrkit.errors import UserError
 from asrkit.formats.datadir import DataDir
 from asrkit.importing.folder_contents import recordings_in
 from asrkit.importing.sources import SourceReader
-
-_MANIFESTS = (".csv", ".tsv", ".jsonl", ".json", ".gz", ".parquet")
 
 
 @dataclass(frozen=True)
@@ -34,10 +33,6 @@ class SpeechInput:
     recording: Path | None = None  # of an utterance, unless a command gives its audio
 
     def __str__(self) -> str:
-        return self.name
-
-    @property
-    def label(self) -> str:  # TEMPORARY
         return self.name
 
     @property
@@ -60,7 +55,7 @@ def speech_inputs(
                 "- is the standard input, and that is a terminal", cure="Pipe audio in."
             )
         return [whole(Path("/dev/stdin"), "-", Path("stdin"))], []
-    if (path / "wav.scp").exists() or (path.suffix.lower() in _MANIFESTS and path.is_file()):
+    if (path / "wav.scp").exists() or is_manifest(path):
         imported = reader.read(path)
         data, problems = choose_tracks(imported.data, track)
         return list(utterance_inputs(data, reader.channel)), imported.problems + problems

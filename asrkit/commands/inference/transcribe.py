@@ -23,8 +23,6 @@ from asrkit.search.options import DecodeOptions
 
 @dataclass(frozen=True)
 class Arguments:
-    """Arguments"""
-
     audio: tuple[Path, ...] = positional(
         "Audio files, folders of them, manifests, data directories, or - for the standard input."
     )

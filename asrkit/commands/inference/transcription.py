@@ -13,7 +13,7 @@ from asrkit.audio.tracks import TrackChoice
 from asrkit.commands.inference.speech_inputs import SpeechInput, speech_inputs
 from asrkit.config import option
 from asrkit.errors import UserError, some
-from asrkit.files import expect_outputs, write_text
+from asrkit.files import current_guard, write_text
 from asrkit.formats.transcripts import FORMATS
 from asrkit.importing.annotations import AnnotationOptions
 from asrkit.importing.manifests import ManifestOptions
@@ -80,7 +80,7 @@ def transcribe_all(
         origins = (_origin(*each, Path(for_parquet)) for each in zip(inputs, sources, strict=True))
         files = zip(map(output.file_of, inputs), origins, strict=True)
         try:
-            expect_outputs({file: origin for file, origin in files if file})
+            current_guard().expect({file: origin for file, origin in files if file})
         except WouldLose as error:  # so a corrected transcript holds up no new recording
             if not (inputs := [each for each in inputs if output.file_of(each) not in error.paths]):
                 raise

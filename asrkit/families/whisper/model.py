@@ -2,9 +2,10 @@
 
 import logging
 from dataclasses import dataclass, replace
+from typing import NoReturn
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from asrkit.data.batch import SpeechBatch
 from asrkit.errors import UserError
@@ -105,5 +106,5 @@ class WhisperModel(AsrModel):
         for part in (self.encoder.layers, self.encoder.layer_norm, self.decoder):
             part.bfloat16()
 
-    def exportable(self) -> nn.Module:
+    def exportable(self) -> NoReturn:
         raise UserError("Whisper has no CTC head to export", cure="Give --format transformers.")

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.errors import UserError
+from asrkit.families.interface import WithHead
 from asrkit.features.fbank import FbankOptions
 from asrkit.inference.front_ends import FromOtherFilterbanks, WithFrontEnd
 from asrkit.inference.model import LoadedModel
@@ -41,12 +42,12 @@ class Graphs:
     def files(self) -> dict[str, bytes]:
         """By the names of sherpa-onnx's own options for them."""
         network = self.model.network
-        if not (parts := network.transducer_parts()):
-            head = network.exportable().get_submodule("ctc")
+        if not (transducer := network.transducer):
+            head = network.exportable().head
             return {
                 "model": self._streaming_ctc(head) if self.is_streaming else self._offline(head)
             }
-        predictor, joint = parts
+        predictor, joint = transducer.predictor, transducer.joint
         if not isinstance(predictor, StatelessPredictor):
             cause = "sherpa-onnx cannot run a recurrent predictor"
             raise UserError(cause, cure="Train the transducer with dtype: stateless.")
@@ -70,11 +71,11 @@ class Graphs:
 
     def _offline(self, head: nn.Module) -> bytes:
         """As a zipformer_ctc, or as a transducer's encoder."""
-        network = WithFrontEnd(self.front_end(), _Whole(self._encoder, head))
+        network = WithFrontEnd(self.front_end(), WithHead(self._encoder, head))
         example = torch.zeros(_TRACED_ROWS, 200, FBANK.num_mel_bins), torch.tensor([200, 130])
         inputs = {"x": _ROWS_AND_TIME, "x_lens": _ROWS}
         outputs = {"out": {0: "N", 1: "steps"}, "out_lens": _ROWS}
-        is_ctc = not self.model.network.transducer_parts()
+        is_ctc = not self.model.network.transducer
         metadata = {"model_type": "zipformer2_ctc" if is_ctc else "conformer"}
         return traced(network, example, inputs, outputs, metadata, self.int8)
 
@@ -135,16 +136,6 @@ class Graphs:
 
     def _state_size(self) -> int:
         return sum(part.numel() for part in self._encoder.initial_state()) + 1  # never 0
-
-
-class _Whole(nn.Module):
-    def __init__(self, encoder: Encoder, head: nn.Module) -> None:
-        super().__init__()
-        self.encoder, self.head = encoder, head
-
-    def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        encoded = self.encoder(features, lengths)
-        return self.head(encoded.frames), encoded.lengths
 
 
 class _Step(nn.Module):
