@@ -1,6 +1,7 @@
 """An experiment that a release began is finished today as that release would have finished it."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -28,6 +29,8 @@ def experiments(toy, tones, trained, synthesisers, tmp_path):
         shutil.copytree(made / "", tmp_path / f"input{n}", ignore=shutil.ignore_patterns(".*"))
         for n, made in enumerate((tones, trained, synthesisers))
     )
+    for path in tmp_path.glob("input*/*/model.json"):  # in the version that every release reads
+        path.write_text(re.sub(r'("asrkit_format": )\d+', r"\g<1>1", path.read_text()))
     save_pretrained(tmp_path / "hub")
     untranscribed = {"unlabeled_json": toy / "dev.json", "collapse_ratio": 0}
     seed = {"init": trained / "asr" / "model.loss.best"}
