@@ -17,9 +17,9 @@ LABELS = ("text", "utt2spk")
 class Step:
     """What a command's `Recorded` outputs are made from."""
 
-    outputs: Sequence[Path] | None = None  # in place of those
     sources: Sequence[Source] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)
+    outputs: Sequence[Path] | None = None  # in place of those, as for a folder that is claimed
 
 
 def given_files(**paths: Path | None) -> list[Source]:

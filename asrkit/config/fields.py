@@ -142,7 +142,7 @@ def _declared(options: type, field: dataclasses.Field[Any]) -> Mapping[str, Any]
     """Find an option's help and limits, which a subclass that only sets its default inherits."""
     bases = (getattr(base, "__dataclass_fields__", {}) for base in options.__mro__)
     declarations = (base[field.name].metadata for base in bases if field.name in base)
-    return field.metadata or next(filter(None, declarations), {})
+    return field.metadata or next(filter(None, declarations), field.metadata)
 
 
 def names_in(classes: Iterable[type]) -> set[str]:

@@ -24,7 +24,7 @@ OUTPUTS: Outputs = {"cmvn_ark": one_file}
 
 
 def step(settings: Settings, ledger: Ledger) -> Step:
-    return Step(sources=[Source("feats_scp", settings.get(Arguments).feats_scp, "scp")])
+    return Step([Source("feats_scp", settings.get(Arguments).feats_scp, "scp")])
 
 
 def run(settings: Settings) -> None:

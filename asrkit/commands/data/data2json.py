@@ -81,7 +81,7 @@ def step(settings: Settings, ledger: Ledger) -> Step:
     labels += given_files(dict=options.dict, nlsyms=units.nlsyms, bpemodel=units.bpemodel)
     kept = {} if options.sound else ledger.settings_of(features)
     kept |= {source.role: ledger.digest(source) for source in given_files(bpemodel=units.bpemodel)}
-    return Step(sources=[*speech, *labels], settings=kept)
+    return Step([*speech, *labels], settings=kept)
 
 
 def run(settings: Settings) -> None:

@@ -63,7 +63,7 @@ def step(settings: Settings, ledger: Ledger) -> Step | None:
     source = options.source
     if current_stage() is None or source.resolve() == options.data_dir.resolve():
         return None
-    return Step(sources=_sources_of(source))
+    return Step(_sources_of(source))
 
 
 def run(settings: Settings) -> None:

@@ -64,7 +64,7 @@ OUTPUTS: Outputs = {"out_root": _sets}
 def step(settings: Settings, ledger: Ledger) -> Step | None:
     if current_stage() is None:
         return None
-    return Step(sources=labelled_audio_sources(settings.get(Arguments).data_dir))
+    return Step(labelled_audio_sources(settings.get(Arguments).data_dir))
 
 
 def run(settings: Settings) -> None:

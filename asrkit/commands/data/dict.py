@@ -43,7 +43,7 @@ OUTPUTS: Outputs = {"dict": one_file, "bpemodel": _subword_model}
 
 def step(settings: Settings, ledger: Ledger) -> Step:
     options, units = settings.get(Arguments), settings.get(UnitOptions)
-    return Step(sources=given_files(text=options.text, nlsyms=units.nlsyms))
+    return Step(given_files(text=options.text, nlsyms=units.nlsyms))
 
 
 def run(settings: Settings) -> None:

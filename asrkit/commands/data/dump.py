@@ -50,7 +50,7 @@ def step(settings: Settings, ledger: Ledger) -> Step:
     statistics = Source("cmvn", options.cmvn_ark)
     normalised = {"cmvn": ledger.digest(statistics), "do_delta": options.do_delta}
     return Step(
-        sources=[Source("feats_scp", options.feats_scp, "scp"), statistics],
+        [Source("feats_scp", options.feats_scp, "scp"), statistics],
         settings=ledger.settings_of(options.feats_scp) | normalised,
     )
 

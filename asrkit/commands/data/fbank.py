@@ -82,7 +82,7 @@ def step(settings: Settings, ledger: Ledger) -> Step:
     options = settings.get(Arguments)
     read = audio_sources if options.speeds == (1,) else labelled_audio_sources
     sources = [*read(options.data_dir), *config_sources(settings)]
-    return Step(sources=sources, settings=to_dict(settings.get(FbankOptions)))
+    return Step(sources, settings=to_dict(settings.get(FbankOptions)))
 
 
 def run(settings: Settings) -> None:

@@ -57,7 +57,7 @@ OUTPUTS: Outputs = {"out_dir": data_directory}
 def step(settings: Settings, ledger: Ledger) -> Step:
     text, takes = settings.get(Arguments).text, settings.get(TakeOptions)
     files = given_files(text=text, carriers=takes.carriers, respellings=takes.respellings)
-    return Step(sources=files)
+    return Step(files)
 
 
 def run(settings: Settings) -> None:

@@ -33,7 +33,7 @@ def step(settings: Settings, ledger: Ledger) -> Step:
     options, units = settings.get(Arguments), settings.get(UnitOptions)
     like = table_sources(options.normalize_like, "normalization") if options.normalize_like else []
     unit_files = given_files(nlsyms=units.nlsyms, bpemodel=units.bpemodel)
-    return Step(sources=[Source("text", options.text), *like, *unit_files])
+    return Step([Source("text", options.text), *like, *unit_files])
 
 
 def run(settings: Settings) -> None:

@@ -106,7 +106,7 @@ def step(settings: Settings, ledger: Ledger) -> Step:
     models = model_sources("model", options.model)
     if options.vocoder:
         models += model_sources("vocoder", options.vocoder)
-    return Step(sources=models + said)
+    return Step(models + said)
 
 
 @yielding_when_busy()

@@ -45,7 +45,7 @@ OUTPUTS: Outputs = {"out_dir": _tables_and_audio}
 def step(settings: Settings, ledger: Ledger) -> Step:
     options = settings.get(Arguments)
     data = labelled_audio_sources(options.data_dir)
-    return Step(sources=[*data, *model_sources("model", options.model)])
+    return Step([*data, *model_sources("model", options.model)])
 
 
 @yielding_when_busy()

@@ -48,7 +48,7 @@ OUTPUTS: Outputs = {"out": one_file}
 def step(settings: Settings, ledger: Ledger) -> Step:
     options = settings.get(Arguments)
     directories = {path if path.is_dir() else path.parent for path in options.snapshots}
-    return Step(sources=[training_source("snapshots", d) for d in directories])
+    return Step([training_source("snapshots", d) for d in directories])
 
 
 def run(settings: Settings) -> None:

@@ -33,7 +33,7 @@ TO_SAVE_MEMORY = "Lower --order, or estimate the model with KenLM's lmplz, which
 
 def step(settings: Settings, ledger: Ledger) -> Step:
     options = settings.get(Arguments)
-    return Step(sources=[Source("text", options.text)], settings={"order": options.order})
+    return Step([Source("text", options.text)], settings={"order": options.order})
 
 
 def run(settings: Settings) -> None:
