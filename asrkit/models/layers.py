@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from asrkit.config import option
 from asrkit.models.linear import Linear
+from asrkit.models.options import dropout_option
 
 # What a network remembers of the tokens so far: two tensors for each layer, rows first.
 Cache = list[tuple[Tensor, Tensor]]
@@ -91,11 +91,8 @@ def along_time(conv: nn.Conv1d, x: Tensor) -> Tensor:
 class DropoutOptions:
     """Dropout"""
 
-    dropout_rate: float = option(
-        0.0,
-        "Dropout rate throughout the model, but for an RNN decoder, which has its own.",
-        at_least=0,
-        at_most=0.99,
+    dropout_rate: float = dropout_option(
+        0.0, "Dropout rate throughout the model, but for an RNN decoder, which has its own."
     )
 
 

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
-from asrkit.config.limits import MAX_HEADS, MAX_LAYERS, MAX_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.encoders.input_layers import LinearInput
 from asrkit.models.layers import (
@@ -19,6 +18,7 @@ from asrkit.models.layers import (
     recurrent_precision,
     with_positions,
 )
+from asrkit.models.options import dropout_option, heads_option, layers_option, width_option
 from asrkit.models.transformer import TransformerLayer, cached_length
 
 _FAMILIES = {
@@ -41,40 +41,25 @@ class LmOptions:
         "RNN; default starts from smaller weights, and takes its loss for each sentence.",
     )
     type: Literal["lstm", "gru"] = option("lstm", "The RNN language model's cell.")
-    layer: int | None = option(
-        None,
-        "Layers in the language model: 2 if not given, or 4 for the Transformer.",
-        at_least=1,
-        at_most=MAX_LAYERS,
+    layer: int | None = layers_option(
+        None, "Layers in the language model: 2 if not given, or 4 for the Transformer."
     )
-    unit: int | None = option(
-        None,
-        "The RNN's width (650), or the Transformer's feed-forward width (1024).",
-        at_least=1,
-        at_most=MAX_WIDTH,
+    unit: int | None = width_option(
+        None, "The RNN's width (650), or the Transformer's feed-forward width (1024)."
     )
-    embed_unit: int | None = option(
-        None,
-        "Width of the token embedding: unit if not given, or 128 for the Transformer.",
-        at_least=1,
-        at_most=MAX_WIDTH,
+    embed_unit: int | None = width_option(
+        None, "Width of the token embedding: unit if not given, or 128 for the Transformer."
     )
-    dropout_rate: float = option(
-        0.5, "Dropout rate in the language model.", aliases=("dropout",), at_least=0, at_most=0.99
+    dropout_rate: float = dropout_option(
+        0.5, "Dropout rate in the language model.", aliases=("dropout",)
     )
-    emb_dropout_rate: float = option(
-        0.0, "A further dropout rate on the token embedding.", at_least=0, at_most=0.99
-    )
+    emb_dropout_rate: float = dropout_option(0.0, "A further dropout rate on the token embedding.")
     tie_weights: bool = option(False, "The output layer shares the embedding's weights.")
-    att_dropout_rate: float = option(
-        0.0, "Dropout rate of the Transformer's attention weights.", at_least=0, at_most=0.99
+    att_dropout_rate: float = dropout_option(
+        0.0, "Dropout rate of the Transformer's attention weights."
     )
-    att_unit: int = option(
-        256, "Width of the Transformer language model.", at_least=2, at_most=MAX_WIDTH
-    )
-    head: int = option(
-        2, "Attention heads in each of the Transformer's layers.", at_least=1, at_most=MAX_HEADS
-    )
+    att_unit: int = width_option(256, "Width of the Transformer language model.", at_least=2)
+    head: int = heads_option(2, "Attention heads in each of the Transformer's layers.")
     pos_enc: Literal["sinusoidal", "none"] = option(
         "sinusoidal", "The Transformer's positional encoding."
     )

@@ -10,9 +10,10 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
 
 from asrkit.config import option
-from asrkit.config.limits import MAX_KERNEL, MAX_LAYERS, MAX_WIDTH
+from asrkit.config.limits import MAX_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.layers import Cache, Dropout
+from asrkit.models.options import dropout_option, kernel_option, layers_option, width_option
 from asrkit.models.padding import Encoded
 
 _SHARPENING = 2.0  # ESPnet1 multiplies every attention's energies by this
@@ -23,27 +24,20 @@ class RnnDecoderOptions:
     """The RNN decoder"""
 
     dtype: Literal["lstm", "gru"] = option("lstm", "The RNN decoder's cell.")
-    dlayers: int = option(1, "Layers in the RNN decoder.", at_least=1, at_most=MAX_LAYERS)
-    dunits: int = option(
-        320, "Cells in each layer of the RNN decoder.", at_least=1, at_most=MAX_WIDTH
-    )
+    dlayers: int = layers_option(1, "Layers in the RNN decoder.")
+    dunits: int = width_option(320, "Cells in each layer of the RNN decoder.")
     atype: Literal["dot", "add", "location"] = option("dot", "The RNN decoder's attention.")
-    adim: int = option(320, "Width of the RNN decoder's attention.", at_least=2, at_most=MAX_WIDTH)
+    adim: int = width_option(320, "Width of the RNN decoder's attention.", at_least=2)
     aconv_chans: int = option(
         10, "Convolution filters of location-aware attention.", at_most=MAX_WIDTH
     )
-    aconv_filts: int = option(
-        100,
-        "Frames that location-aware attention's filters reach to either side.",
-        at_least=0,
-        at_most=MAX_KERNEL,
+    aconv_filts: int = kernel_option(
+        100, "Frames that location-aware attention's filters reach to either side.", at_least=0
     )
     context_residual: bool = option(
         False, "Also feed the attention's context vector to the decoder's output layer."
     )
-    dropout_rate_decoder: float = option(
-        0.0, "Dropout rate in the RNN decoder.", at_least=0, at_most=0.99
-    )
+    dropout_rate_decoder: float = dropout_option(0.0, "Dropout rate in the RNN decoder.")
     sampling_probability: float = option(
         0.0,
         "Scheduled sampling: the probability that the decoder is fed its own last prediction.",

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
-from asrkit.config.limits import MAX_LAYERS, MAX_WIDTH
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.layers import ACTIVATIONS, Dropout, at_least_float32, recurrent_precision
+from asrkit.models.options import dropout_option, layers_option, width_option
 
 PredictorState = list[Tensor]  # each with its rows first
 _BLANKS_FOR_A_TOKEN = 8
@@ -26,18 +26,14 @@ class PredictorOptions:
     context_size: int = option(
         2, "Tokens that the stateless predictor sees.", at_least=1, at_most=100
     )
-    dlayers: int = option(1, "Layers of a recurrent predictor.", at_least=1, at_most=MAX_LAYERS)
-    dunits: int = option(320, "Width of the predictor.", at_least=1, at_most=MAX_WIDTH)
-    dec_embed_dim: int = option(
-        320, "Width of the predictor's token embeddings.", at_least=1, at_most=MAX_WIDTH
+    dlayers: int = layers_option(1, "Layers of a recurrent predictor.")
+    dunits: int = width_option(320, "Width of the predictor.")
+    dec_embed_dim: int = width_option(320, "Width of the predictor's token embeddings.")
+    dropout_rate_decoder: float = dropout_option(0.0, "Dropout rate after the predictor's layers.")
+    dropout_rate_embed_decoder: float = dropout_option(
+        0.0, "Dropout rate of the predictor's embeddings."
     )
-    dropout_rate_decoder: float = option(
-        0.0, "Dropout rate after the predictor's layers.", at_least=0, at_most=0.99
-    )
-    dropout_rate_embed_decoder: float = option(
-        0.0, "Dropout rate of the predictor's embeddings.", at_least=0, at_most=0.99
-    )
-    joint_dim: int = option(320, "Width of the joint network.", at_least=1, at_most=MAX_WIDTH)
+    joint_dim: int = width_option(320, "Width of the joint network.")
     joint_activation_type: Literal["tanh", "relu", "swish"] = option(
         "tanh", "The joint network's activation function."
     )

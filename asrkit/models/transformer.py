@@ -7,7 +7,6 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
-from asrkit.config.limits import MAX_HEADS, MAX_LAYERS, MAX_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.attention import Attention, KeysValues, causal_mask
 from asrkit.models.layers import (
@@ -21,6 +20,7 @@ from asrkit.models.layers import (
     layer_norm,
     with_positions,
 )
+from asrkit.models.options import dropout_option, heads_option, layers_option, width_option
 from asrkit.models.padding import Encoded, Padding
 
 
@@ -28,12 +28,9 @@ from asrkit.models.padding import Encoded, Padding
 class LayerOptions(DropoutOptions):
     """Attention layers, in the encoder and the decoder"""
 
-    aheads: int = option(4, "Attention heads in each layer.", at_least=1, at_most=MAX_HEADS)
-    transformer_attn_dropout_rate: float | None = option(
-        None,
-        "Dropout rate of the attention weights; dropout-rate if not given.",
-        at_least=0,
-        at_most=0.99,
+    aheads: int = heads_option(4, "Attention heads in each layer.")
+    transformer_attn_dropout_rate: float | None = dropout_option(
+        None, "Dropout rate of the attention weights; dropout-rate if not given."
     )
     transformer_init: Literal[
         "pytorch",
@@ -118,12 +115,10 @@ class TransformerDecoder(nn.Module):
     class Options(LayerOptions):
         """The Transformer decoder"""
 
-        dlayers: int = option(
-            1, "Layers in the decoder; 0 only with mtlalpha 1.", at_least=0, at_most=MAX_LAYERS
+        dlayers: int = layers_option(
+            1, "Layers in the decoder; 0 only with mtlalpha 1.", at_least=0
         )
-        dunits: int = option(
-            320, "Width of the decoder's feed-forward blocks.", at_least=1, at_most=MAX_WIDTH
-        )
+        dunits: int = width_option(320, "Width of the decoder's feed-forward blocks.")
 
     def __init__(self, vocabulary_size: int, width: int, options: Options) -> None:
         super().__init__()

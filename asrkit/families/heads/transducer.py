@@ -12,6 +12,7 @@ from asrkit.data.batch import SpeechBatch, TextBatch
 from asrkit.errors import UserError
 from asrkit.families.heads.interface import Head, LossSetup, Measured, Outputs, token_errors
 from asrkit.formats.vocabulary import Vocabulary
+from asrkit.models.options import dropout_option
 from asrkit.models.padding import Encoded
 from asrkit.models.transducer import (
     JointNetwork,
@@ -41,8 +42,8 @@ class TransducerOptions(PredictorOptions):
     ctc_loss_weight: float = option(
         0.5, "Weight of the CTC branch's loss, with use-ctc-loss.", at_least=0, at_most=1
     )
-    ctc_loss_dropout_rate: float = option(
-        0.0, "Dropout rate before the transducer's CTC branch.", at_least=0, at_most=0.99
+    ctc_loss_dropout_rate: float = dropout_option(
+        0.0, "Dropout rate before the transducer's CTC branch."
     )
     fastemit_lambda: float = option(
         0.0, "FastEmit: how much more tokens are rewarded than blanks, for less delay.", at_least=0

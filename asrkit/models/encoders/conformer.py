@@ -27,6 +27,7 @@ from asrkit.models.layers import (
     layer_norm,
 )
 from asrkit.models.linear import linear
+from asrkit.models.options import kernel_option
 from asrkit.models.packing import Packing
 from asrkit.models.padding import Encoded, Padding
 
@@ -115,11 +116,8 @@ class ConformerEncoder(TransformerEncoder):
             False, "Give each layer a half-step feed-forward block at either end."
         )
         use_cnn_module: bool = option(False, "Give each layer a convolution module.")
-        cnn_module_kernel: int = option(
-            31,
-            "Kernel size of the convolution module, an odd number.",
-            at_least=1,
-            at_most=MAX_KERNEL,
+        cnn_module_kernel: int = kernel_option(
+            31, "Kernel size of the convolution module, an odd number."
         )
         cnn_module_norm: Literal["batch", "layer"] = option(
             "batch",
@@ -138,11 +136,8 @@ class ConformerEncoder(TransformerEncoder):
             at_least=0,
             at_most=MAX_KERNEL,
         )
-        left_context: int = option(
-            64,
-            "Output frames before its chunk that self-attention sees.",
-            at_least=0,
-            at_most=MAX_KERNEL,
+        left_context: int = kernel_option(
+            64, "Output frames before its chunk that self-attention sees.", at_least=0
         )
 
         def __post_init__(self) -> None:

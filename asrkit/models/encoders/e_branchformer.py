@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
-from asrkit.config.limits import MAX_KERNEL, MAX_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.encoders.transformer import TransformerEncoder
 from asrkit.models.layers import Dropout, FeedForward, LayerShape, along_time, layer_norm
+from asrkit.models.options import kernel_option, width_option
 from asrkit.models.padding import Padding
 
 
@@ -20,23 +20,14 @@ class EBranchformerEncoder(TransformerEncoder):
     class Options(TransformerEncoder.Options):
         """The E-Branchformer encoder"""
 
-        cgmlp_linear_units: int = option(
-            2048,
-            "Width of the convolutional gating MLP (cgMLP), an even number.",
-            at_least=2,
-            at_most=MAX_WIDTH,
+        cgmlp_linear_units: int = width_option(
+            2048, "Width of the convolutional gating MLP (cgMLP), an even number.", at_least=2
         )
-        cgmlp_conv_kernel: int = option(
-            31,
-            "Kernel size of the cgMLP's convolution, an odd number.",
-            at_least=1,
-            at_most=MAX_KERNEL,
+        cgmlp_conv_kernel: int = kernel_option(
+            31, "Kernel size of the cgMLP's convolution, an odd number."
         )
-        merge_conv_kernel: int = option(
-            31,
-            "Kernel size of the convolution that merges the branches, odd too.",
-            at_least=1,
-            at_most=MAX_KERNEL,
+        merge_conv_kernel: int = kernel_option(
+            31, "Kernel size of the convolution that merges the branches, odd too."
         )
         macaron_ffn: bool = option(
             True, "Half-step feed-forward blocks at both ends of a layer, not one at its end."

@@ -9,10 +9,10 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from asrkit.config import option
-from asrkit.config.limits import MAX_LAYERS, MAX_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.encoders.interface import Encoder
 from asrkit.models.layers import Dropout, DropoutOptions, recurrent_precision
+from asrkit.models.options import layers_option, width_option
 from asrkit.models.padding import Encoded, Padding
 
 
@@ -25,13 +25,9 @@ class RnnEncoderOptions(DropoutOptions):
         "The RNN encoder's type: lstm or gru, with b before it for bidirectional, vgg before that "
         "for convolutions that subsample by 4, and p after it for a projection in each layer.",
     )
-    elayers: int = option(4, "Layers in the RNN encoder.", at_least=1, at_most=MAX_LAYERS)
-    eunits: int = option(
-        300, "Cells in each layer and direction of the RNN encoder.", at_least=1, at_most=MAX_WIDTH
-    )
-    eprojs: int = option(
-        320, "Width of the RNN encoder's projections and output.", at_least=1, at_most=MAX_WIDTH
-    )
+    elayers: int = layers_option(4, "Layers in the RNN encoder.")
+    eunits: int = width_option(300, "Cells in each layer and direction of the RNN encoder.")
+    eprojs: int = width_option(320, "Width of the RNN encoder's projections and output.")
     subsample: str = option(
         "1",
         "Subsampling factors at the RNN encoder's input and after each layer, as in 1_2_2_1_1. "

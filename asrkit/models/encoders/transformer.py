@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from asrkit.config import option
-from asrkit.config.limits import MAX_LAYERS, MAX_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.attention import (
     Attention,
@@ -20,6 +19,7 @@ from asrkit.models.attention import (
 from asrkit.models.encoders.input_layers import ConvSubsampling, LinearInput
 from asrkit.models.encoders.interface import Encoder, Posteriors
 from asrkit.models.layers import Dropout, Residual, layer_norm, with_positions
+from asrkit.models.options import layers_option, width_option
 from asrkit.models.padding import Encoded, Padding
 from asrkit.models.transformer import LayerOptions, TransformerLayer
 
@@ -33,21 +33,15 @@ class TransformerEncoder(Encoder):
     class Options(LayerOptions):
         """The Transformer encoder, and those built on it"""
 
-        adim: int = option(
-            320, "Width of the encoder and the decoder.", at_least=2, at_most=MAX_WIDTH
-        )
-        elayers: int = option(4, "Layers in the encoder.", at_least=1, at_most=MAX_LAYERS)
-        eunits: int = option(
-            300, "Width of the encoder's feed-forward blocks.", at_least=1, at_most=MAX_WIDTH
-        )
+        adim: int = width_option(320, "Width of the encoder and the decoder.", at_least=2)
+        elayers: int = layers_option(4, "Layers in the encoder.")
+        eunits: int = width_option(300, "Width of the encoder's feed-forward blocks.")
         transformer_input_layer: Literal["conv2d", "conv2d6", "conv2d8", "linear"] = option(
             "conv2d", "The encoder's input layer, which subsamples by 4, 6, 8 or not at all."
         )
-        frontend_channels: int | None = option(
+        frontend_channels: int | None = width_option(
             None,
             "Channels of the convolutional input layer; adim if not given. Fewer are far cheaper.",
-            at_least=1,
-            at_most=MAX_WIDTH,
         )
         transformer_encoder_pos_enc_layer_type: Literal["abs_pos", "rel_pos", "rotary"] = option(
             "abs_pos",

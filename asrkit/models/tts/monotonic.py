@@ -15,9 +15,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from asrkit.config import option
-from asrkit.config.limits import MAX_LAYERS, MAX_WIDTH
 from asrkit.features.transforms import cosine_basis
 from asrkit.models.layers import Dropout, at_least_float32
+from asrkit.models.options import dropout_option, layers_option, width_option
 from asrkit.models.padding import Padding
 from asrkit.models.tts.interface import Synthesis, SynthesisOptions, Tts, TtsInput
 
@@ -36,11 +36,10 @@ class MonotonicOptions:
         at_most=100,
     )
     pause_after_token: bool = option(False, "Follow each token by a pause, as suits word units.")
-    context_layers: int = option(
+    context_layers: int = layers_option(
         2,
         "Convolutional layers by which neighbouring tokens affect each other's states.",
         at_least=0,
-        at_most=MAX_LAYERS,
     )
     observes: Literal["cepstra", "states"] = option(
         "cepstra",
@@ -48,11 +47,9 @@ class MonotonicOptions:
         "they are. Those serve the cycle's reward alone.",
     )
     n_ceps: int = option(14, "How many cepstral coefficients the states model.", at_least=1)
-    state_dim: int = option(
-        128, "Width of the network that predicts the states.", at_least=1, at_most=MAX_WIDTH
-    )
+    state_dim: int = width_option(128, "Width of the network that predicts the states.")
     reduction_factor: int = option(2, "Frames in each step of the HMM.", at_least=1, at_most=100)
-    dropout_rate: float = option(0.1, "Dropout rate in the TTS.", at_least=0, at_most=0.99)
+    dropout_rate: float = dropout_option(0.1, "Dropout rate in the TTS.")
 
 
 class _States(NamedTuple):

@@ -14,9 +14,9 @@ from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from asrkit.config import option
-from asrkit.config.limits import MAX_KERNEL, MAX_LAYERS, MAX_WIDTH
 from asrkit.errors import UserError
 from asrkit.models.layers import Dropout, at_least_float32, recurrent_precision
+from asrkit.models.options import dropout_option, kernel_option, layers_option, width_option
 from asrkit.models.padding import Padding
 from asrkit.models.tts.interface import Synthesis, SynthesisOptions, Tts, TtsInput
 
@@ -25,59 +25,32 @@ from asrkit.models.tts.interface import Synthesis, SynthesisOptions, Tts, TtsInp
 class Tacotron2Options:
     """Tacotron 2"""
 
-    embed_dim: int = option(512, "Width of the tokens' embedding.", at_least=1, at_most=MAX_WIDTH)
-    econv_layers: int = option(
-        3, "Convolutional layers in the text encoder.", at_least=0, at_most=MAX_LAYERS
+    embed_dim: int = width_option(512, "Width of the tokens' embedding.")
+    econv_layers: int = layers_option(3, "Convolutional layers in the text encoder.", at_least=0)
+    econv_chans: int = width_option(512, "Channels of the text encoder's convolutions.")
+    econv_filts: int = kernel_option(5, "Kernel size of the text encoder's convolutions.")
+    eunits: int = width_option(
+        512, "Width of the text encoder's BLSTM, both directions together.", at_least=2
     )
-    econv_chans: int = option(
-        512, "Channels of the text encoder's convolutions.", at_least=1, at_most=MAX_WIDTH
+    dlayers: int = layers_option(2, "LSTM layers in the decoder.")
+    dunits: int = width_option(1024, "Width of the decoder's LSTM layers.")
+    prenet_layers: int = layers_option(2, "Layers in the pre-net.")
+    prenet_units: int = width_option(256, "Width of the pre-net's layers.")
+    prenet_dropout_rate: float = dropout_option(
+        0.5, "Dropout rate in the pre-net, which stays on in synthesis."
     )
-    econv_filts: int = option(
-        5, "Kernel size of the text encoder's convolutions.", at_least=1, at_most=MAX_KERNEL
-    )
-    eunits: int = option(
-        512,
-        "Width of the text encoder's BLSTM, both directions together.",
-        at_least=2,
-        at_most=MAX_WIDTH,
-    )
-    dlayers: int = option(2, "LSTM layers in the decoder.", at_least=1, at_most=MAX_LAYERS)
-    dunits: int = option(1024, "Width of the decoder's LSTM layers.", at_least=1, at_most=MAX_WIDTH)
-    prenet_layers: int = option(2, "Layers in the pre-net.", at_least=1, at_most=MAX_LAYERS)
-    prenet_units: int = option(256, "Width of the pre-net's layers.", at_least=1, at_most=MAX_WIDTH)
-    prenet_dropout_rate: float = option(
-        0.5, "Dropout rate in the pre-net, which stays on in synthesis.", at_least=0, at_most=0.99
-    )
-    postnet_layers: int = option(
-        5, "Convolutional layers in the post-net.", at_least=1, at_most=MAX_LAYERS
-    )
-    postnet_chans: int = option(
-        512, "Channels of the post-net's convolutions.", at_least=1, at_most=MAX_WIDTH
-    )
-    postnet_filts: int = option(
-        5, "Kernel size of the post-net's convolutions.", at_least=1, at_most=MAX_KERNEL
-    )
-    adim: int = option(
-        128, "Width of the location-sensitive attention.", at_least=1, at_most=MAX_WIDTH
-    )
-    aconv_chans: int = option(
-        32,
-        "Convolution filters of the location-sensitive attention.",
-        at_least=1,
-        at_most=MAX_WIDTH,
-    )
-    aconv_filts: int = option(
-        15,
-        "Tokens that the attention's filters reach to either side.",
-        at_least=0,
-        at_most=MAX_KERNEL,
+    postnet_layers: int = layers_option(5, "Convolutional layers in the post-net.")
+    postnet_chans: int = width_option(512, "Channels of the post-net's convolutions.")
+    postnet_filts: int = kernel_option(5, "Kernel size of the post-net's convolutions.")
+    adim: int = width_option(128, "Width of the location-sensitive attention.")
+    aconv_chans: int = width_option(32, "Convolution filters of the location-sensitive attention.")
+    aconv_filts: int = kernel_option(
+        15, "Tokens that the attention's filters reach to either side.", at_least=0
     )
     reduction_factor: int = option(
         1, "Frames that each decoder step predicts.", at_least=1, at_most=100
     )
-    dropout_rate: float = option(
-        0.5, "Dropout rate in the convolutional layers.", at_least=0, at_most=0.99
-    )
+    dropout_rate: float = dropout_option(0.5, "Dropout rate in the convolutional layers.")
     bce_pos_weight: float = option(
         20.0, "Weight of the last step in the stop token's loss.", at_least=0
     )

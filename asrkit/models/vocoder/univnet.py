@@ -9,8 +9,8 @@ from torch.nn import functional as F
 from torch.nn.utils.parametrizations import weight_norm
 
 from asrkit.config import option
-from asrkit.config.limits import MAX_WIDTH
 from asrkit.errors import UserError
+from asrkit.models.options import width_option
 
 SLOPE = 0.2  # of every leaky ReLU
 _DILATIONS = 1, 3, 9, 27
@@ -25,12 +25,8 @@ class UnivNetOptions:
     channels: int = option(
         16, "Channels of the generator: 16 or 32 in the paper.", at_least=1, at_most=1024
     )
-    noise_dim: int = option(
-        64, "Values of noise that it is given for each frame.", at_least=1, at_most=MAX_WIDTH
-    )
-    predictor_channels: int = option(
-        64, "Channels of the networks that predict the kernels.", at_least=1, at_most=MAX_WIDTH
-    )
+    noise_dim: int = width_option(64, "Values of noise that it is given for each frame.")
+    predictor_channels: int = width_option(64, "Channels of the networks that predict the kernels.")
     upsample_rates: tuple[int, ...] = option(
         (),
         "The factor of each stage, as in 8,8,4. Their product is the frame shift in samples, which "
