@@ -264,9 +264,6 @@ class HubFamily(Family):
     def open(self, name: str) -> HubModel:
         """Load a model for recognition, without fine-tuning."""
 
-    def recognizes_untrained(self, settings: Settings) -> bool:
-        return True
-
     def portable(self, config: ModelConfig) -> ModelConfig:
         source = Path(config["pretrained_model"])
         return config | ({"pretrained_model": source.name} if source.is_absolute() else {})

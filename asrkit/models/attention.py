@@ -39,6 +39,11 @@ class Attention(nn.Module):
         """Let each frame attend to the real frames of its row."""
         return self(x, self.project(x), padding.needed_keys)
 
+    def causal(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
+        """Let each new token attend to itself and those before it, and extend the cache."""
+        seen, mask = after_past(self.project(x), past)
+        return self(x, seen, mask), seen
+
     def weights(self, x: Tensor, source: KeysValues, mask: Tensor) -> Tensor:
         """The (batch, heads, queries, keys) weights that the fused kernel does not hand out."""
         scores = self._split(self.linear_q(x)) @ source[0].mT / math.sqrt(self.head_width)
@@ -69,13 +74,21 @@ def attend(
         )
 
 
-def causal_mask(new: int, total: int, device: torch.device) -> Mask:
-    """Return the mask for the last `new` of `total` tokens. A single one needs none."""
-    if new == 1:
-        return None
-    if new == total and device.type == "cuda":
-        return "causal"
-    return torch.ones(new, total, dtype=torch.bool, device=device).tril(total - new)
+def after_past(new: KeysValues, past: KeysValues | None) -> tuple[KeysValues, Mask]:
+    """Append the new tokens' keys and values to the cache, and give their causal mask.
+
+    Padding comes after a row's tokens, so it needs no mask of its own.
+    """
+    keys, values = new
+    if past is not None:
+        keys, values = torch.cat([past[0], keys], dim=2), torch.cat([past[1], values], dim=2)
+    count, total = new[0].size(2), keys.size(2)
+    if count == 1:
+        return (keys, values), None
+    if count == total and keys.device.type == "cuda":
+        return (keys, values), "causal"
+    visible = torch.ones(count, total, dtype=torch.bool, device=keys.device).tril(total - count)
+    return (keys, values), visible
 
 
 class RotaryAttention(Attention):

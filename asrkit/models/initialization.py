@@ -1,7 +1,7 @@
 """Initial weights, and Admin's profiling pass (Liu et al. 2020)."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -54,10 +54,7 @@ def admin_profiling(stack: nn.Module, valid: Tensor) -> Iterator[None]:
 
     residuals = [module for module in stack.modules() if isinstance(module, Residual)]
     is_trained = any(r.omega is not None and (r.omega != 1).any() for r in residuals)  # --enc-init
-    hooks = [] if is_trained else [r.register_forward_pre_hook(profile) for r in residuals]
-    try:
-        with torch.no_grad():
-            yield
-    finally:
-        for hook in hooks:
-            hook.remove()
+    with torch.no_grad(), ExitStack() as hooks:
+        for residual in () if is_trained else residuals:
+            hooks.enter_context(residual.register_forward_pre_hook(profile))
+        yield

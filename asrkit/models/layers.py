@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import Generic, Literal, TypeVar, cast
+from typing import Any, Generic, Literal, TypeVar, cast
 
 import numpy as np
 import torch
@@ -124,10 +124,7 @@ class FeedForward(nn.Module):
 
 
 class Residual(nn.Module):
-    """Joins a sub-layer to its input, with the normalisation before it or after the sum.
-
-    A layer calls `residual(x, sublayer(residual.enter(x, norm)), norm)`.
-    """
+    """Joins a sub-layer to its input, with the normalisation before it or after the sum."""
 
     def __init__(self, shape: LayerShape, scale: float = 1.0) -> None:
         super().__init__()
@@ -137,7 +134,14 @@ class Residual(nn.Module):
         self.dropout = Dropout(shape.dropout)
         self.omega = nn.Parameter(torch.ones(shape.width)) if shape.admin else None
 
+    def around(
+        self, layer: Callable[..., Tensor], norm: nn.Module, x: Tensor, *rest: Any
+    ) -> Tensor:
+        """Run `layer` on `x` and any further arguments, and join the two."""
+        return self(x, layer(self.enter(x, norm), *rest), norm)
+
     def enter(self, x: Tensor, norm: nn.Module) -> Tensor:
+        """Return the sub-layer's input, for a caller that runs it and then joins it here."""
         return norm(x) if self.pre_norm else x
 
     def forward(self, x: Tensor, branch: Tensor, norm: nn.Module) -> Tensor:

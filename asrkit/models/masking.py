@@ -5,9 +5,11 @@ import math
 import torch
 from torch import Tensor
 
+_SPAN = 10  # frames, as in wav2vec 2.0's pretraining
 
-def masked_spans(rows: int, frames: int, share: float, span: int) -> Tensor:
-    """Draw a (batch, frames) mask, true on about that share of the frames. Spans may overlap."""
-    chance = -math.expm1(math.log1p(-share) / span)
-    starts = torch.rand(rows, frames + span - 1) < chance
-    return starts.unfold(1, span, 1).any(dim=2)
+
+def masked_spans(x: Tensor, share: float) -> Tensor:
+    """Draw a (batch, frames) mask of about that share of `x`'s frames. Spans may overlap."""
+    chance = -math.expm1(math.log1p(-share) / _SPAN)
+    starts = torch.rand(len(x), x.size(1) + _SPAN - 1) < chance
+    return starts.unfold(1, _SPAN, 1).any(dim=2).to(x.device, non_blocking=True)

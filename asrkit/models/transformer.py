@@ -1,5 +1,6 @@
 """Transformer layers, and the decoder made of them."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.models.attention import Attention, KeysValues, causal_mask
+from asrkit.models.attention import Attention, KeysValues
 from asrkit.models.layers import (
     Cache,
     Dropout,
@@ -78,16 +79,14 @@ class TransformerLayer(nn.Module):
         self.residual1, self.residual2 = Residual(shape), Residual(shape)
 
     def forward(self, x: Tensor, padding: Padding) -> Tensor:
-        attended = self.self_attn.within(self.residual1.enter(x, self.norm1), padding)
-        return self._feed_forward(self.residual1(x, attended, self.norm1))
+        x = self.residual1.around(self.self_attn.within, self.norm1, x, padding)
+        return self.residual2.around(self.feed_forward, self.norm2, x)
 
     def extend(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
         """Run on the next tokens, each seeing only those before it."""
-        attended, past = _look_back(self.self_attn, self.residual1.enter(x, self.norm1), past)
-        return self._feed_forward(self.residual1(x, attended, self.norm1)), past
-
-    def _feed_forward(self, x: Tensor) -> Tensor:
-        return self.residual2(x, self.feed_forward(self.residual2.enter(x, self.norm2)), self.norm2)
+        attended, past = self.self_attn.causal(self.residual1.enter(x, self.norm1), past)
+        x = self.residual1(x, attended, self.norm1)
+        return self.residual2.around(self.feed_forward, self.norm2, x), past
 
 
 class DecoderLayer(nn.Module):
@@ -101,13 +100,12 @@ class DecoderLayer(nn.Module):
     def forward(
         self, x: Tensor, source: KeysValues, source_mask: Tensor, past: KeysValues | None
     ) -> tuple[Tensor, KeysValues]:
-        attended, past = _look_back(self.self_attn, self.residual1.enter(x, self.norm1), past)
+        attended, past = self.self_attn.causal(self.residual1.enter(x, self.norm1), past)
         x = self.residual1(x, attended, self.norm1)
         # An utterance's hypotheses query it together, so its keys are never copied.
         queries = self.residual2.enter(x, self.norm2).reshape(len(source_mask), -1, x.size(2))
         x = self.residual2(x, self.src_attn(queries, source, source_mask).view_as(x), self.norm2)
-        fed = self.feed_forward(self.residual3.enter(x, self.norm3))
-        return self.residual3(x, fed, self.norm3), past
+        return self.residual3.around(self.feed_forward, self.norm3, x), past
 
 
 class TransformerDecoder(nn.Module):
@@ -156,30 +154,16 @@ class TransformerDecoder(nn.Module):
     def source_attention(self, tokens: Tensor, encoded: Encoded) -> Tensor:
         """Return (layers, batch, heads, tokens, frames), for plots."""
         weights = []
-        hooks = [
-            layer.src_attn.register_forward_pre_hook(
-                lambda attention, inputs: weights.append(attention.weights(*inputs))
-            )
-            for layer in self.decoders
-        ]
-        try:
+
+        def record(attention: Attention, inputs: tuple[Tensor, KeysValues, Tensor]) -> None:
+            weights.append(attention.weights(*inputs))
+
+        with ExitStack() as hooks:
+            for layer in self.decoders:
+                hooks.enter_context(layer.src_attn.register_forward_pre_hook(record))
             self(tokens, self.project(encoded.frames), encoded.padding.keys)
-        finally:
-            for hook in hooks:
-                hook.remove()
         return torch.stack(weights)
 
 
 def cached_length(past: Cache | None) -> int:
     return past[0][0].size(2) if past else 0
-
-
-def _look_back(
-    attention: Attention, x: Tensor, past: KeysValues | None
-) -> tuple[Tensor, KeysValues]:
-    """Causal self-attention. Padding comes after a row's tokens, so it needs no mask of its own."""
-    keys, values = attention.project(x)
-    if past is not None:
-        keys, values = torch.cat([past[0], keys], dim=2), torch.cat([past[1], values], dim=2)
-    mask = causal_mask(x.size(1), keys.size(2), x.device)
-    return attention(x, (keys, values), mask), (keys, values)

@@ -16,8 +16,6 @@ from asrkit.models.masking import masked_spans
 from asrkit.models.padding import Encoded, Padding
 from asrkit.models.random_draws import OwnGenerator
 
-_MASK_FRAMES = 10  # as in their pretraining
-
 
 class PretrainedEncoder(Encoder):
     """Encodes (batch, samples, 1) waveforms, each as it would be alone.
@@ -87,10 +85,8 @@ class PretrainedEncoder(Encoder):
 
     def _mask(self, x: Tensor) -> Tensor:
         """Hide spans of frames, in place of the SpecAugment that samples cannot have."""
-        hidden = masked_spans(len(x), x.size(1), self.mask_share, _MASK_FRAMES)
-        hidden = hidden.to(x.device, non_blocking=True)
         filler = getattr(self.network, "masked_spec_embed", x.new_zeros(()))
-        return torch.where(hidden[..., None], filler.to(x.dtype), x)
+        return torch.where(masked_spans(x, self.mask_share)[..., None], filler.to(x.dtype), x)
 
     def _freeze(self, count: int) -> None:
         layers = self.network.encoder.layers

@@ -43,7 +43,7 @@ class WhisperDecoder(nn.Module):
 
     def __init__(self, sizes: Architecture, vocabulary: WhisperVocabulary, padded: bool) -> None:
         super().__init__()
-        self.vocabulary, self.is_multilingual = vocabulary, sizes.is_multilingual
+        self.vocabulary, self.architecture = vocabulary, sizes
         self._attends_to_padding = padded
         self.embed_tokens, self.embed_positions = (
             nn.Embedding.from_pretrained(torch.empty(rows, sizes.d_model), freeze=False)
@@ -99,14 +99,15 @@ class WhisperDecoder(nn.Module):
 
     def language_token(self, language: str | None) -> int | None:
         """Return a language's token, or None if it is left open and the model knows several."""
-        language = language or (None if self.is_multilingual else "en")
-        return self.vocabulary.language_token(language, self.is_multilingual) if language else None
+        is_multilingual = self.architecture.is_multilingual
+        language = language or (None if is_multilingual else "en")
+        return self.vocabulary.language_token(language, is_multilingual) if language else None
 
     def prompt(self, languages: Tensor) -> Tensor:
         """Return the (batch, tokens) that precede the start token, for (batch,) languages."""
         vocabulary = self.vocabulary
         first = torch.full_like(languages, vocabulary.start_of_transcript)
-        if not self.is_multilingual:
+        if not self.architecture.is_multilingual:
             return first[:, None]
         return torch.stack([first, languages, torch.full_like(first, vocabulary.transcribe)], dim=1)
 

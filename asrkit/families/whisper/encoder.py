@@ -12,7 +12,6 @@ from asrkit.models.encoders.interface import Encoder, InputSpec
 from asrkit.models.masking import masked_spans
 from asrkit.models.padding import Encoded, Padding
 
-_MASK_FRAMES = 10  # of the spectrogram
 _SILENT_FRAMES = 5  # of the output: past the reach of the window and the convolutions, and two more
 
 
@@ -70,8 +69,7 @@ class WhisperEncoder(Encoder):
     def _spectrogram(self, samples: Tensor, lengths: Tensor, pad_to: int | None = None) -> Tensor:
         x = log_mel(samples, lengths, self.conv1.in_channels, pad_to)
         if self.training and self.mask_share:
-            hidden = masked_spans(len(x), x.size(2), self.mask_share, _MASK_FRAMES)
-            x = x.masked_fill(hidden.to(x.device, non_blocking=True)[:, None], 0)
+            x = x.masked_fill(masked_spans(x.mT, self.mask_share)[:, None], 0)
         return x.to(self.conv1.weight.dtype)
 
     def _convolve(self, x: Tensor, frames: Tensor | None = None) -> Tensor:

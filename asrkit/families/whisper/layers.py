@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from asrkit.models.attention import KeysValues, Mask, attend, causal_mask
+from asrkit.models.attention import KeysValues, Mask, after_past, attend
 
 
 class _Linear(nn.Linear):
@@ -78,8 +78,9 @@ class DecoderLayer(_Layer):
         past: KeysValues | None,
     ) -> tuple[Tensor, KeysValues, Tensor]:
         """Return the layer's output, its cache, and the queries of its cross-attention."""
-        attended, past = self._look_back(self.self_attn_layer_norm(x), past)
-        x = x + attended
+        attention, normed = self.self_attn, self.self_attn_layer_norm(x)
+        past, mask = after_past(attention.project(normed), past)
+        x = x + attention(attention.queries(normed), past, mask)
         attention, normed = self.encoder_attn, self.encoder_attn_layer_norm(x)
         if isinstance(source, Tensor):
             queries = attention.queries(normed)
@@ -88,10 +89,3 @@ class DecoderLayer(_Layer):
             queries = attention.queries(normed.reshape(len(source[0]), -1, x.size(2)))
             x = x + attention(queries, source, source_mask).view_as(x)
         return x + self.feed_forward(x), past, queries
-
-    def _look_back(self, x: Tensor, past: KeysValues | None) -> tuple[Tensor, KeysValues]:
-        keys, values = self.self_attn.project(x)
-        if past is not None:
-            keys, values = torch.cat([past[0], keys], dim=2), torch.cat([past[1], values], dim=2)
-        mask = causal_mask(x.size(1), keys.size(2), x.device)
-        return self.self_attn(self.self_attn.queries(x), (keys, values), mask), (keys, values)

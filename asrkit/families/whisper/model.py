@@ -1,7 +1,7 @@
 """Whisper as a recogniser: its encoder, its decoder as the one head, and its own tokeniser."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NoReturn
 
 import torch
@@ -28,12 +28,10 @@ _LONGEST_PROMPT = 4  # with the start token
 _UTTERANCES_FOR_LANGUAGE = 8
 
 
-@dataclass(eq=False)
 class WhisperHead(AttentionHead):
     """An attention head with a search of its own, which begins with a prompt."""
 
     decoder: WhisperDecoder
-    architecture: Architecture
 
     def search(
         self, ctc: CtcLogProbs | None, options: DecodeOptions, lms: LanguageModels, timed: bool
@@ -43,9 +41,7 @@ class WhisperHead(AttentionHead):
         if options.search == "greedy":
             options = replace(options, beam_size=1)
         language = self.decoder.language_token(options.language)
-        return WhisperSearch(
-            self.decoder, self.architecture, options, language, timed, lms.of_words(options)
-        )
+        return WhisperSearch(self.decoder, options, language, timed, lms.of_words(options))
 
 
 class WhisperModel(AsrModel):
@@ -62,8 +58,7 @@ class WhisperModel(AsrModel):
             raise UserError("Whisper's suppress_tokens are not all in its vocabulary")
         encoder = WhisperEncoder(architecture, options)
         decoder = WhisperDecoder(architecture, vocabulary, encoder.pads_to_longest)
-        super().__init__(encoder, vocabulary, [WhisperHead(vocabulary, 1.0, decoder, architecture)])
-        self.architecture = architecture
+        super().__init__(encoder, vocabulary, [WhisperHead(vocabulary, 1.0, decoder)])
         # A model that is not fine-tuned stays in float32, to give the same words as transformers.
         self.prefers_bfloat16 = options.true_length
         self.tokenizer = BytePairs(vocabulary.text_tokens)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 from torch import Tensor
 
-from asrkit.families.whisper.architecture import Architecture
 from asrkit.families.whisper.decoder import UNKNOWN_LANGUAGE, Context, WhisperDecoder
 from asrkit.families.whisper.timing import token_spans
 from asrkit.models.padding import Encoded
@@ -27,7 +26,6 @@ _LOOP_REPEATS, _LOOP_TOKENS = 4, 32
 @dataclass(frozen=True)
 class WhisperSearch:
     decoder: WhisperDecoder
-    architecture: Architecture
     options: BeamOptions
     language: int | None  # its token; else the model's own, or else it is detected
     timed: bool
@@ -39,7 +37,7 @@ class WhisperSearch:
         languages = self._languages(context)
         prompted = decoder(decoder.prompt(languages), context)
         no_speech = decoder.logits(prompted.states[:, 0]).softmax(dim=-1)[:, vocabulary.no_speech]
-        scorer = _Scorer(decoder, self.architecture, prompted.context)
+        scorer = _Scorer(decoder, prompted.context)
         found = BeamSearch([(1.0, scorer), *self.biases], vocabulary, self.options)(encoded)
         for row, nbest in enumerate(found):
             language = vocabulary.language_of(int(languages[row]))
@@ -54,14 +52,8 @@ class WhisperSearch:
                 if not own.sources:  # the timing reads the keys, which the search did without
                     alone = Encoded.of(own.frames, encoded.lengths[row : row + 1])
                     own = decoder.precompute_cross_attention(alone)
-                spans = token_spans(
-                    decoder,
-                    self.architecture.heads_that_align(),
-                    own,
-                    languages[row],
-                    nbest[0].tokens,
-                    int(encoded.lengths[row]),
-                )
+                frames = int(encoded.lengths[row])
+                spans = token_spans(decoder, own, languages[row], nbest[0].tokens, frames)
                 nbest[0] = nbest[0]._replace(spans=spans)
         return found
 
@@ -82,14 +74,13 @@ class _State(NamedTuple):
 @dataclass(frozen=True)
 class _Scorer(Scorer[_State]):
     decoder: WhisperDecoder
-    architecture: Architecture
     prompted: Context
 
     def start(self, encoded: Encoded) -> _State:
         return _State(self.prompted, [[] for _ in encoded.lengths])
 
     def score(self, state: _State, last_tokens: Tensor) -> tuple[Tensor, _State]:
-        architecture, end = self.architecture, self.decoder.vocabulary.end
+        architecture, end = self.decoder.architecture, self.decoder.vocabulary.end
         step = self.decoder(last_tokens.reshape(-1, 1), state.context)
         logits = self.decoder.logits(step.states[:, 0])
         first = () if state.transcripts[0] else architecture.begin_suppress_tokens

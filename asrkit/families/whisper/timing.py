@@ -1,7 +1,5 @@
 """Timestamps for Whisper's tokens, from the attention heads that follow the speech."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -15,12 +13,7 @@ _SMOOTHING = 7  # frames of a median filter
 
 
 def token_spans(
-    decoder: WhisperDecoder,
-    heads: Sequence[tuple[int, int]],
-    context: Context,
-    language: Tensor,
-    tokens: list[int],
-    frames: int,
+    decoder: WhisperDecoder, context: Context, language: Tensor, tokens: list[int], frames: int
 ) -> list[Span]:
     """Find the frames of each token of one utterance. `context` must hold no token yet."""
     vocabulary, prompt = decoder.vocabulary, decoder.prompt(language[None])
@@ -28,7 +21,7 @@ def token_spans(
     step = decoder(torch.cat([prompt, said], dim=1), context)
     logits = decoder.logits(step.states[0, prompt.size(1) : -1], slice(vocabulary.end + 1))
     probabilities = logits.softmax(dim=-1).gather(1, said[0, 1:, None])[:, 0].tolist()
-    layers, within = map(list, zip(*heads, strict=True))
+    layers, within = map(list, zip(*decoder.architecture.heads_that_align(), strict=True))
     affinity = _affinity(attention_weights(step, frames)[layers, 0, within])
     # A token is attended to by the place before it. The prompt takes any silence at the start.
     edges = _first_frames(affinity[prompt.size(1) - 1 :].cpu().numpy())[1:]

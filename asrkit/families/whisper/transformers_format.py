@@ -123,7 +123,7 @@ def _tokens(source: ModelSource, size: int) -> list[str]:
 
 def write(model: WhisperModel, directory: Path) -> None:
     """Write a folder for `WhisperForConditionalGeneration`, `WhisperProcessor` and asrkit."""
-    architecture, vocabulary = model.architecture, model.vocabulary
+    architecture, vocabulary = model.decoder.architecture, model.vocabulary
     token = int(model.decoder.language)
     language = None if token == UNKNOWN_LANGUAGE else vocabulary.language_of(token)
     ids = dict.fromkeys(("bos_token_id", "eos_token_id", "pad_token_id"), vocabulary.end)
@@ -146,7 +146,7 @@ def write(model: WhisperModel, directory: Path) -> None:
 
 
 def _generation(model: WhisperModel, language: str | None) -> dict[str, Any]:
-    architecture, vocabulary = model.architecture, model.vocabulary
+    architecture, vocabulary = model.decoder.architecture, model.vocabulary
     multilingual = {
         "lang_to_id": {f"<|{code}|>": token for code, token in vocabulary.languages.items()},
         "task_to_id": {"translate": vocabulary.transcribe - 1, "transcribe": vocabulary.transcribe},
@@ -168,7 +168,7 @@ def _preprocessor(model: WhisperModel) -> Mapping[str, Any]:
     return {
         "feature_extractor_type": "WhisperFeatureExtractor",
         "processor_class": "WhisperProcessor",
-        "feature_size": model.architecture.num_mel_bins,
+        "feature_size": model.decoder.architecture.num_mel_bins,
         "chunk_length": model.encoder.longest_input // SAMPLE_RATE,
         "sampling_rate": SAMPLE_RATE,
         "n_fft": WINDOW,

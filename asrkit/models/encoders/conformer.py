@@ -43,10 +43,8 @@ class ConvolutionModule(nn.Module):
 
     def forward(self, x: Tensor, padding: Padding) -> Tensor:
         gated = F.glu(_pointwise(self.pointwise_conv1, x)) * padding.valid[..., None]
-        convolve, reach = (
-            partial(along_time, self.depthwise_conv),
-            self.depthwise_conv.kernel_size[0] // 2,
-        )
+        convolve = partial(along_time, self.depthwise_conv)
+        reach = self.depthwise_conv.kernel_size[0] // 2
         mixed = self._normalise(padding.convolved(convolve, gated, reach), padding)
         return _pointwise(self.pointwise_conv2, self.activation(mixed))
 
@@ -90,16 +88,12 @@ class ConformerLayer(nn.Module):
 
     def forward(self, x: Tensor, padding: Padding) -> Tensor:
         if self.feed_forward_macaron:
-            residual, norm = self.residual_macaron, self.norm_ff_macaron
-            x = residual(x, self.feed_forward_macaron(residual.enter(x, norm)), norm)
+            x = self.residual_macaron.around(self.feed_forward_macaron, self.norm_ff_macaron, x)
         if self.self_attn:
-            residual, norm = self.residual_mha, self.norm_mha
-            x = residual(x, self.self_attn.within(residual.enter(x, norm), padding), norm)
+            x = self.residual_mha.around(self.self_attn.within, self.norm_mha, x, padding)
         if self.conv_module:
-            residual, norm = self.residual_conv, self.norm_conv
-            x = residual(x, self.conv_module(residual.enter(x, norm), padding), norm)
-        residual, norm = self.residual_ff, self.norm_ff
-        return self.norm_final(residual(x, self.feed_forward(residual.enter(x, norm)), norm))
+            x = self.residual_conv.around(self.conv_module, self.norm_conv, x, padding)
+        return self.norm_final(self.residual_ff.around(self.feed_forward, self.norm_ff, x))
 
 
 class ConformerEncoder(TransformerEncoder):
@@ -180,7 +174,9 @@ class ConformerEncoder(TransformerEncoder):
 
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
         if size := self._drawn_chunk_size() if self.training else self._chunk_size:
-            return self._in_chunks(features, lengths, size)
+            x = self.embed(features)
+            chunks = InChunks(self.output_lengths(lengths), x, size, self.options.left_context)
+            return self.after_input_layer(x, chunks)
         if not (self.training and self.options.pack_sequences):
             return super().forward(features, lengths)
         # The input layer reaches less than one frame past an utterance's last.
@@ -218,8 +214,3 @@ class ConformerEncoder(TransformerEncoder):
     def _drawn_chunk_size(self) -> int:
         sizes = self.options.chunk_sizes
         return sizes[int(torch.randint(len(sizes), ()))] if self._can_stream else 0
-
-    def _in_chunks(self, features: Tensor, lengths: Tensor, size: int) -> Encoded:
-        x = self.embed(features)
-        chunks = InChunks(self.output_lengths(lengths), x, size, self.options.left_context)
-        return self.after_input_layer(x, chunks)

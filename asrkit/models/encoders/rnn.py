@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import reduce
 
 import torch
 from torch import Tensor, nn
@@ -63,27 +64,23 @@ class RnnEncoder(Encoder):
 
     def __init__(self, input_size: int, options: RnnEncoderOptions) -> None:
         super().__init__(input_size, options.eprojs)
-        self.input_step = options.frame_steps[0]
-        self._stages: list[Vgg | ProjectedLayers | PlainLayers | SummedLayers] = []
-        if options.etype.startswith("vgg"):
-            self._stages.append(Vgg())
-            input_size = Vgg.output_size(input_size)
+        self._input_step, *self._later_steps = options.frame_steps
+        self._has_vgg = options.etype.startswith("vgg")
+        self.enc = nn.ModuleList()
+        if self._has_vgg:
+            self.enc.append(Vgg())
+            input_size, self._input_step = Vgg.output_size(input_size), Vgg.step
         unprojected = SummedLayers if self.sums_directions else PlainLayers
         layers = ProjectedLayers if options.etype.endswith("p") else unprojected
-        self._stages.append(layers(input_size, options))
-        self.enc = nn.ModuleList(self._stages)
+        self.enc.append(layers(input_size, options))
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
-        lengths = _rounded_up(lengths, self.input_step)
-        for stage in self._stages:
-            lengths = stage.output_lengths(lengths)
-        return lengths
+        return reduce(_subsampled, self._later_steps, _rounded_up(lengths, self._input_step))
 
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
-        x, lengths = features[:, :: self.input_step], _rounded_up(lengths, self.input_step)
-        for stage in self._stages:
-            x, lengths = stage(x, lengths), stage.output_lengths(lengths)
-        return Encoded.of(x, lengths)
+        x = self.enc[0](features, lengths) if self._has_vgg else features[:, :: self._input_step]
+        x = self.enc[-1](x, _rounded_up(lengths, self._input_step))
+        return Encoded.of(x, self.output_lengths(lengths))
 
 
 class TransducersRnnEncoder(RnnEncoder):
@@ -95,6 +92,8 @@ class TransducersRnnEncoder(RnnEncoder):
 class Vgg(nn.Module):
     """Two blocks of two convolutions and a pooling, which keep one frame in four."""
 
+    step = 4
+
     def __init__(self) -> None:
         super().__init__()
         self.conv1_1 = nn.Conv2d(1, 64, 3, padding=1)
@@ -105,9 +104,6 @@ class Vgg(nn.Module):
     @staticmethod
     def output_size(features: int) -> int:
         return 128 * -(-features // 4)
-
-    def output_lengths(self, lengths: Tensor) -> Tensor:
-        return _rounded_up(lengths, 4)
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         x = x * Padding(lengths, x).valid[..., None]
@@ -126,25 +122,17 @@ class ProjectedLayers(nn.Module):
 
     def __init__(self, input_size: int, options: RnnEncoderOptions) -> None:
         super().__init__()
-        self.steps = options.frame_steps[1:]
         self.dropout = Dropout(options.dropout_rate)
-        self._layers: list[tuple[nn.RNNBase, nn.Linear]] = []
-        for index in range(options.elayers):
+        self._layers: list[tuple[nn.RNNBase, nn.Linear, int]] = []
+        for index, step in enumerate(options.frame_steps[1:]):
             rnn = _recurrent(options.eprojs if index else input_size, 1, options)
             projection = nn.Linear(_output_size(rnn), options.eprojs)
             self.add_module(f"birnn{index}" if rnn.bidirectional else f"rnn{index}", rnn)
             self.add_module(f"bt{index}", projection)
-            self._layers.append((rnn, projection))
-
-    def output_lengths(self, lengths: Tensor) -> Tensor:
-        for step in self.steps:
-            lengths = _subsampled(lengths, step)
-        return lengths
+            self._layers.append((rnn, projection, step))
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
-        for index, ((rnn, projection), step) in enumerate(
-            zip(self._layers, self.steps, strict=True)
-        ):
+        for index, (rnn, projection, step) in enumerate(self._layers):
             x = _run(rnn, self.dropout(x).tanh() if index else x, lengths)
             x, lengths = projection(x[:, ::step]), _subsampled(lengths, step)
         return x
@@ -157,9 +145,6 @@ class PlainLayers(nn.Module):
         super().__init__()
         self.nbrnn = _recurrent(input_size, options.elayers, options)
         self.l_last = nn.Linear(_output_size(self.nbrnn), options.eprojs)
-
-    def output_lengths(self, lengths: Tensor) -> Tensor:
-        return lengths
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         return self.l_last(_run(self.nbrnn, x, lengths)).tanh()
@@ -176,9 +161,6 @@ class SummedLayers(nn.Module):
             self.add_module(f"birnn{index}" if rnn.bidirectional else f"rnn{index}", rnn)
         self.dropout = Dropout(options.dropout_rate)
         self.l_last = nn.Linear(options.eunits, options.eprojs)
-
-    def output_lengths(self, lengths: Tensor) -> Tensor:
-        return lengths
 
     def forward(self, x: Tensor, lengths: Tensor) -> Tensor:
         for index, rnn in enumerate(self._layers):

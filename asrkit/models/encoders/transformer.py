@@ -137,9 +137,8 @@ class TransformerEncoder(Encoder):
             with_positions(x) if self.absolute_positions else x * math.sqrt(self.width)
         )
         inner = []
-        for index, (layer, chance) in enumerate(
-            zip(self.encoders, self._skip_chances, strict=True)
-        ):
+        for index, layer in enumerate(self.encoders):
+            chance = self._skip_chances[index]
             if not (self.training and chance and float(torch.rand(())) < chance):
                 x = layer(x, padding)
             if index + 1 in self._tapped:
