@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 
-from asrkit.config import Settings
+from asrkit.config import Settings, to_dict
 from asrkit.errors import UserError
 from asrkit.families.description import AsrDescription, load_asr
 from asrkit.families.interface import AsrModel
@@ -126,7 +126,7 @@ def _read_checkpoint(options: ModelOptions, given: Settings, for_audio: bool) ->
 
 
 def _units_of(training: TrainingRecord, vocabulary: Vocabulary) -> str | None:
-    """Only words cannot be told by their look, since they may all be single letters."""
+    """Tell whether the tokens are words, which their look does not if all are single letters."""
     utterances = (
         each for table in training.training_sets for each in table[:_EXAMPLES_OF_SPELLING]
     )
@@ -136,7 +136,7 @@ def _units_of(training: TrainingRecord, vocabulary: Vocabulary) -> str | None:
 
 
 def _limit_for(training: TrainingRecord) -> dict[str, float]:
-    """A model that was trained from scratch does badly on much longer speech than it has seen."""
+    """Limit the chunks, since a model does badly on much longer speech than it was trained on."""
     if not training.training_sets:
         return {}
     frames = max(table.column("frames").max() for table in training.training_sets)
@@ -170,22 +170,22 @@ def _read_hub_model(options: ModelOptions, device: torch.device) -> _Stored:
 
 
 def _refuse_checkpoint_options(given: Settings) -> None:
-    defaults = vars(CheckpointOptions())
-    for name, value in vars(given.get(CheckpointOptions)).items():
-        if value != defaults[name]:
-            cause = f"--{name.replace('_', '-')} is for a checkpoint, and this model holds its own"
-            raise UserError(cause, where=given.get(ModelOptions).model, cure="Leave it out.")
+    defaults = to_dict(CheckpointOptions()) | {"units": UnitOptions().units}
+    chosen = to_dict(given.get(CheckpointOptions), given.get(UnitOptions))
+    for name in (name for name in defaults if chosen[name] != defaults[name]):
+        cause = f"--{name.replace('_', '-')} is for a checkpoint, and this model holds its own"
+        raise UserError(cause, where=given.get(ModelOptions).model, cure="Leave it out.")
 
 
 def _with_given(own: LmFiles, given: LmFiles) -> LmFiles:
-    """The model's own neural and n-gram models, each unless another is given."""
+    """Return the model's own neural and n-gram models, each unless another is given."""
     if given.rnnlm or given.word_rnnlm:
         own = replace(own, rnnlm=None, word_rnnlm=None)
     return replace(own, **{role: path for role, path in vars(given).items() if path})
 
 
 def _checkpoints_search(given: Settings) -> DecodeOptions:
-    """As in ESPnet1 it is just what is given, and a recipe gives its neural LM to any search."""
+    """Return just the search that is given, as in ESPnet1. A greedy one ignores a neural LM."""
     options, lms = given.get(DecodeOptions), given.get(LmFiles)
     if options.search == "greedy" and (lms.word_ngram or lms.word_list):
         raise UserError("greedy search takes no word n-gram or list", cure="Use --search beam.")
@@ -195,7 +195,7 @@ def _checkpoints_search(given: Settings) -> DecodeOptions:
 
 
 def _search(settings: Settings, given: Settings) -> DecodeOptions:
-    """A language model that is given needs a beam search, whatever suits the model alone."""
+    """Return the model's search, or a beam search if a language model is given for a greedy one."""
     options = settings.get(DecodeOptions)
     if given.get(LmFiles) == LmFiles():
         return options

@@ -77,10 +77,6 @@ class LoadedModel:
         return self.join(self.vocabulary.decode(tokens))
 
     @property
-    def takes_audio(self) -> bool:
-        return bool(self.description.feature_pipeline or self.encoder.sample_rate)
-
-    @property
     def input_rate(self) -> int:
         """The sample rate of its front end."""
         features = self.description.feature_pipeline

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -24,14 +24,6 @@ logger = logging.getLogger(__name__)
 _IMPOSSIBLE = Hypothesis([], -1e10)  # JSON has no infinity
 _WORD_LM_COST = 8  # in hypotheses, since each holds scores for a word LM's whole list
 _LIKE_LENGTH = 0.8  # inputs down to this share of the first one's length are encoded with it
-
-
-class Inputs(NamedTuple):
-    """A batch without transcripts."""
-
-    ids: Sequence[str]
-    features: Tensor  # (batch, frames, size), padded with zeros
-    feature_lengths: Tensor
 
 
 class Recognizer:
@@ -66,20 +58,21 @@ class Recognizer:
         return next(self.network.parameters()).device
 
     @torch.no_grad()
-    def __call__(self, batch: SpeechBatch | Inputs) -> list[list[Hypothesis]]:
+    def __call__(self, batch: SpeechBatch) -> list[list[Hypothesis]]:
         """Return each utterance's n-best list. Each must be long enough for the encoder."""
+        return self._nbest(batch.features, batch.feature_lengths, batch.ids)
+
+    def _nbest(
+        self, features: Tensor, lengths: Tensor, names: Sequence[str]
+    ) -> list[list[Hypothesis]]:
         if self.options.search == "beam":  # before the encoder spends minutes on it
-            longest = int(batch.feature_lengths.argmax())
-            frames = self.network.encoder.output_lengths(batch.feature_lengths[longest])
-            self.options.require_searchable(int(frames), batch.ids[longest] or None)
-        encoded = self._encode(batch.features, batch.feature_lengths)
+            frames = self.network.encoder.output_lengths(lengths.max())
+            self.options.require_searchable(int(frames), names[int(lengths.argmax())])
+        encoded = self._encode(features, lengths)
         found = self.search(encoded)
-        for name, nbest, length in zip(batch.ids, found, encoded.lengths.tolist(), strict=True):
+        for name, nbest, length in zip(names, found, encoded.lengths.tolist(), strict=True):
             if not nbest:
-                where = name or "an utterance"
-                logger.warning(
-                    "%s: no hypothesis is possible; see its features and minlenratio", where
-                )
+                logger.warning("%s: no hypothesis is possible; see its input and minlenratio", name)
             elif nbest[0].spans:
                 nbest[0] = nbest[0]._replace(frames=length)
         return [nbest or [_IMPOSSIBLE] for nbest in found]
@@ -91,8 +84,8 @@ class Recognizer:
         """Return an n-best list for each (frames, size). One too short to encode has no tokens."""
         found = [[Hypothesis([], 0.0)] for _ in inputs]
         for indices, features, lengths in self._padded(inputs):
-            batch = Inputs([names[index] if names else "" for index in indices], features, lengths)
-            for index, nbest in zip(indices, self(batch), strict=True):
+            own = [names[i] if names and names[i] else "an utterance" for i in indices]
+            for index, nbest in zip(indices, self._nbest(features, lengths, own), strict=True):
                 found[index] = nbest
         return found
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, product
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,18 +20,15 @@ from asrkit.search.interface import Hypothesis
 from asrkit.text.tokenizers import SPACE
 
 _CHUNKS_FOR_LANGUAGE = 4
+_WINDOWS_BETWEEN_RELEASES = 6  # of memory, which then has to be faulted in again
 
 
-class Audio(Protocol):
+@dataclass(frozen=True)
+class Audio:
     """A recording that is read a block at a time, and so is never held whole."""
 
-    @property
-    def name(self) -> str:
-        """For warnings. It may be empty."""
-
-    @property
-    def waveform(self) -> Callable[[int], Iterable[np.ndarray]]:
-        """What gives its blocks of samples at a sample rate."""
+    name: str  # for warnings
+    waveform: Callable[[int], Iterable[np.ndarray]]  # blocks of samples, at that sample rate
 
 
 A = TypeVar("A", bound=Audio)
@@ -61,7 +58,7 @@ def recognize(
 ) -> Iterator[tuple[A, Result | UserError]]:
     """Yield each recording in order, with its result or the reason why it cannot be read."""
     max_samples = batch_limits(model.recognizer.device).sorted_seconds * model.sample_rate
-    waiting, samples = list[tuple[_Progress, Chunk]](), 0
+    waiting, samples, windows = list[tuple[_Progress, Chunk]](), 0, 0
     read: list[tuple[A, _Progress]] = []
 
     def flush() -> Iterator[tuple[A, Result | UserError]]:
@@ -69,7 +66,6 @@ def recognize(
         yield from ((audio, done.error or _result(model, done)) for audio, done in read)
         waiting.clear()
         read.clear()
-        release_freed_memory()
 
     for audio in recordings:
         progress = _Progress(audio.name)
@@ -77,9 +73,12 @@ def recognize(
             waiting.append((progress, Chunk(chunk.start, chunk.samples.copy())))  # not a view
             if (samples := samples + len(chunk.samples)) >= max_samples:
                 yield from flush()
-                samples = 0
+                samples, windows = 0, windows + 1
+                if windows % _WINDOWS_BETWEEN_RELEASES == 0:
+                    release_freed_memory()
         read.append((audio, progress))
     yield from flush()
+    release_freed_memory()
 
 
 def _chunks(model: LoadedModel, audio: Audio, progress: _Progress) -> Iterator[Chunk]:
@@ -121,7 +120,7 @@ def _recognize_chunks(model: LoadedModel, waiting: Sequence[tuple[_Progress, Chu
 
 def _result(model: LoadedModel, progress: _Progress) -> Result:
     alternatives = (
-        _joined(model, parts) for parts in _best_paths(progress.nbests, model.options.nbest)
+        alternative_of(model, parts) for parts in _best_paths(progress.nbests, model.options.nbest)
     )
     is_cut = progress.samples > model.chunk_seconds * model.sample_rate
     return Result(Transcript(tuple(progress.passages), tuple(alternatives)), is_cut)
@@ -139,7 +138,8 @@ def _best_paths(nbests: Sequence[list[Hypothesis]], size: int) -> list[tuple[Hyp
     return [path for _, path in paths]
 
 
-def _joined(model: LoadedModel, parts: Sequence[Hypothesis]) -> Alternative:
+def alternative_of(model: LoadedModel, parts: Sequence[Hypothesis]) -> Alternative:
+    """Join the hypotheses of a recording's chunks."""
     space = model.vocabulary.encode([SPACE]) if SPACE in model.vocabulary else []
     tokens = [token for part in parts if part.tokens for token in (*space, *part.tokens)]
     text = join_texts([text for part in parts if (text := model.text_of(part.tokens))])

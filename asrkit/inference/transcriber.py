@@ -1,11 +1,11 @@
 """Python's way to a model: transcripts, n-best lists, log-probabilities and encoder states."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,16 +25,11 @@ from asrkit.inference.live import EndpointOptions, LiveTranscription
 from asrkit.inference.loading import load_model
 from asrkit.inference.model import LoadedModel
 from asrkit.inference.options import MAX_CHUNK_SECONDS, RECOGNITION_OPTIONS
-from asrkit.inference.recordings import recognize
+from asrkit.inference.recordings import Audio, recognize
 from asrkit.models.padding import Encoded
 
 FileOrSamples = str | os.PathLike[str] | np.ndarray | Tensor
 _OPTIONS = (*RECOGNITION_OPTIONS, ConfigFiles)
-
-
-class _Audio(NamedTuple):
-    name: str
-    waveform: Callable[[int], Iterable[np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -146,12 +141,12 @@ class Transcriber:
         rate: int | None,
         channel: int | None = None,
         audio_track: int | str | None = None,
-    ) -> _Audio:
+    ) -> Audio:
         if isinstance(audio, str | os.PathLike):
             chosen = None if audio_track is None else str(audio_track)
             track = TrackChoice(chosen, self.model.options.language)
             waveform = partial(stream_audio, Path(audio), channel=channel, track=track)
-            return _Audio(os.fsdecode(audio), waveform)
+            return Audio(os.fsdecode(audio), waveform)
         require_channel(channel, channels=1)
         if isinstance(audio, Tensor):
             audio = (audio.float() if audio.is_floating_point() else audio).numpy(force=True)
@@ -159,7 +154,7 @@ class Transcriber:
         if not rate:
             raise UserError("samples must be given with their sample_rate")
         require_usable(rate)
-        return _Audio("", partial(in_blocks, samples, rate))
+        return Audio("", partial(in_blocks, samples, rate))
 
     def _samples(self, audio: FileOrSamples, rate: int | None) -> np.ndarray:
         return join(self._open(audio, rate).waveform(self.sample_rate))

@@ -70,28 +70,28 @@ class TextFollower:
             held = [Frames(log_probs[done:], times[done:])] if done < len(times) else []
 
     def _find(self, log_probs: np.ndarray, settled: int) -> list[tuple[int, np.ndarray]]:
-        heard = greedy_runs(log_probs, self.blank)[0]
-        if not len(heard):
+        greedy = greedy_runs(log_probs, self.blank)[0]
+        if not len(greedy):
             return []
         scores = np.maximum(log_probs - log_probs.max(axis=1, keepdims=True), -_MISHEARD_COST)
         in_gap = np.maximum(scores[:, self.blank], -_UNWRITTEN_COST) + _COMPACTNESS
         scores = np.column_stack([scores, in_gap])
-        found = self._align(scores, self._next, len(heard), settled)
-        if not found and (elsewhere := self._look_up(heard)) is not None:
-            found = self._align(scores, elsewhere, len(heard), settled)
-            if sum(len(spans) for _, spans in found) < _MIN_AFTER_A_JUMP * len(heard):
+        found = self._align(scores, self._next, len(greedy), settled)
+        if not found and (elsewhere := self._look_up(greedy)) is not None:
+            found = self._align(scores, elsewhere, len(greedy), settled)
+            if sum(len(spans) for _, spans in found) < _MIN_AFTER_A_JUMP * len(greedy):
                 return []
         if found:
             self._next = found[-1][0] + 1
         return found
 
     def _align(
-        self, scores: np.ndarray, first: int, heard: int, settled: int
+        self, scores: np.ndarray, first: int, greedy: int, settled: int
     ) -> list[tuple[int, np.ndarray]]:
         """Return the phrases that were read, each with the first and past-the-last frame of its
-        tokens. The text offered is twice as long as what was heard, to leave room for passing over.
+        tokens. The text offered is twice as long as the greedy path, to leave room for skips.
         """
-        past_last = int(self._starts.searchsorted(self._starts[first] + 2 * heard + 50))
+        past_last = int(self._starts.searchsorted(self._starts[first] + 2 * greedy + 50))
         phrases = self.phrases[first:past_last]
         labels, gaps = [_GAP], [0]
         for tokens in phrases:
@@ -110,14 +110,14 @@ class TextFollower:
                 found.append((number, spans))
         return found
 
-    def _look_up(self, heard: np.ndarray) -> int | None:
+    def _look_up(self, greedy: np.ndarray) -> int | None:
         """The next phrase, going round, from which the text has about most of these n-grams."""
-        hits = np.isin(self._grams, self._grams_of(heard))
+        hits = np.isin(self._grams, self._grams_of(greedy))
         if not hits.any():
             return None
         total = np.concatenate([[0], hits.cumsum()])
         starts = self._starts[:-1].clip(max=len(hits))
-        within_reach = total[(starts + len(heard)).clip(max=len(hits))] - total[starts]
+        within_reach = total[(starts + len(greedy)).clip(max=len(hits))] - total[starts]
         good = np.flatnonzero(within_reach >= 0.9 * within_reach.max())
         return int(good[good.searchsorted(self._next) % len(good)])
 

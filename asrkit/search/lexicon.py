@@ -44,11 +44,11 @@ class Spelling:
 
     def greedily(self, word: str) -> Iterator[int]:
         """The word's tokens, the longest first at each place, for as long as any fits."""
-        rest, pieces = word, self._first
-        while fitting := [rest[:end] for end in range(len(rest) + 1) if rest[:end] in pieces]:
-            tokens, is_first = self.tokens_of[fitting[-1]], pieces is self._first
+        rest, subwords = word, self._first
+        while fitting := [rest[:end] for end in range(len(rest) + 1) if rest[:end] in subwords]:
+            tokens, is_first = self.tokens_of[fitting[-1]], subwords is self._first
             yield from (token for token in tokens if self.starts_word[token] == is_first)
-            rest, pieces = rest.removeprefix(fitting[-1]), self._later
+            rest, subwords = rest.removeprefix(fitting[-1]), self._later
 
 
 class Forks(NamedTuple):

@@ -1,4 +1,4 @@
-"""A word language model as a scorer of characters or pieces (Hori et al. 2018).
+"""A word language model as a scorer of characters or subwords (Hori et al. 2018).
 
 A token is scored by the share of the words that start with the hypothesis's unfinished word
 which it leaves possible. Over a whole word, these shares multiply to the word's probability.
@@ -47,7 +47,7 @@ class _History:
 
 class _Place(NamedTuple):
     history: _History
-    prefix: str | None  # the unfinished word; None before a first piece, which finishes no word
+    prefix: str | None  # the unfinished word; None before a first subword, which finishes no word
 
 
 class LookAheadScorer(Scorer[list[_Place]]):
@@ -56,7 +56,7 @@ class LookAheadScorer(Scorer[list[_Place]]):
         self.end = vocabulary.end
         spelling = Spelling(vocabulary)
         if not spelling.marks_words:
-            cause = f"a word LM needs {SPACE} or word pieces among the recogniser's tokens"
+            cause = f"a word LM needs {SPACE} or subwords among the recogniser's tokens"
             raise UserError(cause, cure="Over whole words, give it as --rnnlm.")
         self._first_prefix = "" if SPACE in vocabulary else None
         self._starts_word, self._letters = spelling.starts_word, spelling.letters

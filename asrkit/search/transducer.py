@@ -42,8 +42,8 @@ class Transducer:
         projected = self.joint.lin_dec(outputs[:, 0])
         return [(each, [part[row, None] for part in after]) for row, each in enumerate(projected)]
 
-    def log_probs(self, heard: Tensor, predicted: Tensor) -> np.ndarray:
-        log_probs: np.ndarray = self.joint(heard, predicted).cpu().double().numpy()
+    def log_probs(self, encoded: Tensor, predicted: Tensor) -> np.ndarray:
+        log_probs: np.ndarray = self.joint(encoded, predicted).cpu().double().numpy()
         log_probs[:, self.vocabulary.end] = -math.inf
         return log_probs
 
@@ -61,10 +61,10 @@ class _Greedy:
 
     def advance(self, frames: Tensor) -> None:
         transducer, blank = self._transducer, self._transducer.vocabulary.blank
-        heard, at, said_here = transducer.joint.lin_enc(frames), 0, 0
+        encoded, at, said_here = transducer.joint.lin_enc(frames), 0, 0
         most = 1 if transducer.is_monotonic else transducer.options.max_symbols_per_frame
-        while at < len(heard):
-            for scores in transducer.log_probs(heard[at : at + _LOOK_AHEAD], self._predicted):
+        while at < len(encoded):
+            for scores in transducer.log_probs(encoded[at : at + _LOOK_AHEAD], self._predicted):
                 self._score += scores[token := int(scores.argmax())]
                 if token == blank:
                     at, said_here = at + 1, 0
@@ -75,7 +75,7 @@ class _Greedy:
                 if (said_here := said_here + 1) == most:
                     at, said_here = at + 1, 0
                 break
-        self._time += len(heard)
+        self._time += len(encoded)
 
     def so_far(self) -> list[int]:
         return [*self._tokens]
@@ -115,8 +115,8 @@ class _Beam:
     def advance(self, frames: Tensor) -> None:
         if self._transducer.ctc:
             self._ctc_log_probs.append(self._transducer.ctc(frames).cpu())
-        for heard in self._transducer.joint.lin_enc(frames):
-            self._beam = beam = self._step(heard)
+        for encoded in self._transducer.joint.lin_enc(frames):
+            self._beam = beam = self._step(encoded)
             self._prefixes = {
                 t: p for t, p in self._prefixes.items() if t in beam or t[:-1] in beam
             }
@@ -148,14 +148,14 @@ class _Beam:
             rescored[tokens] = _Paths(score + weight * (ctc - own), spans)
         return rescored
 
-    def _step(self, heard: Tensor) -> dict[Tokens, _Paths]:
+    def _step(self, encoded: Tensor) -> dict[Tokens, _Paths]:
         options, blank = self._transducer.options, self._transducer.vocabulary.blank
         moved_on, here = dict[Tokens, _Paths](), self._beam
         for said in range(options.max_symbols_per_frame + 1):
             if not here:
                 break
             predicted = torch.stack([self._prefixes[tokens].predicted for tokens in here])
-            log_probs = self._transducer.log_probs(heard, predicted)
+            log_probs = self._transducer.log_probs(encoded, predicted)
             stays = zip(here.items(), log_probs[:, blank], strict=True)
             after_blank = {t: _Paths(paths.score + stay, paths.spans) for (t, paths), stay in stays}
             moved_on = self._best_of(_merged(moved_on, after_blank))

@@ -143,7 +143,7 @@ def _spellable(words: list[str], spelling: Spelling, fold: Callable[[str], str])
     left_out = [word for word in words if not spelling.can_spell(fold(word))]
     are_letters = all(len(s) <= 1 or SYMBOL.fullmatch(s) for s in spelling.tokens_of)
     if are_letters and not spelling.marks_words and len(left_out) > len(words) / 2:
-        cause = f"the recogniser has neither {SPACE} nor word pieces to show where words end"
+        cause = f"the recogniser has neither {SPACE} nor subwords to show where words end"
         raise UserError(cause, cure="Give a model of its characters as --ngram-model.")
     if len(left_out) == len(words):
         raise UserError(f"the recogniser can spell none of its words, such as {some(words)}")

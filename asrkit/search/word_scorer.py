@@ -1,4 +1,4 @@
-"""A word n-gram model as a scorer of characters or pieces.
+"""A word n-gram model as a scorer of characters or subwords.
 
 An unfinished word has the score of all the words that it may become, and each token is scored by
 how it changes that. Over a whole word, these changes add up to the word's own score.

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from asrkit.bin.main import main
-from asrkit.commands.inference import transcription
+from asrkit.commands.inference import transcribe
 from asrkit.files import guarded_by, write_text
 from asrkit.provenance.guard import OVERWRITE, Guard
 from asrkit.stored.journal import JOURNAL, read_journal
@@ -96,11 +96,9 @@ def test_a_subfolder_that_is_a_link_is_guarded_too(refusal):
 
 
 def test_a_correction_that_is_made_during_the_work_is_kept(refusal, monkeypatch):
-    words, real = ("transcribe", *MODEL, "--output-dir", "out", "mon"), transcription.recognize
+    words, real = ("transcribe", *MODEL, "--output-dir", "out", "mon"), transcribe.recognize
     run(*words)
-    monkeypatch.setattr(
-        transcription, "recognize", lambda *a: append("out/001.txt", "!") or real(*a)
-    )
+    monkeypatch.setattr(transcribe, "recognize", lambda *a: append("out/001.txt", "!") or real(*a))
     assert "out/001.txt (changed since" in refusal(*words)
     assert Path("out/001.txt").read_text().endswith("!")
 

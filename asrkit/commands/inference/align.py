@@ -55,10 +55,8 @@ def run(settings: Settings) -> None:
     recordings = read_data_json(arguments.data_json)
     model = load(settings | CTC_ALONE, for_audio=any(each.excerpt for each in recordings))
     options = replace(options, bpemodel=options.bpemodel or model.text.subword_model)
-    aligner, description = (
-        Aligner(model.recognizer, options, model.text.conventions),
-        model.description,
-    )
+    aligner = Aligner(model.recognizer, options, model.text.conventions)
+    description = model.description
     corpus = SpeechCorpus(
         recordings,
         description.preprocess.without_augmentation(),

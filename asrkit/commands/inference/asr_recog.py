@@ -5,11 +5,11 @@ Stored features are decoded whole. Entries that list audio are recognised as by 
 
 import logging
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -35,10 +35,9 @@ from asrkit.formats.decoding_time import DecodingTime
 from asrkit.formats.transcripts import Alternative
 from asrkit.formats.utterances import Utterance
 from asrkit.inference.model import LoadedModel
-from asrkit.inference.recordings import Audio, recognize
+from asrkit.inference.recordings import Audio, alternative_of, recognize
 from asrkit.machine.threads import yielding_when_busy
 from asrkit.provenance.ledger import Ledger
-from asrkit.search.interface import Hypothesis
 from asrkit.search.options import ESPNET_TRANSDUCER_SEARCH
 
 logger = logging.getLogger(__name__)
@@ -76,72 +75,52 @@ def run(settings: Settings) -> None:
     for name, result in recognize_entries(model, utterances, arguments.recog_json):
         if isinstance(result, UserError):
             raise result.at(name)
-        entries[name] = result.entry
+        entries[name], _ = result
     write_entries(arguments.result_label, entries)
 
 
-class Recognised(NamedTuple):
-    entry: dict[str, Any]  # of the result file
-    text: str | None  # as `transcribe` writes it, if it came from audio
-
-
 def recognize_entries(
-    model: LoadedModel,
-    utterances: Sequence[Utterance],
-    path: Path,
-    audio: Sequence[Audio] | None = None,
-) -> Iterator[tuple[str, Recognised | UserError]]:
-    """Recognise utterances of the data.json at `path`, from their `audio` if that is given."""
+    model: LoadedModel, utterances: Sequence[Utterance], path: Path, audio: Sequence[Audio] = ()
+) -> Iterator[tuple[str, tuple[dict[str, Any], str] | UserError]]:
+    """Yield each utterance's entry in the result file, and its text.
+
+    They are of the data.json at `path`. Any `audio` is recognised in place of what that lists.
+    """
     by_id = {each.id: each for each in in_own_tokens(utterances, model.network)}
     if not model.network.tokenizer:
         require_labels((each for each in utterances if each.transcript), model.vocabulary, path)
-    stored = [each for each in utterances if not each.excerpt] if audio is None else []
+    stored = [] if audio else [each for each in utterances if not each.excerpt]
     require_dimension(stored, model.description.input_size, path)
-    if audio is None:
-        audio = [_ListedAudio(each) for each in utterances if each.excerpt]
+    audio = audio or [Audio(u.id, partial(_samples_of, u)) for u in utterances if u.excerpt]
     start = time.perf_counter()
-    found = chain(_from_features(model, stored), _from_audio(model, audio) if audio else ())
-    for count, (name, nbest) in enumerate(found, 1):
+    for count, (name, nbest) in enumerate(_nbest_lists(model, stored, audio), 1):
         if isinstance(nbest, UserError):
             yield name, nbest
             continue
         entry = result_entry(by_id[name], [(h.tokens, h.score) for h in nbest], model.vocabulary)
-        yield name, Recognised(entry, nbest[0].text if isinstance(nbest[0], Alternative) else None)
+        yield name, (entry, nbest[0].text)
         best = " ".join(model.vocabulary.decode(nbest[0].tokens))
         logger.info("%d/%d %s: %s", count, len(by_id), name, best)
     frames, seconds = sum(each.frames for each in utterances), time.perf_counter() - start
     logger.info("%s", DecodingTime(len(by_id), frames, seconds))
 
 
-def _from_features(
-    model: LoadedModel, utterances: Sequence[Utterance]
-) -> Iterator[tuple[str, Sequence[Hypothesis]]]:
-    """A clip that is too short to encode gets an empty hypothesis."""
-    corpus = SpeechCorpus(utterances, model.description.preprocess.without_augmentation())
-    left = dict.fromkeys(each.id for each in utterances)
-    for indices in model.recognizer.batches([each.frames for each in utterances]):
+def _nbest_lists(
+    model: LoadedModel, stored: Sequence[Utterance], audio: Sequence[Audio]
+) -> Iterator[tuple[str, Sequence[Alternative] | UserError]]:
+    corpus = SpeechCorpus(stored, model.description.preprocess.without_augmentation())
+    too_short = {each.id for each in stored}
+    for indices in model.recognizer.batches([each.frames for each in stored]):
         with torch.inference_mode():
             found = model.recognizer(batch := corpus.load(indices))
+        too_short.difference_update(batch.ids)
         for name, nbest in zip(batch.ids, found, strict=True):
-            del left[name]
-            yield name, nbest
-    yield from ((name, [Hypothesis([], 0.0)]) for name in left)
-
-
-def _from_audio(
-    model: LoadedModel, audio: Iterable[Audio]
-) -> Iterator[tuple[str, Sequence[Alternative] | UserError]]:
-    for each, result in recognize(model, audio):
+            yield name, [alternative_of(model, [hypothesis]) for hypothesis in nbest]
+    yield from ((name, [alternative_of(model, [])]) for name in sorted(too_short))
+    for each, result in recognize(model, audio) if audio else ():
         yield each.name, result if isinstance(result, UserError) else result.transcript.nbest
 
 
-class _ListedAudio(NamedTuple):
-    utterance: Utterance
-
-    @property
-    def name(self) -> str:
-        return self.utterance.id
-
-    def waveform(self, sample_rate: int) -> list[np.ndarray]:
-        assert self.utterance.excerpt
-        return [read_excerpt(Path(self.utterance.features), self.utterance.excerpt, sample_rate)]
+def _samples_of(utterance: Utterance, sample_rate: int) -> list[np.ndarray]:
+    assert utterance.excerpt
+    return [read_excerpt(Path(utterance.features), utterance.excerpt, sample_rate)]

@@ -62,7 +62,11 @@ class Arguments:
     )
 
     def model_settings(self) -> Settings:
-        return Settings.from_command_line(self.recog_options, RECOGNITION_OPTIONS)
+        """Return the options of asr-recog, and the channel and track that fbank.conf chooses."""
+        given = Settings.from_command_line(self.recog_options, RECOGNITION_OPTIONS)
+        config = given.get(CheckpointOptions).fbank_config
+        channels = ChannelOptions.in_config(config if config and config.is_file() else None)
+        return given | Settings.from_stored(vars(channels), config)
 
 
 def _results(directory: Path, settings: Settings) -> list[Output]:
@@ -75,7 +79,7 @@ def _named_file(word: Path, settings: Settings) -> Iterator[Input]:
         yield from as_found(path, settings)
 
 
-OPTIONS = (Arguments, RecognitionJobs, ReferenceOptions, ChannelOptions)
+OPTIONS = (Arguments, RecognitionJobs, ReferenceOptions)
 OUTPUTS: Outputs = {"decode_dir": _results}
 INPUTS: Inputs = {"recog_options": _named_file}
 TO_SAVE_MEMORY = "Lower --batchsize or --beam-size, or cut long recordings into segments."
@@ -91,7 +95,7 @@ def step(settings: Settings, ledger: Ledger) -> Step:
 def run(settings: Settings) -> None:
     arguments = settings.get(Arguments)
     utterances, directory = read_data_json(arguments.data_json), arguments.decode_dir
-    given = _with_channel(arguments.model_settings(), settings)
+    given = arguments.model_settings()
     data = _audio_of(utterances, arguments.audio, given) if arguments.audio else None
 
     def work(names: Collection[str]) -> Iterator[tuple[str, Any]]:
@@ -105,7 +109,7 @@ def run(settings: Settings) -> None:
         model = load(given, for_audio=bool(data) or any(each.excerpt for each in own))
         write_json(jobs.folder / _DECIDED_BY, what_decides_the_words(model, given, bool(data)))
         channel = given.get(ChannelOptions).chosen
-        audio = [*utterance_inputs(data.keep(names), channel)] if data else None
+        audio = [*utterance_inputs(data.keep(names), channel)] if data else []
         return asr_recog.recognize_entries(model, own, arguments.data_json, audio)
 
     jobs = Jobs("decode", settings, given, directory, work, needs_logs=True)
@@ -120,7 +124,7 @@ def run(settings: Settings) -> None:
     keys = {name: of_words([key, listing]) for name, key in keys.items()}
     results = jobs.results(keys, {each.id: each.frames for each in utterances})
     entries = {name: entry for name, (entry, _) in sorted(results.items())}
-    texts = {name: text for name, (_, text) in results.items() if text is not None}
+    texts = {name: text for name, (_, text) in results.items()} if data else {}
     for earlier in (directory / SCORE_FILE, *_results_of_asr_recog(directory)):
         remove_output(earlier)
     write_entries(directory / "data.json", entries)
@@ -129,17 +133,8 @@ def run(settings: Settings) -> None:
 
 
 def _results_of_asr_recog(directory: Path) -> list[Path]:
-    """Those that `gather` would take for this decoding's."""
+    """Return the files of an earlier run that `gather` would take for this one's."""
     return [path for path in directory.glob("data.*.json") if path.suffixes[0][1:].isdecimal()]
-
-
-def _with_channel(given: Settings, own: Settings) -> Settings:
-    """Add the channel and the track: the command's, or else those that fbank.conf chooses."""
-    config = given.get(CheckpointOptions).fbank_config
-    chosen = own.get(ChannelOptions)
-    if chosen == ChannelOptions() and config and config.is_file():
-        chosen = ChannelOptions.in_config(config)
-    return given | Settings.from_stored(vars(chosen), "decode")
 
 
 def _audio_of(utterances: Sequence[Utterance], directory: Path, given: Settings) -> DataDir | None:

@@ -123,8 +123,8 @@ def _report(
 def _references(best: Mapping[str, Any], join: Joiner, normalize: Normalization) -> dict[str, str]:
     """The transcripts, but in the spelling of a sentencepiece model that normalises them."""
     texts = {name: normalize(output["text"]) for name, output in best.items()}
-    pieces = {name: out["token"] for name, out in best.items() if WORD_START in out["token"]}
-    spelt = {name: join(tokens.split()) for name, tokens in pieces.items()}
+    subwords = {name: out["token"] for name, out in best.items() if WORD_START in out["token"]}
+    spelt = {name: join(tokens.split()) for name, tokens in subwords.items()}
     if respelt := {name: text for name, text in spelt.items() if is_respelling(texts[name], text)}:
         logger.warning(
             "the sentencepiece model respells %d references, as by NFKC, so they are scored in its "

@@ -3,7 +3,7 @@
 import io
 import json
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import cast
@@ -14,7 +14,6 @@ from asrkit.audio import reading
 from asrkit.audio.pcm_stream import PcmStream
 from asrkit.audio.tracks import TrackChoice
 from asrkit.audio.waveforms import Downmix
-from asrkit.commands.inference.transcription import OutputOptions
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.inference.live import EndpointOptions, LiveResult, LiveTranscription
@@ -36,17 +35,9 @@ class LiveOptions(EndpointOptions):
         None, "With --live, the standard input is bare 16-bit mono samples at this sample rate."
     )
 
-    def require_possible(self, paths: Sequence[Path], output: OutputOptions) -> None:
+    def __post_init__(self) -> None:
         if self.raw_rate and not self.live:
             raise UserError("--raw-rate goes with --live")
-        if self.live and (
-            len(paths) != 1 or output.output_dir or output.format not in ("txt", "json")
-        ):
-            raise UserError("--live takes one file or -, and prints txt or json")
-        if self.live and str(paths[0]) == "-" and sys.stdin.isatty():
-            raise UserError(
-                "- is the standard input, and that is a terminal", cure="Pipe audio in."
-            )
 
 
 def transcribe_live(

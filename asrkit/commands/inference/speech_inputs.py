@@ -1,7 +1,6 @@
 """What `transcribe` is given, as named waveforms: files, folders, manifests and standard input."""
 
-import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -20,15 +19,14 @@ from asrkit.errors import UserError
 from asrkit.formats.datadir import DataDir
 from asrkit.importing.folder_contents import recordings_in
 from asrkit.importing.sources import SourceReader
+from asrkit.inference.recordings import Audio
 
 
 @dataclass(frozen=True)
-class SpeechInput:
-    """A recording or an utterance, which is read only when its waveform is asked for."""
+class SpeechInput(Audio):
+    """An input, whose name is a file's path or an utterance's id."""
 
-    name: str  # in the output: a file's path, or an utterance's id
     place: Path  # of its own output file, within --output-dir and without a suffix
-    waveform: Callable[[int], Iterable[np.ndarray]]  # blocks of samples, at that sample rate
     file: Path | None = None
     recording: Path | None = None  # of an utterance, unless a command gives its audio
 
@@ -47,13 +45,9 @@ def speech_inputs(
 
     def whole(file: Path, name: str, place: Path) -> SpeechInput:
         waveform = partial(stream_audio, file, channel=reader.channel, track=track)
-        return SpeechInput(name, place, waveform, file)
+        return SpeechInput(name, waveform, place, file)
 
     if str(path) == "-":
-        if sys.stdin.isatty():
-            raise UserError(
-                "- is the standard input, and that is a terminal", cure="Pipe audio in."
-            )
         return [whole(Path("/dev/stdin"), "-", Path("stdin"))], []
     if (path / "wav.scp").exists() or is_manifest(path):
         imported = reader.read(path)
@@ -66,13 +60,13 @@ def speech_inputs(
 
 
 def utterance_inputs(data: DataDir, channel: int | None) -> Iterator[SpeechInput]:
-    """A recording's utterances come together, so that it is opened and decoded once."""
+    """Yield the utterances, a recording's together, so that each is opened and decoded once."""
     reader = _UtteranceReader(data, channel)
     for name in reader.order:
         place = Path(quote(name, safe="") if "/" in name or name in (".", "..") else name)
         entry = data.recordings[data.segments[name].recording]
         recording = None if entry.endswith("|") else Path(entry)
-        yield SpeechInput(name, place, partial(reader.waveform, name), recording=recording)
+        yield SpeechInput(name, partial(reader.waveform, name), place, recording=recording)
 
 
 class _UtteranceReader:
@@ -91,7 +85,12 @@ class _UtteranceReader:
             if not (self._recording and name in self._unread):
                 self._close()
                 names = self._utterances_of[segment.recording]
-                self._recording, self._unread = self._open(segment.recording, names), set(names)
+                entry = self._data.recordings[segment.recording]
+                segments = [self._data.segments[each] for each in names]
+                self._recording, self._unread = (
+                    Recording(entry, segments, self._channel),
+                    set(names),
+                )
             self._unread.remove(name)
             recording = self._recording
             yield from resample_blocks(recording.blocks(segment), recording.rate, sample_rate)
@@ -99,10 +98,6 @@ class _UtteranceReader:
         finally:
             if not self._unread:
                 self._close()
-
-    def _open(self, recording: str, names: Sequence[str]) -> Recording:
-        segments = [self._data.segments[name] for name in names]
-        return Recording(self._data.recordings[recording], segments, self._channel)
 
     def _close(self) -> None:
         if self._recording:

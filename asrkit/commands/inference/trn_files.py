@@ -33,10 +33,10 @@ def write_tokens_as_trn(results: Path, references: Path, hypotheses: Path) -> No
 
 def trn_report(references: Path, hypotheses: Path, case_sensitive: bool) -> str:
     """As in sclite, the utterances that have a hypothesis are the ones that are scored."""
-    said, heard = _read_trn(references), _read_trn(hypotheses)
-    if stray := sorted(heard.keys() - said.keys()):
+    said, found = _read_trn(references), _read_trn(hypotheses)
+    if stray := sorted(found.keys() - said.keys()):
         raise UserError(f"has no reference for {some(stray)}", where=references)
-    aligned = align_all({name: said[name] for name in heard}, heard, "word", case_sensitive)
+    aligned = align_all({name: said[name] for name in found}, found, "word", case_sensitive)
     speakers = {name: name.split("-" if "-" in name else "_")[0] for name in aligned}
     return result_file(summarize(aligned, speakers), "Error rate", aligned)
 

@@ -1,4 +1,4 @@
-"""Writing the files that sherpa-onnx loads, if it hears with them what we do."""
+"""Writing the files that sherpa-onnx loads, if its transcripts agree with ours."""
 
 import logging
 import tempfile
@@ -103,12 +103,12 @@ class _Check:
         logger.info("sherpa-onnx's filterbanks give the model's own to %.3f deviations", error)
 
     def babble_with_words(self) -> list[np.ndarray]:
-        """Two recognisers that both hear nothing have not been compared."""
+        """Two recognisers that both find nothing have not been compared."""
         for spread in _PROBE_SPREADS:
             sounds = [babble(self._model, seconds, spread) for seconds in _PROBE_SECONDS]
             if sum(len(self._text_of(self._through_graph(x))) for x in sounds) >= _MIN_LETTERS:
                 return sounds
-        logger.warning("the model hears few words in babble. For a real check, give --check-on")
+        logger.warning("the model finds few words in babble. For a real check, give --check-on")
         return sounds
 
     def words_of(
@@ -122,8 +122,8 @@ class _Check:
         )
         for sound in map(self._with_tail, sounds):
             ours = self._text_of(features_of(sound))
-            heard = theirs(resample(sound, self._model.sample_rate, _RATE)).replace(UNKNOWN, "")
-            errors += count_errors([*ours], [*"".join(heard.split())])
+            found = theirs(resample(sound, self._model.sample_rate, _RATE)).replace(UNKNOWN, "")
+            errors += count_errors([*ours], [*"".join(found.split())])
             letters += len(ours)
         kind = "speech" if is_speech else "int8 on babble" if self._graphs.int8 else "float"
         said = f"sherpa-onnx differs from asrkit in {errors} of {letters} letters"
