@@ -3,6 +3,7 @@
 
 name_outputs() {
     local set
+    : "${is_tts_recipe:=false}"
     name_sets
     name_tokens
     name_language_models
@@ -55,15 +56,15 @@ name_language_models() {
     word_options=(${ngram:+"--word-ngram=$ngram"} ${word_list:+"--word-list=$word_list"})
 }
 
-# A recipe may set experiment_name, to name its recogniser in its own way.
+# A recipe may set experiment_name, to name its model in its own way.
 name_experiments() {
-    local configs prefix=${train_set}_${backend}_
+    local configs
     configs=$(stem "$train_config")
     if $do_delta; then configs+=_delta; fi
     configs+=${preprocess_config:+_$(stem "$preprocess_config")}
-    expdir=exp/${experiment_name:-$prefix${tag:-${configs#_}}}
-    tts_dir=exp/$prefix${tag:-$(stem "$tts_config")}
-    vocoder_dir=${tts_dir}_$(stem "$vocoder_config")
+    if $is_tts_recipe; then configs=$(stem "$tts_config"); fi
+    expdir=exp/${experiment_name:-${train_set}_${backend}_${tag:-${configs#_}}}
+    vocoder_dir=${expdir}_$(stem "$vocoder_config")
 }
 
 # dump_of SET

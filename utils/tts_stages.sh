@@ -3,15 +3,17 @@
 # recogniser that reads the same features (asr_model, asr_lm, asr_decode_config) is the listener.
 
 run_tts_stages() {
+    # shellcheck disable=SC2034 # it makes $expdir the TTS's
+    is_tts_recipe=true
     start_stages
     if in_stage 1 "features"; then make_features; fi
     if in_stage 2 "dictionary and data.json"; then make_dictionary_and_json; fi
-    if in_stage 3 "training"; then train_tts "$tts_dir" "$(json_of "$train_set")"; fi
-    if in_stage 4 "synthesis"; then synthesize "$tts_dir"; fi
-    if in_stage 5 "recognising the synthetic speech"; then score_intelligibility "$tts_dir"; fi
+    if in_stage 3 "training"; then train_tts "$expdir" "$(json_of "$train_set")"; fi
+    if in_stage 4 "synthesis"; then synthesize; fi
+    if in_stage 5 "recognising the synthetic speech"; then score_intelligibility; fi
     [ -n "$vocoder_config" ] || return 0
-    if in_stage 6 "the vocoder"; then train_vocoder "$vocoder_dir"; fi
-    if in_stage 7 "waveforms by the vocoder"; then vocode_and_score "$vocoder_dir"; fi
+    if in_stage 6 "the vocoder"; then train_vocoder; fi
+    if in_stage 7 "waveforms by the vocoder"; then vocode_and_score; fi
 }
 
 # train_tts DIRECTORY TRAIN_JSON [OPTION...]
@@ -25,71 +27,64 @@ train_tts() {
         --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:3}"
 }
 
-# synthesize TTS_DIRECTORY [OPTION...]
+# synthesize [OPTION...]
 # The voices are drawn from the training set, so no held-out speech is heard.
 synthesize() {
     local set
-    made_by 3 "$1/results/model.loss.best"
+    made_by 3 "$expdir/results/model.loss.best"
     for set in $recog_set; do
-        asrkit launch --cmd "$decode_cmd --gpu $((decode_ngpu > 0))" "$1/outputs_$set/decode.log" -- \
-            tts_decode.py --model "$1/results/model.loss.best" --json "$(json_of "$set")" \
-            --out "$1/outputs_$set/feats" --cmvn "data/$train_set/cmvn.ark" \
-            --fbank-config "$fbank_config" "${@:2}"
+        asrkit launch --cmd "$decode_cmd --gpu $((decode_ngpu > 0))" "$expdir/outputs_$set/decode.log" -- \
+            tts_decode.py --model "$expdir/results/model.loss.best" --json "$(json_of "$set")" \
+            --out "$expdir/outputs_$set/feats" --cmvn "data/$train_set/cmvn.ark" \
+            --fbank-config "$fbank_config" "$@"
     done
 }
 
 score_intelligibility() {
     local set
-    require_listener
     for set in $recog_set; do
-        made_by 4 "$1/outputs_$set/data.json"
-        listen "$set" "$1/outputs_$set/data.json" "$1/outputs_$set"
+        made_by 4 "$expdir/outputs_$set/data.json"
+        listen "$set" "$expdir/outputs_$set/data.json" "$expdir/outputs_$set"
     done
-}
-
-require_listener() {
-    local model
-    model=$(as_called "$asr_model")
-    [ -e "$model" ] || fail "there is no recogniser $model. Run its recipe, or give --asr-model."
 }
 
 # listen SET DATA_JSON DIRECTORY
 listen() {
+    local model
+    model=$(as_called "$asr_model")
+    [ -e "$model" ] || fail "there is no recogniser $model. Run its recipe, or give --asr-model."
     in_decoding_jobs asrkit decode "$2" "$3/recognised" -- \
-        --config "$(as_called "$asr_decode_config")" --model "$(as_called "$asr_model")" \
-        --rnnlm "$(as_called "$asr_lm")"
+        --config "$(as_called "$asr_decode_config")" --model "$model" --rnnlm "$(as_called "$asr_lm")"
     asrkit score --ref "data/$1/text" --hyp "$3/recognised/hyp.txt" >"$3/result.wrd.txt"
     printf '%s: %s\n' "$1" "$(head -n 1 "$3/result.wrd.txt")"
 }
 
-# train_vocoder DIRECTORY
 train_vocoder() {
     local resume=$resume
     [ "$resume" = auto ] || resume='' # a snapshot that it names is the TTS's
     made_by 2 "$dict"
     asrkit data2json "${unit_options[@]}" --sound true --fbank-conf "$fbank_config" \
-        "data/$original_set" "$dict" "$1/train/data.json"
+        "data/$original_set" "$dict" "$vocoder_dir/train/data.json"
     asrkit data2json "${unit_options[@]}" --sound true --fbank-conf "$fbank_config" \
-        "data/$train_dev" "$dict" "$1/valid/data.json"
-    asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$1/train.log" -- \
-        asrkit vocoder-train --config "$vocoder_config" --ngpu "$ngpu" --outdir "$1/results" \
-        --train-json "$1/train/data.json" --valid-json "$1/valid/data.json" \
+        "data/$train_dev" "$dict" "$vocoder_dir/valid/data.json"
+    asrkit launch --cmd "$cuda_cmd --gpu $ngpu" "$vocoder_dir/train.log" -- \
+        asrkit vocoder-train --config "$vocoder_config" --ngpu "$ngpu" --outdir "$vocoder_dir/results" \
+        --train-json "$vocoder_dir/train/data.json" --valid-json "$vocoder_dir/valid/data.json" \
         --cmvn "data/$train_set/cmvn.ark" --fbank-conf "$fbank_config" --n-average 1 \
-        --tensorboard-dir "tensorboard/${1#exp/}" --resume "$resume" \
+        --tensorboard-dir "tensorboard/${vocoder_dir#exp/}" --resume "$resume" \
         --verbose "$verbose" ${seed:+--seed "$seed"}
 }
 
-# vocode_and_score DIRECTORY: the TTS speaks through it, and the listener hears real speech rebuilt.
+# The TTS speaks through the vocoder, and the listener hears real speech rebuilt.
 vocode_and_score() {
-    local set vocoder=$1/results/model.loss.best
+    local set vocoder=$vocoder_dir/results/model.loss.best
     made_by 6 "$vocoder"
-    synthesize "$tts_dir" --vocoder "$vocoder"
-    require_listener
+    synthesize --vocoder "$vocoder"
     for set in $recog_set; do
         asrkit vocode --model "$vocoder" "data/$set" "data/${set}_rebuilt"
         compute_fbank "${set}_rebuilt" "${set}_rebuilt"
         dump_features "${set}_rebuilt"
         make_json "data/${set}_rebuilt" "${set}_rebuilt"
-        listen "$set" "$(json_of "${set}_rebuilt")" "$1/rebuilt_$set"
+        listen "$set" "$(json_of "${set}_rebuilt")" "$vocoder_dir/rebuilt_$set"
     done
 }

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from asrkit.files import read_json
 from asrkit.provenance.digests import differ
@@ -39,7 +38,8 @@ def require_trained_as_asked(recipe: Recipe, ledger: Ledger) -> None:
         if not (record and description.is_file() and record.stage in range(stage)):
             continue
         assert record.stage is not None
-        stored = _stored_settings(description)
+        content = read_json(description)
+        stored = content[-1] if isinstance(content, list) else content
         for option, name in training.settings.items():
             then, now = stored.get(option), asked.values.get(name)
             if name in asked.given and now and then is not None and not _agree(str(then), now):
@@ -58,13 +58,12 @@ def require_trained_as_asked(recipe: Recipe, ledger: Ledger) -> None:
 
 def _trainings(recipe: Recipe, stage: int, stop_stage: int) -> Iterator[_Training]:
     study, results = Study(recipe), Path(recipe["expdir"], "results")
+    if recipe.is_on("is_tts_recipe"):
+        yield _Training(results, {"config": "tts_config"})
+        yield _Training(Path(recipe["vocoder_dir"], "results"), {"config": "vocoder_config"})
+        return
     if recipe.is_on("use_lm") and stop_stage >= DECODING:
         yield _Training(Path(recipe["lmexpdir"]), {"config": "lm_config"})
-    yield _Training(Path(recipe["vocoder_dir"], "results"), {"config": "vocoder_config"})
-    if (tts := Path(recipe["tts_dir"], "results")) != results or _is_tts(tts):
-        yield _Training(tts, {"config": "tts_config"})
-        if tts == results:
-            return
     if not study.has_data or stop_stage < _FIRST_STUDY_RUN:
         yield _Training(results, _RECOGNISER, _SEED | _LENGTH_AND_START)
         return
@@ -75,17 +74,6 @@ def _trainings(recipe: Recipe, stage: int, stop_stage: int) -> Iterator[_Trainin
     for run in study.runs:
         own = {"config3": "oracle_config"} if run == "oracle" else {}
         yield _Training(Path(study.directory(run), "results"), continued | own, _SEED)
-
-
-def _is_tts(results: Path) -> bool:
-    """With --tag, a TTS recipe's directory has the name that a recogniser's would have."""
-    record = Ledger().record_of(results / FILE_NAME)
-    return bool(record and record.command == "tts-train")
-
-
-def _stored_settings(description: Path) -> dict[str, Any]:
-    content = read_json(description)
-    return dict(content[-1] if isinstance(content, list) else content)
 
 
 def _agree(then: str, now: str) -> bool:

@@ -43,10 +43,6 @@ class Study:
         has_oracle = self.seed["unlabeled"] and self.seed["oracle"]
         return ["control", *self.methods, *(["oracle"] if has_oracle else [])]
 
-    @property
-    def method_configs(self) -> dict[str, str]:
-        return {run: self.config_of(run) for run in self.methods if run != "labelled"}
-
     def directory(self, run: str) -> str:
         """Where a run goes. A recipe may set study_prefix and study_suffix to name it otherwise."""
         prefix = self.seed.get("study_prefix", self.seed["expdir"].removeprefix("exp/") + "_")

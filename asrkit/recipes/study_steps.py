@@ -7,12 +7,12 @@ shell functions of stages 4 to 6.
 from collections.abc import Callable
 from pathlib import Path
 
+from asrkit.formats.decode_dirs import leading_errors
 from asrkit.formats.training_log import read_log
 from asrkit.recipes import cycle
 from asrkit.recipes.recipe import Recipe
 from asrkit.recipes.stage_options import record_options
 from asrkit.recipes.study import Study
-from asrkit.recipes.verdict import fewest_errors
 
 
 def prepare_data(study: Study) -> None:
@@ -26,10 +26,6 @@ def prepare_data(study: Study) -> None:
     if seed["unpaired_text"]:
         cycle.prepare_text(seed)
     record_options(seed, 6)
-
-
-def train_control(study: Study) -> None:
-    _train(study, "control")
 
 
 def train_methods(study: Study) -> None:
@@ -94,14 +90,15 @@ def pack(study: Study) -> None:
     if not (devs := [dev] if dev in sets else [name for name in sets if name.startswith("dev")]):
         print(f"Add {dev} to recog_set to be told which model to ship: a test set must not choose.")
         return
-    best = fewest_errors(Path(m.ask("decode_dir_of", d)) for m in (seed, *models) for d in devs)
-    print(f"Ship {best}/model, which makes the fewest errors on the dev set.")
-    seed.changed(expdir=str(best)).run("say_how_to_transcribe")
+    on_dev = [model.changed(recog_set=" ".join(devs)) for model in (seed, *models)]
+    best = min(on_dev, key=lambda model: sum(map(leading_errors, _decode_dirs(model))))
+    print(f"Ship {best['expdir']}/model, which makes the fewest errors on the dev set.")
+    best.run("say_how_to_transcribe")
 
 
 STEPS: dict[str, Callable[[Study], None]] = {
     "data": prepare_data,
-    "control": train_control,
+    "control": lambda study: _train(study, "control"),
     "tts": cycle.train_tts,
     "methods": train_methods,
     "oracle": train_oracle,
@@ -165,7 +162,7 @@ def _average(study: Study, run: str) -> None:
     mean.run("average_model")
 
 
-def _decode_further(model: Recipe) -> dict[str, str]:
+def _decode_further(model: Recipe) -> dict[str, Path]:
     """Decode the last set in each further way that the table has a column for. Return where."""
     tested, ways = model.changed(recog_set=model["recog_set"].split()[-1]), {}
     if model["unpaired_text"]:
@@ -214,8 +211,8 @@ def _snapshots(model: Recipe) -> list[Path]:
     return sorted(_results(model).glob("snapshot.*"))
 
 
-def _decode_dirs(model: Recipe) -> list[str]:
-    return [model.ask("decode_dir_of", name) for name in model["recog_set"].split()]
+def _decode_dirs(model: Recipe) -> list[Path]:
+    return [Path(model.ask("decode_dir_of", name)) for name in model["recog_set"].split()]
 
 
 def _latest(key: str, log: Path) -> str:

@@ -8,9 +8,9 @@ import pytest
 from asrkit.bin.main import main
 from asrkit.commands.inference.decode_dir import write_word_scores
 from asrkit.commands.inference.pack import _scores_of
+from asrkit.formats.decode_dirs import leading_errors
 from asrkit.formats.tables import write_table
 from asrkit.recipes.suggestions import Suggestions
-from asrkit.recipes.verdict import fewest_errors
 from asrkit.stored.scores import write_scores
 from asrkit.text.normalize import Normalization
 from tests.helpers import run
@@ -87,7 +87,7 @@ def test_the_cer_leads_everywhere_for_thai(tmp_path, capsys, is_old):
         "16.67",
         "16.7 to 16.7",
     )
-    assert fewest_errors([first, second]) == second.parent
+    assert leading_errors(second) < leading_errors(first)
     assert _scores_of((second,))["test"]["unit"] == "char"
     run("report", second.parent, "--out", tmp_path / "page.html")
     assert "<small>CER</small> <b>16.67</b>" in (tmp_path / "page.html").read_text()

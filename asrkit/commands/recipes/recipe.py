@@ -40,8 +40,9 @@ def _study(step: str) -> None:
     if step not in STEPS:
         raise UserError(f"a study's steps are {', '.join(STEPS)}, not '{step}'")
     study = Study(_calling_recipe())
-    for config in filter(None, study.method_configs.values()) if step == "methods" else ():
-        require_only_a_method(Path(config), study.shared_objective)
+    for run in study.methods if step == "methods" else ():
+        if run != "labelled" and (config := study.config_of(run)):
+            require_only_a_method(Path(config), study.shared_objective)
     STEPS[step](study)
 
 
