@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from asrkit.formats.vocabulary import path_length
 
 B = TypeVar("B", bound="Batch")
+S = TypeVar("S", bound="SpeechBatch")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +52,7 @@ class TextBatch(Batch):
         return unpad(self.tokens, self.token_lengths)
 
     def inputs_and_targets(self, start: int, end: int) -> tuple[Tensor, Tensor]:
-        """For next-token prediction: the tokens after a start, and before an end padded with -1."""
+        """Return the tokens after a start, and before an end padded with -1, for prediction."""
         targets = F.pad(self.tokens, (0, 1))
         place = torch.arange(targets.size(1), device=targets.device)
         lengths = self.token_lengths.to(targets.device, non_blocking=True)[:, None]
@@ -65,8 +66,29 @@ class SpeechBatch(TextBatch):
     feature_lengths: Tensor
     path_lengths: Tensor  # the fewest frames in which CTC can spell each transcript
 
+    @classmethod
+    def of(
+        cls: type[S],
+        ids: list[str],
+        features: Tensor,
+        lengths: Tensor,
+        transcripts: Sequence[Sequence[int]],
+        stream: str = "main",
+    ) -> S:
+        """Join padded features with their transcripts, which go to the same device."""
+        tokens, token_lengths = pad_tokens(transcripts)
+        return cls(
+            ids=ids,
+            stream=stream,
+            features=features,
+            feature_lengths=lengths,
+            tokens=tokens.to(features.device, non_blocking=True),
+            token_lengths=token_lengths,
+            path_lengths=torch.tensor([path_length(row) for row in transcripts]),
+        )
+
     def as_espnet_tensors(self, subsampling: int = 1) -> tuple[Tensor, Tensor, Tensor]:
-        """ESPnet1's (xs_pad, ilens, ys_pad): the longest first, and the tokens padded with -1."""
+        """Return ESPnet1's (xs_pad, ilens, ys_pad): longest first, the tokens padded with -1."""
         order = self.feature_lengths.argsort(descending=True, stable=True)
         step, device = int(subsampling), self.features.device
         padded = torch.arange(self.tokens.size(1)) >= self.token_lengths[:, None]
@@ -76,33 +98,18 @@ class SpeechBatch(TextBatch):
     @staticmethod
     def of_espnet_tensors(xs_pad: Tensor, ilens: Tensor, ys_pad: Tensor) -> "SpeechBatch":
         transcripts = [[token for token in row if token >= 0] for row in ys_pad.tolist()]
-        tokens, token_lengths = pad_tokens(transcripts)
-        return SpeechBatch(
-            ids=[f"row {row}" for row in range(len(xs_pad))],
-            features=xs_pad,
-            feature_lengths=torch.as_tensor(ilens).cpu(),
-            tokens=tokens.to(xs_pad.device),
-            token_lengths=token_lengths,
-            path_lengths=torch.tensor([path_length(row) for row in transcripts]),
-        )
+        ids = [f"row {row}" for row in range(len(xs_pad))]
+        return SpeechBatch.of(ids, xs_pad, torch.as_tensor(ilens).cpu(), transcripts)
 
     def relabelled(self, rows: list[int], transcripts: list[list[int]]) -> "SpeechBatch":
-        """Some of the rows, with these transcripts."""
-        tokens, token_lengths = pad_tokens(transcripts)
-        return SpeechBatch(
-            ids=[self.ids[row] for row in rows],
-            stream=self.stream,
-            features=self.features[rows],
-            feature_lengths=self.feature_lengths[rows],
-            tokens=tokens.to(self.features.device, non_blocking=True),
-            token_lengths=token_lengths,
-            path_lengths=torch.tensor([path_length(row) for row in transcripts]),
-        )
+        """Return some of the utterances, with these transcripts."""
+        ids, lengths = [self.ids[row] for row in rows], self.feature_lengths[rows]
+        return SpeechBatch.of(ids, self.features[rows], lengths, transcripts, self.stream)
 
 
 @dataclass(frozen=True, kw_only=True)
 class TwoViewBatch(SpeechBatch):
-    """Speech as the student hears it, and as its teacher does."""
+    """Speech in the student's view, and in its teacher's."""
 
     teacher_features: Tensor
     teacher_lengths: Tensor

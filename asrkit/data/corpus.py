@@ -32,10 +32,10 @@ from asrkit.formats.ark import read_matrix
 from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, require_dimension
 from asrkit.formats.tables import normalize_text
 from asrkit.formats.utterances import Utterance, UtteranceTable
-from asrkit.formats.vocabulary import Vocabulary, path_length
+from asrkit.formats.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)
-# What a teacher hears: no augmentation; only what changes time, so that the frames stay paired; or
+# A teacher's input: no augmentation; only what changes time, so that the frames stay paired; or
 # the features as they are stored, with no transform at all
 TeacherView = Literal["clean", "aligned", "stored"]
 _MAX_CACHED_VALUES = 2**26  # 256 MB, or two hours of 80 bins
@@ -72,16 +72,9 @@ class SpeechCorpus:
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> SpeechBatch:
         rows = [row for index in indices for row in self._rows(index, seed)]
         views = zip(*(row.views for row in rows), strict=True)
-        (features, feature_lengths), *teachers = map(pad_matrices, views)
-        tokens, token_lengths = pad_tokens([row.token_ids for row in rows])
-        batch = (TwiceAugmentedBatch if self.augments_twice else SpeechBatch)(
-            ids=[row.id for row in rows],
-            features=features,
-            feature_lengths=feature_lengths,
-            tokens=tokens,
-            token_lengths=token_lengths,
-            path_lengths=torch.tensor([path_length(row.token_ids) for row in rows]),
-        )
+        student, *teachers = map(pad_matrices, views)
+        kind = TwiceAugmentedBatch if self.augments_twice else SpeechBatch
+        batch = kind.of([row.id for row in rows], *student, [row.token_ids for row in rows])
         for features, lengths in teachers:
             batch = TwoViewBatch(**vars(batch), teacher_features=features, teacher_lengths=lengths)
         return batch
@@ -97,7 +90,7 @@ class SpeechCorpus:
         require_dimension(stored, size, where)
 
     def input_lengths(self) -> torch.Tensor:
-        """What the encoder will be given of each utterance, or for sound up to a frame less."""
+        """Return the length of each utterance's input. For sound it may be a frame short."""
         lengths = frames = self.table.column("frames")
         if self.sample_rate:
             lengths = frames * self.sample_rate // SOUND_FRAMES_PER_SECOND
@@ -120,7 +113,7 @@ class SpeechCorpus:
         utterance, copies = self.utterances[index], 2 if self.augments_twice else 1
         matrix, rng = self._matrix(index, utterance), np.random.default_rng([*seed, index])
         preprocess = self.preprocess
-        if not self.teacher_view:  # a teacher would still hear the speech, and label it
+        if not self.teacher_view:  # a teacher would still get the speech, and label it
             noise = preprocess.instead_of_speech(matrix, rng)
             if noise is not None:
                 return [_Row(utterance.id, [noise], ())] * copies
@@ -184,7 +177,7 @@ class TextCorpus:
 
     @classmethod
     def read_speakable(cls, path: Path, vocabulary: Vocabulary, max_tokens: int) -> "TextCorpus":
-        """The same, without the sentences that a TTS cannot say."""
+        """Read the sentences, and leave out those that a TTS cannot say."""
         sentences = dict(_numbered_sentences(path, vocabulary))
         total = len(sentences)
         faults: dict[str, Callable[[list[str]], bool]] = {
@@ -216,7 +209,7 @@ class TextCorpus:
         return len(indices) * max(len(self.sentences[index]) for index in indices)
 
     def fingerprint(self) -> int:
-        """Of the sentences as Python prints a list of lists, which is what snapshots hold."""
+        """Checksum the sentences as Python prints a list of lists, as snapshots have it."""
         checksum = zlib.crc32(b"[")
         for index, sentence in enumerate(self.sentences):
             checksum = zlib.crc32(f"{', ' if index else ''}{sentence}".encode(), checksum)

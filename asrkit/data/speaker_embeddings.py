@@ -58,10 +58,10 @@ class SpeakerEmbeddings:
             )
         return torch.from_numpy(np.stack(vectors).astype(np.float32))
 
-    def spread(self, most: int) -> Tensor:
-        """Some of the vectors, from all through the set."""
+    def spread(self, count: int) -> Tensor:
+        """Return up to `count` of the vectors, evenly spread through the set."""
         ids = list(self._locations)
-        return self.of(ids[:: -(-len(ids) // most)])
+        return self.of(ids[:: -(-len(ids) // count)])
 
     def _read_vector(self, name: str) -> np.ndarray:
         matrix = read_matrix(self._locations[name])

@@ -83,13 +83,9 @@ class MeanTeacher(SelfTraining):
         if not task.model.has_ctc:
             cure = "Raise mtlalpha above 0, or choose the objective pseudo_label."
             raise UserError("this teacher labels speech with CTC", cure=cure)
-        super().__init__(objective, task, options)
+        super().__init__(objective, task, options, options.consistency_weight)
         self.terms["loss_consistency"] = Term()
         self._updates_since_ramp = 0
-
-    @property
-    def unlabeled_weight(self) -> float:
-        return self.options.consistency_weight
 
     def weights(self, counts: Mapping[str, float], clock: Clock) -> dict[str, float]:
         ramped = self.options.weight_at(clock.epoch)

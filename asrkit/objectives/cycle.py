@@ -18,14 +18,13 @@ from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
 from asrkit.data.stream import BatchStream
 from asrkit.errors import UserError
 from asrkit.families.heads.interface import SamplerName
-from asrkit.formats.vocabulary import path_length
 from asrkit.models.batch_norm import unrecorded_statistics
 from asrkit.models.tts.interface import SynthesisOptions, TtsInput
 from asrkit.objectives.method import Method
 from asrkit.objectives.policy import nbest_policy_loss, policy_loss, with_worst_costs
 from asrkit.objectives.reward import Costs, RewardCheck, RewardModel, StoredTargets
 from asrkit.objectives.task import AsrTask, speech_of
-from asrkit.search.sampling import CtcNbest, Sampler, Samples
+from asrkit.search.sampling import CtcNbest, Samples
 from asrkit.training.clock import Clock
 from asrkit.training.objective import Objective, OptimizerSpec, Term
 from asrkit.training.optimizer import OptimizerOptions
@@ -173,7 +172,7 @@ class Cycle(Method):
         self._voices[SPEECH] = self._voices_of(self.streams[SPEECH])
         self._targets = self._read_targets(self.options.reward_json)
         self.terms["loss_policy"] = Term(weight)
-        self._sampler()  # so that a missing branch is named now
+        self.model.sampler(self.options.cycle_sampler)  # so that a missing branch is named now
 
     def _read_targets(self, path: Path | None) -> StoredTargets | None:
         if not (path and self.reward_model.scorer):
@@ -182,11 +181,8 @@ class Cycle(Method):
         targets.require(each.id for each in speech_of(self.streams[SPEECH]).utterances)
         return targets
 
-    def _sampler(self) -> Sampler:
-        return self.model.sampler(self.options.cycle_sampler)
-
     def _sample(self, batch: TwoViewBatch) -> Samples:
-        sampler, count = self._sampler(), self.options.cycle_samples
+        sampler, count = self.model.sampler(self.options.cycle_sampler), self.options.cycle_samples
         encoded = self.supervised.encode(batch)
         if not isinstance(sampler, CtcNbest):
             return sampler(encoded, count)
@@ -279,12 +275,8 @@ class Cycle(Method):
         features, lengths = pad_matrices(
             [np.pad(m, ((0, max(0, shortest - len(m))), (0, 0))) for m in matrices]
         )
-        spoken = SpeechBatch(
-            **vars(batch),
-            features=features.to(next(self.model.encoder.parameters())),
-            feature_lengths=lengths,
-            path_lengths=torch.tensor([path_length(row) for row in batch.transcripts()]),
-        )
+        features = features.to(next(self.model.encoder.parameters()))
+        spoken = SpeechBatch.of(batch.ids, features, lengths, batch.transcripts(), TEXT)
         return spoken, sum(not speech.stopped for speech in speeches)
 
     # The TTS's own training

@@ -10,8 +10,8 @@ from asrkit.formats.data_json import require_labels
 from asrkit.formats.utterances import UNLABELLED
 from asrkit.objectives.cr_ctc import augmented_twice
 from asrkit.objectives.method import Method
+from asrkit.objectives.self_training import UNLABELED, UnlabeledOptions
 from asrkit.objectives.task import AsrTask, speech_of
-from asrkit.objectives.unlabeled import UNLABELED, UnlabeledOptions
 from asrkit.training.clock import Clock
 from asrkit.training.objective import MAIN, Objective
 

@@ -77,7 +77,7 @@ class PseudoLabel(SelfTraining):
     options: Options
 
     def __init__(self, objective: Objective, task: AsrTask, options: Options) -> None:
-        super().__init__(objective, task, options)
+        super().__init__(objective, task, options, options.pseudo_label_weight)
         for labelled, pseudo in _PSEUDO_TERMS.items():
             if labelled in self.terms:
                 self.terms[pseudo] = Term(options.pseudo_label_weight * self.terms[labelled].weight)
@@ -88,10 +88,6 @@ class PseudoLabel(SelfTraining):
             lms = LanguageModels(self.lm.model)
         self._decoding = self._decoding_with_lm() if any(lms) else self.teacher.greedy
         self._search = self.teacher.model.search(self._decoding, lms, ctc_bias=self.balance)
-
-    @property
-    def unlabeled_weight(self) -> float:
-        return self.options.pseudo_label_weight
 
     def _decoding_with_lm(self) -> DecodeOptions:
         options, has_ctc, has_both = self.options, self.model.has_ctc, len(self.model.heads) > 1

@@ -25,7 +25,7 @@ _NEAR_CHANCE = 60
 
 
 class Costs(NamedTuple):
-    """(utterances, samples), for each frame. Infinite where the TTS cannot align a sample."""
+    """Costs for each frame, as (utterances, samples): infinite where the TTS cannot align one."""
 
     total: Tensor
     of_tts: Tensor
@@ -67,7 +67,7 @@ class RewardModel(FullPrecision):
     def costs(
         self, samples: Sequence[Sequence[int]], features: Tensor, lengths: Tensor, voices: Tensor
     ) -> Costs:
-        """A confident recogniser repeats itself, so a row's equal samples are scored once."""
+        """Score the samples. A confident recogniser repeats itself, so each is scored once."""
         count = len(samples) // len(lengths)
         pairs = [(index // count, tuple(sample)) for index, sample in enumerate(samples)]
         place = {pair: index for index, pair in enumerate(dict.fromkeys(pairs))}
@@ -94,7 +94,7 @@ class RewardModel(FullPrecision):
 
 
 class StoredTargets:
-    """What a TTS is to rebuild of each utterance, where that is not what the recogniser hears."""
+    """What a TTS is to rebuild of each utterance, where that is not the recogniser's input."""
 
     def __init__(self, path: Path, tts: Tts, xvector_scp: Path | None) -> None:
         utterances = read_data_json(path)
@@ -129,7 +129,7 @@ class RewardCheck:
         self._costs.append(costs)
 
     def report(self) -> None:
-        """The TTS is also taken alone, or a language model could hide that it ignores the text."""
+        """Log how well the costs rank, and the TTS's alone, whose faults an LM could hide."""
         shares = []
         for parts in zip(*self._costs, strict=True):
             costs = with_worst_costs(torch.cat(parts))

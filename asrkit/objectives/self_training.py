@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import ClassVar
 
 import torch
@@ -11,12 +12,36 @@ from torch import Tensor
 from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TwoViewBatch
 from asrkit.data.corpus import TeacherView
+from asrkit.data.plan import BatchOptions
 from asrkit.objectives.task import AsrTask
-from asrkit.objectives.unlabeled import UNLABELED, UnlabeledOptions
 from asrkit.objectives.weight_average import WeightAverage
 from asrkit.training.clock import Clock
 from asrkit.training.objective import Objective
 from asrkit.training.teacher import AverageOptions
+
+UNLABELED = "unlabeled"
+
+
+@dataclass(frozen=True)
+class UnlabeledOptions:
+    """Untranscribed speech. A batch size of 0 is as for the labelled data"""
+
+    unlabeled_json: Path = option(
+        help="The data.json of the untranscribed speech. Only fixed_labels reads transcripts in it."
+    )
+    unlabeled_batch_size: int = option(0, "batch-size for the untranscribed speech.", at_least=0)
+    unlabeled_batch_bins: int = option(0, "batch-bins for the untranscribed speech.", at_least=0)
+    unlabeled_batch_frames_in: int = option(
+        0, "batch-frames-in for the untranscribed speech.", at_least=0
+    )
+
+    def batching(self) -> BatchOptions | None:
+        own = BatchOptions(
+            batch_size=self.unlabeled_batch_size,
+            batch_bins=self.unlabeled_batch_bins,
+            batch_frames_in=self.unlabeled_batch_frames_in,
+        )
+        return None if own == BatchOptions() else own
 
 
 class SelfTraining(WeightAverage):
@@ -38,18 +63,15 @@ class SelfTraining(WeightAverage):
 
     options: Options
 
-    def __init__(self, objective: Objective, task: AsrTask, options: Options) -> None:
+    def __init__(
+        self, objective: Objective, task: AsrTask, options: Options, weight: float
+    ) -> None:
         super().__init__(objective, task, options)
         # At weight 0 the speech would still move batch statistics and use up dropout's draws.
-        if self.unlabeled_weight:
+        if weight:
             self.streams[UNLABELED] = task.open_stream(
                 UNLABELED, options.unlabeled_json, options.batching(), self.teacher_view
             )
-
-    @property
-    @abstractmethod
-    def unlabeled_weight(self) -> float:
-        """The weight of the loss on untranscribed speech, after any ramp."""
 
     @abstractmethod
     def unlabeled_counts(self, batch: TwoViewBatch) -> dict[str, float]: ...

@@ -62,11 +62,11 @@ class Objective(nn.Module, ABC):
 
     @abstractmethod
     def counts(self, batch: Any) -> dict[str, float]:
-        """What each sum is divided by (utterances, tokens, frames), before the forward pass."""
+        """Return what each sum is divided by, such as frames, before the forward pass."""
 
     @abstractmethod
     def sums(self, batch: Any, clock: Clock) -> dict[str, Tensor]:
-        """The sum over the batch for each count. Names that are not terms are only logged."""
+        """Return the batch's sum for each count. Names that are not terms are only logged."""
 
     def forward_pass(self) -> AbstractContextManager[None]:
         """Return the scope of one call of `sums`, in which its parts share what they compute."""

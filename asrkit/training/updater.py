@@ -182,7 +182,7 @@ class CustomUpdater:
         return sums
 
     def of_this_turn(self, measures: Mapping[str, T]) -> dict[str, T]:
-        """What no earlier turn has as a term belongs to the main optimiser's."""
+        """Keep this turn's measures. The main turn has all that are no term of an earlier one."""
         terms, turns = self.objective.terms, self.objective.turns
         earlier = {name: term.optimizer for name, term in terms.items() if term.optimizer in turns}
         return {n: v for n, v in measures.items() if earlier.get(n, MAIN) == self.clock.turn}
@@ -213,7 +213,7 @@ class CustomUpdater:
             hook()
 
     def gradient_norms(self, optimizers: Mapping[str, Optimizer]) -> dict[str, float]:
-        """Without noise, the one place where an update waits for the device."""
+        """Return each optimiser's norm. Without noise, an update waits for the device only here."""
         return {name: opt.gradient_norm() for name, opt in optimizers.items()}
 
     def clip_and_add_noise(self, optimizer: Optimizer, norm: float) -> None:

@@ -19,7 +19,7 @@ def validate(updater: CustomUpdater, stream: BatchStream) -> dict[str, float]:
 
 
 def validate_teacher(updater: CustomUpdater, stream: BatchStream) -> dict[str, float]:
-    """The same with the teacher in the model's place, or nothing if there is no teacher."""
+    """Validate with the EMA teacher in the model's place. Without one, return nothing."""
     objective, tally = updater.objective.eval(), Tally()
     if (teacher := objective.ema_teacher()) is None:
         return {}
