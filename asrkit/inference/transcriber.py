@@ -44,13 +44,21 @@ class Transcriber:
 
     @classmethod
     def load(
-        cls, model: str | os.PathLike[str], device: str | torch.device = "cpu", **options: Any
+        cls,
+        model: str | os.PathLike[str],
+        device: str | torch.device = "cpu",
+        *,
+        model_module: str | None = None,
+        hot_words: str | os.PathLike[str] | None = None,
+        **options: Any,
     ) -> "Transcriber":
         """Load a packed model, a checkpoint, or another model's folder or name on the hub.
 
         The keywords are the model and decoding options of `asrkit transcribe`, such as
-        `language="de"`, `beam_size=10` or `hot_words="names.txt"`. They win over the model's own.
+        `language="de"` or `beam_size=10`, and win over the model's own. `hot_words` is a file of
+        phrases to favour. A model with a class of your own needs it as `model_module`.
         """
+        options |= {"model_module": model_module, "hot_words": hot_words}
         given = _as_settings({"model": _path(model, "model"), **options})
         return cls(load_model(given, _device(device), timed=True))
 

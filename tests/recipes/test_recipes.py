@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from asrkit.bin.main import main
 from asrkit.commands.data import fbank, speak
 from asrkit.commands.inference import asr_recog
 from asrkit.commands.training import asr_train, lm_train, tts_train, vocoder_train
@@ -33,7 +34,7 @@ def changed(path, old, new):
     path.write_text(before)
 
 
-def test_all_stages_run(recipe, tmp_path):
+def test_all_stages_run(recipe, tmp_path, monkeypatch, capsys):
     directory, run = recipe("demo")
     listing = directory / "corpus" / "utterances.tsv"
     header, *rows = listing.read_text().splitlines(keepends=True)
@@ -53,6 +54,11 @@ def test_all_stages_run(recipe, tmp_path):
     decoded = experiment / "decode_test_model.last2.avg.best_decode_lm"
     assert read_table(decoded / "ref.txt") == read_table(directory / "data" / "test" / "text")
     assert read_table(decoded / "hyp.txt").keys() == read_table(decoded / "ref.txt").keys()
+    assert [*json.loads((experiment / "model/pack.json").read_text())["scores"]] == ["dev", "test"]
+    monkeypatch.chdir(directory)
+    assert main(["transcribe", f"--model={experiment}/model", "data/test"]) == 0
+    transcribed = dict(line.split("\t") for line in capsys.readouterr().out.splitlines())
+    assert transcribed == read_table(decoded / "hyp.txt")
     assert f"| {decoded.name} " in said and (experiment / "model" / "pieces.model").exists()
 
     (experiment / "results" / "model.json").touch()  # times mean nothing

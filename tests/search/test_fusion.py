@@ -104,7 +104,7 @@ def test_a_token_is_scored_at_once_and_an_unlisted_word_pays_once():
 
 
 def test_a_word_lm_needs_tokens_that_show_where_words_end():
-    with pytest.raises(UserError, match="needs <space> or word pieces"):
+    with pytest.raises(UserError, match="needs <space> or subwords"):
         LookAheadScorer(word_lm(), VOCABULARY)
 
 

@@ -248,7 +248,7 @@ def test_words_that_cannot_be_spelt_are_counted_and_named(caplog):
     [
         ("да нет", CHARACTERS.units, "lm: the recogniser can spell none of its words, such as да"),
         ("A <space> B", CHARACTERS.units, "lm: it is over the recogniser's tokens"),
-        ("你好 好 你们", "你好们", "neither <space> nor word pieces"),
+        ("你好 好 你们", "你好们", "neither <space> nor subwords"),
     ],
 )
 def test_a_model_that_does_not_fit_is_refused(tmp_path, text, tokens, message):
