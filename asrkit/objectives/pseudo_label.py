@@ -10,7 +10,7 @@ from torch import Tensor
 from asrkit.config import option
 from asrkit.config.limits import MAX_BEAM
 from asrkit.data.batch import SpeechBatch, TwoViewBatch, pad_tokens
-from asrkit.models.ctc_loss import ctc_losses
+from asrkit.models.ctc import ctc_losses
 from asrkit.models.padding import Encoded
 from asrkit.objectives.label_balance import LabelBalance
 from asrkit.objectives.self_training import SelfTraining

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from asrkit.data.batch import pad_tokens
-from asrkit.models.ctc_loss import ctc_losses
+from asrkit.models.ctc import ctc_losses
 from tests.helpers import DEVICES
 
 

@@ -10,8 +10,7 @@ from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TextBatch
 from asrkit.errors import UserError
 from asrkit.families.heads.interface import Head, LossSetup, Measured, Outputs, token_errors
-from asrkit.models.ctc import CtcLayer
-from asrkit.models.ctc_loss import ctc_losses
+from asrkit.models.ctc import CtcLayer, ctc_losses
 from asrkit.models.encoders.interface import Encoder, Posteriors
 from asrkit.models.padding import Encoded
 from asrkit.search.ctc import best_paths
