@@ -320,11 +320,3 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
 def write_json(path: Path, value: object) -> None:
     """Write JSON the way ESPnet1 lays it out."""
     write_text(path, json.dumps(value, indent=4, sort_keys=True, ensure_ascii=False) + "\n")
-
-
-def expect_outputs(sources: Mapping[Path, Path]) -> None:  # TEMPORARY
-    current_guard().expect(sources)
-
-
-def replacing(path: Path, content: Path) -> AbstractContextManager[None]:  # TEMPORARY
-    return current_guard().replacing(path, content)

@@ -25,7 +25,7 @@ _PROBE_ALL = {"probesize": str(2**62), "analyzeduration": str(2**62), "fflags": 
 # Formats that are bare runs of frames, between which players pass over tags and other bytes
 _RESYNCHRONISING = {"mp3", "aac", "ac3", "eac3", "mpeg", "mpegts"}
 _PRE_ROLL = 1.0  # seconds that a decoder takes to settle after a seek, with a wide margin
-_COARSEST_TIMESTAMP = 0.003  # seconds; Matroska rounds both the times and the codec's delay
+_MAX_TIMESTAMP_ERROR = 0.003  # seconds; Matroska rounds both the times and the codec's delay
 _CURE = "Copy it again, convert it to WAV or FLAC, or leave it out."
 
 
@@ -147,7 +147,7 @@ class Ffmpeg:
             # Such timestamps are too coarse to name a sample, but frames are of one length.
             frames_before = round((position - self._first.samples) / frame.samples)
             counted = self._first.samples + frames_before * frame.samples
-            if abs(counted - position) < _COARSEST_TIMESTAMP * self.rate:
+            if abs(counted - position) < _MAX_TIMESTAMP_ERROR * self.rate:
                 position = counted
         return chain([frame], frames), min(position, start)
 

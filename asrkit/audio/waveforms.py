@@ -14,7 +14,7 @@ from asrkit.config import Settings, option, sources
 from asrkit.config.limits import MAX_SAMPLE_RATE
 from asrkit.errors import UserError
 
-LOWEST_RATE, MAX_CHANNELS = 1000, 256
+MIN_SAMPLE_RATE, MAX_CHANNELS = 1000, 256
 _MAX_PEAK = 2**16  # times full scale. Some programs write floats on the scale of 16-bit integers
 _BLOCK_FRAMES = 2**17
 # The power of the channels' mean, over what it would be if they were unrelated
@@ -57,8 +57,8 @@ def block_frames(channels: int) -> int:
 def require_usable(rate: float, channels: int = 1) -> None:
     if not isinstance(rate, Real):
         raise UserError(f"a sample rate must be a number, not {type(rate).__name__}")
-    if not LOWEST_RATE <= rate <= MAX_SAMPLE_RATE:
-        limits = f"{LOWEST_RATE} and {MAX_SAMPLE_RATE}"
+    if not MIN_SAMPLE_RATE <= rate <= MAX_SAMPLE_RATE:
+        limits = f"{MIN_SAMPLE_RATE} and {MAX_SAMPLE_RATE}"
         cause = f"its sample rate is {rate:g} Hz, and the limits are {limits}"
         raise UserError(cause, cure="Correct the sample rate, or resample the audio.")
     if not 1 <= channels <= MAX_CHANNELS:

@@ -5,7 +5,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from asrkit.audio.waveforms import LOWEST_RATE
+from asrkit.audio.waveforms import MIN_SAMPLE_RATE
 from asrkit.config import Settings, option, to_dict
 from asrkit.config.fields import fields_of
 from asrkit.errors import UserError
@@ -24,7 +24,7 @@ from asrkit.weights.files import load_into
 
 @dataclass(frozen=True)
 class _Bandwidth:
-    bandwidth: float | None = option(None, at_least=LOWEST_RATE / 2)
+    bandwidth: float | None = option(None, at_least=MIN_SAMPLE_RATE / 2)
 
 
 @dataclass(frozen=True)

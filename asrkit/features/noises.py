@@ -17,7 +17,7 @@ from asrkit.provenance import file_digests
 
 _GENERATED_CLIPS, _GENERATED_SECONDS = 96, 4
 _CLIP_SECONDS = 10  # a longer recording is read a part at a time
-_LONGEST_RESPONSE = 2.0  # seconds
+_MAX_RESPONSE = 2.0  # seconds
 
 
 class Clips(Protocol):
@@ -85,7 +85,7 @@ class RecordedClips:
     def of_rooms(cls, paths: tuple[Path, ...]) -> "RecordedClips":
         return cls(
             tuple(
-                (path, Excerpt(0, _LONGEST_RESPONSE if seconds > _LONGEST_RESPONSE else None))
+                (path, Excerpt(0, _MAX_RESPONSE if seconds > _MAX_RESPONSE else None))
                 for path, seconds in _durations(paths).items()
             )
         )

@@ -7,7 +7,7 @@ from asrkit.errors import UserError
 from asrkit.files import stream_lines
 from asrkit.formats.tables import normalize_text
 
-MAX_PHRASES, LONGEST_PHRASE, MAX_WEIGHT = 100_000, 200, 100
+MAX_PHRASES, MAX_PHRASE_LENGTH, MAX_WEIGHT = 100_000, 200, 100
 _WEIGHT = re.compile(r"(?:[:：]|\t)\s*([-+]?\d*[.,]?\d+)$")
 _TIME_OR_VERSE = re.compile(r"(?:^|\s)\d+(?:[:：]\d+)+$")  # as in "10:30" and "John 3:16"
 
@@ -18,8 +18,8 @@ def read_phrases(path: Path) -> dict[str, float]:
         where, (written, weight) = f"{path}:{number}", _split_weight(line)
         if not 0 < weight <= MAX_WEIGHT:
             raise UserError(f"a weight must be above 0, and at most {MAX_WEIGHT}", where=where)
-        if len(phrase := normalize_text(written)) > LONGEST_PHRASE:
-            raise UserError(f"a phrase may have {LONGEST_PHRASE} characters", where=where)
+        if len(phrase := normalize_text(written)) > MAX_PHRASE_LENGTH:
+            raise UserError(f"a phrase may have {MAX_PHRASE_LENGTH} characters", where=where)
         if phrase:
             phrases[phrase] = weight
         if len(phrases) > MAX_PHRASES:
@@ -30,7 +30,7 @@ def read_phrases(path: Path) -> dict[str, float]:
 
 
 def _split_weight(line: str) -> tuple[str, float]:
-    end = line[-LONGEST_PHRASE:]
+    end = line[-MAX_PHRASE_LENGTH:]
     if not (given := _WEIGHT.search(end)) or _TIME_OR_VERSE.search(end):
         return line, 1.0
     return line.removesuffix(given[0]), float(given[1].replace(",", "."))

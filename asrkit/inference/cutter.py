@@ -19,8 +19,8 @@ from asrkit.text.speller import Speller
 from asrkit.text.tokenizers import SPACE
 
 _MARGIN_SECONDS = 0.5  # around an utterance's tokens, unless other speech is nearer
-_SHORTEST_PAUSE = 0.2  # seconds. Without one, a full stop is more likely that of "Mr."
-_LONGEST_PAUSE = 3.0  # within an utterance
+_MIN_PAUSE = 0.2  # seconds. Without one, a full stop is more likely that of "Mr."
+_MAX_PAUSE = 3.0  # within an utterance
 
 
 @dataclass(frozen=True)
@@ -106,11 +106,11 @@ class Cutter:
 
         def are_apart(before: _TimedWord, after: _TimedWord) -> bool:
             written, pause = self.phrases.words[after.number], after.start - before.end
-            if after.number != before.number + 1 or pause > _LONGEST_PAUSE:
+            if after.number != before.number + 1 or pause > _MAX_PAUSE:
                 return True
             may_be_unwritten = after.starts_phrase and not written.follows_unspelt
             has_unwritten = may_be_unwritten and greedy.between(before.end, after.start)
-            return pause >= _SHORTEST_PAUSE and bool(written.starts_sentence or has_unwritten)
+            return pause >= _MIN_PAUSE and bool(written.starts_sentence or has_unwritten)
 
         breaks = [n for n, pair in enumerate(pairwise(words), 1) if are_apart(*pair)]
         return [words[a:b] for a, b in pairwise([0, *breaks, len(words)]) if a < b]

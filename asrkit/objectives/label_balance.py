@@ -12,7 +12,7 @@ from torch import Tensor
 
 from asrkit.training.teacher import FullPrecision
 
-_LARGEST_BIAS = 2.5  # or a token that the speech does not hold would be forced into it
+_MAX_BIAS = 2.5  # or a token that the speech does not hold would be forced into it
 _RARE = 1e-3  # of all tokens. A rarer one's bias moves more slowly, as its count is mostly chance
 
 
@@ -50,7 +50,7 @@ class LabelBalance(FullPrecision):
         shortfall = self.wanted - self.counts / self.frames
         relative = shortfall / (self.wanted + _RARE * self.wanted.sum())
         self.bias += self.rate * relative.nan_to_num().masked_fill(self.wanted == 0, 0)
-        self.bias.clamp_(-_LARGEST_BIAS, _LARGEST_BIAS)
+        self.bias.clamp_(-_MAX_BIAS, _MAX_BIAS)
         self.counts.zero_()
         self.frames.zero_()
 

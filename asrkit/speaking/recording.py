@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from asrkit.audio.waveforms import LOWEST_RATE, resample
+from asrkit.audio.waveforms import MIN_SAMPLE_RATE, resample
 from asrkit.config import option
 from asrkit.config.limits import MAX_SAMPLE_RATE
 from asrkit.features.acoustics import AcousticStep, Noise, Pad, Reverb, apply_steps
@@ -21,7 +21,7 @@ class RecordingOptions:
     """How it sounds"""
 
     sample_rate: int = option(
-        16000, "Sample rate of the audio, in Hz.", at_least=LOWEST_RATE, at_most=MAX_SAMPLE_RATE
+        16000, "Sample rate of the audio, in Hz.", at_least=MIN_SAMPLE_RATE, at_most=MAX_SAMPLE_RATE
     )
     max_speed_change: float = option(
         0.12,

@@ -23,7 +23,7 @@ from asrkit.text.casing import lower
 from asrkit.text.normalize import Normalization
 
 T = TypeVar("T")
-LONGEST_SENTENCE, MAX_TAKES = 1000, 5_000_000
+MAX_SENTENCE_LENGTH, MAX_TAKES = 1000, 5_000_000
 _TEMPOS = 0.7, 0.8, 0.9, 1.0, 1.15  # few, since Piper is started again for each
 _CARRIED_SHARE = 0.8
 _TAG = re.compile(r"<\w+>|\[\w+\]")  # such as <noise>, which is written and not said
@@ -95,8 +95,8 @@ def _read_sentences(path: Path, has_ids: bool, normalize: Normalization) -> list
     lines = read_transcripts(path).items() if has_ids else enumerate(stream_lines(path), 1)
     sentences = []
     for place, line in lines:
-        if len(line) > LONGEST_SENTENCE:
-            cause = f"has {len(line):,} characters, and the limit is {LONGEST_SENTENCE:,}"
+        if len(line) > MAX_SENTENCE_LENGTH:
+            cause = f"has {len(line):,} characters, and the limit is {MAX_SENTENCE_LENGTH:,}"
             raise UserError(cause, where=f"{path}:{place}", cure="Put one sentence on each line.")
         if any(map(str.isalnum, _TAG.sub("", sentence := normalize(line)))):
             sentences.append(sentence)

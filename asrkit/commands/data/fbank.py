@@ -15,7 +15,7 @@ from pathlib import Path
 from asrkit.audio import reading
 from asrkit.audio.bandwidth import bandwidth_of, recordings_in
 from asrkit.audio.chosen_tracks import with_tracks
-from asrkit.audio.waveforms import LOWEST_RATE, ChannelOptions
+from asrkit.audio.waveforms import MIN_SAMPLE_RATE, ChannelOptions
 from asrkit.commands.inputs import Inputs, without_features
 from asrkit.commands.outputs import Output, Outputs, features, only_added_to
 from asrkit.commands.sharding import ArkJobOptions, Work, write_features
@@ -51,7 +51,7 @@ class Arguments(ChannelOptions):
         0, "If above 0, take only so many utterances, from all through the set.", at_least=0
     )
     bandwidth: float | None = option(
-        None, "Remove what the audio holds above so many Hz.", at_least=LOWEST_RATE / 2
+        None, "Remove what the audio holds above so many Hz.", at_least=MIN_SAMPLE_RATE / 2
     )
     bandwidth_of: Path | None = option(
         None, "The training set's data directory. The audio is brought to its bandwidth."

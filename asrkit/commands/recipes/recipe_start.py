@@ -7,8 +7,7 @@ from pathlib import Path
 from asrkit.commands.steps import table_sources, training_source
 from asrkit.config import Settings, sources, to_dict
 from asrkit.errors import UserError
-from asrkit.provenance.differences import differences
-from asrkit.provenance.ledger import Ledger, how_to_remake, refuse, refuse_stale, shown
+from asrkit.provenance.ledger import Ledger, differences, how_to_remake, refuse, refuse_stale, shown
 from asrkit.provenance.relocation import follow_move
 from asrkit.recipes.recipe import DECODING, Recipe
 from asrkit.recipes.stage_options import require_same_options

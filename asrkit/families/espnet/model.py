@@ -21,7 +21,7 @@ from asrkit.search.joint import Branches
 from asrkit.search.options import DecodeOptions
 from asrkit.search.scorers import Scorer, Survivors
 
-_SHORTEST_INPUT = 7  # for ESPnet1's convolutional input layer
+_MIN_INPUT_FRAMES = 7  # for ESPnet1's convolutional input layer
 
 
 class InterfaceEncoder(Encoder):
@@ -33,7 +33,7 @@ class InterfaceEncoder(Encoder):
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
         """Return an upper bound, since `ASRInterface` does not tell its subsampling."""
-        return lengths * (lengths >= _SHORTEST_INPUT)
+        return lengths * (lengths >= _MIN_INPUT_FRAMES)
 
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
         rows = zip(features, lengths.tolist(), strict=True)

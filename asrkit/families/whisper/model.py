@@ -24,7 +24,7 @@ from asrkit.search.options import DecodeOptions
 from asrkit.text.byte_pairs import BytePairs
 
 logger = logging.getLogger(__name__)
-_LONGEST_PROMPT = 4  # with the start token
+_MAX_PROMPT_TOKENS = 4  # with the start token
 _UTTERANCES_FOR_LANGUAGE = 8
 
 
@@ -62,7 +62,7 @@ class WhisperModel(AsrModel):
         # A model that is not fine-tuned stays in float32, to give the same words as transformers.
         self.prefers_bfloat16 = options.true_length
         self.tokenizer = BytePairs(vocabulary.text_tokens)
-        self.max_tokens = architecture.max_target_positions - _LONGEST_PROMPT
+        self.max_tokens = architecture.max_target_positions - _MAX_PROMPT_TOKENS
         self._language = self.decoder.language_token(options.language)
 
     @property

@@ -1,5 +1,0 @@
-"""TEMPORARY"""
-
-from asrkit.provenance.ledger import differences
-
-__all__ = ["differences"]
