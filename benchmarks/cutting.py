@@ -9,8 +9,8 @@ import numpy as np
 import soundfile
 from measuring import Side, measure
 
-from asrkit.audio import reading
-from asrkit.audio.waveforms import resample
+from asrkit.audio.waveforms import join
+from asrkit.commands.inference.speech_inputs import utterance_inputs
 from asrkit.formats.datadir import DataDir
 from asrkit.launch.submit import ASRKIT
 from asrkit.report.tables import table
@@ -21,14 +21,11 @@ RATE = 16000
 def write_recording(data: DataDir, hours: float, path: Path) -> tuple[list[str], list[float]]:
     """Return the sentences in their random order, and the time at which each starts."""
     assert data.transcripts
-    waveforms = {}
-    for name, segment in data.segments.items():
-        samples, rate = reading.read_wav_scp_entry(data.recordings[segment.recording])
-        waveforms[name] = resample(reading.cut(samples, rate, segment), rate, RATE)
+    waveforms = {each.name: join(each.waveform(RATE)) for each in utterance_inputs(data, None)}
     rng, sentences, starts = np.random.default_rng(0), [], []
     with soundfile.SoundFile(path, "w", RATE, 1) as recording:
         while recording.frames < hours * 3600 * RATE:
-            name = str(rng.choice(list(waveforms)))
+            name = str(rng.choice(list(data.segments)))
             sentences.append(data.transcripts[name])
             starts.append(recording.frames / RATE)
             recording.write(waveforms[name])

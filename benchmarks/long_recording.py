@@ -16,7 +16,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from asrkit.audio.reading import cut, read_audio
+from asrkit.audio.reading import read_audio
+from asrkit.audio.waveforms import join
+from asrkit.commands.inference.speech_inputs import utterance_inputs
 from asrkit.formats.datadir import DataDir
 from asrkit.launch.submit import ASRKIT
 from asrkit.scoring.score import align_all, totals
@@ -44,11 +46,9 @@ def write_hour(path: Path, files: dict[str, str]) -> list[str]:
 
 def write_segments(directory: Path, data: DataDir) -> dict[str, str]:
     files: dict[str, str] = {}
-    for recording, names in data.utterances_by_recording().items():
-        samples, rate = read_audio(Path(data.recordings[recording]))
-        for name in names:
-            files[name] = str(directory / f"{len(files)}.wav")
-            soundfile.write(files[name], cut(samples, rate, data.segments[name]), rate, "FLOAT")
+    for speech in utterance_inputs(data, None):
+        files[speech.name] = str(directory / f"{len(files)}.wav")
+        soundfile.write(files[speech.name], join(speech.waveform(RATE)), RATE, "FLOAT")
     return files
 
 

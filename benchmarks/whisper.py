@@ -16,8 +16,8 @@ import numpy as np
 import torch
 import transformers
 
-from asrkit.audio.reading import read_wav_scp_entry
-from asrkit.audio.waveforms import resample
+from asrkit.audio.waveforms import join
+from asrkit.commands.inference.speech_inputs import utterance_inputs
 from asrkit.config import Settings
 from asrkit.formats.datadir import DataDir
 from asrkit.inference.loading import load_model
@@ -106,8 +106,8 @@ def main() -> None:
 
     data = DataDir.read(arguments.data)
     assert data.transcripts and "segments" not in data.tables
-    taken = [*data.recordings.items()][:: arguments.every]
-    audio = {name: resample(*read_wav_scp_entry(entry), RATE) for name, entry in taken}
+    taken = [*utterance_inputs(data, None)][:: arguments.every]
+    audio = {speech.name: join(speech.waveform(RATE)) for speech in taken}
     names = sorted(audio, key=lambda name: len(audio[name]))
     clips, references = [audio[n] for n in names], {n: plain(data.transcripts[n]) for n in names}
     audio_seconds = sum(map(len, clips)) / RATE

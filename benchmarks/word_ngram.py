@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import torch
 
-from asrkit.audio.reading import read_wav_scp_entry
-from asrkit.audio.waveforms import resample
+from asrkit.audio.waveforms import join
+from asrkit.commands.inference.speech_inputs import utterance_inputs
 from asrkit.formats.datadir import DataDir
 from asrkit.inference.model import LoadedModel
 from asrkit.inference.transcriber import Transcriber
@@ -43,8 +43,8 @@ def encode(model: LoadedModel, directory: Path, cache: Path | None) -> EncodedSe
         return EncodedSet(*torch.load(stored))
     data, frames, audio_seconds, encoder_seconds = DataDir.read(directory), {}, 0.0, 0.0
     assert data.transcripts and "segments" not in data.tables
-    for name, entry in data.recordings.items():
-        samples = resample(*read_wav_scp_entry(entry), model.sample_rate)
+    for speech in utterance_inputs(data, None):
+        name, samples = speech.name, join(speech.waveform(model.sample_rate))
         started = time.process_time()
         inputs = torch.from_numpy(model.input_of(samples))
         encoded = model.network.encoder(inputs[None], torch.tensor([len(inputs)]))

@@ -21,7 +21,7 @@ from asrkit.audio.decoders import Decoder, open_decoder
 from asrkit.audio.shortfalls import warn_of_shortfalls
 from asrkit.audio.sph2pipe import OneChannel, converted_by
 from asrkit.audio.tracks import TrackChoice
-from asrkit.audio.waveforms import Downmix, join, require_usable, resample, resample_blocks
+from asrkit.audio.waveforms import Downmix, join, require_usable, resample_blocks
 from asrkit.errors import UserError
 from asrkit.formats.segments import Segment
 from asrkit.formats.wav_entries import track_in, without_speed
@@ -53,14 +53,6 @@ def stream_audio(
         blocks = map(Downmix(channel, decoder.channels), decoder.blocks())
         yield from resample_blocks(blocks, decoder.rate, rate)
     warn_of_shortfalls({str(path): decoder.missing})
-
-
-def read_wav_scp_entry(entry: str, channel: int | None = None) -> tuple[np.ndarray, int]:
-    """Read a file or, if the entry ends in `|`, the output of a command."""
-    entry, speed = without_speed(entry)
-    with open_entry(entry) as decoder:
-        samples = join(map(Downmix(channel, decoder.channels), decoder.blocks()))
-        return resample(samples, decoder.rate * speed, decoder.rate), decoder.rate
 
 
 def measure(entry: str, decode: bool = False) -> AudioInfo:
@@ -154,9 +146,3 @@ def require_within(segment: Segment, duration: float) -> None:
             f"'{segment.recording}' ({duration:.2f} s)",
             cure="Correct its times.",
         )
-
-
-def cut(samples: np.ndarray, rate: int, segment: Segment) -> np.ndarray:
-    require_within(segment, len(samples) / rate)
-    end = None if segment.end is None else round(segment.end * rate)
-    return samples[round(segment.start * rate) : end]

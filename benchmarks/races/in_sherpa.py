@@ -1,6 +1,6 @@
 """Print what sherpa-onnx hears in a data directory, as `asrkit transcribe` does.
 
-in_sherpa.py LONGEST_SECONDS EXPORT DATA_DIR
+in_sherpa.py MAX_SECONDS EXPORT DATA_DIR
 """
 
 import sys

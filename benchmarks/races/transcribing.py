@@ -17,7 +17,7 @@ from asrkit.launch.submit import ASRKIT
 from asrkit.machine.runtime import usable_cores
 from races import DTYPES, KEEP_FREED_MEMORY, ONE_THREAD, Race, error_rates
 
-_LONGEST_SECONDS = 8  # of a piece. The model has heard no longer speech
+_MAX_SECONDS = 8  # of a piece. The model has heard no longer speech
 
 
 def transcribing(an4: An4, output: Path, as_clips: bool) -> Race:
@@ -40,13 +40,13 @@ def transcribing(an4: An4, output: Path, as_clips: bool) -> Race:
         if not (export := work / name).exists():
             subprocess.run([*ASRKIT, "export", model, *flags, export], check=True)
         script = Path(__file__).with_name("in_sherpa.py")
-        return side(name, sys.executable, script, _LONGEST_SECONDS, export)
+        return side(name, sys.executable, script, _MAX_SECONDS, export)
 
     def heard(side: Side) -> dict[str, str]:
         lines = (line.split("\t") for line in (output / side.name).read_text().splitlines())
         return {line[0]: line[1] for line in lines if line[0] in said}
 
-    ours = "transcribe", model, "--search=greedy", f"--longest-seconds={_LONGEST_SECONDS}"
+    ours = "transcribe", model, "--search=greedy", f"--longest-seconds={_MAX_SECONDS}"
     sides = [
         side(f"asrkit, {each}", *ASRKIT, *ours, "--ngpu=0", f"--dtype={each}") for each in DTYPES
     ]
