@@ -67,6 +67,7 @@ class SpeechCorpus:
     feature_pipeline: FeaturePipeline | None = None  # or what makes features of that audio
     bandwidth: float | None = None  # to which that audio is limited, in Hz
     augments_twice: bool = False  # alike in time, and otherwise independently
+    keeps_speech: bool = False  # for a teacher that reads the audio for itself
     _cache: dict[int, np.ndarray] = field(default_factory=dict, init=False, compare=False)
 
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> SpeechBatch:
@@ -113,7 +114,7 @@ class SpeechCorpus:
         utterance, copies = self.utterances[index], 2 if self.augments_twice else 1
         matrix, rng = self._matrix(index, utterance), np.random.default_rng([*seed, index])
         preprocess = self.preprocess
-        if not self.teacher_view:  # a teacher would still get the speech, and label it
+        if not (self.teacher_view or self.keeps_speech):  # a teacher would still label the speech
             noise = preprocess.instead_of_speech(matrix, rng)
             if noise is not None:
                 return [_Row(utterance.id, [noise], ())] * copies

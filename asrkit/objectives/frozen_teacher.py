@@ -1,6 +1,7 @@
 """A teacher that is any trained model, and stays as it is."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,7 @@ class FrozenTeacher(nn.Module):
     """Any model that `Transcriber.load` takes, which reads the audio of one stream for itself.
 
     Its front end and its tokens need not be the student's. A snapshot holds only its digest.
+    From then on, `no_speech` leaves that stream alone.
     """
 
     def __init__(
@@ -40,6 +42,7 @@ class FrozenTeacher(nn.Module):
             cause = f"a frozen teacher needs audio, and the stream '{stream.name}' lists features"
             cure = "List it with `asrkit data2json --sound`, and give the student --cmvn."
             raise UserError(cause, cure=cure)
+        stream.corpus = replace(speech_of(stream), keeps_speech=True)
         self.transcriber = Transcriber.load(model, task.device, **options)
         self._digest = model_digest(self._name)
         self._rows = {utterance.id: row for row, utterance in enumerate(self._speech)}

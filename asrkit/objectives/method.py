@@ -9,6 +9,7 @@ from typing import Any, ClassVar, cast
 from torch import Tensor, nn
 
 from asrkit.data.batch import SpeechBatch
+from asrkit.errors import UserError, some
 from asrkit.families.heads.interface import Outputs
 from asrkit.families.interface import AsrModel
 from asrkit.objectives.supervised import HybridObjective
@@ -39,7 +40,7 @@ class Method(Objective):
         self.objective = objective
         self.task = task
         self.options = options
-        self._held_streams = set(objective.streams)
+        self._held_streams = {stream.name for stream in objective.streams.values()}
         self._were_training = set()
 
     def __getattr__(self, name: str) -> Any:
@@ -71,7 +72,11 @@ class Method(Objective):
 
     def counts(self, batch: Any) -> dict[str, float]:
         held = self.objective.counts(batch) if batch.stream in self._held_streams else {}
-        return held | (self.own_counts(batch) if self._measures(batch.stream) else {})
+        own = self.own_counts(batch) if self._measures(batch.stream) else {}
+        if taken := sorted(own.keys() & {*held, "loss"}):
+            cause = f"it measures {some(taken)}, which the stack already does"
+            raise UserError(cause, where=type(self).__name__, cure="Choose another name.")
+        return held | own
 
     def sums(self, batch: Any, clock: Clock) -> dict[str, Tensor]:
         with self.forward_pass():

@@ -1,6 +1,7 @@
 """Apex's precision levels and loss scaling, built on torch.amp."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -140,6 +141,20 @@ class Precision:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         if self.is_dynamic and state["dynamic"]:
             self.scale, self._clean_updates = max(state["scale"], self._floor), state["clean"]
+
+
+@contextmanager
+def taking_float32(module: nn.Module) -> Iterator[None]:
+    """Let the fp16 layers in a module take fp32 input, such as a teacher's frames."""
+    with ExitStack() as hooks:
+        for layer in module.modules():
+            if any(weight.dtype == torch.float16 for weight in layer.parameters(recurse=False)):
+                hooks.enter_context(layer.register_forward_pre_hook(_inputs_to_float16))
+        yield
+
+
+def _inputs_to_float16(_module: nn.Module, inputs: tuple[Any, ...]) -> tuple[Any, ...]:
+    return tuple(x.half() if isinstance(x, Tensor) and x.is_floating_point() else x for x in inputs)
 
 
 def _input_to_float32(_module: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:

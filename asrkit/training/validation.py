@@ -4,6 +4,7 @@ import torch
 
 from asrkit.data.stream import BatchStream
 from asrkit.training.objective import MAIN
+from asrkit.training.precision import taking_float32
 from asrkit.training.tally import Tally
 from asrkit.training.updater import CustomUpdater
 
@@ -25,7 +26,7 @@ def validate_teacher(updater: CustomUpdater, stream: BatchStream) -> dict[str, f
         return {}
     student, objective.model = objective.model, teacher.model
     try:
-        with teacher.inference_mode() as dtype:
+        with teacher.inference_mode() as dtype, taking_float32(objective):
             for batch in stream.once():
                 with objective.forward_pass():
                     sums = objective.sums(batch.to(updater.ranks.device, dtype), updater.clock)

@@ -65,6 +65,16 @@ def test_a_teacher_of_words_labels_in_the_students_letters_and_only_once(
     assert objective.teacher.labels(batch) == [[], *expected[1:]]
 
 
+def test_the_student_never_gets_noise_in_place_of_what_the_teacher_labels(toy, student, tmp_path):
+    (noise := tmp_path / "noise.yaml").write_text("process: [{type: no_speech, probability: 0.5}]")
+    plain, noisy = (
+        updater_of(toy, tmp_path / "out", student | {"preprocess_conf": conf}).objective.streams
+        for conf in (None, noise)
+    )
+    assert not torch.equal(next(plain["main"]).features, next(noisy["main"]).features)
+    assert torch.equal(next(plain["taught"]).features, next(noisy["taught"]).features)
+
+
 def test_a_student_learns_from_the_teacher_what_its_one_transcript_lacks(
     toy, tones, student, tmp_path
 ):

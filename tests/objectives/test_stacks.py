@@ -57,6 +57,27 @@ class NoTurns(Method):
         super().__init__(objective, task, options)
         self.turns = []
 
+class Widens(Method):
+    def __init__(self, objective, task, options):
+        super().__init__(objective, task, options)
+        self.width = 64
+
+class Classifies(Method):
+    def own_counts(self, batch):
+        return {"acc": len(batch)}
+
+class Layers(Method):
+    def __init__(self, objective, task, options):
+        super().__init__(objective, task, options)
+        nn = torch.nn
+        self.head = nn.Sequential(nn.Linear(self.width, 4), nn.LayerNorm(4), nn.Linear(4, 1))
+        self.streams["key"] = task.open_stream("name", None)
+        self.terms["loss_head"] = Term()
+    def own_counts(self, batch):
+        return {"loss_head": len(batch)}
+    def own_sums(self, batch, clock):
+        return {"loss_head": self.head(self.outputs(batch).encoded.frames[:, 0]).square().sum()}
+
 class Averages(WeightAverage):
     pass
 
@@ -123,6 +144,26 @@ def test_a_method_never_sees_the_batches_of_another(toy):
     }
 
 
+def test_a_stream_that_is_declared_under_another_key_still_reaches_its_method(toy, own):
+    stack = toy.stack(f"{own}:Layers,{CONFIDENCE}")
+    assert stack.counts(next(stack.streams["key"])) == {"loss_head": 2}
+
+
+def test_a_method_cannot_hide_a_measure_such_as_the_one_that_chooses_the_best_model(toy, own):
+    with pytest.raises(UserError, match="Classifies: it measures acc, which the stack already"):
+        updater_for(toy.stack(f"{own}:Classifies")).update()
+
+
+@pytest.mark.parametrize("level", ["O2", "O3"])
+def test_a_methods_own_fp16_layers_are_validated_on_the_teachers_frames(toy, own, level):
+    stream, found = toy.task([[0, 1]]).stream, []
+    for dtype in ("float32", level):
+        updater = updater_for(toy.stack(f"{own}:Layers", ema_decay=0.5), train_dtype=dtype)
+        found.append(validate_teacher(updater, stream))
+    assert found[1]["loss_ctc"] == found[0]["loss_ctc"]
+    assert found[1]["loss_head"] == pytest.approx(found[0]["loss_head"], abs=0.01)
+
+
 def test_fixed_labels_are_learnt_as_transcripts_are_in_any_order(toy):
     stack = toy.stack(f"fixed_labels,cr_ctc,{CONFIDENCE}")
     transcribed, labelled = map(next, stack.streams.values())
@@ -179,6 +220,7 @@ def test_a_method_may_weigh_the_supervised_terms_anew(toy, own):
         ("hybrid,{own}:Subclass", "Subclass' are whole objectives"),
         ("{own}:Whole,cr_ctc", "'cr_ctc' cannot join 'Whole'"),
         (CONFIDENCE + ",{own}:Declares", "Declares' replaces the term 'loss_confidence'"),
+        ("{own}:Widens", "Widens' replaces the attribute 'width'"),
         ("{own}:Turns,{own}:NoTurns", "NoTurns' replaces the turn 'critic'"),
     ],
 )

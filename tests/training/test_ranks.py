@@ -19,6 +19,7 @@ from tests.helpers import (
     start_process,
     wait_for,
 )
+from tests.stacks import stack_options
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
@@ -65,8 +66,8 @@ def statuses(processes):
     return [process.exitcode for process in processes]
 
 
-def assert_like_one_process(together, alone):
-    ends = [load(outdir / "snapshot.ep.2")["objective"] for outdir in (together, alone)]
+def assert_like_one_process(together, alone, part="objective"):
+    ends = [load(outdir / "snapshot.ep.2")[part] for outdir in (together, alone)]
     torch.testing.assert_close(*ends, rtol=0, atol=1e-6)
     records = [read_log(outdir)[-1] | {"elapsed_time": 0} for outdir in (together, alone)]
     assert records[0] == pytest.approx(records[1], abs=1e-6)  # validation saw each utterance once
@@ -126,6 +127,14 @@ def test_cr_ctc_trains_on_two_ranks_as_on_one(toy, tmp_path):
     run(*toy.asr_train(tmp_path / "one", **options))
     assert_like_one_process(tmp_path / "two", tmp_path / "one")
     assert read_log(tmp_path / "two")[-1]["main/loss_cr"] > 0
+
+
+@pytest.mark.parametrize("name", ["distillation", "minimum_wer"])
+def test_an_example_trains_on_two_ranks_as_on_one(toy, request, tmp_path, name):
+    options = uneven(toy) | stack_options(name, request)
+    assert statuses(start_ranks(toy.asr_train(tmp_path / "two", **options), tmp_path)) == [0, 0]
+    run(*toy.asr_train(tmp_path / "one", **options))
+    assert_like_one_process(tmp_path / "two", tmp_path / "one", part="model")
 
 
 def test_a_tts_trains_on_two_ranks_as_on_one(toy, tmp_path):

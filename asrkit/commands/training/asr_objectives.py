@@ -146,6 +146,7 @@ def _require_one(names: list[str], clash: str) -> None:
 
 def _declared(objective: Objective) -> dict[tuple[str, str], object]:
     parts: dict[str, dict[str, Any]] = {
+        "attribute": {"model": objective.model, "width": objective.width},
         "stream": objective.streams,
         "term": objective.terms,
         "optimiser": objective.optimizers,
