@@ -7,62 +7,7 @@ use, so that importing asrkit does not import torch.
 import importlib
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from asrkit.commands.training.in_chainer import asr_updater
-    from asrkit.config import option
-    from asrkit.data.batch import SpeechBatch
-    from asrkit.errors import UserError
-    from asrkit.formats.transcripts import Alternative, Passage, Transcript, Word
-    from asrkit.inference.live import LiveResult, LiveTranscription
-    from asrkit.inference.recognizer import Recognizer
-    from asrkit.inference.transcriber import Transcriber
-    from asrkit.models.encoders.interface import Encoder
-    from asrkit.models.padding import Encoded
-    from asrkit.objectives.frozen_teacher import FrozenTeacher
-    from asrkit.objectives.method import Method
-    from asrkit.objectives.policy import nbest_policy_loss, search_nbest
-    from asrkit.objectives.supervised import HybridObjective
-    from asrkit.objectives.task import AsrTask
-    from asrkit.objectives.weight_average import WeightAverage
-    from asrkit.scoring.alignment import count_errors
-    from asrkit.search.interface import Hypothesis
-    from asrkit.training.clock import Clock
-    from asrkit.training.objective import Objective, OptimizerSpec, Term
-    from asrkit.training.optimizer import OptimizerOptions
-    from asrkit.training.updater import CustomUpdater
-
 __version__ = "0.1.0"
-__all__ = [
-    "Alternative",
-    "AsrTask",
-    "Clock",
-    "CustomUpdater",
-    "Encoded",
-    "Encoder",
-    "FrozenTeacher",
-    "HybridObjective",
-    "Hypothesis",
-    "LiveResult",
-    "LiveTranscription",
-    "Method",
-    "Objective",
-    "OptimizerOptions",
-    "OptimizerSpec",
-    "Passage",
-    "Recognizer",
-    "SpeechBatch",
-    "Term",
-    "Transcriber",
-    "Transcript",
-    "UserError",
-    "WeightAverage",
-    "Word",
-    "asr_updater",
-    "count_errors",
-    "nbest_policy_loss",
-    "option",
-    "search_nbest",
-]
 # A name loads only its own module, so that transcribing loads nothing of training.
 _HOMES = {
     "commands.training.in_chainer": ["asr_updater"],
@@ -89,9 +34,41 @@ _HOMES = {
     "training.updater": ["CustomUpdater"],
 }
 
+if TYPE_CHECKING:
+    from asrkit.commands.training.in_chainer import asr_updater as asr_updater
+    from asrkit.config import option as option
+    from asrkit.data.batch import SpeechBatch as SpeechBatch
+    from asrkit.errors import UserError as UserError
+    from asrkit.formats.transcripts import Alternative as Alternative
+    from asrkit.formats.transcripts import Passage as Passage
+    from asrkit.formats.transcripts import Transcript as Transcript
+    from asrkit.formats.transcripts import Word as Word
+    from asrkit.inference.live import LiveResult as LiveResult
+    from asrkit.inference.live import LiveTranscription as LiveTranscription
+    from asrkit.inference.recognizer import Recognizer as Recognizer
+    from asrkit.inference.transcriber import Transcriber as Transcriber
+    from asrkit.models.encoders.interface import Encoder as Encoder
+    from asrkit.models.padding import Encoded as Encoded
+    from asrkit.objectives.frozen_teacher import FrozenTeacher as FrozenTeacher
+    from asrkit.objectives.method import Method as Method
+    from asrkit.objectives.policy import nbest_policy_loss as nbest_policy_loss
+    from asrkit.objectives.policy import search_nbest as search_nbest
+    from asrkit.objectives.supervised import HybridObjective as HybridObjective
+    from asrkit.objectives.task import AsrTask as AsrTask
+    from asrkit.objectives.weight_average import WeightAverage as WeightAverage
+    from asrkit.scoring.alignment import count_errors as count_errors
+    from asrkit.search.interface import Hypothesis as Hypothesis
+    from asrkit.training.clock import Clock as Clock
+    from asrkit.training.objective import Objective as Objective
+    from asrkit.training.objective import OptimizerSpec as OptimizerSpec
+    from asrkit.training.objective import Term as Term
+    from asrkit.training.optimizer import OptimizerOptions as OptimizerOptions
+    from asrkit.training.updater import CustomUpdater as CustomUpdater
+else:
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
 
-def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"asrkit.{home}"), name)
-    raise AttributeError(f"module 'asrkit' has no attribute '{name}'")
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"asrkit.{home}"), name)
+        raise AttributeError(f"module 'asrkit' has no attribute '{name}'")

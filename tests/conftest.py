@@ -7,6 +7,7 @@ import hypothesis
 import pytest
 import torch
 
+from asrkit.report.plots import plot_curves
 from tests.helpers import ROOT, TINY, VOCABULARY, Toy, flags, run, write_set
 from tests.sound import Tones
 from tests.transducers import write_as_transducer
@@ -61,8 +62,10 @@ def trained(toy, tmp_path_factory):
     """A directory with a trained recogniser in asr/ and a language model in lm/."""
     directory = tmp_path_factory.mktemp("trained")
     extras = {"num_save_attention": 1, "num_save_ctc": 1, "tensorboard_dir": directory / "board"}
-    run(*toy.asr_train(directory / "asr", epochs=25, n_average=3, report_cer=True, **extras))
-    run(*toy.lm_train(directory / "lm"))
+    with pytest.MonkeyPatch.context() as patch:  # a test may ask for this while it has no_plots
+        patch.setattr("asrkit.commands.training.running.plot_curves", plot_curves)
+        run(*toy.asr_train(directory / "asr", epochs=25, n_average=3, report_cer=True, **extras))
+        run(*toy.lm_train(directory / "lm"))
     return directory
 
 

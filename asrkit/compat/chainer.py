@@ -2,8 +2,7 @@
 
 import importlib
 import io
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,8 @@ from asrkit.data.stream import BatchStream
 from asrkit.errors import UserError
 from asrkit.formats.training_log import VALIDATION
 from asrkit.stored.versions import VERSION_KEY, require_readable
-from asrkit.training.generators import Generators
+from asrkit.training.generators import OwnGenerators
 from asrkit.training.optimizer import Optimizer
-from asrkit.training.ranks import Ranks
 from asrkit.training.tally import Tally
 from asrkit.training.updater import CustomUpdater
 from asrkit.training.validation import validate
@@ -40,39 +38,11 @@ class OptimizerView:
     @property
     def lr(self) -> float:
         """The learning rate of the latest update. Setting it sets the base of the schedule."""
-        own = self._optimizer
-        return own.options.rate(max(own.steps, 1), own.clock, own.width)
+        return self._optimizer.scheduled_rate()
 
     @lr.setter
     def lr(self, rate: float) -> None:
         self._optimizer.options = replace(self._optimizer.options, lr=float(rate))
-
-
-class OwnGenerators:
-    """The updater's random state, apart from that of the program around it.
-
-    torch's dropout can draw only from the global generators, so it is lent to them for a while.
-    """
-
-    def __init__(self, ranks: Ranks) -> None:
-        self._global = Generators(ranks)
-        self._state = self._global.state_dict()
-
-    @contextmanager
-    def in_use(self) -> Iterator[None]:
-        programs = self._global.state_dict()
-        self._global.load_state_dict(self._state)
-        try:
-            yield
-        finally:
-            self._state = self._global.state_dict()
-            self._global.load_state_dict(programs)
-
-    def state_dict(self) -> dict[str, Any]:
-        return self._state
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._state = state
 
 
 class ChainerUpdater:

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 from asrkit.config import sources
 from asrkit.config.fields import REQUIRED, Field, fields_of, option
-from asrkit.config.missing_features import refuse_missing_feature
 from asrkit.config.paths import locate_class
 from asrkit.config.sources import Setting
+from asrkit.config.unsupported import refuse_missing_feature
 from asrkit.errors import UserError, did_you_mean
 
 T = TypeVar("T")

@@ -13,7 +13,7 @@ from pathlib import Path
 import yaml
 
 from asrkit.config.fields import Field
-from asrkit.config.missing_features import refuse_missing_feature
+from asrkit.config.unsupported import refuse_missing_feature
 from asrkit.errors import UserError
 from asrkit.files import read_text
 

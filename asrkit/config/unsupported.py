@@ -1,9 +1,19 @@
 """ESPnet1's switches for what asrkit lacks. Configs and `model.json` may hold them, turned off."""
 
+import re
 from dataclasses import dataclass, fields
 
-from asrkit.config import option
+from asrkit.config.fields import option
 from asrkit.errors import UserError
+
+# Keys that give away a feature, so that a refusal can name it
+_KEYS = {
+    "a transducer of custom blocks": r"(enc|dec)-block-(arch|repeat)|custom-(enc|dec)-.+",
+    "a transducer with auxiliary losses": r"(use-)?(aux-transducer|lm|symm-kl-div)-loss.*",
+    "Mask-CTC": r"maskctc-.+",
+    "a model with several encoders": r"weights-ctc-(train|dec)|share-ctc|han-.+",
+    "the command line of early 2018": r"(train|valid|recog)-feat|recog-label",
+}
 
 
 @dataclass(frozen=True)
@@ -42,3 +52,10 @@ class UnsupportedInDecoding(Unsupported):
     )
     quantize_asr_model: bool = option(False, "Quantising the recogniser is not supported.")
     quantize_lm_model: bool = option(False, "Quantising the language model is not supported.")
+
+
+def refuse_missing_feature(key: str, where: str) -> None:
+    for feature, keys in _KEYS.items():
+        if re.fullmatch(keys, key.replace("_", "-")):
+            cause = f"'{key}' belongs to {feature}, which is not supported"
+            raise UserError(cause, where=where, cure="See docs/migration.md.")

@@ -23,6 +23,7 @@ from asrkit.data.batch import (
     pad_matrices,
     pad_tokens,
 )
+from asrkit.data.plan import Plan, fill_batches
 from asrkit.data.sentences import PackedSentences
 from asrkit.errors import UserError, some
 from asrkit.features.pipeline import FeaturePipeline
@@ -200,6 +201,12 @@ class TextCorpus:
         if not (encoded := PackedSentences(map(vocabulary.encode, sentences))):
             raise UserError("holds no sentences that can be used", where=path)
         return cls(encoded)
+
+    def plan(self, batch_size: Callable[[int], int]) -> Plan:
+        """Batch the sentences from the longest. `batch_size` is given a batch's most tokens."""
+        lengths = [len(sentence) for sentence in self.sentences]
+        order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+        return fill_batches(order, lengths, lambda batch, tokens: len(batch) < batch_size(tokens))
 
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> TextBatch:
         tokens, lengths = pad_tokens([self.sentences[index] for index in indices])

@@ -1,10 +1,10 @@
 """An endless, resumable stream of batches."""
 
-import dataclasses
 import logging
 import zlib
 from collections.abc import Generator, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 from typing import Any
 
@@ -18,6 +18,7 @@ from asrkit.data.plan import Plan
 from asrkit.data.workers import load_ahead
 
 logger = logging.getLogger(__name__)
+_Job = tuple[list[int], tuple[int, ...]]  # a batch's indices, and the seed of its augmentation
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Share:
     size: int = 1
 
 
+@dataclass(eq=False, repr=False)
 class BatchStream:
     """Passes through a plan again and again, in a new order each epoch.
 
@@ -58,24 +60,18 @@ class BatchStream:
     cannot fall out of step. A rank whose share is empty gets None.
     """
 
-    def __init__(
-        self,
-        corpus: Corpus,
-        plan: Plan,
-        options: StreamOptions = StreamOptions(),
-        share: Share = Share(),
-        name: str = "main",
-    ) -> None:
-        self.corpus = corpus
-        self.plan = plan
-        self.options = options
-        self.share = share
-        self.name = name
+    corpus: Corpus
+    plan: Plan
+    options: StreamOptions = StreamOptions()
+    share: Share = Share()
+    name: str = "main"
+
+    def __post_init__(self) -> None:
         self.pin_memory = False
         self.epoch = 0
         self.position = 0
         self._batches: Generator[Batch | None, None, None] | None = None
-        self._fingerprint = zlib.crc32(repr((corpus.fingerprint(), plan)).encode())
+        self._fingerprint = zlib.crc32(repr((self.corpus.fingerprint(), self.plan)).encode())
 
     @property
     def epoch_detail(self) -> float:
@@ -91,7 +87,7 @@ class BatchStream:
     def __next__(self) -> Batch | None:
         if self._batches is None:
             jobs = self._jobs(self.epoch, self.position)
-            load = _Load(self.corpus, self.name)
+            load = partial(_load, self.corpus, self.name)
             self._batches = load_ahead(load, jobs, self.options.n_iter_processes, self.pin_memory)
         batch = next(self._batches)
         finished, self.position = divmod(self.position + 1, len(self.plan))
@@ -103,17 +99,17 @@ class BatchStream:
     def once(self) -> Iterator[Batch]:
         """Yield this rank's share of whole batches, so that the ranks see each utterance once."""
         for indices in self.plan[self.share.rank :: self.share.size]:
-            yield dataclasses.replace(self.corpus.load(indices), stream=self.name)
+            yield replace(self.corpus.load(indices), stream=self.name)
 
     def first(self) -> Batch:
         """The whole of the batch that training starts with."""
         indices, seed = next(self._jobs(0, 0, whole=True))
-        return dataclasses.replace(self.corpus.load(indices, seed), stream=self.name)
+        return replace(self.corpus.load(indices, seed), stream=self.name)
 
     def largest(self) -> Batch | None:
         """This rank's share of the batch that needs most memory."""
         indices = max(self.plan, key=self.corpus.size)[self.share.rank :: self.share.size]
-        return _Load(self.corpus, self.name)((indices, ()))
+        return _load(self.corpus, self.name, (indices, ()))
 
     def close(self) -> None:
         if self._batches is not None:
@@ -133,7 +129,7 @@ class BatchStream:
             changed = "the data or the batches of stream '%s' have changed; epoch %d starts over"
             logger.warning(changed, self.name, self.epoch + 1)
 
-    def _jobs(self, first_epoch: int, position: int, whole: bool = False) -> Iterator["_Job"]:
+    def _jobs(self, first_epoch: int, position: int, whole: bool = False) -> Iterator[_Job]:
         share = Share() if whole else self.share
         for epoch in count(first_epoch):
             seed = (self.options.seed, zlib.crc32(self.name.encode()), epoch)
@@ -146,16 +142,6 @@ class BatchStream:
             position = 0
 
 
-_Job = tuple[list[int], tuple[int, ...]]  # a batch's indices, and the seed of its augmentation
-
-
-@dataclass(frozen=True)
-class _Load:
-    corpus: Corpus
-    stream: str
-
-    def __call__(self, job: _Job) -> Batch | None:
-        indices, seed = job
-        if not indices:
-            return None
-        return dataclasses.replace(self.corpus.load(indices, seed), stream=self.stream)
+def _load(corpus: Corpus, stream: str, job: _Job) -> Batch | None:
+    indices, seed = job
+    return replace(corpus.load(indices, seed), stream=stream) if indices else None

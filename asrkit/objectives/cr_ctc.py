@@ -64,5 +64,4 @@ class ConsistencyRegularizedCtc(Method):
 
 def augmented_twice(stream: BatchStream) -> BatchStream:
     """Return the stream with two views of each utterance."""
-    corpus = replace(speech_of(stream), augments_twice=True)
-    return BatchStream(corpus, stream.plan, stream.options, stream.share, stream.name)
+    return replace(stream, corpus=replace(speech_of(stream), augments_twice=True))

@@ -1,8 +1,7 @@
 """The ASR-TTS cycle (Hori et al. 2019; Baskar et al. 2019): learning from speech or text alone."""
 
-import dataclasses
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -219,7 +218,7 @@ class Cycle(Method):
     @torch.no_grad()
     def _report_ranking(self, validation: BatchStream) -> None:
         """Sample as training will, with dropout and augmentation, from speech that has its text."""
-        corpus = dataclasses.replace(
+        corpus = replace(
             speech_of(validation), preprocess=self.task.preprocess, teacher_view="stored"
         )
         if self._targets and self._targets.lacking(each.id for each in corpus.utterances):
@@ -242,11 +241,8 @@ class Cycle(Method):
         corpus = TextCorpus.read_speakable(
             path, self.task.vocabulary, self.options.unpaired_text_maxlen
         )
-        order, size = range(len(corpus.sentences)), self.options.unpaired_text_batch_size
-        order_by_length = sorted(order, key=lambda index: -len(corpus.sentences[index]))
-        plan = [order_by_length[start : start + size] for start in order[::size]]
-        main = self.task.stream
-        self.streams[TEXT] = BatchStream(corpus, plan, main.options, main.share, TEXT)
+        plan = corpus.plan(lambda _: self.options.unpaired_text_batch_size)
+        self.streams[TEXT] = replace(self.task.stream, corpus=corpus, plan=plan, name=TEXT)
         speech = self._voices.get(SPEECH)
         self.lent_voices = speech.spread(_MAX_VOICES) if speech else self.reward_model.like.clone()
         for name in ("loss_ctc", "loss_att"):
@@ -284,7 +280,7 @@ class Cycle(Method):
     def _add_tts_training(self) -> None:
         main = self.task.stream
         corpus = SpeechCorpus(speech_of(main).utterances)
-        self.streams[PAIRED] = BatchStream(corpus, main.plan, main.options, main.share, PAIRED)
+        self.streams[PAIRED] = replace(main, corpus=corpus, name=PAIRED)
         self._voices[PAIRED] = self._voices_of(main)
         optimizer = OptimizerOptions(opt="adam", lr=self.options.tts_lr)
         self.optimizers["tts"] = OptimizerSpec(self.reward_model.tts.parameters(), optimizer)

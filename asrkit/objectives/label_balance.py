@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from asrkit.training.teacher import FullPrecision
+from asrkit.training.frozen import FullPrecision
 
 _MAX_BIAS = 2.5  # or a token that the speech does not hold would be forced into it
 _RARE = 1e-3  # of all tokens. A rarer one's bias moves more slowly, as its count is mostly chance

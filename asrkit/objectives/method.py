@@ -15,8 +15,8 @@ from asrkit.families.interface import AsrModel
 from asrkit.objectives.supervised import HybridObjective
 from asrkit.objectives.task import AsrTask
 from asrkit.training.clock import Clock
+from asrkit.training.frozen import Frozen
 from asrkit.training.objective import MAIN, Objective
-from asrkit.training.teacher import Teacher
 
 _SHARED = {"model", "width", "streams", "terms", "optimizers", "turns"}
 
@@ -95,7 +95,7 @@ class Method(Objective):
     def resting(self, clock: Clock) -> Iterable[nn.Parameter]:
         return self.objective.resting(clock)
 
-    def ema_teacher(self) -> Teacher[Any] | None:
+    def ema_teacher(self) -> Frozen[Any] | None:
         return self.objective.ema_teacher()
 
     def networks(self) -> dict[str, nn.Module]:

@@ -19,8 +19,8 @@ from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Hypothesis
 from asrkit.search.options import DecodeOptions
 from asrkit.training.clock import Clock
+from asrkit.training.frozen import Frozen
 from asrkit.training.objective import MAIN, Objective, Term
-from asrkit.training.teacher import Frozen
 from asrkit.weights.trained import load_lm
 
 _PSEUDO_TERMS = {

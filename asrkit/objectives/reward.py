@@ -18,7 +18,7 @@ from asrkit.models.lm import LanguageModel
 from asrkit.models.tts.interface import Tts, TtsInput
 from asrkit.objectives.policy import ranked_pairs, with_worst_costs
 from asrkit.scoring.alignment import count_errors
-from asrkit.training.teacher import Frozen, FullPrecision
+from asrkit.training.frozen import Frozen, FullPrecision
 
 logger = logging.getLogger(__name__)
 _NEAR_CHANCE = 60

@@ -14,10 +14,9 @@ from asrkit.data.batch import SpeechBatch, TwoViewBatch
 from asrkit.data.corpus import TeacherView
 from asrkit.data.plan import BatchOptions
 from asrkit.objectives.task import AsrTask
-from asrkit.objectives.weight_average import WeightAverage
+from asrkit.objectives.weight_average import AverageOptions, WeightAverage
 from asrkit.training.clock import Clock
 from asrkit.training.objective import Objective
-from asrkit.training.teacher import AverageOptions
 
 UNLABELED = "unlabeled"
 

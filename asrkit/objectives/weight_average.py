@@ -1,10 +1,13 @@
 """The model's moving average as a teacher, and the method that keeps it."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
+from asrkit.config import option
 from asrkit.data.batch import SpeechBatch, TwoViewBatch
 from asrkit.errors import UserError
 from asrkit.families.interface import AsrModel
@@ -15,14 +18,64 @@ from asrkit.objectives.task import AsrTask
 from asrkit.search.interface import Hypothesis
 from asrkit.search.options import DecodeOptions
 from asrkit.training.clock import Clock
+from asrkit.training.frozen import Frozen
 from asrkit.training.objective import MAIN, Objective
-from asrkit.training.teacher import AverageOptions, Teacher
 
 _USUAL_DECAY = 0.999
 
 
-class EmaTeacher(Teacher[AsrModel]):
+@dataclass(frozen=True)
+class AverageOptions:
+    """Weight average. Either option keeps a teacher, which is validated and can be decoded"""
+
+    ema_decay: float | None = option(
+        None,
+        "Keep an exponential moving average (EMA) of the weights, which retains this share at "
+        "each update.",
+        at_least=0,
+        at_most=1,
+    )
+    ema_half_life: float | None = option(
+        None,
+        "Keep an EMA of the weights with this half-life in updates, in place of ema-decay.",
+        at_least=1,
+    )
+
+    def __post_init__(self) -> None:
+        if self.ema_decay is not None and self.ema_half_life is not None:
+            raise UserError("ema-decay and ema-half-life say the same thing", cure="Give only one.")
+
+    @property
+    def decay(self) -> float | None:
+        return 0.5 ** (1 / self.ema_half_life) if self.ema_half_life else self.ema_decay
+
+
+class EmaTeacher(Frozen[AsrModel]):
     """The moving average of the student, in eval mode and in at least float32."""
+
+    def __init__(self, student: AsrModel) -> None:
+        super().__init__(student)
+        # Paired once, since a walk through the modules takes longer than the average. Moving a
+        # module keeps its parameters but replaces its buffers, so of those the owners are paired.
+        self._weights = list(zip(self.model.parameters(), student.parameters(), strict=True))
+        modules = zip(self.model.modules(), student.modules(), strict=True)
+        self._owners = [(mine, theirs) for mine, theirs in modules if [*mine.buffers(False)]]
+
+    @torch.no_grad()
+    def follow(self, decay: float) -> None:
+        """teacher ← decay · teacher + (1 - decay) · student. Integer buffers are copied."""
+        pairs: list[tuple[Tensor, Tensor]] = [*self._weights]
+        for own, theirs in self._owners:
+            pairs += zip(own.buffers(False), theirs.buffers(False), strict=True)
+        averaged, targets = [], []
+        for mine, target in pairs:
+            if mine.is_floating_point() and decay:
+                averaged.append(mine)
+                targets.append(target.to(mine.dtype))
+            else:
+                mine.copy_(target)
+        if averaged:
+            torch._foreach_lerp_(averaged, targets, 1 - decay)
 
     def encode(self, batch: SpeechBatch) -> Encoded:
         """Encode the teacher's view of the batch, or the student's if there is only that."""

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from asrkit.errors import OutOfMemory, is_out_of_memory, some
-from asrkit.training.generators import Generators
+from asrkit.training.generators import OwnGenerators
 from asrkit.training.updater import CustomUpdater
 
 _KINDS = ("frozen", "absent", "zero", "non-finite")
@@ -61,13 +61,12 @@ def _describe(findings: dict[str, tuple[str, float]], depth: int) -> dict[str, s
 def try_largest_batch(updater: CustomUpdater) -> None:
     """Run out of memory now rather than hours from now. No state is changed."""
     window = [batch for stream in updater.objective.streams.values() if (batch := stream.largest())]
-    generators = Generators(updater.ranks)
-    random_state = generators.state_dict()
     buffers = [buffer.clone() for buffer in updater.objective.buffers()]
     try:
         updater.objective.train()
         reserved = _what_later_updates_hold(updater)
-        updater.backward(window, updater.count(window))
+        with OwnGenerators(updater.ranks).in_use():
+            updater.backward(window, updater.count(window))
         del reserved
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
@@ -76,7 +75,6 @@ def try_largest_batch(updater: CustomUpdater) -> None:
         raise OutOfMemory(f"the largest batch does not fit in memory ({names})") from None
     updater.clear_gradients()
     updater.restore_buffers(buffers)
-    generators.load_state_dict(random_state)
 
 
 def _what_later_updates_hold(updater: CustomUpdater) -> list[Tensor]:

@@ -2,6 +2,8 @@
 
 import logging
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -47,3 +49,30 @@ class Generators:
             torch.set_rng_state(own["cpu"])
             if "cuda" in own and self._ranks.device.type == "cuda":
                 torch.cuda.set_rng_state(own["cuda"], self._ranks.device)
+
+
+class OwnGenerators:
+    """A random state apart from that of the program around it, of which it starts as a copy.
+
+    torch's dropout can draw only from the global generators, so it is lent to them for a while.
+    """
+
+    def __init__(self, ranks: Ranks) -> None:
+        self._global = Generators(ranks)
+        self._state = self._global.state_dict()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        programs = self._global.state_dict()
+        self._global.load_state_dict(self._state)
+        try:
+            yield
+        finally:
+            self._state = self._global.state_dict()
+            self._global.load_state_dict(programs)
+
+    def state_dict(self) -> dict[str, Any]:
+        return self._state
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._state = state

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from asrkit.data.stream import BatchStream
 from asrkit.training.clock import Clock
+from asrkit.training.frozen import Frozen
 from asrkit.training.optimizer import OptimizerOptions
-from asrkit.training.teacher import Teacher
 
 MAIN = "main"
 
@@ -80,7 +80,7 @@ class Objective(nn.Module, ABC):
         """Parameters that take no gradient in this window, and so stay as they are."""
         return ()
 
-    def ema_teacher(self) -> Teacher[Any] | None:
+    def ema_teacher(self) -> Frozen[Any] | None:
         """Return the model's moving average, if one is kept. It is validated beside the model."""
         return None
 

@@ -172,6 +172,10 @@ class Optimizer:
             return 0
         return int(self.options.momentum > 0) if self.options.opt == "sgd" else 2
 
+    def scheduled_rate(self, step: int | None = None) -> float:
+        """Return the schedule's rate at this step, or else at the latest or the first."""
+        return self.options.rate(step or max(self.steps, 1), self.clock, self.width)
+
     def gradients(self) -> list[Tensor]:
         return [tensor.grad for tensor in self.stepped if tensor.grad is not None]
 
@@ -197,7 +201,7 @@ class Optimizer:
         if self._copies == "scratch":
             self.adopt_weights()
         self.steps += 1
-        self.param_groups[0]["lr"] = self.options.rate(self.steps, self.clock, self.width)
+        self.param_groups[0]["lr"] = self.scheduled_rate()
         self._inner.step()
         for parameter, copy in self._pairs():
             parameter.copy_(copy)

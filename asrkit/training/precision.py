@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.machine.devices import has_fast_bfloat16
-from asrkit.training.teacher import FullPrecision
+from asrkit.training.frozen import FullPrecision
 
 _NORMALISATIONS = (nn.LayerNorm, nn.GroupNorm, nn.BatchNorm1d, nn.BatchNorm2d)
 

@@ -1,13 +1,10 @@
 """Stopping on request, at a point from which training can go on."""
 
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FrameType
 
 from asrkit.launch import requeue
-from asrkit.launch.children import handling_stop_signals
 
 
 @dataclass
@@ -24,10 +21,3 @@ class StopRequest:
             raise KeyboardInterrupt  # a second Ctrl-C does not wait
         self.interrupted |= number == signal.SIGINT
         self.received = True
-
-
-@contextmanager
-def stop_on_signals() -> Iterator[StopRequest]:
-    request = StopRequest()
-    with handling_stop_signals(request.handle):
-        yield request

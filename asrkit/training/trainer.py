@@ -49,6 +49,13 @@ class TrainerOptions:
     )
 
 
+@dataclass(frozen=True)
+class LossTrainerOptions(TrainerOptions):
+    epochs: int = 20
+    early_stop_criterion: str = f"{VALIDATION}loss"
+    criterion: Literal["acc", "loss"] = "loss"
+
+
 class Observer(Protocol):
     """Plots and the like. Only the first rank has any."""
 

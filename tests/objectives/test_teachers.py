@@ -17,9 +17,9 @@ from asrkit.features.preprocess import Preprocess
 from asrkit.formats.data_json import read_entries, write_data_json
 from asrkit.models.padding import Encoded, Padding
 from asrkit.objectives.consistency import MeanTeacher
+from asrkit.objectives.weight_average import AverageOptions
 from asrkit.search.ctc import best_paths
 from asrkit.training.clock import Clock
-from asrkit.training.teacher import AverageOptions
 from asrkit.weights.files import load, load_weights
 from tests.helpers import assert_identical, flat, read_log, run, tiny_model, updater_for
 

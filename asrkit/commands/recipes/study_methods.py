@@ -31,8 +31,8 @@ def options_of_the_control(objective: Sequence[str]) -> set[str]:
     from asrkit.commands.training import asr_train
     from asrkit.commands.training.asr_objectives import OBJECTIVES
     from asrkit.families.ignored_options import ALL_OPTIONS
+    from asrkit.objectives.weight_average import AverageOptions
     from asrkit.training.objective import Objective
-    from asrkit.training.teacher import AverageOptions
 
     kinds = [OBJECTIVES.get(name) or load_class(name, Objective) for name in ("hybrid", *objective)]
     own = [kind.Options for kind in kinds if hasattr(kind, "Options")]

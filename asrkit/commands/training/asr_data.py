@@ -8,7 +8,7 @@ from pathlib import Path
 from asrkit.audio.bandwidth import bandwidth_of, recordings_in
 from asrkit.audio.excerpts import require_channels_listed
 from asrkit.commands.training.running import Session
-from asrkit.commands.training.training_sets import SEVERAL_SETS, read_training_sets
+from asrkit.commands.training.training_sets import SEVERAL_SETS, read_transcribed_sets
 from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus, TeacherView
 from asrkit.data.plan import BatchOptions, plan_batches
@@ -21,7 +21,7 @@ from asrkit.features.acoustics import ACOUSTIC_STEPS
 from asrkit.features.extract import name_at_own_speed
 from asrkit.features.pipeline import FeaturePipeline, OnTheFlyOptions
 from asrkit.features.preprocess import Preprocess
-from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table, require_labels
+from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table
 from asrkit.formats.tables import read_transcripts
 from asrkit.formats.utterances import Utterance, UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
@@ -76,11 +76,8 @@ class AsrSets:
         feature_pipeline = on_the_fly.build()
         vocabulary = Vocabulary.read(data.dict)
         preprocess = Preprocess.read(data.preprocess_conf)
-        training = read_training_sets(
-            data.train_json, lambda table, path: require_labels(table, vocabulary, path)
-        )
-        validation = read_utterance_table(data.valid_json)
-        require_labels(validation, vocabulary, data.valid_json)
+        training = read_transcribed_sets(data.train_json, vocabulary)
+        validation = read_transcribed_sets([data.valid_json], vocabulary)
         for listed in (training, validation):
             require_channels_listed(listed, on_the_fly.fbank_conf)
         return cls(data, vocabulary, preprocess, training, validation, feature_pipeline)
@@ -221,4 +218,4 @@ def _max_frames(spec: InputSpec) -> int:
 
 def _one_batch(stream: BatchStream, repeats: int) -> BatchStream:
     typical = stream.plan[len(stream.plan) // 2]
-    return BatchStream(stream.corpus, [typical] * repeats, stream.options, stream.share)
+    return replace(stream, plan=[typical] * repeats)

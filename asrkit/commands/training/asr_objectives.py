@@ -19,9 +19,8 @@ from asrkit.objectives.pseudo_label import PseudoLabel
 from asrkit.objectives.self_training import SelfTraining
 from asrkit.objectives.supervised import HybridObjective, supervised_class
 from asrkit.objectives.task import AsrTask
-from asrkit.objectives.weight_average import WeightAverage
+from asrkit.objectives.weight_average import AverageOptions, WeightAverage
 from asrkit.training.objective import MAIN, Objective
-from asrkit.training.teacher import AverageOptions
 
 OBJECTIVES: dict[str, type[HybridObjective | Method]] = {
     "hybrid": HybridObjective,

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from asrkit.commands.catalog import load_command
 from asrkit.commands.training import asr_train
 from asrkit.commands.training.running import ProcessOptions, Session, assemble
-from asrkit.compat.chainer import ChainerUpdater, OwnGenerators
+from asrkit.compat.chainer import ChainerUpdater
 from asrkit.config import to_dict
 from asrkit.config.settings import CommonOptions
 from asrkit.errors import UserError
 from asrkit.machine.devices import usable_device
 from asrkit.stored.model_json import FILE_NAME
 from asrkit.training.checkpointer import CheckpointOptions
+from asrkit.training.generators import OwnGenerators
 from asrkit.training.ranks import Ranks
 from asrkit.training.trainer import TrainerOptions
 

@@ -7,16 +7,9 @@ from pathlib import Path
 from typing import Literal
 
 from asrkit.commands.outputs import Outputs, only_added_to, training_directory
-from asrkit.commands.training.running import (
-    Experiment,
-    LossTrainerOptions,
-    ProcessOptions,
-    Session,
-    train,
-)
+from asrkit.commands.training.running import Experiment, ProcessOptions, Session, train
 from asrkit.config import Settings, option
 from asrkit.data.corpus import TextCorpus
-from asrkit.data.plan import fill_batches
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.errors import UserError
 from asrkit.formats.vocabulary import Vocabulary
@@ -26,6 +19,7 @@ from asrkit.objectives.lm import LmObjective, perplexity
 from asrkit.training.checkpointer import BestModel, CheckpointOptions
 from asrkit.training.clock import Clock
 from asrkit.training.optimizer import OptimizerName, OptimizerOptions
+from asrkit.training.trainer import LossTrainerOptions
 from asrkit.training.updater import UpdaterOptions
 from asrkit.weights.description import LmDescription
 from asrkit.weights.trained import load_lm
@@ -117,14 +111,8 @@ def _build(settings: Settings, session: Session) -> Experiment:
 
     def stream_of(path: Path) -> BatchStream:
         corpus = TextCorpus.read(path, vocabulary)
-        lengths = [len(sentence) for sentence in corpus.sentences]
-        plan = fill_batches(
-            sorted(range(len(lengths)), key=lambda index: -lengths[index]),
-            lengths,
-            lambda batch, tokens: (
-                len(batch) < data.batchsize * session.gpus // (1 + tokens // data.maxlen)
-            ),
-        )
+        size = data.batchsize * session.gpus
+        plan = corpus.plan(lambda tokens: size // (1 + tokens // data.maxlen))
         return BatchStream(corpus, plan, settings.get(StreamOptions), session.ranks.share)
 
     model = build_within_limits(lambda: options.build(len(vocabulary)))

@@ -17,8 +17,8 @@ from asrkit.config.limits import MAX_PROCESSES
 from asrkit.config.plugins import load_class
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.errors import INTERRUPTED, UserError
-from asrkit.formats.training_log import VALIDATION
 from asrkit.launch import requeue
+from asrkit.launch.children import handling_stop_signals
 from asrkit.launch.ranks import run_ranks
 from asrkit.launch.submit import ASRKIT
 from asrkit.machine.devices import allow_tf32, gpus_unasked, prepare_device, require_gpus
@@ -34,7 +34,7 @@ from asrkit.training.generators import seed_generators
 from asrkit.training.objective import MAIN, Objective
 from asrkit.training.optimizer import OptimizerOptions
 from asrkit.training.ranks import Ranks
-from asrkit.training.signals import stop_on_signals
+from asrkit.training.signals import StopRequest
 from asrkit.training.trainer import Observer, Trainer, TrainerOptions
 from asrkit.training.updater import CustomUpdater, UpdaterOptions
 
@@ -77,13 +77,6 @@ class ProcessOptions:
         "Your own updater, as file.py:Class: a subclass of asrkit.CustomUpdater or, for asr-train, "
         "a fork of ESPnet1's.",
     )
-
-
-@dataclass(frozen=True)
-class LossTrainerOptions(TrainerOptions):
-    epochs: int = 20
-    early_stop_criterion: str = f"{VALIDATION}loss"
-    criterion: Literal["acc", "loss"] = "loss"
 
 
 @dataclass(frozen=True)
@@ -153,7 +146,8 @@ def train(
             observers = [curves, *experiment.observers, *_tensorboard(processes.tensorboard_dir)]
         options = settings.get(_listed(TrainerOptions, classes))
         trainer = Trainer(updater, experiment.validation, checkpointer, options, observers)
-        with stop_on_signals() as stop:
+        stop = StopRequest()
+        with handling_stop_signals(stop.handle):
             complete = trainer.run(stop)
             ranks.gather(None)  # no rank reports an end that the first has not yet saved
             if ranks.is_first and not complete:

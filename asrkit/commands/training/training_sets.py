@@ -4,8 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from asrkit.errors import some
-from asrkit.formats.data_json import read_utterance_table
+from asrkit.formats.data_json import read_utterance_table, require_labels
 from asrkit.formats.utterances import UtteranceTable
+from asrkit.formats.vocabulary import Vocabulary
 from asrkit.provenance.ledger import Ledger, refuse
 
 SEVERAL_SETS = "Give it again for each further set: an epoch takes all of their utterances."
@@ -23,6 +24,10 @@ def read_training_sets(
         return tables[0]
     _require_same_features(paths)
     return UtteranceTable.concatenate(tables)
+
+
+def read_transcribed_sets(paths: Sequence[Path], vocabulary: Vocabulary) -> UtteranceTable:
+    return read_training_sets(paths, lambda table, path: require_labels(table, vocabulary, path))
 
 
 def _require_same_features(paths: Sequence[Path]) -> None:

@@ -5,14 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from asrkit.commands.outputs import Outputs, only_added_to, training_directory
-from asrkit.commands.training.running import (
-    Experiment,
-    LossTrainerOptions,
-    ProcessOptions,
-    Session,
-    train,
-)
-from asrkit.commands.training.training_sets import SEVERAL_SETS, read_training_sets
+from asrkit.commands.training.running import Experiment, ProcessOptions, Session, train
+from asrkit.commands.training.training_sets import SEVERAL_SETS, read_transcribed_sets
 from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.plan import BatchOptions, plan_batches
@@ -20,7 +14,7 @@ from asrkit.data.screening import alignable_utterances
 from asrkit.data.speaker_embeddings import SpeakerEmbeddings, SpeakerOptions
 from asrkit.data.stream import BatchStream, StreamOptions
 from asrkit.errors import some
-from asrkit.formats.data_json import read_utterance_table, require_dimension, require_labels
+from asrkit.formats.data_json import require_dimension
 from asrkit.formats.utterances import UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.formats.word_list import pronunciations_of
@@ -29,6 +23,7 @@ from asrkit.models.tts.choice import TTS_OPTIONS, TtsChoice
 from asrkit.objectives.tts import TtsObjective
 from asrkit.training.checkpointer import BestModel, CheckpointOptions
 from asrkit.training.optimizer import OptimizerName, OptimizerOptions
+from asrkit.training.trainer import LossTrainerOptions
 from asrkit.training.updater import UpdaterOptions
 from asrkit.weights.description import TtsDescription
 
@@ -83,11 +78,8 @@ def run(settings: Settings) -> int:
 def _build(settings: Settings, session: Session) -> Experiment:
     data = settings.get(DataOptions)
     vocabulary = Vocabulary.read(data.dict)
-    training_set = read_training_sets(
-        data.train_json, lambda table, path: require_labels(table, vocabulary, path)
-    )
-    validation_set = read_utterance_table(data.valid_json)
-    require_labels(validation_set, vocabulary, data.valid_json)
+    training_set = read_transcribed_sets(data.train_json, vocabulary)
+    validation_set = read_transcribed_sets([data.valid_json], vocabulary)
     description = TtsDescription(
         feature_size=max(utterance.dimension for utterance in validation_set),
         vocabulary=vocabulary,

@@ -6,13 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from asrkit.commands.outputs import Outputs, only_added_to, training_directory
-from asrkit.commands.training.running import (
-    Experiment,
-    LossTrainerOptions,
-    ProcessOptions,
-    Session,
-    train,
-)
+from asrkit.commands.training.running import Experiment, ProcessOptions, Session, train
 from asrkit.commands.training.training_sets import SEVERAL_SETS, read_training_sets
 from asrkit.config import Settings, option
 from asrkit.data.stream import BatchStream, StreamOptions
@@ -26,6 +20,7 @@ from asrkit.objectives.vocoder import AdversarialOptions, VocoderObjective
 from asrkit.training.checkpointer import BestModel, CheckpointOptions
 from asrkit.training.optimizer import OptimizerName, OptimizerOptions
 from asrkit.training.snapshots import read_snapshot
+from asrkit.training.trainer import LossTrainerOptions
 from asrkit.training.updater import UpdaterOptions
 from asrkit.weights.vocoder import VocoderDescription
 

@@ -58,10 +58,11 @@ class OptimizerView:
     ) -> None:
         self._optimizer, self._on_step, self._on_skip = optimizer, on_step, on_skip
         self.parameters = optimizer.parameters
+        self.rate = optimizer.scheduled_rate
         self.target: object = None  # whom Chainer's reporter takes for "main"
         self.is_scheduled = True
         self._has_stepped = False
-        self._scheduled_rate = self.param_groups[0]["lr"] = self.rate(max(optimizer.steps, 1))
+        self._scheduled_rate = self.param_groups[0]["lr"] = self.rate()
         if optimizer.options.opt == "noam":
             self.optimizer = self  # ESPnet1's NoamOpt wraps the real one
 
@@ -76,10 +77,6 @@ class OptimizerView:
     @property
     def _rate(self) -> float:
         return self._optimizer.rate
-
-    def rate(self, step: int | None = None) -> float:
-        own = self._optimizer
-        return own.options.rate(step or max(own.steps, 1), own.clock, own.width)
 
     def step(self) -> None:
         own = self._optimizer
