@@ -3,14 +3,23 @@
 
 # in_python ACTION [WORD...]: `asrkit recipe`, given the variables and the functions of this shell.
 # It trains and decodes by calling those functions, so it follows any that run.sh has redefined.
-in_python() { { declare -f && printf '\0' && list_variables; } | asrkit recipe -- "$@"; }
+in_python() { { list_definitions && printf '\0' && list_variables; } | asrkit recipe -- "$@"; }
 
-# from_python COMMAND [WORD...]: such a call, in a new shell that reads the variables back.
+# from_python [NAME=VALUE...] COMMAND [WORD...]: such a call, in a new shell with those definitions.
 from_python() {
-    local _name
-    while IFS= read -rd '' _name; do IFS= read -rd '' "${_name?}"; done
     set -euo pipefail
+    while [[ $1 == *=* ]]; do
+        local "$1"
+        shift
+    done
     "$@"
+}
+
+# What a new shell would lack. It has the exported variables, and bash's own.
+list_definitions() {
+    # shellcheck disable=SC2046 # a list of names
+    declare -p $(compgen -v -X 'BASH*' | grep -vxF -e FUNCNAME -f <(bash -c 'compgen -v'))
+    declare -f
 }
 
 variable_names() { compgen -v -X '![[:lower:]]*' && echo N; }

@@ -1,18 +1,16 @@
 """A running recipe as Python sees it: the variables of run.sh, and its shell functions to call.
 
-The other side is utils/in_python.sh. Python writes no shell: it hands the recipe's own functions
+The other side is utils/in_python.sh. Python writes no shell: it hands the recipe's own definitions
 back to bash, so the stages and their names exist once.
 """
 
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
 
 from asrkit.config import sources
 from asrkit.errors import UserError
@@ -22,21 +20,24 @@ DECODING = 5  # the stage
 
 @dataclass(frozen=True)
 class Recipe:
-    functions: str  # as bash's `declare -f` lists them
+    definitions: str  # of the variables and functions, as bash's `declare` lists them
     variables: Mapping[str, Sequence[str]]  # each as an array: a plain variable has one element
+    changes: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def read(cls, sent: bytes) -> "Recipe":
         """Read what `in_python` sends."""
-        functions, *words = os.fsdecode(sent).split("\0")
+        definitions, *words = os.fsdecode(sent).split("\0")
         if not words:
             raise UserError("only a recipe's run.sh can ask for this")
         variables: dict[str, list[str]] = {}
         for name, value in zip(words[::2], words[1::2], strict=False):
             variables.setdefault(name, []).append(value)
-        return cls(functions, variables)
+        return cls(definitions, variables)
 
     def __getitem__(self, name: str) -> str:
+        if name in self.changes:
+            return self.changes[name]
         if name not in self.variables:
             raise UserError(f"run.sh must set {name} before it calls the shared stages")
         return self.variables[name][0]
@@ -54,7 +55,7 @@ class Recipe:
 
     def changed(self, **values: str) -> "Recipe":
         """The same recipe with other values. Names that followed from the old ones stay."""
-        return replace(self, variables={**self.variables, **{k: [v] for k, v in values.items()}})
+        return replace(self, changes={**self.changes, **values})
 
     def run(self, *command: object) -> None:
         """Call one of the recipe's functions, or a program.
@@ -68,17 +69,16 @@ class Recipe:
         return os.fsdecode(self._call(command, subprocess.PIPE)).removesuffix("\n")
 
     def _call(self, command: Sequence[object], stdout: int | None) -> bytes:
-        listing = "".join(
-            f"{name}[{index}]\0{value}\0" if index else f"{name}\0{value}\0"
-            for name, values in self.variables.items()
-            for index, value in enumerate(values)
-        )
+        words = [*(f"{name}={value}" for name, value in self.changes.items()), *map(str, command)]
         sys.stdout.flush()
-        with _file_with(self.functions) as functions, _file_with(listing) as variables:
-            script = f'. /dev/fd/{functions.fileno()} && from_python "$@"'
-            argv = ["bash", "-O", "extglob", "-c", script, "run.sh", *map(str, command)]
+        # Unlike an argument a file may have any length, and unlike a pipe bash reads it in blocks.
+        with TemporaryFile() as file:
+            file.write(os.fsencode(self.definitions))
+            file.seek(0)
+            script = f'. /dev/fd/{file.fileno()} && from_python "$@"'
+            argv = ["bash", "-O", "extglob", "-c", script, "run.sh", *words]
             process = subprocess.Popen(
-                argv, stdin=variables, stdout=stdout, pass_fds=[functions.fileno()]
+                argv, stdin=subprocess.DEVNULL, stdout=stdout, pass_fds=[file.fileno()]
             )
         try:
             printed, _ = process.communicate()
@@ -87,15 +87,6 @@ class Recipe:
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, argv)
         return printed
-
-
-@contextmanager
-def _file_with(text: str) -> Iterator[IO[bytes]]:
-    """Unlike an argument it may have any length, and unlike a pipe bash reads it in blocks."""
-    with TemporaryFile() as file:
-        file.write(os.fsencode(text))
-        file.seek(0)
-        yield file
 
 
 def configured(config: str, *names: str) -> str:

@@ -108,6 +108,25 @@ run_asr_stages"""
 
 
 @pytest.mark.parametrize(
+    ("definition", "use", "value"),
+    [
+        ("MY_FLAGS='--lr 1'", "$MY_FLAGS", "--lr 1"),
+        ("_private=1", "$_private", "1"),
+        ("none=()", "${#none[@]}", "0"),
+        ("sparse=([3]=a [7]=b)", "${sparse[7]}", "b"),
+        ("declare -A rates=([dev]=1 [test]=2)", "${rates[test]} ${rates[dev]}", "2 1"),
+    ],
+)
+def test_a_study_sees_variables_of_every_kind(recipe, definition, use, value):
+    if subprocess.run(["bash", "-ec", definition], capture_output=True).returncode:
+        pytest.skip("this bash has no such variables")
+    own = f'{definition}\ntrain_recogniser() {{ echo "<{use}>"; }}\nrun_asr_stages'
+    (recipe / "run.sh").write_text(RUN_SH.replace("\nrun_asr_stages", f"\n{own}"))
+    said = said_by(recipe, "--unlabeled", "x", "--stage", 7, "--stop-stage", 7)
+    assert said.endswith(f"\n<{value}>\n")
+
+
+@pytest.mark.parametrize(
     ("of_the_seed", "continued", "shared"),
     [
         ("", "", ""),
