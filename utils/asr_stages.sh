@@ -211,12 +211,13 @@ decode_and_score() {
 
 # On the last set alone, since Whisper as it is takes long.
 compare_with_original() {
-    local set=${recog_set##* }
+    local set
+    for set in $recog_set; do :; done
     [ -n "$pretrained" ] || fail "--score-original true needs --pretrained"
     in_decoding_jobs asrkit evaluate --model "$pretrained" --language "${language:-}" \
         --dtype auto "data/$set" "exp/original/decode_$set"
     echo
-    asrkit compare "exp/original/decode_$set" "${decode_dirs[${#decode_dirs[@]} - 1]}" --sets "$set"
+    asrkit compare "exp/original/decode_$set" "$(decode_dir_of "$set")" --sets "$set"
 }
 
 # label MODEL DATA_DIR OUT_DIR [OPTION...]

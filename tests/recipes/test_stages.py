@@ -188,6 +188,13 @@ def test_espnets_name_for_a_model_of_ours_is_no_users_class(recipe):
     assert "--model-module" not in said_by(recipe, "--stage", 4)
 
 
+def test_the_original_is_scored_on_the_last_set_however_the_sets_are_spaced(recipe):
+    script = RUN_SH.replace('"dev test"', '"dev test "')  # as LibriSpeech's without a test part
+    (recipe / "run.sh").write_text(f"{script}pretrained=whisper; compare_with_original\n")
+    said = said_by(recipe, "--stage", 99)
+    assert "compare exp/original/decode_test exp/asr/decode_test_" in said
+
+
 def test_stage_11_packs_without_a_study_too(recipe):
     assert "asrkit pack exp/asr/model" in said_by(recipe, "--stage", 11)
 

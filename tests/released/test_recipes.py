@@ -23,6 +23,17 @@ echo "names: $(dump_of more) $(json_of more) $(decoded_model_name) $(decoded_lm)
 echo "names: $(as_called mine.yaml) $(as_called conf/lm.yaml) $(as_called absent)"
 [ -z "${recorded_set:-}" ] || echo "names: $recorded_set ${decode_dirs[*]}" # from the second
 """
+OWN_STAGES = """
+if in_stage 20 "copying"; then
+    mkdir -p exp && cp "$(as_called "my words.txt")" exp/copy
+    made_from exp/copy "$(as_called "my words.txt")"
+fi
+if in_stage 21 "counting"; then
+    made_by 20 exp/copy
+    wc exp/copy >exp/count
+    made_from exp/count exp/copy
+fi
+"""
 
 
 def run_recipe(directory, *words, cwd, package=ROOT, status=0):
@@ -95,6 +106,22 @@ def test_the_names_are_the_releases(release, egs, tmp_path, recipe, own_defaults
 
     released = names_with(release.directory)
     assert len(released) >= 3 and names_with(ROOT)[: len(released)] == released
+
+
+def test_a_stage_of_ones_own_has_the_documented_functions(egs, tmp_path):
+    with (egs / "demo/asr1/run.sh").open("a") as script:
+        script.write(OWN_STAGES)
+    (typed := tmp_path / "my words.txt").write_text("one")
+
+    def said_at(stage, status):
+        stages = "--stage", stage, "--stop-stage", stage
+        return run_recipe(egs / "demo/asr1", *stages, cwd=tmp_path, status=status)
+
+    assert "exp/copy is missing. Stage 20 makes it" in said_at(21, status=1)
+    assert "== stage 20: copying" in said_at(20, status=0)
+    said_at(21, status=0)
+    typed.write_text("two")
+    assert "has changed since exp/copy was made. Start from stage 20" in said_at(21, status=1)
 
 
 def test_the_recipes_scripts_find_what_they_import(release):
