@@ -4,6 +4,7 @@
 . utils/in_python.sh
 
 export ASRKIT_CALLED_FROM=${called_from:-}
+# shellcheck disable=SC2034 # Python tells from the words which options were given
 recipe_words=("$@") running_stage=''
 
 fail() {
@@ -34,22 +35,10 @@ require_values() {
     done
 }
 
-# Before run.sh or a stage changes them: a copy of each variable, and which the user has set.
+# A copy of each variable, before run.sh or a stage changes it.
 note_what_was_asked() {
-    local name word previous=''
+    local name
     for name in $(variable_names); do printf -v "asked_$name" %s "${!name:-}"; done
-    given_variables=''
-    for word in ${recipe_words[@]+"${recipe_words[@]}"}; do
-        if [ -z "$previous" ]; then
-            previous=${word#--}
-            given_variables+=" ${previous//-/_}"
-            continue
-        fi
-        if [ "$previous" = config ] && [ -f "$word" ]; then
-            given_variables+=" $(sed 's/#.*//' "$word" | grep -o '[A-Za-z_][A-Za-z0-9_]*=' | tr -d = || :)"
-        fi
-        previous=''
-    done
 }
 
 # Only where jobs run on this machine does it say what GPUs they will have.

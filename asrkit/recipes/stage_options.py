@@ -39,7 +39,7 @@ class Asked:
     def of(cls, recipe: Recipe) -> "Asked":
         names = (name for name in recipe.variables if name.startswith("asked_"))
         values = {name.removeprefix("asked_"): recipe[name] for name in names}
-        given = set(recipe["given_variables"].split())
+        given = set(_variables_set_by(recipe.variables.get("recipe_words", [])))
         if "dev_data" in values and "text" in values:  # the template has two names for it
             values["text"] = values["text"] or values["lm_text"]
             given |= {"text"} if "lm_text" in given else set()
@@ -51,6 +51,14 @@ class Asked:
             return None
         find = "from_caller" if name in _IMPORTED else "as_called"
         return Path(os.path.abspath(self.recipe.ask(find, self.values[name])))
+
+
+def _variables_set_by(words: Sequence[str]) -> Iterator[str]:
+    for flag, value in zip(words[::2], words[1::2], strict=False):
+        yield flag.removeprefix("--").replace("-", "_")
+        if flag == "--config" and os.path.isfile(value):
+            script = os.fsdecode(Path(value).read_bytes())
+            yield from re.findall(r"(\w+)=", re.sub("#.*", "", script))
 
 
 @dataclass(frozen=True)
