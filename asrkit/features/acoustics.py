@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,6 +15,10 @@ from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.features.domains import Domain
 from asrkit.features.noises import Clips, GeneratedNoises, GeneratedRooms, RecordedClips
+
+
+def snr_option(default: float, help: str) -> Any:
+    return option(default, help, at_least=-30, at_most=100)
 
 
 @dataclass(frozen=True)
@@ -65,10 +69,8 @@ class Reverb(AcousticStep):
 class Noise(AcousticStep):
     """Add noise."""
 
-    min_snr: float = option(10.0, "Lowest signal-to-noise ratio, in dB.", at_least=-30, at_most=100)
-    max_snr: float = option(
-        30.0, "Highest signal-to-noise ratio, in dB.", at_least=-30, at_most=100
-    )
+    min_snr: float = snr_option(10.0, "Lowest signal-to-noise ratio, in dB.")
+    max_snr: float = snr_option(30.0, "Highest signal-to-noise ratio, in dB.")
 
     def __post_init__(self) -> None:
         if self.min_snr > self.max_snr:
@@ -86,12 +88,8 @@ class Noise(AcousticStep):
 class _Background(Noise):
     """Sound with no speech over it."""
 
-    min_snr: float = option(
-        15.0, "The noise is at least so many dB below the speech.", at_least=-30, at_most=100
-    )
-    max_snr: float = option(
-        55.0, "The noise is at most so many dB below the speech.", at_least=-30, at_most=100
-    )
+    min_snr: float = snr_option(15.0, "The noise is at least so many dB below the speech.")
+    max_snr: float = snr_option(55.0, "The noise is at most so many dB below the speech.")
     silent_share: float = option(
         0.3, "How often it is digital silence instead of noise.", at_least=0, at_most=1
     )

@@ -12,7 +12,7 @@ from asrkit.audio.bandwidth import rate_within
 from asrkit.audio.recording import Recording
 from asrkit.audio.shortfalls import warn_of_shortfalls
 from asrkit.audio.waveforms import join, resample
-from asrkit.errors import UserError, raise_together, some
+from asrkit.errors import UserError, collecting, raise_together, some
 from asrkit.features.fbank import Fbank
 from asrkit.formats.datadir import DataDir
 
@@ -33,8 +33,8 @@ def extract(
     utterances_of: Mapping[str, list[str]],
     fbank: Fbank,
     speeds: Sequence[float],
-    channel: int | None = None,
-    bandwidth: float | None = None,
+    channel: int | None,
+    bandwidth: float | None,
 ) -> Iterator[tuple[str, np.ndarray]]:
     """Yield the features of these recordings' utterances, opening each recording once.
 
@@ -45,26 +45,22 @@ def extract(
     target_rate = fbank.options.sample_frequency
     for recording, utterances in utterances_of.items():
         segments = {utterance: data.segments[utterance] for utterance in utterances}
-        try:
-            source = Recording(data.recordings[recording], segments.values(), channel)
-        except UserError as error:
-            errors.append(error.at(recording))
-            continue
-        if (rate := source.rate) < target_rate:
-            upsampled.append(recording)
-        with closing(source):
+        entry = data.recordings[recording]
+        with (
+            collecting(errors, recording),
+            closing(Recording(entry, segments.values(), channel)) as source,
+        ):
+            if source.rate < target_rate:
+                upsampled.append(recording)
+            narrow_rate = rate_within(bandwidth, source.rate)
             for utterance, segment in segments.items():
-                try:
-                    speech = join(source.blocks(segment))
-                except UserError as error:
-                    errors.append(error.at(utterance))
-                    continue
-                speech = resample(speech, rate, narrow_rate := rate_within(bandwidth, rate))
-                for speed in speeds:
-                    name = name_at_speed(utterance, speed)
-                    resampled = resample(speech, narrow_rate * speed, target_rate)
-                    yield name, fbank(resampled, seed=zlib.crc32(name.encode()))
-        warn_of_shortfalls({recording: source.missing})
+                with collecting(errors, utterance):
+                    speech = resample(join(source.blocks(segment)), source.rate, narrow_rate)
+                    for speed in speeds:
+                        name = name_at_speed(utterance, speed)
+                        resampled = resample(speech, narrow_rate * speed, target_rate)
+                        yield name, fbank(resampled, seed=zlib.crc32(name.encode()))
+            warn_of_shortfalls({recording: source.missing})
     if upsampled:
         logger.warning(
             "upsampled to %g Hz, which leaves their upper bands empty: %s",

@@ -65,13 +65,9 @@ def read_data_json(path: Path) -> list[Utterance]:
 
 def read_utterance_table(path: Path) -> UtteranceTable:
     """Read a data.json of any size, sorted by id."""
-    if _is_large(path):
+    if path.is_file() and path.stat().st_size > _MAX_BYTES_READ_WHOLE:
         return indexed(path, partial(_parse_table, path, _stream_entries(path)))
     return _parse_table(path, read_entries(path).items(), None)  # which can name a fault's line
-
-
-def _is_large(path: Path) -> bool:
-    return path.is_file() and path.stat().st_size > _MAX_BYTES_READ_WHOLE
 
 
 def _parse_table(

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal
 
 from asrkit.errors import UserError
-from asrkit.files import current_guard, read_text, write_together
+from asrkit.files import current_guard, write_together
 from asrkit.formats.segments import Segment, parse_segment, sides_of
 from asrkit.formats.tables import (
     format_table,
@@ -198,11 +198,6 @@ def kind_of(name: str) -> Kind | None:
 
 def table_files(directory: Path) -> list[Path]:
     return sorted(path for path in directory.glob("*") if kind_of(path.name) and path.is_file())
-
-
-def read_frame_shift(directory: Path) -> str:
-    path = directory / FRAME_SHIFT
-    return read_text(path).strip() if path.exists() else ""
 
 
 def require_another_directory(output: Path, source: Path) -> None:

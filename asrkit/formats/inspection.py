@@ -5,13 +5,8 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from asrkit.errors import UserError, raise_together, some
-from asrkit.formats.datadir import (
-    DataDir,
-    Table,
-    kind_of,
-    read_frame_shift,
-    table_files,
-)
+from asrkit.files import read_text
+from asrkit.formats.datadir import FRAME_SHIFT, DataDir, Table, kind_of, table_files
 from asrkit.formats.segments import parse_segment
 from asrkit.formats.tables import describe_missing, scan_table
 from asrkit.stored.normalization import read_normalization
@@ -23,9 +18,9 @@ _AMOUNTS = ("utt2dur", "reco2dur", "utt2num_frames")
 _FIX = "Put them right, or drop what is unusable with `asrkit data fix`"
 
 
-def read_data_tables(directory: Path) -> DataDir:
+def read_data_tables(directory: Path, ignored: Collection[str] = ()) -> DataDir:
     """Read a directory that must be consistent."""
-    inspection = Inspection(directory)
+    inspection = Inspection(directory, ignored)
     inspection.raise_problems()
     return inspection.usable()
 
@@ -63,8 +58,9 @@ class Inspection:
         return len(self._dropped & self._utterances)
 
     def usable(self) -> DataDir:
-        normalization, shift = read_normalization(self.directory), read_frame_shift(self.directory)
-        everything = DataDir(self._tables, normalization, frame_shift=shift)
+        path = self.directory / FRAME_SHIFT
+        shift = read_text(path).strip() if path.exists() else ""
+        everything = DataDir(self._tables, read_normalization(self.directory), frame_shift=shift)
         return everything.keep(self._utterances - self._dropped)
 
     def locatable(self) -> DataDir:

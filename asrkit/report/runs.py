@@ -10,7 +10,7 @@ from asrkit.formats.decode_dirs import name_stale_scores, scored_in, scores_of, 
 from asrkit.formats.training_log import Record, read_log
 from asrkit.report.scores import OTHER_UNIT, leaves_out_spaces
 from asrkit.report.settings import read_settings
-from asrkit.scoring.score import Aligned, Column, align_decoded
+from asrkit.scoring.score import Aligned, Column, align_all, read_decoded
 from asrkit.stored.model_json import FILE_NAME
 
 
@@ -25,8 +25,9 @@ class DecodedSet:
     @classmethod
     def read(cls, directory: Path) -> "DecodedSet":
         scores = scores_of(directory)
-        unit = scores["unit"]
-        return cls(*split_name(directory), unit, scores, align_decoded(directory, unit))
+        references, hypotheses, normalize = read_decoded(directory)
+        aligned = align_all(references, hypotheses, scores["unit"], language=normalize.language)
+        return cls(*split_name(directory), scores["unit"], scores, aligned)
 
     @property
     def summary(self) -> dict[str, Any]:

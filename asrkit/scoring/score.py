@@ -77,12 +77,6 @@ def read_decoded(directory: Path) -> tuple[dict[str, str], dict[str, str], Norma
     return references, hypotheses, Normalization.of_directory(directory)
 
 
-def align_decoded(directory: Path, unit: str = "word") -> dict[str, Aligned]:
-    """Align a decode directory's transcripts again, as they were for its scores."""
-    references, hypotheses, normalize = read_decoded(directory)
-    return align_all(references, hypotheses, unit, language=normalize.language)
-
-
 def totals(utterances: Iterable[Aligned]) -> dict[str, Any]:
     utterances = list(utterances)
     steps = "".join(utterance.steps for utterance in utterances)

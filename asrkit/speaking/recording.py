@@ -9,7 +9,7 @@ import numpy as np
 from asrkit.audio.waveforms import MIN_SAMPLE_RATE, resample
 from asrkit.config import option
 from asrkit.config.limits import MAX_SAMPLE_RATE
-from asrkit.features.acoustics import AcousticStep, Noise, Pad, Reverb, apply_steps
+from asrkit.features.acoustics import AcousticStep, Noise, Pad, Reverb, apply_steps, snr_option
 from asrkit.features.domains import Waveforms
 
 _PEAKS = -26, -2  # in dB, of full scale
@@ -38,10 +38,8 @@ class RecordingOptions:
     noises: tuple[Path, ...] = option(
         (), "Noise recordings, or folders of them. Without any, noise is generated."
     )
-    min_snr: float = option(15.0, "Lowest signal-to-noise ratio, in dB.", at_least=-30, at_most=100)
-    max_snr: float = option(
-        45.0, "Highest signal-to-noise ratio, in dB.", at_least=-30, at_most=100
-    )
+    min_snr: float = snr_option(15.0, "Lowest signal-to-noise ratio, in dB.")
+    max_snr: float = snr_option(45.0, "Highest signal-to-noise ratio, in dB.")
 
 
 class Studio:

@@ -1,13 +1,11 @@
 """The text that a language model is trained on: one sentence a line, its tokens apart."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
-from asrkit.files import atomic_write, stream_lines
+from asrkit.files import stream_lines
 from asrkit.formats.arpa import END, START, UNKNOWN
-from asrkit.text.normalize import Normalization
-from asrkit.text.tokenizers import Tokenizer
 
 
 def read_sentences(path: Path) -> Iterator[list[str]]:
@@ -16,11 +14,3 @@ def read_sentences(path: Path) -> Iterator[list[str]]:
         words = line.replace("<UNK>", UNKNOWN).split()
         if sentence := [sys.intern(word) for word in words if word not in (START, END)]:
             yield sentence
-
-
-def write_lm_text(
-    path: Path, sentences: Iterable[str], normalize: Normalization, tokenizer: Tokenizer
-) -> None:
-    with atomic_write(path) as file:
-        for sentence in filter(None, map(normalize, sentences)):
-            file.write(" ".join(tokenizer.split(sentence)).encode() + b"\n")

@@ -6,7 +6,7 @@ text gives entries without output.
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -14,7 +14,6 @@ from pathlib import Path
 from asrkit.audio.chosen_tracks import with_tracks
 from asrkit.audio.excerpts import keep_as_files
 from asrkit.audio.survey import survey
-from asrkit.audio.tracks import TrackChoice
 from asrkit.audio.waveforms import ChannelOptions
 from asrkit.commands.outputs import Output, Outputs, Recorded
 from asrkit.commands.steps import LABELS, Step, audio_sources, given_files, table_sources
@@ -30,7 +29,7 @@ from asrkit.formats.vocabulary import Vocabulary
 from asrkit.provenance.guard import Unforeseen
 from asrkit.provenance.ledger import Ledger
 from asrkit.stored.made_from import Source
-from asrkit.text.tokenizers import Tokenizer, UnitOptions
+from asrkit.text.tokenizers import UnitOptions
 
 logger = logging.getLogger(__name__)
 _MAX_SEQUENTIAL_SECONDS = 30
@@ -62,6 +61,10 @@ class Arguments:
         if (self.feat or self.text) if self.sound else self.speeds != (1,):
             raise UserError("--speeds goes with --sound, and --feat and --text without it")
 
+    @property
+    def feats_scp(self) -> Path:
+        return self.feat or self.data_dir / "feats.scp"
+
 
 def _listing_and_audio(path: Path, settings: Settings) -> list[Output]:
     return [Recorded(path), Unforeseen(path.parent / "audio")]
@@ -73,7 +76,7 @@ OUTPUTS: Outputs = {"data_json": _listing_and_audio}
 
 def step(settings: Settings, ledger: Ledger) -> Step:
     options, units = settings.get(Arguments), settings.get(UnitOptions)
-    directory, features = options.data_dir, options.feat or options.data_dir / "feats.scp"
+    directory, features = options.data_dir, options.feats_scp
     speech = audio_sources(directory) if options.sound else [Source("feat", features, "scp")]
     if options.sound and options.fbank_conf:  # which may choose the channel
         speech.append(Source("fbank_conf", options.fbank_conf, "config"))
@@ -85,40 +88,24 @@ def step(settings: Settings, ledger: Ledger) -> Step:
 
 
 def run(settings: Settings) -> None:
-    arguments, tokenizer = settings.get(Arguments), settings.get(UnitOptions).build()
-    directory = arguments.data_dir
-    if not directory.is_dir():
-        raise UserError("there is no such directory", where=directory)
-    vocabulary = Vocabulary.read(arguments.dict)
-    has_channel = settings.first_given("channel")
-    if arguments.sound:
-        configured = ChannelOptions.in_config(arguments.fbank_conf)
-        channel = (settings.get(ChannelOptions) if has_channel else configured).chosen
-        track = settings.get(ChannelOptions).track() or configured.track()
-        audio_dir = arguments.data_json.parent / "audio"
-        utterances = _list_audio(
-            directory, audio_dir, arguments.speeds, channel, tokenizer, vocabulary, track
-        )
-    elif has_channel:
-        raise UserError("--channel goes with --sound", cure="For features, give it to fbank.")
-    else:
-        feats_scp = arguments.feat or directory / "feats.scp"
-        utterances = _list_features(directory, feats_scp, tokenizer, vocabulary, arguments.text)
+    arguments = settings.get(Arguments)
+    if not arguments.data_dir.is_dir():
+        raise UserError("there is no such directory", where=arguments.data_dir)
+    utterances = _list_audio(settings) if arguments.sound else _list_features(settings)
     stream_data_json(
         arguments.data_json, utterances, lang=arguments.lang, category=arguments.category
     )
 
 
-def _list_features(
-    directory: Path,
-    feats_scp: Path,
-    tokenizer: Tokenizer,
-    vocabulary: Vocabulary,
-    text: Path | None = None,
-) -> Iterator[Utterance]:
-    locations = read_table(feats_scp)
-    speakers, texts = read_labels(directory, feats_scp, locations, text)
-    label = _labeller(texts or {}, tokenizer, vocabulary, text or directory / "text")
+def _list_features(settings: Settings) -> Iterator[Utterance]:
+    if settings.first_given("channel"):
+        raise UserError("--channel goes with --sound", cure="For features, give it to fbank.")
+    arguments = settings.get(Arguments)
+    locations = read_table(arguments.feats_scp)
+    speakers, texts = read_labels(
+        arguments.data_dir, arguments.feats_scp, locations, arguments.text
+    )
+    label = _labeller(texts or {}, settings)
 
     def listed(name: str) -> Utterance:
         frames, dimension = read_matrix(locations[name]).shape
@@ -127,22 +114,18 @@ def _list_features(
     return map(listed, sorted(locations))
 
 
-def _list_audio(
-    directory: Path,
-    audio_dir: Path,
-    speeds: Sequence[float],
-    channel: int | None,
-    tokenizer: Tokenizer,
-    vocabulary: Vocabulary,
-    track: TrackChoice,
-) -> Iterator[Utterance]:
+def _list_audio(settings: Settings) -> Iterator[Utterance]:
     """List each utterance's audio, at each speed.
 
-    `audio_dir` gets what could not be read an utterance at a time: the output of commands, which
-    a data.json never runs, and long recordings that can only be decoded from their start.
+    audio/ beside data.json gets what could not be read an utterance at a time: the output of
+    commands, which a data.json never runs, and long recordings that decode only from their start.
     """
-    data = with_tracks(DataDir.read(directory), track)
-    label = _labeller(data.transcripts or {}, tokenizer, vocabulary, directory / "text")
+    arguments, flags = settings.get(Arguments), settings.get(ChannelOptions)
+    configured = ChannelOptions.in_config(arguments.fbank_conf)
+    channel = (flags if settings.first_given("channel") else configured).chosen
+    audio_dir = arguments.data_json.parent / "audio"
+    data = with_tracks(DataDir.read(arguments.data_dir), flags.track() or configured.track())
+    label = _labeller(data.transcripts or {}, settings)
     utterances_of = data.utterances_by_recording()
     commands = [name for name in utterances_of if data.recordings[name].endswith("|")]
     data = keep_as_files(data, commands, audio_dir)
@@ -172,14 +155,15 @@ def _list_audio(
             excerpt=Excerpt(segment.start, segment.end, speed, found.channels[name]),
         )
 
-    copies = {name_at_speed(*copy): copy for copy in product(found.seconds, speeds)}
+    copies = {name_at_speed(*copy): copy for copy in product(found.seconds, arguments.speeds)}
     return (listed(*copies[name]) for name in sorted(copies))
 
 
-def _labeller(
-    texts: Mapping[str, str], tokenizer: Tokenizer, vocabulary: Vocabulary, where: Path
-) -> Callable[[str], Label | None]:
+def _labeller(texts: Mapping[str, str], settings: Settings) -> Callable[[str], Label | None]:
     """Warn of the transcripts' faults now, and return what gives an utterance its label."""
+    arguments, tokenizer = settings.get(Arguments), settings.get(UnitOptions).build()
+    vocabulary = Vocabulary.read(arguments.dict)
+    where = arguments.text or arguments.data_dir / "text"
     unknown, empty = Counter[str](), []
     for name, text in texts.items():
         tokens = tokenizer.split(text)

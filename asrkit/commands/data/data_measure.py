@@ -13,7 +13,7 @@ from asrkit.errors import UserError
 from asrkit.features.cmvn import accumulate
 from asrkit.formats.ark import read_matrix, write_ark
 from asrkit.formats.datadir import group_by
-from asrkit.formats.inspection import Inspection
+from asrkit.formats.inspection import read_data_tables
 from asrkit.formats.segments import format_seconds
 from asrkit.formats.tables import write_table
 from asrkit.provenance.guard import Input
@@ -56,9 +56,7 @@ INPUTS: Inputs = {"data_dir": _other_tables}
 def run(settings: Settings) -> None:
     options = settings.get(Arguments)
     directory = options.data_dir
-    inspection = Inspection(directory, ignored=[options.table])
-    inspection.raise_problems()
-    data, path = inspection.usable(), directory / options.table
+    data, path = read_data_tables(directory, ignored=[options.table]), directory / options.table
     if options.table == "utt2dur":
         write_table(path, {name: format_seconds(each) for name, each in durations(data).items()})
     elif not (features := data.tables.get("feats.scp")):

@@ -19,12 +19,7 @@ from asrkit.audio.waveforms import MIN_SAMPLE_RATE, ChannelOptions
 from asrkit.commands.inputs import Inputs, without_features
 from asrkit.commands.outputs import Output, Outputs, features, only_added_to
 from asrkit.commands.sharding import ArkJobOptions, Work, write_features
-from asrkit.commands.steps import (
-    Step,
-    audio_sources,
-    config_sources,
-    labelled_audio_sources,
-)
+from asrkit.commands.steps import Step, audio_sources, config_sources, labelled_audio_sources
 from asrkit.config import Settings, option, positional, to_dict, to_flags
 from asrkit.errors import UserError
 from asrkit.features.extract import extract, name_at_speed

@@ -13,7 +13,7 @@ from asrkit.commands.sharding import OwnJobOptions, items_of_job, run_shards
 from asrkit.commands.steps import Step, given_files
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
-from asrkit.formats.datadir import DataDir
+from asrkit.formats.datadir import DataDir, require_another_directory
 from asrkit.launch.submit import balanced_shards
 from asrkit.provenance.ledger import Ledger
 from asrkit.speaking.archive import Archive, in_groups
@@ -45,9 +45,7 @@ class Arguments:
     )
 
     def __post_init__(self) -> None:
-        if self.text.resolve() == (self.out_dir / "text").resolve():
-            cure = "Give another output directory."
-            raise UserError("would be overwritten", where=self.text, cure=cure)
+        require_another_directory(self.out_dir / "text", self.text)
 
 
 OPTIONS = (Arguments, TakeOptions, RecordingOptions, NormalizationOptions, OwnJobOptions)

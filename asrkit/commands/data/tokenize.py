@@ -6,11 +6,10 @@ from pathlib import Path
 from asrkit.commands.outputs import Outputs, one_file
 from asrkit.commands.steps import Step, given_files, table_sources
 from asrkit.config import Settings, option, positional
-from asrkit.files import stream_lines
+from asrkit.files import atomic_write, stream_lines
 from asrkit.formats.tables import read_table
 from asrkit.provenance.ledger import Ledger
 from asrkit.stored.made_from import Source
-from asrkit.text.lm_text import write_lm_text
 from asrkit.text.normalize import Normalization, NormalizationOptions
 from asrkit.text.tokenizers import UnitOptions
 
@@ -43,4 +42,6 @@ def run(settings: Settings) -> None:
     own = settings.get(NormalizationOptions).build()
     normalize = (earlier if like else earlier.conventions) + own
     lines = stream_lines(path) if arguments.plain else read_table(path).values()
-    write_lm_text(arguments.output, lines, normalize, tokenizer)
+    with atomic_write(arguments.output) as file:
+        for sentence in filter(None, map(normalize, lines)):
+            file.write(" ".join(tokenizer.split(sentence)).encode() + b"\n")
