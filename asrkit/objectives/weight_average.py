@@ -63,7 +63,7 @@ class EmaTeacher(Frozen[AsrModel]):
 
     @torch.no_grad()
     def follow(self, decay: float) -> None:
-        """teacher ← decay · teacher + (1 - decay) · student. Integer buffers are copied."""
+        """Set teacher ← decay · teacher + (1 - decay) · student. Integer buffers are copied."""
         pairs: list[tuple[Tensor, Tensor]] = [*self._weights]
         for own, theirs in self._owners:
             pairs += zip(own.buffers(False), theirs.buffers(False), strict=True)
