@@ -1,7 +1,6 @@
 """Recognising recordings of any length: each is cut into chunks, and all share batches."""
 
 import heapq
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, product
@@ -10,7 +9,6 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from asrkit.errors import UserError
-from asrkit.features.segmentation import Chunk
 from asrkit.formats.transcripts import Alternative, Passage, Transcript, join_texts
 from asrkit.inference.model import LoadedModel
 from asrkit.inference.runtime import batch_limits
@@ -53,12 +51,21 @@ class _Progress:
     nbests: list[list[Hypothesis]] = field(default_factory=list)
 
 
+class _Waiting(NamedTuple):
+    """A chunk that waits for its batch. Its samples are not kept, to save memory."""
+
+    recording: _Progress
+    start: float  # in seconds
+    end: float
+    features: np.ndarray  # the encoder's input
+
+
 def recognize(
     model: LoadedModel, recordings: Iterable[A]
 ) -> Iterator[tuple[A, Result | UserError]]:
     """Yield each recording in order, with its result or the reason why it cannot be read."""
-    max_samples = batch_limits(model.recognizer.device).sorted_seconds * model.sample_rate
-    waiting, samples, windows = list[tuple[_Progress, Chunk]](), 0, 0
+    max_seconds = batch_limits(model.recognizer.device).sorted_seconds
+    waiting, seconds, windows = list[_Waiting](), 0.0, 0
     read: list[tuple[A, _Progress]] = []
 
     def flush() -> Iterator[tuple[A, Result | UserError]]:
@@ -70,10 +77,10 @@ def recognize(
     for audio in recordings:
         progress = _Progress(audio.name)
         for chunk in _chunks(model, audio, progress):
-            waiting.append((progress, Chunk(chunk.start, chunk.samples.copy())))  # not a view
-            if (samples := samples + len(chunk.samples)) >= max_samples:
+            waiting.append(chunk)
+            if (seconds := seconds + chunk.end - chunk.start) >= max_seconds:
                 yield from flush()
-                samples, windows = 0, windows + 1
+                seconds, windows = 0.0, windows + 1
                 if windows % _WINDOWS_BETWEEN_RELEASES == 0:
                     release_freed_memory()
         read.append((audio, progress))
@@ -81,11 +88,12 @@ def recognize(
     release_freed_memory()
 
 
-def _chunks(model: LoadedModel, audio: Audio, progress: _Progress) -> Iterator[Chunk]:
+def _chunks(model: LoadedModel, audio: Audio, progress: _Progress) -> Iterator[_Waiting]:
     """Also note the recording's length, its language, and any error in reading it."""
+    rate = model.sample_rate
 
     def counted() -> Iterator[np.ndarray]:
-        for block in audio.waveform(model.sample_rate):
+        for block in audio.waveform(rate):
             progress.samples += len(block)
             yield block
 
@@ -97,22 +105,20 @@ def _chunks(model: LoadedModel, audio: Audio, progress: _Progress) -> Iterator[C
         if len(opening) > 1:
             speech = model.input_of(np.concatenate([chunk.samples for chunk in opening]))
             progress.language = model.recognizer.detect_language(speech)
-        yield from chain(opening, chunks)
+        for first, samples in chain(opening, chunks):
+            start, features = first / rate, model.input_of(samples.copy())  # never a view of more
+            yield _Waiting(progress, start, start + len(samples) / rate, features)
     except UserError as error:
         progress.error = error
 
 
-def _recognize_chunks(model: LoadedModel, waiting: Sequence[tuple[_Progress, Chunk]]) -> None:
-    by_language = defaultdict(list)
-    for progress, chunk in waiting:
-        by_language[progress.language].append((progress, chunk))
-    for language, group in by_language.items():
+def _recognize_chunks(model: LoadedModel, waiting: Sequence[_Waiting]) -> None:
+    for language in dict.fromkeys(chunk.recording.language for chunk in waiting):
+        group = [chunk for chunk in waiting if chunk.recording.language == language]
         recognizer = model.recognizer.with_language(language) if language else model.recognizer
-        inputs = [model.input_of(chunk.samples) for _, chunk in group]
-        found = recognizer.recognize(inputs, [progress.name for progress, _ in group])
-        for (progress, chunk), nbest in zip(group, found, strict=True):
-            start = chunk.start / model.sample_rate
-            end = start + len(chunk.samples) / model.sample_rate
+        names = [chunk.recording.name for chunk in group]
+        found = recognizer.recognize([chunk.features for chunk in group], names)
+        for (progress, start, end, _), nbest in zip(group, found, strict=True):
             progress.nbests.append(nbest)
             if (passage := passage_of(model, nbest[0], start, end)).text:
                 progress.passages.append(passage)
