@@ -1,7 +1,7 @@
 """What the commands that work in parallel jobs share."""
 
 import statistics
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -75,16 +75,16 @@ def write_features(
 
 def run_shards(
     command: Sequence[str],
-    shards: Sequence[Iterable[str]],
+    shards: Sequence[Mapping[str, str]],
     directory: Path,
     launcher: str | None,
     log_dir: Path | None = None,
     inputs: Sequence[Path] = (),
 ) -> None:
-    """Run `asrkit COMMAND --job=N` for each shard of ids, which it gets from `items_of_job`."""
+    """Run `asrkit COMMAND --job=N` for each table of ids, which it gets from `items_of_job`."""
     listings = [_listing(directory, job) for job in range(1, len(shards) + 1)]
     for listing, items in zip(listings, shards, strict=True):
-        write_table(listing, dict.fromkeys(items, ""))
+        write_table(listing, items)
     name, *arguments = command
     run_array(
         launcher,
@@ -95,7 +95,7 @@ def run_shards(
     )
 
 
-def items_of_job(directory: Path, job: int) -> Collection[str]:
+def items_of_job(directory: Path, job: int) -> Mapping[str, str]:
     return read_table(_listing(directory, job))
 
 
@@ -117,5 +117,5 @@ def _launch_jobs(items: Sequence[str], work: Work, directory: Path, options: Ark
     shards = balanced_shards([known.get(item, typical) for item in items], options.nj)
     name, *arguments = work.command
     command = [name, f"--compress={options.compress}", *arguments]
-    ids = [[items[index] for index in shard] for shard in shards]
+    ids = [{items[index]: "" for index in shard} for shard in shards]
     run_shards(command, ids, directory, options.cmd, options.log_dir, work.inputs)

@@ -43,9 +43,8 @@ def cut_recording(
     for block in blocks:
         beginning = np.concatenate([beginning, block], dtype=np.float32)
         if len(beginning) > longest * sample_rate:
-            yield from _chunks(
-                chain([beginning], blocks), sample_rate, longest, speech_only, prefix
-            )
+            every_block = chain([beginning], blocks)
+            yield from _chunks(every_block, sample_rate, longest, speech_only, prefix)
             return
     if trimmed := _trimmed(beginning, sample_rate, speech_only, prefix):
         yield trimmed if trim else Chunk(0, beginning)

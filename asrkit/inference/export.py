@@ -26,10 +26,6 @@ _TOLERANCE = 1e-3  # of any probability
 _INT8_TOLERANCE = 0.05  # of a frame's most changed probability, on average
 
 
-def export_transformers(model: LoadedModel, directory: Path) -> None:
-    model.description.family.write_transformers(model.network, directory)
-
-
 def export_onnx(
     model: LoadedModel, path: Path, waveforms: bool = False, int8: bool = False
 ) -> float:
@@ -38,19 +34,19 @@ def export_onnx(
     with exporting():
         content = graph.convert(network, int8=False)
         if not (difference := graph.differences(content, network).max()) <= _TOLERANCE:
-            raise UserError(
-                f"the export differs from torch by {difference:.2g}, so it was not written"
-            )
+            raise _not_written("the export", difference)
         if int8:
             content = graph.convert(network, int8=True)
             if not (difference := graph.differences(content, network).mean()) <= _INT8_TOLERANCE:
-                cause = (
-                    f"with 8 bits it differs from torch by {difference:.2g}, so it was not written"
-                )
-                raise UserError(cause, cure="Leave out --int8.")
+                raise _not_written("with 8 bits it", difference, cure="Leave out --int8.")
     with atomic_write(path) as file:
         file.write(content)
     return float(difference)
+
+
+def _not_written(what: str, difference: float, cure: str = "") -> UserError:
+    cause = f"{what} differs from torch by {difference:.2g}, so it was not written"
+    return UserError(cause, cure=cure)
 
 
 class _Unsqueezed(nn.Module):
@@ -67,19 +63,15 @@ class _Graph:
 
     def convert(self, network: nn.Module, int8: bool) -> bytes:
         description, inputs = self.model.description, {"features": {0: "rows", 1: "frames"}}
-        notes = {
-            VERSION_KEY: FORMAT_VERSION,
-            "tokens": description.vocabulary.tokens,
-        } | self.model.describe_input()
+        notes = {VERSION_KEY: FORMAT_VERSION, "tokens": description.vocabulary.tokens}
+        notes |= self.model.describe_input()
         if self.takes_waveforms:
             pipeline = description.feature_pipeline
             front_end = (
                 FromWaveforms(pipeline, description.preprocess) if pipeline else _Unsqueezed()
             )
-            network, inputs = (
-                WithFrontEnd(front_end, network),
-                {"waveforms": {0: "rows", 1: "samples"}},
-            )
+            network = WithFrontEnd(front_end, network)
+            inputs = {"waveforms": {0: "rows", 1: "samples"}}
             notes |= {"front_end": None, "transforms": []}
         metadata = {key: json.dumps(value) for key, value in notes.items()}
         example, _ = self._examples(_TRACED_SECONDS)
@@ -87,13 +79,12 @@ class _Graph:
 
     def differences(self, content: bytes, network: nn.Module) -> np.ndarray:
         """For each frame, the largest of its probabilities'."""
-        session, differences = import_extra("onnxruntime").InferenceSession(content), []
+        session = import_extra("onnxruntime").InferenceSession(content)
+        inputs, differences = session.get_inputs(), []
         for seconds in _CHECKED_SECONDS:
             given, features = self._examples(seconds)
             wanted, counts = network(*features)
-            feeds = {
-                each.name: x.numpy() for each, x in zip(session.get_inputs(), given, strict=True)
-            }
+            feeds = {each.name: x.numpy() for each, x in zip(inputs, given, strict=True)}
             got, own_counts = session.run(None, feeds)
             if got.shape != wanted.shape or own_counts.tolist() != counts.tolist():
                 return np.array(np.inf)
@@ -107,15 +98,10 @@ class _Graph:
         """The graph's input and the network's, each with its lengths."""
         model = self.model
         if self.takes_waveforms:
-            sounds, rate = (
-                [babble(model, s) for s in seconds],
-                model.describe_input()["sample_rate"],
-            )
-            waveforms = pad_matrices([resample(x, model.sample_rate, rate) for x in sounds])
-            return waveforms, pad_matrices([model.input_of(x) for x in sounds])
+            sounds = [babble(model, s) for s in seconds]
+            resampled = [resample(x, model.sample_rate, model.input_rate) for x in sounds]
+            return pad_matrices(resampled), pad_matrices([model.input_of(x) for x in sounds])
         generator = torch.Generator().manual_seed(0)
-        shapes = (
-            model.input_of(np.zeros(int(s * model.sample_rate), np.float32)).shape for s in seconds
-        )
-        noise = pad([torch.randn(shape, generator=generator) for shape in shapes])
+        silences = (np.zeros(int(s * model.sample_rate), np.float32) for s in seconds)
+        noise = pad([torch.randn(model.input_of(x).shape, generator=generator) for x in silences])
         return noise, noise

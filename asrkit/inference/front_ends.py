@@ -1,7 +1,5 @@
 """A model's features in torch, so that they can be part of an exported graph."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -29,16 +27,13 @@ class _FrontEnd(nn.Module):
         _refuse(
             {"deltas": pipeline.deltas, "pitch": options.pitch, "--use-energy": options.use_energy}
         )
-        self._transforms: Sequence[transforms.Transform] = (
-            preprocess.without_augmentation().transforms
-        )
+        self._transforms = preprocess.without_augmentation().transforms
         for name, values in {"filters": filters, **vars(pipeline.cmvn)}.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
 
     def normalized(self, powers: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        x = (
-            (powers @ self.filters).clamp(min=float(POWER_FLOOR)).log() - self.mean
-        ) / self.deviation
+        energies = (powers @ self.filters).clamp(min=float(POWER_FLOOR)).log()
+        x = (energies - self.mean) / self.deviation
         valid = (torch.arange(x.size(1)) < lengths[:, None])[..., None]
         for transform in self._transforms:
             x = _transformed(x, valid, transform)
@@ -58,16 +53,14 @@ class FromWaveforms(_FrontEnd):
         impulses = PCM_SCALE * (np.eye(self._length) - options.remove_dc_offset / self._length)
         impulses -= options.preemphasis_coefficient * np.hstack([impulses[:, :1], impulses[:, :-1]])
         spectra = np.fft.rfft(impulses * fbank.window, fbank.fft_size).T
-        self.register_buffer(
-            "kernel", torch.tensor(np.vstack([spectra.real, spectra.imag])).float()
-        )
+        kernel = np.vstack([spectra.real, spectra.imag])
+        self.register_buffer("kernel", torch.tensor(kernel).float())
 
     def forward(self, waveforms: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         parts = F.conv1d(waveforms[:, None], self.kernel[:, None], stride=self._shift).square()
         powers = torch.add(*parts.chunk(2, dim=1)).transpose(1, 2)
-        return self.normalized(
-            powers, (lengths - self._length + self._shift).clamp(min=0) // self._shift
-        )
+        frames = (lengths - self._length + self._shift).clamp(min=0) // self._shift
+        return self.normalized(powers, frames)
 
 
 class FromOtherFilterbanks(_FrontEnd):

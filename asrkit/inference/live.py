@@ -63,7 +63,6 @@ class LiveTranscription:
         ]
         self._state = self._encoder.initial_state()
         self._waiting, self._is_finished = np.zeros(0, np.float32), False
-        self._frame_seconds = self._encoder.frame_shift * self._pipeline.fbank.shift / rates[-1]
         self._frames = 0
         self._begin_utterance()
 
@@ -87,28 +86,24 @@ class LiveTranscription:
         while len(self._waiting) >= window:
             results += self._advance(self._waiting[:window])
             self._waiting = self._waiting[self._chunking.shift * fbank.shift :]
-        return (
-            [*results, *self._advance(self._waiting), *self._end_utterance()]
-            if is_last
-            else results
-        )
+        if is_last:
+            results += [*self._advance(self._waiting), *self._end_utterance()]
+        return results
 
     def _advance(self, samples: np.ndarray) -> Iterator[LiveResult]:
         features = self._model.transformed(self._pipeline(samples, self._frames))
         if len(features) < self._encoder.shortest_input:
             return
-        frames, self._state = self._encoder.step(
-            self._state[0].new_tensor(features[None]), self._state
-        )
+        window = self._state[0].new_tensor(features[None])
+        frames, self._state = self._encoder.step(window, self._state)
         self._decoding.advance(frames[0])
         self._frames += frames.size(1)
         if (tokens := self._decoding.so_far()) != self._tokens:
             self._tokens, self._changed_at = tokens, self._frames
             text = self._model.text_of(tokens)
             yield LiveResult(Passage(text, *self._times(), ()), is_final=False)
-        pause, length = (
-            self._seconds(self._frames - at) for at in (self._changed_at, self._began_at)
-        )
+        pause = self._seconds(self._frames - self._changed_at)
+        length = self._seconds(self._frames - self._began_at)
         has_paused = self._changed_at > self._began_at and pause >= self._endpoints.endpoint_seconds
         if has_paused or length >= self._endpoints.longest_utterance:
             yield from self._end_utterance()
@@ -132,4 +127,4 @@ class LiveTranscription:
         return self._seconds(self._began_at), self._seconds(self._frames)
 
     def _seconds(self, frames: int) -> float:
-        return round(frames * self._frame_seconds, 3)
+        return round(frames * self._model.frame_seconds, 3)

@@ -84,6 +84,12 @@ def load_model(
     return LoadedModel(recognizer, description, stored.text, longest_seconds, dtype)
 
 
+def load_for_storing(given: Settings) -> LoadedModel:
+    """Load a model on the CPU and in float32, in which packs and exports hold their weights."""
+    float32 = Settings.from_stored({"dtype": "float32"}, "stored weights")
+    return load_model(given | float32, torch.device("cpu"))
+
+
 def load_lms(files: LmFiles, vocabulary: Vocabulary, device: torch.device) -> LanguageModels:
     lm: LanguageModel | WordLm | None = None
     if files.rnnlm:
@@ -153,7 +159,7 @@ def _read_pack(options: ModelOptions) -> _Stored:
     text = TextFormat(pack.units, Normalization(pack.conventions), pack.file(PIECES))
     names = COPIED_LMS | {"rnnlm": f"{LM}/{WEIGHTS}", "word_rnnlm": f"{WORD_LM}/{WEIGHTS}"}
     lm_files = LmFiles(**{role: pack.file(name) for role, name in names.items()})
-    return _Stored(network, description, text, pack.settings("decoding"), lm_files)
+    return _Stored(network, description, text, pack.decoding, lm_files)
 
 
 def _read_hub_model(options: ModelOptions, device: torch.device) -> _Stored:

@@ -90,6 +90,13 @@ class LoadedModel:
         return rate_within(self.description.bandwidth, self.input_rate)
 
     @property
+    def frame_seconds(self) -> float:
+        """The time from one of the encoder's output frames to the next."""
+        pipeline = self.description.feature_pipeline
+        samples = self.encoder.frame_shift * (pipeline.fbank.shift if pipeline else 1)
+        return samples / self.input_rate
+
+    @property
     def encoder_seconds(self) -> float:
         """The most audio that the encoder can take at once."""
         return (self.network.input_spec.max_length or math.inf) / self.input_rate

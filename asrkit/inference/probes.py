@@ -17,19 +17,15 @@ def babble(model: LoadedModel, seconds: float, spread: float = 1.5) -> np.ndarra
     if pipeline is None:
         return rng.normal(0, 0.1, round(seconds * model.sample_rate)).astype(np.float32)
     bins, knots = pipeline.options.num_mel_bins, round(seconds * _SYLLABLES_PER_SECOND) + 1
-    basis = (
-        cosine_basis(bins)[:_CEPSTRA]
-        * np.sqrt(bins)
-        / np.arange(1, min(bins, _CEPSTRA) + 1)[:, None]
-    )
+    orders = np.arange(1, min(bins, _CEPSTRA) + 1)
+    basis = cosine_basis(bins)[:_CEPSTRA] * np.sqrt(bins) / orders[:, None]
     times = np.linspace(0, knots - 1, round(1000 * seconds / pipeline.options.frame_shift))
     cepstra = [
         np.interp(times, np.arange(knots), rng.uniform(-spread, spread, knots)) for _ in basis
     ]
     samples = griffin_lim(pipeline.cmvn.undo(np.stack(cepstra, axis=1) @ basis), pipeline.fbank, 3)
-    delays = (
-        2j * np.pi * np.fft.rfftfreq(len(samples), 1 / pipeline.sample_rate) / rng.uniform(*_PITCH)
-    )
+    hertz = np.fft.rfftfreq(len(samples), 1 / pipeline.sample_rate)
+    delays = 2j * np.pi * hertz / rng.uniform(*_PITCH)
     harmonics = np.sqrt(1 - _VOICING**2) / (1 - _VOICING * np.exp(-delays))
     samples = np.fft.irfft(np.fft.rfft(samples) * harmonics).astype(np.float32)
     return resample(samples, pipeline.sample_rate, model.sample_rate)

@@ -75,9 +75,7 @@ class Transcriber:
     @property
     def frame_seconds(self) -> float:
         """The time from one of the encoder's output frames to the next."""
-        pipeline = self.model.description.feature_pipeline
-        samples = self.model.encoder.frame_shift * (pipeline.fbank.shift if pipeline else 1)
-        return samples / self.model.input_rate
+        return self.model.frame_seconds
 
     def transcribe(
         self,
@@ -130,9 +128,8 @@ class Transcriber:
         self, utterances: Iterable[FileOrSamples], sample_rate: int | None = None
     ) -> Encoded:
         """Return CTC's log-probabilities of utterances, each taken whole: (batch, time, tokens)."""
-        return Encoded.of(
-            *pad(self.model.recognizer.log_probs(self._whole(utterances, sample_rate)))
-        )
+        inputs = self._whole(utterances, sample_rate)
+        return Encoded.of(*pad(self.model.recognizer.log_probs(inputs)))
 
     def stream(self, sample_rate: int, *, endpoint_seconds: float = 1.0) -> LiveTranscription:
         """Start to recognise live speech, with a model that was trained in chunks."""
@@ -195,9 +192,8 @@ def _as_settings(options: dict[str, Any]) -> Settings:
     flags = []
     for name, value in options.items():
         field = fields.get(name)
-        for item in (
-            value if field and field.is_list and isinstance(value, list | tuple) else [value]
-        ):
+        is_list = field and field.is_list and isinstance(value, list | tuple)
+        for item in value if is_list else [value]:
             if item is not None or not field:
                 word = _path(item, name) if field and field.kind is Path else item
                 flags.append(f"--{name.replace('_', '-')}={word}")

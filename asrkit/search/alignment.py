@@ -7,6 +7,7 @@ import numpy as np
 
 from asrkit.search.interface import Span
 
+GAP = -1  # the label of what lies between utterances or phrases: the last column of the scores
 _JUMP = 2  # any other move is the number of states that it advances
 
 
@@ -17,11 +18,26 @@ def force_align(log_probs: np.ndarray, tokens: Sequence[int], blank: int) -> lis
     path = viterbi(log_probs, labels, window=len(labels))
     if path is None:
         return None
-    starts, ends = (np.searchsorted(path, range(1, len(labels), 2), s) for s in ("left", "right"))
+    spans = frames_in(path, range(1, len(labels), 2))
     return [
         Span(int(start), int(end), float(np.exp(log_probs[start:end, token].max())))
-        for token, start, end in zip(tokens, starts, ends, strict=True)
+        for token, (start, end) in zip(tokens, spans, strict=True)
     ]
+
+
+def with_gaps(sequences: Sequence[Sequence[int]], blank: int) -> tuple[np.ndarray, list[int]]:
+    """Return the labels of token sequences that lie between gaps, and the states of the gaps."""
+    labels, gaps = [GAP], [0]
+    for tokens in sequences:
+        labels += [label for token in tokens for label in (token, blank)]
+        labels[-1] = GAP
+        gaps.append(len(labels) - 1)
+    return np.array(labels), gaps
+
+
+def frames_in(path: np.ndarray, states: Sequence[int]) -> np.ndarray:
+    """Return (states, 2): the path's first frame in each state, and the one past its last."""
+    return np.column_stack([path.searchsorted(states, side) for side in ("left", "right")])
 
 
 class Bypasses(NamedTuple):

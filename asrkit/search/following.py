@@ -13,11 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asrkit.search.alignment import Bypasses, viterbi
+from asrkit.search.alignment import Bypasses, frames_in, viterbi, with_gaps
 
 _WINDOW = 3000  # frames
 _SETTLED = 0.75  # of a window. A phrase that ends later is left to the next one
-_GAP = -1  # the label of what lies between phrases
 # Costs, in nats, beside the likeliest token of each frame
 _UNWRITTEN_COST = 2.0  # a frame of speech that the text lacks
 _UNREAD_COST = 0.3  # a token of a phrase that was not read
@@ -93,19 +92,14 @@ class TextFollower:
         """
         past_last = int(self._starts.searchsorted(self._starts[first] + 2 * greedy + 50))
         phrases = self.phrases[first:past_last]
-        labels, gaps = [_GAP], [0]
-        for tokens in phrases:
-            labels += [label for token in tokens for label in (token, self.blank)]
-            labels[-1] = _GAP
-            gaps.append(len(labels) - 1)
+        labels, gaps = with_gaps(phrases, self.blank)
         costs = [-_UNREAD_COST * len(tokens) for tokens in phrases]
         unread = Bypasses(gaps[:-1], gaps[1:], costs)
-        path = viterbi(scores, np.array(labels), len(labels), unread, ends=gaps)
+        path = viterbi(scores, labels, len(labels), unread, ends=gaps)
         assert path is not None
         found = []
         for number, (before, after) in enumerate(pairwise(gaps), first):
-            states = np.arange(before + 1, after, 2)
-            spans = np.column_stack([path.searchsorted(states, s) for s in ("left", "right")])
+            spans = frames_in(path, range(before + 1, after, 2))
             if spans[-1, 0] < spans[-1, 1] <= settled:
                 found.append((number, spans))
         return found

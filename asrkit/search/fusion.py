@@ -34,13 +34,15 @@ class LanguageModels(NamedTuple):
             scorers.append((options.hot_word_weight, self.hot_words))
         return scorers
 
+    def of_tokens(self, options: JointOptions) -> list[tuple[float, Automaton[Any]]]:
+        """The n-gram model over tokens, if it has any weight."""
+        return [(options.ngram_weight, self.ngram)] if self.ngram and options.ngram_weight else []
+
     def automata(
         self, options: JointOptions, vocabulary: Vocabulary
     ) -> list[tuple[float, Automaton[Any]]]:
         """All of them, for a search that goes frame by frame."""
-        scorers = self.of_words(options)
-        if self.ngram and options.ngram_weight:
-            scorers.append((options.ngram_weight, self.ngram))
+        scorers = self.of_words(options) + self.of_tokens(options)
         if isinstance(self.neural, WordLm):
             cause = "neither a transducer nor live decoding takes a neural LM over words"
             raise UserError(cause, cure="Give --word-ngram, or an LM over the model's tokens.")

@@ -22,7 +22,7 @@ from asrkit.search.ctc_beam import CtcBeamSearch, CtcDecoding
 from asrkit.search.fusion import LanguageModels
 from asrkit.search.interface import Decoding, Search
 from asrkit.search.options import DecodeOptions
-from asrkit.search.scorers import Automaton, Scorer
+from asrkit.search.scorers import Scorer
 
 logger = logging.getLogger(__name__)
 
@@ -67,10 +67,7 @@ class Branches:
             late.append((ctc_weight, CtcPrefixScorer(ctc, vocabulary.blank, vocabulary.end)))
         if options.lm_weight and (neural := lms.neural_scorer(vocabulary)):
             early.append((options.lm_weight, neural))
-        automata: list[tuple[float, Automaton[Any]]] = []
-        if options.ngram_weight and lms.ngram:
-            automata.append((options.ngram_weight, lms.ngram))
-        words = lms.of_words(options)
+        automata, words = lms.of_tokens(options), lms.of_words(options)
         if words and ctc and not early:  # no network has to be run for each token
             return CtcBeamSearch(ctc, [*automata, *words], vocabulary, options)
         (early if options.ngram_scorer == "full" else late).extend(automata)

@@ -11,7 +11,7 @@ import numpy as np
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.text.tokenizers import SPACE, WORD_START
 
-LAST_CHARACTER = chr(0x10FFFF)  # a prefix with it sorts after every word that has the prefix
+_LAST_CHARACTER = chr(0x10FFFF)  # a prefix with it sorts after every word that has the prefix
 _CACHED_PREFIXES = 2**16
 
 
@@ -70,18 +70,22 @@ class Lexicon:
         first = bisect_left(self.words, prefix)
         return first < len(self.words) and self.words[first].startswith(prefix)
 
+    def bounds(self, prefix: str) -> tuple[int, int]:
+        """Return the place of the first word with this prefix, and that past the last."""
+        return bisect_left(self.words, prefix), bisect_left(self.words, prefix + _LAST_CHARACTER)
+
     def _find_forks(self, prefix: str) -> Forks:
         """Walk down the tree for as long as the letters on the way begin some token."""
         words, found = self.words, list[tuple[int, int, int]]()
-        stack = [("", bisect_left(words, prefix), bisect_left(words, prefix + LAST_CHARACTER))]
+        stack = [("", *self.bounds(prefix))]
         while stack:
             letters, first, last = stack.pop()
             found += [(token, first, last) for token in self.spelling.tokens_of.get(letters, ())]
-            if letters in self._stems:
+            if letters in self._stems and first < last:
                 first += words[first] == prefix + letters
                 while first < last:
                     longer = words[first][: len(prefix) + len(letters) + 1]
-                    past = bisect_left(words, longer + LAST_CHARACTER, first + 1, last)
+                    past = bisect_left(words, longer + _LAST_CHARACTER, first + 1, last)
                     stack.append((longer[len(prefix) :], first, past))
                     first = past
         columns = np.array(found).T

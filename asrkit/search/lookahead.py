@@ -7,7 +7,6 @@ which it leaves possible. Over a whole word, these shares multiply to the word's
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -19,13 +18,12 @@ from asrkit.formats.vocabulary import UNKNOWN, Vocabulary
 from asrkit.models.layers import Cache
 from asrkit.models.lm import LanguageModel
 from asrkit.models.padding import Encoded
-from asrkit.search.lexicon import LAST_CHARACTER, Spelling
+from asrkit.search.lexicon import Lexicon, Spelling
 from asrkit.search.scorers import Scorer, Survivors
 from asrkit.text.tokenizers import SPACE
 
 _OOV_PENALTY = 1e-4  # ESPnet1's, times the probability of <unk>, for leaving the word list
 _FLOOR = 1e-10
-_CACHED_RANGES = 2**23
 
 
 class WordLm(NamedTuple):
@@ -61,11 +59,9 @@ class LookAheadScorer(Scorer[list[_Place]]):
         self._first_prefix = "" if SPACE in vocabulary else None
         self._starts_word, self._letters = spelling.starts_word, spelling.letters
         self._has_letters = np.array(list(map(bool, self._letters)))
-        listed = sorted(set(lm.words.units) - {UNKNOWN})
-        self._sorted = np.array(listed, dtype=object)
-        self._sorted_ids = np.array(lm.words.encode(listed), dtype=int)
+        self._lexicon = Lexicon(set(lm.words.units) - {UNKNOWN}, spelling)
+        self._sorted_ids = np.array(lm.words.encode(self._lexicon.words), dtype=int)
         (self._unknown,) = lm.words.encode([UNKNOWN])
-        self._ranges = lru_cache(_CACHED_RANGES // len(vocabulary))(self._find_ranges)
 
     def start(self, encoded: Encoded) -> list[_Place]:
         (history,) = self._run([self.lm.words.start], [])
@@ -86,13 +82,13 @@ class LookAheadScorer(Scorer[list[_Place]]):
 
     def _shares(self, place: _Place) -> np.ndarray:
         history, prefix, after = place.history, place.prefix or "", self._after(place)
-        first, last = self._range_of([prefix])[:, 0]
+        first, last = self._lexicon.bounds(prefix)
         if first == last:  # it has left the list and paid for that, so any spelling is free
             going_on, finishing = np.ones(len(self._letters)), 1.0
         else:
             left = max(history.cumulative[last] - history.cumulative[first], _FLOOR**2)
             going_on = self._spelling(history, prefix, left if prefix else 1.0)
-            if self._sorted[first] == prefix:
+            if self._lexicon.words[first] == prefix:
                 finishing = (history.cumulative[first + 1] - history.cumulative[first]) / left
             elif prefix:
                 finishing = history.unknown * _OOV_PENALTY
@@ -105,17 +101,10 @@ class LookAheadScorer(Scorer[list[_Place]]):
 
     def _spelling(self, history: _History, prefix: str, left: float) -> np.ndarray:
         """For each token, the share of `left` that the words which go on with it have."""
-        first, last = self._ranges(prefix)
-        shares = (history.cumulative[last] - history.cumulative[first]) / left
-        return np.where(first < last, shares, history.unknown * _OOV_PENALTY).clip(min=_FLOOR)
-
-    def _find_ranges(self, prefix: str) -> np.ndarray:
-        return self._range_of([prefix + letters for letters in self._letters])
-
-    def _range_of(self, prefixes: list[str]) -> np.ndarray:
-        """Return (2, prefixes): the first sorted word that starts with each, and the one past."""
-        bounds = [prefixes, [prefix + LAST_CHARACTER for prefix in prefixes]]
-        return self._sorted.searchsorted(np.array(bounds, dtype=object))
+        tokens, (first, last) = self._lexicon.forks(prefix)
+        shares = np.full(len(self._letters), history.unknown * _OOV_PENALTY)
+        shares[tokens] = (history.cumulative[last] - history.cumulative[first]) / left
+        return shares.clip(min=_FLOOR)
 
     def _word_id(self, prefix: str) -> int:
         return self.lm.words.encode([prefix])[0]

@@ -31,11 +31,8 @@ class Survivors:
     previous_shape: torch.Size  # (utterances, beam) before the step
 
     def of_utterances(self, tensor: Tensor) -> Tensor:
-        return (
-            tensor
-            if len(self.utterances) == len(tensor)
-            else tensor.index_select(0, self.utterances)
-        )
+        are_all_kept = len(self.utterances) == len(tensor)
+        return tensor if are_all_kept else tensor.index_select(0, self.utterances)
 
     def of_hypotheses(self, tensor: Tensor) -> Tensor:
         """Pick from (utterances, beam, ...)."""

@@ -81,9 +81,8 @@ class _Greedy:
         return [*self._tokens]
 
     def finish(self) -> list[Hypothesis]:
-        return (
-            [] if math.isnan(self._score) else [Hypothesis(self._tokens, self._score, self._spans)]
-        )
+        best = Hypothesis(self._tokens, self._score, self._spans)
+        return [] if math.isnan(best.score) else [best]
 
 
 class _Prefix(NamedTuple):
@@ -168,11 +167,8 @@ class _Beam:
     def _extended(
         self, here: dict[Tokens, _Paths], log_probs: np.ndarray, floor: float
     ) -> dict[Tokens, _Paths]:
-        vocabulary, size, parents = (
-            self._transducer.vocabulary,
-            self._transducer.options.beam_size,
-            [*here],
-        )
+        vocabulary, size = self._transducer.vocabulary, self._transducer.options.beam_size
+        parents = [*here]
         totals = log_probs + np.stack([self._prefixes[t].fused + here[t].score for t in parents])
         totals[:, vocabulary.blank] = -math.inf
         (kept,) = (totals.ravel() > floor).nonzero()
@@ -187,9 +183,8 @@ class _Beam:
     def _best_of(self, beam: dict[Tokens, _Paths]) -> dict[Tokens, _Paths]:
         """And the best that may end here, or a word list could leave only unfinished words."""
         size, end = self._transducer.options.beam_size, self._transducer.vocabulary.end
-        ranked = sorted(
-            (t for t in beam if beam[t].score > -math.inf), key=lambda t: -beam[t].score
-        )
+        possible = (tokens for tokens in beam if beam[tokens].score > -math.inf)
+        ranked = sorted(possible, key=lambda tokens: -beam[tokens].score)
         reserve = next(([t] for t in ranked if self._prefixes[t].fused[end] > -math.inf), [])
         return {tokens: beam[tokens] for tokens in ranked[:size] + reserve}
 

@@ -60,10 +60,8 @@ class WordNgramScorer(Automaton[_Place]):
         if prefix is None:  # it has paid for being unknown, and only pays for further letters
             finished, going_on = 0.0, -weight * self.options.unknown_letter_cost * self._lengths
         elif prefix:
-            finished, going_on = (
-                self._word_score(context, prefix),
-                self._look_ahead(context, prefix),
-            )
+            finished = self._word_score(context, prefix)
+            going_on = self._look_ahead(context, prefix)
         else:
             finished, going_on = 0.0, self._openings(context)
         after = self._context_after(place)

@@ -56,8 +56,9 @@ class Pack:
         steps = self.manifest["text"]["normalization"]
         return tuple(step for step in steps if isinstance(step, str) and is_convention(step))
 
-    def settings(self, section: str) -> Settings:
-        return Settings.from_stored(self.manifest.get(section, {}), self.directory / MANIFEST)
+    @property
+    def decoding(self) -> Settings:
+        return Settings.from_stored(self.manifest["decoding"], self.directory / MANIFEST)
 
     def file(self, name: str) -> Path | None:
         return self.directory / name if name in self.manifest["sha256"] else None
@@ -148,10 +149,8 @@ def require_replaceable(directory: Path) -> None:
     if directory.is_file():
         raise UserError("is a file", where=directory, cure="Name a directory.")
     if others := sorted({*_files_in(directory)} - {*FILES, *checksums_in(directory)}):
-        cure = "Move that away, or choose another directory."
-        raise UserError(
-            f"holds '{others[0]}', which packing would lose", where=directory, cure=cure
-        )
+        cause = f"holds '{others[0]}', which packing would lose"
+        raise UserError(cause, where=directory, cure="Move that away, or choose another directory.")
 
 
 def _files_in(directory: Path) -> list[str]:

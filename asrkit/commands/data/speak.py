@@ -74,7 +74,7 @@ def run(settings: Settings) -> None:
         groups = in_groups(left)
         letters = [sum(len(take.spoken) for take in group) for group in groups]
         shards = balanced_shards(letters, min(jobs.nj, len(groups)))
-        ids = [[take.id for index in shard for take in groups[index]] for shard in shards]
+        ids = [{take.id: "" for index in shard for take in groups[index]} for shard in shards]
         run_shards(["speak", *settings.argv], ids, archive.directory, jobs.cmd)
     else:
         archive.record(left)

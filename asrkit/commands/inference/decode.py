@@ -19,7 +19,7 @@ from asrkit.audio.chosen_tracks import with_tracks
 from asrkit.audio.waveforms import ChannelOptions
 from asrkit.commands.command import Command
 from asrkit.commands.inference.decode_dir import ReferenceOptions, write_transcripts_and_scores
-from asrkit.commands.inference.jobs import Jobs, RecognitionJobs, audio_keys
+from asrkit.commands.inference.jobs import Jobs, audio_keys
 from asrkit.commands.inference.records import (
     recognition_step,
     record_decoding,
@@ -27,6 +27,7 @@ from asrkit.commands.inference.records import (
 )
 from asrkit.commands.inputs import Inputs, as_found
 from asrkit.commands.outputs import Output, Outputs, decode_directory
+from asrkit.commands.sharding import OwnJobOptions
 from asrkit.commands.steps import Step, audio_sources
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, some
@@ -79,7 +80,7 @@ def _named_file(word: Path, settings: Settings) -> Iterator[Input]:
         yield from as_found(path, settings)
 
 
-OPTIONS = (Arguments, RecognitionJobs, ReferenceOptions)
+OPTIONS = (Arguments, OwnJobOptions, ReferenceOptions)
 OUTPUTS: Outputs = {"decode_dir": _results}
 INPUTS: Inputs = {"recog_options": _named_file}
 TO_SAVE_MEMORY = "Lower --batchsize or --beam-size, or cut long recordings into segments."
@@ -117,7 +118,7 @@ def run(settings: Settings) -> None:
         return
     if arguments.audio and not data:
         logger.warning("%s has no audio, so %s is decoded", arguments.audio, arguments.data_json)
-    if not _SPARES_JOBS.search(settings.get(RecognitionJobs).cmd or ""):
+    if not _SPARES_JOBS.search(settings.get(OwnJobOptions).cmd or ""):
         shutil.rmtree(jobs.folder, ignore_errors=True)  # the code may have been edited since
     listing = Ledger().digest(Source("data_json", arguments.data_json, "data.json"))
     keys = audio_keys(data) if data else {each.id: each.id for each in utterances}
@@ -154,8 +155,7 @@ def _audio_of(utterances: Sequence[Utterance], directory: Path, given: Settings)
 
 def _is_deleted(entry: str) -> bool:
     """Whether an entry of wav.scp names files, and none of them is there."""
-    words = files_named(entry)
-    files = (
-        [w for w in words[1:] if "/" in w and not shutil.which(w)] if entry.endswith("|") else words
-    )
+    files = files_named(entry)
+    if entry.endswith("|"):
+        files = [word for word in files[1:] if "/" in word and not shutil.which(word)]
     return bool(files) and not any(map(os.path.exists, files))

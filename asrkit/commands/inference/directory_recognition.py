@@ -6,16 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from asrkit.audio.waveforms import ChannelOptions
-from asrkit.commands.inference.jobs import Jobs, RecognitionJobs, audio_keys
+from asrkit.commands.inference.jobs import Jobs, audio_keys
 from asrkit.commands.inference.model_options import MODEL_OPTIONS, load
 from asrkit.commands.inference.speech_inputs import utterance_inputs
+from asrkit.commands.sharding import OwnJobOptions
 from asrkit.config import Settings
 from asrkit.errors import UserError
 from asrkit.formats.datadir import DataDir
 from asrkit.formats.transcripts import Passage, Transcript
 from asrkit.inference.recordings import Result, recognize
 
-OPTIONS = (RecognitionJobs, ChannelOptions, *MODEL_OPTIONS)
+OPTIONS = (OwnJobOptions, ChannelOptions, *MODEL_OPTIONS)
 
 
 def recognize_directory(

@@ -15,10 +15,7 @@ from asrkit.commands.inference import directory_recognition
 from asrkit.commands.inference.decode_dir import write_word_scores
 from asrkit.commands.inference.records import sources_of_model
 from asrkit.commands.outputs import Outputs, word_scores
-from asrkit.commands.steps import (
-    Step,
-    labelled_audio_sources,
-)
+from asrkit.commands.steps import Step, labelled_audio_sources
 from asrkit.config import Settings, positional
 from asrkit.errors import UserError
 from asrkit.formats.datadir import DataDir, require_another_directory

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import torch
 
 from asrkit.audio.waveforms import join
 from asrkit.commands.inference.speech_inputs import utterance_inputs
@@ -21,8 +20,8 @@ from asrkit.commands.outputs import Outputs
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
 from asrkit.formats.datadir import DataDir
-from asrkit.inference.export import export_onnx, export_transformers
-from asrkit.inference.loading import load_model
+from asrkit.inference.export import export_onnx
+from asrkit.inference.loading import load_for_storing
 from asrkit.inference.model import LoadedModel
 from asrkit.inference.options import CheckpointOptions, ModelOptions
 from asrkit.inference.sherpa.export import export_for_sherpa
@@ -67,9 +66,8 @@ class Arguments:
     def __post_init__(self) -> None:
         for name, formats in _ONLY_FOR.items():
             if getattr(self, name) and self.format not in formats:
-                raise UserError(
-                    f"--{name.replace('_', '-')} is for --format {' or '.join(formats)}"
-                )
+                flag = name.replace("_", "-")
+                raise UserError(f"--{flag} is for --format {' or '.join(formats)}")
 
 
 def _export(path: Path, settings: Settings) -> list[Output]:
@@ -87,13 +85,10 @@ OUTPUTS: Outputs = {"output": _export}
 
 
 def run(settings: Settings) -> None:
-    arguments, float32 = (
-        settings.get(Arguments),
-        Settings.from_stored({"dtype": "float32"}, "export"),
-    )
-    model, output = load_model(settings | float32, torch.device("cpu")), arguments.output
+    arguments = settings.get(Arguments)
+    model, output = load_for_storing(settings), arguments.output
     if arguments.format == "transformers":
-        export_transformers(model, output)
+        model.description.family.write_transformers(model.network, output)
         logger.info("wrote %s", output)
     elif arguments.format == "sherpa-onnx":
         streaming = model.encoder.input_spec.can_stream and arguments.chunk_size != 0

@@ -13,9 +13,7 @@ from typing import Any
 from asrkit.commands.inference.decode_dir import ReferenceOptions, write_transcripts_and_scores
 from asrkit.commands.inputs import Inputs
 from asrkit.commands.outputs import Outputs, decode_directory
-from asrkit.commands.steps import (
-    Step,
-)
+from asrkit.commands.steps import Step
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, some
 from asrkit.files import remove_output

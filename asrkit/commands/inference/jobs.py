@@ -1,6 +1,5 @@
 """Recognising a set in parallel jobs, which save their results as they go and so can resume."""
 
-import hashlib
 import json
 import logging
 import time
@@ -14,17 +13,15 @@ from typing import Any
 import numpy as np
 
 from asrkit.audio.waveforms import ChannelOptions
-from asrkit.commands.sharding import JobOptions
-from asrkit.config import Settings, option
+from asrkit.commands.sharding import JobOptions, OwnJobOptions, items_of_job, run_shards
+from asrkit.config import Settings
 from asrkit.config.fields import fields_of
 from asrkit.config.paths import locate_class
 from asrkit.errors import UserError, raise_together
 from asrkit.files import read_json, write_json
 from asrkit.formats.datadir import DataDir
-from asrkit.formats.tables import read_table, write_table
 from asrkit.inference.model_files import model_digest
 from asrkit.inference.options import RECOGNITION_OPTIONS, LmFiles, ModelOptions
-from asrkit.launch.submit import ASRKIT, run_array
 from asrkit.machine.runtime import lasting_objects
 from asrkit.provenance import file_digests, folder_digests
 from asrkit.provenance.digests import of_recordings
@@ -35,13 +32,6 @@ _RESULTS, _RESULTS_VERSION = "hypotheses", 3
 _SAVED_EVERY_SECONDS = 60
 # From utterances' ids to each one's result as JSON takes it, or the reason why it cannot be read
 Work = Callable[[Collection[str]], Iterable[tuple[str, Any]]]
-
-
-@dataclass(frozen=True)
-class RecognitionJobs(JobOptions):
-    """Jobs"""
-
-    job: int | None = option(None, "Do only this job. The command passes it to itself.", at_least=1)
 
 
 @dataclass(frozen=True)
@@ -61,8 +51,8 @@ class Jobs:
 
     def do_own_share(self) -> bool:
         """If this process is a job, do its work and return True."""
-        if job := self.settings.get(RecognitionJobs).job:
-            self._do(read_table(self.folder / f"ids.{job}"))
+        if job := self.settings.get(OwnJobOptions).job:
+            self._do(items_of_job(self.folder, job))
         return bool(job)
 
     def results(self, keys: Mapping[str, str], sizes: Mapping[str, int] = {}) -> dict[str, Any]:
@@ -89,17 +79,11 @@ class Jobs:
         shares: dict[int, dict[str, str]] = {}
         for name, share in zip(keys, middles * options.nj // sum(sizes), strict=True):
             shares.setdefault(share, {})[name] = keys[name]
-        for job, own in enumerate(shares.values(), 1):
-            write_table(self.folder / f"ids.{job}", own)
         logs = self.out_dir / "log"
         for earlier in logs.glob(f"{self.command}.*.log"):  # or the launcher might spare its job
             earlier.unlink()
-        run_array(
-            options.cmd,
-            len(shares),
-            log=lambda job: logs / f"{self.command}.{job}.log",
-            command=lambda job: [*ASRKIT, self.command, f"--job={job}", *self.settings.argv],
-        )
+        command = [self.command, *self.settings.argv]
+        run_shards(command, [*shares.values()], self.folder, options.cmd, logs)
 
     def _do(self, keys: Mapping[str, str]) -> None:
         with lasting_objects():  # only a job needs torch
@@ -158,4 +142,4 @@ def _fingerprint(settings: Settings) -> str:
         file, _, name = locate_class(model.model_module).rpartition(":")
         described["model_module"] = [file_digests.of_file(Path(file)) or file, name]
     content = json.dumps([_RESULTS_VERSION, described], sort_keys=True)
-    return hashlib.sha256(content.encode()).hexdigest()[:16]
+    return file_digests.of_words([content])[:16]

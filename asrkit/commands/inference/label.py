@@ -18,10 +18,7 @@ from asrkit.audio.waveforms import ChannelOptions
 from asrkit.commands.inference import directory_recognition
 from asrkit.commands.inference.records import sources_of_model
 from asrkit.commands.outputs import Outputs, data_directory
-from asrkit.commands.steps import (
-    Step,
-    audio_sources,
-)
+from asrkit.commands.steps import Step, audio_sources
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
 from asrkit.formats.datadir import CONFIDENCES, DataDir, require_another_directory

@@ -76,9 +76,8 @@ def _show(results: Iterable[LiveResult], as_json: bool) -> None:
     """As text, partial results are shown only on a terminal, where each replaces the last."""
     for result in results:
         if as_json:
-            print(
-                json.dumps({"final": result.is_final, **asdict(result.passage)}, ensure_ascii=False)
-            )
+            fields = {"final": result.is_final, **asdict(result.passage)}
+            print(json.dumps(fields, ensure_ascii=False))
         elif sys.stdout.isatty():
             print(_CLEAR_LINE + result.text, end="\n" * (result.is_final and bool(result.text)))
         elif result.is_final and result.text:

@@ -11,8 +11,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from asrkit.commands.inference.records import is_scored_as_packed, sources_of_model
 from asrkit.commands.outputs import Output, Outputs
 from asrkit.commands.steps import Step
@@ -20,7 +18,7 @@ from asrkit.config import Settings, option, positional, to_dict
 from asrkit.config.unsupported import UnsupportedInDecoding
 from asrkit.errors import UserError
 from asrkit.formats.decode_dirs import scores_of, split_name
-from asrkit.inference.loading import load_model
+from asrkit.inference.loading import load_for_storing
 from asrkit.inference.model import LoadedModel
 from asrkit.inference.model_files import kind_of
 from asrkit.inference.options import RECOGNITION_OPTIONS, LmFiles, ModelOptions, RuntimeOptions
@@ -73,9 +71,7 @@ def run(settings: Settings) -> None:
         raise UserError("hot words are not packed", cure="Give them to `asrkit transcribe`.")
     units.build()  # which checks them
     given = Settings.from_stored({"train_dir": arguments.data_dir}, "--data-dir") | settings
-    float32 = Settings.from_stored({"dtype": "float32"}, "pack")  # in which the weights are stored
-    model = load_model(given | float32, torch.device("cpu"))
-    model = replace(model, dtype=settings.get(RuntimeOptions).dtype)
+    model = replace(load_for_storing(given), dtype=settings.get(RuntimeOptions).dtype)
     kept = (each for each in arguments.scores if is_scored_as_packed(each, model, settings))
     manifest = {
         "decoding": to_dict(model.options)

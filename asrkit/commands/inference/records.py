@@ -58,9 +58,8 @@ def recognition_step(data_json: Path, settings: Settings, ledger: Ledger) -> Ste
     features.pop("bpemodel", None)  # the references' tokens are checked one by one
     if model.is_file():
         cause = f"{data_json} does not have the features that {model} was trained on"
-        TrainingRecord(model, settings.get(CheckpointOptions), ledger).require_agreement(
-            features, cause
-        )
+        training = TrainingRecord(model, settings.get(CheckpointOptions), ledger)
+        training.require_agreement(features, cause)
     listing = Source("data_json", data_json, "data.json")
     return Step(sources=[listing, *sources_of_model(settings), *config_sources(settings)])
 

@@ -87,10 +87,8 @@ class _UtteranceReader:
                 names = self._utterances_of[segment.recording]
                 entry = self._data.recordings[segment.recording]
                 segments = [self._data.segments[each] for each in names]
-                self._recording, self._unread = (
-                    Recording(entry, segments, self._channel),
-                    set(names),
-                )
+                self._recording = Recording(entry, segments, self._channel)
+                self._unread = set(names)
             self._unread.remove(name)
             recording = self._recording
             yield from resample_blocks(recording.blocks(segment), recording.rate, sample_rate)

@@ -5,7 +5,7 @@ a feats.scp for data2json.
 """
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
@@ -20,10 +20,7 @@ from asrkit.commands.inference.records import sources_of_model
 from asrkit.commands.inference.speech_inputs import SpeechInput, utterance_inputs
 from asrkit.commands.outputs import Output, Outputs, features, only_added_to
 from asrkit.commands.sharding import ArkJobOptions, Work, write_features
-from asrkit.commands.steps import (
-    Step,
-    audio_sources,
-)
+from asrkit.commands.steps import Step, audio_sources
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError
 from asrkit.formats.ark import read_matrix, write_matrix
@@ -91,9 +88,7 @@ def run(settings: Settings) -> None:
             raise UserError("is of another model's states", where=projection)
         for speaker in speakers:
             found = _states_of(data.keep(utterances_of[speaker]), model(), options.chosen)
-            yield from _centred(
-                {name: states @ components for name, states in found.items()}.items()
-            )
+            yield from _centred({name: states @ components for name, states in found.items()})
 
     work = Work(
         compute,
@@ -114,10 +109,10 @@ def whitening(frames: np.ndarray, dimensions: int) -> np.ndarray:
     return np.asarray((directions[:, -kept:] / np.sqrt(variances[-kept:]))[:, ::-1], np.float32)
 
 
-def _centred(named: Iterable[tuple[str, np.ndarray]]) -> Iterator[tuple[str, np.ndarray]]:
-    frames = np.concatenate([matrix for _, matrix in named])
+def _centred(named: Mapping[str, np.ndarray]) -> Iterator[tuple[str, np.ndarray]]:
+    frames = np.concatenate([*named.values()])
     mean = frames.sum(axis=0) / max(len(frames), 1)
-    return ((name, matrix - mean) for name, matrix in named)
+    return ((name, matrix - mean) for name, matrix in named.items())
 
 
 def _up_to_layer(model: LoadedModel, layer: int) -> LoadedModel:

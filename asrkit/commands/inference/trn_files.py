@@ -26,9 +26,8 @@ def write_tokens_as_trn(results: Path, references: Path, hypotheses: Path) -> No
     for path, key in ((references, "token"), (hypotheses, "rec_token")):
         if lacking := [name for name, output in best.items() if key not in output]:
             raise UserError(f"has no '{key}' for {some(lacking)}", where=results)
-        write_trn(
-            path, {n: out[key].removesuffix(END).strip() for n, out in best.items()}, speakers
-        )
+        tokens = {name: output[key].removesuffix(END).strip() for name, output in best.items()}
+        write_trn(path, tokens, speakers)
 
 
 def trn_report(references: Path, hypotheses: Path, case_sensitive: bool) -> str:

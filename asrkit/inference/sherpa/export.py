@@ -18,6 +18,7 @@ from asrkit.formats.vocabulary import UNKNOWN
 from asrkit.inference.model import LoadedModel
 from asrkit.inference.onnx_graphs import exporting
 from asrkit.inference.probes import babble
+from asrkit.inference.recognizer import Recognizer
 from asrkit.inference.sherpa.graphs import FBANK, Graphs
 from asrkit.scoring.alignment import count_errors
 from asrkit.search.options import DecodeOptions
@@ -83,14 +84,19 @@ def _loaded(folder: Path, streaming: bool) -> Callable[[np.ndarray], str]:
 
 class _Check:
     def __init__(self, graphs: Graphs) -> None:
-        self._graphs, self._model, self._front_end = graphs, graphs.model, graphs.front_end()
+        model, description = graphs.model, graphs.model.description
+        self._graphs, self._model, self._front_end = graphs, model, graphs.front_end()
         # Framed as sherpa-onnx frames them, since any shift changes some words.
-        description, pipeline = self._model.description, self._model.description.feature_pipeline
+        pipeline = description.feature_pipeline
         assert pipeline
         pipeline = replace(pipeline, options=replace(pipeline.options, snip_edges=False, dither=0))
-        self._reframed = replace(
-            self._model, description=replace(description, feature_pipeline=pipeline)
-        )
+        self._reframed = replace(model, description=replace(description, feature_pipeline=pipeline))
+        # Its search is greedy, and says at most one token at a frame.
+        search = DecodeOptions(search="greedy", max_symbols_per_frame=1)
+        if graphs.is_streaming:
+            shift = model.encoder.chunking(model.options.chunk_size).shift
+            search = replace(search, chunk_size=shift // model.encoder.frame_shift)
+        self._recognizer = Recognizer(model.network, search)
 
     def features_of(self, sounds: Sequence[np.ndarray]) -> None:
         pairs = [(self._own_features(x), self._through_graph(x)) for x in sounds]
@@ -115,11 +121,8 @@ class _Check:
         self, sounds: Sequence[np.ndarray], theirs: Callable[[np.ndarray], str], is_speech: bool
     ) -> None:
         """Speech is held to our own transcripts, and babble to ours from the same features."""
-        features_of, errors, letters = (
-            self._own_features if is_speech else self._through_graph,
-            0,
-            0,
-        )
+        features_of = self._own_features if is_speech else self._through_graph
+        errors = letters = 0
         for sound in map(self._with_tail, sounds):
             ours = self._text_of(features_of(sound))
             found = theirs(resample(sound, self._model.sample_rate, _RATE)).replace(UNKNOWN, "")
@@ -141,22 +144,11 @@ class _Check:
 
     def _through_graph(self, sound: np.ndarray) -> np.ndarray:
         energies = Fbank(FBANK)(resample(sound, self._model.sample_rate, _RATE))
-        given = torch.from_numpy(energies - np.float32(2 * np.log(PCM_SCALE))).clamp(
-            min=np.log(POWER_FLOOR)
-        )
+        rescaled = energies - np.float32(2 * np.log(PCM_SCALE))
+        given = torch.from_numpy(rescaled).clamp(min=np.log(POWER_FLOOR))
         return np.asarray(self._front_end(given[None], torch.tensor([len(given)]))[0][0])
 
     def _text_of(self, features: np.ndarray) -> str:
-        """By its own search, which is greedy and says at most one token at a frame. No spaces."""
-        network, model = self._model.network, self._model
-        if len(features) < network.encoder.shortest_input:
-            return ""
-        if self._graphs.is_streaming:
-            shift = network.encoder.chunking(model.options.chunk_size).shift
-            network.encoder.use_chunks(shift // network.encoder.frame_shift)
-        encoded = network.encoder(
-            torch.tensor(features[None]).float(), torch.tensor([len(features)])
-        )
-        [[best]] = network.search(DecodeOptions(search="greedy", max_symbols_per_frame=1))(encoded)
-        text = model.join(model.vocabulary.decode(best.tokens))
-        return "".join(text.replace(UNKNOWN, "").split())
+        """Return the letters that sherpa-onnx should find, without spaces."""
+        [[best]] = self._recognizer.recognize([features])
+        return "".join(self._model.text_of(best.tokens).replace(UNKNOWN, "").split())

@@ -44,9 +44,8 @@ class Graphs:
         network = self.model.network
         if not (transducer := network.transducer):
             head = network.exportable().head
-            return {
-                "model": self._streaming_ctc(head) if self.is_streaming else self._offline(head)
-            }
+            graph = self._streaming_ctc(head) if self.is_streaming else self._offline(head)
+            return {"model": graph}
         predictor, joint = transducer.predictor, transducer.joint
         if not isinstance(predictor, StatelessPredictor):
             cause = "sherpa-onnx cannot run a recurrent predictor"
@@ -65,13 +64,9 @@ class Graphs:
             "joiner": traced(joint, halves, joined, {"logit": _ROWS}, {}),
         }
 
-    @property
-    def _encoder(self) -> Encoder:
-        return self.model.encoder
-
     def _offline(self, head: nn.Module) -> bytes:
         """As a zipformer_ctc, or as a transducer's encoder."""
-        network = WithFrontEnd(self.front_end(), WithHead(self._encoder, head))
+        network = WithFrontEnd(self.front_end(), WithHead(self.model.encoder, head))
         example = torch.zeros(_TRACED_ROWS, 200, FBANK.num_mel_bins), torch.tensor([200, 130])
         inputs = {"x": _ROWS_AND_TIME, "x_lens": _ROWS}
         outputs = {"out": {0: "N", 1: "steps"}, "out_lens": _ROWS}
@@ -87,19 +82,9 @@ class Graphs:
             ("value_head_dims", "num_heads", "num_encoder_layers", "left_context_len"), 1
         )
         metadata |= {"encoder_dims": 2, "cnn_module_kernels": 3}
-        shapes = (
-            (1, rows, size),
-            (1, rows, 1, 1),
-            (1, rows, 1),
-            (1, rows, 1),
-            (rows, 2, 1),
-            (rows, 2, 1),
-        )
-        caches = [
-            *map(torch.zeros, shapes),
-            torch.zeros(rows, 128, 3, 19),
-            torch.zeros(rows).long(),
-        ]
+        attention = (1, rows, size), (1, rows, 1, 1), (1, rows, 1), (1, rows, 1)
+        convolutions = (rows, 2, 1), (rows, 2, 1), (rows, 128, 3, 19)
+        caches = [*map(torch.zeros, (*attention, *convolutions)), torch.zeros(rows).long()]
         return self._stepping(head, caches, [1, 1, 1, 1, 0, 0, 0, 0], metadata)
 
     def _streaming_encoder(self, head: nn.Module) -> bytes:
@@ -121,21 +106,20 @@ class Graphs:
         row_axes: list[int],
         metadata: dict[str, object],
     ) -> bytes:
-        window, shift = self._encoder.chunking(self.model.options.chunk_size)
+        window, shift = self.model.encoder.chunking(self.model.options.chunk_size)
         window += self.front_end().skipped_frames
         example = torch.zeros(_TRACED_ROWS, window, FBANK.num_mel_bins), *caches
 
         def axes(first: str, prefix: str) -> Axes:
             return {first: _ROWS} | {f"{prefix}{n}": {axis: "N"} for n, axis in enumerate(row_axes)}
 
-        network = _Step(self.front_end(), self._encoder, head)
+        network = _Step(self.front_end(), self.model.encoder, head)
         metadata = metadata | {"T": window, "decode_chunk_len": shift}
-        return traced(
-            network, example, axes("x", "cache"), axes("out", "new_cache"), metadata, self.int8
-        )
+        inputs, outputs = axes("x", "cache"), axes("out", "new_cache")
+        return traced(network, example, inputs, outputs, metadata, self.int8)
 
     def _state_size(self) -> int:
-        return sum(part.numel() for part in self._encoder.initial_state()) + 1  # never 0
+        return sum(part.numel() for part in self.model.encoder.initial_state()) + 1  # never 0
 
 
 class _Step(nn.Module):
