@@ -1,5 +1,6 @@
 """The one loader of models: from a checkpoint, a pack, or a folder or name on the hub."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -39,6 +40,7 @@ from asrkit.text.normalize import Normalization
 from asrkit.text.tokenizers import SPACE, UnitOptions, joiner_for
 from asrkit.weights.trained import load_any_lm, load_lm
 
+logger = logging.getLogger(__name__)
 _USUAL_BEAM = 10
 _HEADROOM, _MIN_LIMIT_SECONDS = 1.5, 5.0  # over the longest training utterance
 _EXAMPLES_OF_SPELLING = 20
@@ -76,7 +78,7 @@ def load_model(
     description, settings = stored.description, stored.settings | given
     if options.preprocess_conf:
         description = replace(description, preprocess=Preprocess.read(options.preprocess_conf))
-    search = _checkpoints_search(given) if kind == "checkpoint" else _search(settings, given)
+    search = _search(settings, given, is_checkpoint=kind == "checkpoint")
     dtype = given.get(RuntimeOptions).dtype or stored.settings.get(RuntimeOptions).dtype
     network = for_inference(stored.network, device, dtype)
     recognizer = Recognizer(network, search, lms, timed=timed)
@@ -127,7 +129,8 @@ def _read_checkpoint(options: ModelOptions, given: Settings, for_audio: bool) ->
         Normalization.of_directory(training.train_dir),
         units.bpemodel,
     )
-    limit = {} if network.input_spec.suits_long_utterances else _limit_for(training)
+    is_settled = network.input_spec.suits_long_utterances or given.first_given("longest_seconds")
+    limit = {} if is_settled else _limit_for(training)
     return _Stored(network, description, text, Settings.from_stored(limit, path))
 
 
@@ -144,6 +147,11 @@ def _units_of(training: TrainingRecord, vocabulary: Vocabulary) -> str | None:
 def _limit_for(training: TrainingRecord) -> dict[str, float]:
     """Limit the chunks, since a model does badly on much longer speech than it was trained on."""
     if not training.training_sets:
+        logger.warning(
+            "%s: the length of its training utterances is not known, and much longer recordings "
+            "may lose words. Give --train-json or --longest-seconds",
+            training.checkpoint,
+        )
         return {}
     frames = max(table.column("frames").max() for table in training.training_sets)
     seconds = max(round(_HEADROOM * frames / SOUND_FRAMES_PER_SECOND), _MIN_LIMIT_SECONDS)
@@ -190,24 +198,18 @@ def _with_given(own: LmFiles, given: LmFiles) -> LmFiles:
     return replace(own, **{role: path for role, path in vars(given).items() if path})
 
 
-def _checkpoints_search(given: Settings) -> DecodeOptions:
-    """Return just the search that is given, as in ESPnet1. A greedy one ignores a neural LM."""
-    options, lms = given.get(DecodeOptions), given.get(LmFiles)
-    if options.search == "greedy" and (lms.word_ngram or lms.word_list):
-        raise UserError("greedy search takes no word n-gram or list", cure="Use --search beam.")
-    if lms.hot_words and (options.search == "greedy" or options.beam_size == 1):
-        raise UserError("hot words need a beam search", cure="Give --search beam --beam-size 10.")
-    return options
-
-
-def _search(settings: Settings, given: Settings) -> DecodeOptions:
-    """Return the model's search, or a beam search if a language model is given for a greedy one."""
-    options = settings.get(DecodeOptions)
-    if given.get(LmFiles) == LmFiles():
-        return options
+def _search(settings: Settings, given: Settings, is_checkpoint: bool) -> DecodeOptions:
+    """Return the model's search, or a beam search if what is given needs one."""
+    options, lms = settings.get(DecodeOptions), given.get(LmFiles)
     if given.get(DecodeOptions).search == "greedy":
-        raise UserError("greedy search takes no language model", cure="Leave out one of the two.")
-    if options.search == "greedy" or (options.beam_size == 1 and given.get(LmFiles).hot_words):
+        if lms.word_ngram or lms.word_list or lms.hot_words:
+            cause = "greedy search takes no word n-gram, word list or hot words"
+            raise UserError(cause, cure="Use --search beam.")
+        if lms != LmFiles() and not is_checkpoint:  # a recipe gives its LM to any search
+            raise UserError("greedy search takes no language model", cure="Leave out one of them.")
+        return options
+    needs_beam = lms != LmFiles() or given.get(DecodeOptions).beam_size > 1
+    if (options.search == "greedy" and needs_beam) or (options.beam_size == 1 and lms.hot_words):
         beam_size = options.beam_size if given.first_given("beam_size") else _USUAL_BEAM
         return replace(options, search="beam", beam_size=beam_size)
     return options

@@ -1,7 +1,7 @@
 """Python's way to a model: transcripts, n-best lists, log-probabilities and encoder states."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,7 @@ from asrkit.inference.model import LoadedModel
 from asrkit.inference.options import MAX_CHUNK_SECONDS, RECOGNITION_OPTIONS
 from asrkit.inference.recordings import Audio, recognize
 from asrkit.models.padding import Encoded
+from asrkit.search.options import ESPNET_SEARCH_KEYS
 
 FileOrSamples = str | os.PathLike[str] | np.ndarray | Tensor
 _OPTIONS = (*RECOGNITION_OPTIONS, ConfigFiles)
@@ -93,10 +94,7 @@ class Transcriber:
         if isinstance(audio, list | tuple):
             cause = f"audio must be a path or an array, not {type(audio).__name__}"
             raise UserError(cause, cure="Give several recordings to transcribe_all.")
-        [transcript] = self.transcribe_all(
-            [audio], sample_rate, channel=channel, audio_track=audio_track
-        )
-        return transcript
+        return self._transcripts([self._open(audio, sample_rate, channel, audio_track)])[0]
 
     def transcribe_all(
         self,
@@ -107,16 +105,7 @@ class Transcriber:
         audio_track: int | str | None = None,
     ) -> list[Transcript]:
         """Transcribe several recordings in shared batches, and return the transcripts in order."""
-        opened = (
-            self._open(each, sample_rate, channel, audio_track) for each in _listed(recordings)
-        )
-        transcripts = []
-        with gathering_shortfalls():
-            for _, result in recognize(self.model, opened):
-                if isinstance(result, UserError):
-                    raise result
-                transcripts.append(result.transcript)
-        return transcripts
+        return self._transcripts(self._open_all(recordings, sample_rate, channel, audio_track))
 
     def encode(
         self, utterances: Iterable[FileOrSamples], sample_rate: int | None = None
@@ -138,7 +127,31 @@ class Transcriber:
 
     def features(self, samples: np.ndarray, sample_rate: int) -> np.ndarray:
         """Return the encoder's input, as an exported model takes it: (frames, size)."""
-        return self.model.input_of(self._samples(samples, sample_rate))
+        audio = self._open(samples, sample_rate)
+        return self.model.input_of(join(audio.waveform(self.sample_rate)))
+
+    def _transcripts(self, recordings: Iterable[Audio]) -> list[Transcript]:
+        transcripts = []
+        with gathering_shortfalls():
+            for _, result in recognize(self.model, recordings):
+                if isinstance(result, UserError):
+                    raise result
+                transcripts.append(result.transcript)
+        return transcripts
+
+    def _open_all(self, recordings: Iterable[FileOrSamples], *how: Any) -> Iterator[Audio]:
+        """Open each as `_open` does. Samples have no name, so an error gives their place."""
+        if isinstance(recordings, str | bytes) or not isinstance(recordings, Iterable):
+            cause = f"a list of recordings is needed, not one {type(recordings).__name__}"
+            raise UserError(cause, cure="Give [audio].")
+        if isinstance(recordings, np.ndarray | Tensor):  # its rows may be channels, or even samples
+            cause = f"a list of recordings is needed, not one array of {tuple(recordings.shape)}"
+            raise UserError(cause, cure="Give [samples], or list(batch) for a batch's rows.")
+        for index, audio in enumerate(recordings):
+            try:
+                yield self._open(audio, *how)
+            except UserError as error:
+                raise error.at(f"recording {index}") from None
 
     def _open(
         self,
@@ -161,29 +174,17 @@ class Transcriber:
         require_usable(rate)
         return Audio("", partial(in_blocks, samples, rate))
 
-    def _samples(self, audio: FileOrSamples, rate: int | None) -> np.ndarray:
-        return join(self._open(audio, rate).waveform(self.sample_rate))
-
     def _whole(self, utterances: Iterable[FileOrSamples], rate: int | None) -> list[np.ndarray]:
         max_seconds, inputs = min(MAX_CHUNK_SECONDS, self.model.encoder_seconds), []
-        for index, audio in enumerate(_listed(utterances)):
-            if len(samples := self._samples(audio, rate)) > max_seconds * self.sample_rate:
-                cause = (
-                    f"utterance {index} is longer than the {max_seconds:g} s that are encoded whole"
-                )
-                raise UserError(cause, cure="Cut it into utterances.")
+        for index, audio in enumerate(self._open_all(utterances, rate)):
+            samples = join(audio.waveform(self.sample_rate))
+            if len(samples) > max_seconds * self.sample_rate:
+                cause = f"is longer than the {max_seconds:g} s that are encoded whole"
+                raise UserError(cause, where=f"utterance {index}", cure="Cut it into utterances.")
             inputs.append(self.model.input_of(samples))
         if not inputs:
             raise UserError("there are no utterances to encode")
         return inputs
-
-
-def _listed(recordings: Iterable[FileOrSamples]) -> Iterable[FileOrSamples]:
-    is_one = isinstance(recordings, str | bytes) or getattr(recordings, "ndim", None) == 1
-    if is_one or not isinstance(recordings, Iterable):
-        cause = f"a list of recordings is needed, not one {type(recordings).__name__}"
-        raise UserError(cause, cure="Give [audio].")
-    return recordings
 
 
 def _as_settings(options: dict[str, Any]) -> Settings:
@@ -198,7 +199,7 @@ def _as_settings(options: dict[str, Any]) -> Settings:
                 word = _path(item, name) if field and field.kind is Path else item
                 flags.append(f"--{name.replace('_', '-')}={word}")
     settings = Settings.from_command_line(flags, _OPTIONS)
-    settings.refuse_unknown(_OPTIONS)
+    settings.refuse_unknown(_OPTIONS, ESPNET_SEARCH_KEYS)
     for kind in _OPTIONS:
         settings.get(kind)
     return settings
@@ -212,6 +213,11 @@ def _path(given: object, name: str) -> str:
 
 def _device(name: str | torch.device) -> torch.device:
     try:
-        return torch.device(name)
+        device = torch.device(name)
     except (RuntimeError, TypeError):
         raise UserError(f"{name!r} is no device", cure="Give 'cpu' or 'cuda'.") from None
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError) as error:  # the latter from a build without CUDA
+        cause = f"torch cannot use {device} here ({str(error).splitlines()[0]:.200})"
+        raise UserError(cause, cure="Give 'cpu'.") from None

@@ -7,8 +7,9 @@ from asrkit.config import option
 from asrkit.config.limits import MAX_BEAM
 from asrkit.errors import UserError
 
-# ESPnet1 has five searches for a transducer's likeliest transcript, and asrkit has one.
-ESPNET_TRANSDUCER_SEARCH = (
+# The keys of a decoding config that choose among ESPnet1's searches, where asrkit has one
+ESPNET_SEARCH_KEYS = (
+    "api",
     "search-type",
     "nstep",
     "prefix-alpha",

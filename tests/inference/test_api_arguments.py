@@ -34,6 +34,9 @@ def test_an_argument_of_a_wrong_type_is_named(shipped, tones):
         (lambda: Transcriber.load(None), "model must be a path, not NoneType"),
         (lambda: Transcriber.load(model, hot_words=["Quilter"]), "hot_words must be a path"),
         (lambda: Transcriber.load(model, "gpu"), "'gpu' is no device"),
+        (lambda: Transcriber.load(model, "xpu:9"), "torch cannot use xpu:9 here"),
+        (lambda: transcriber.transcribe_all(np.zeros((RATE, 2)), RATE), "not one array of"),
+        (lambda: transcriber.transcribe_all([file, samples + np.nan], RATE), "recording 1: holds"),
     ):
         with pytest.raises(UserError, match=cause):
             call()

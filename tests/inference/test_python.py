@@ -37,6 +37,35 @@ def test_the_keywords_are_the_commands_options(pack, tones):
     assert len(model.transcribe(say("A B C D " * 3, np.random.default_rng(0)), RATE).passages) == 2
 
 
+def test_a_beam_size_turns_a_greedy_pack_into_a_beam_search(streaming, plain_tones):
+    def nbest(**options):
+        transcriber = Transcriber.load(streaming("ctc"), nbest=3, **options)
+        return transcriber.transcribe(plain_tones.audio("s0-00")).nbest
+
+    assert len(nbest(beam_size=3)) == 3
+    assert len(nbest()) == len(nbest(beam_size=3, search="greedy")) == 1
+
+
+def test_hot_words_give_a_checkpoint_a_beam(shipped, tmp_path):
+    (listed := tmp_path / "hot.txt").write_text("A\n")
+    weights = shipped / "exp/tones/results/model.loss.best"
+    assert Transcriber.load(weights, hot_words=listed).model.options.beam_size == 10
+    with pytest.raises(UserError, match=r"greedy search takes no .* hot words"):
+        Transcriber.load(weights, hot_words=listed, search="greedy")
+
+
+def test_espnets_decoding_config_is_taken_everywhere(pack, tones, tmp_path):
+    (config := tmp_path / "decode.yaml").write_text("{api: v2, search-type: default, beam-size: 2}")
+    transcriber = Transcriber.load(pack, config=config)
+    assert transcriber.model.options.beam_size == 2
+    options = "--model", pack, "--config", config, tones.directory
+    run("transcribe", *options)
+    run("evaluate", *options, tmp_path / "scores")
+    run("label", *options, tmp_path / "labels")
+    found = {name: transcriber.transcribe(tones.audio(name)).text for name in tones.transcripts}
+    assert read_table(tmp_path / "scores/hyp.txt") == found
+
+
 def test_a_list_gives_what_each_would_alone(pack, tones):
     transcriber, names = Transcriber.load(pack, nbest=3), [*tones.transcripts][:6]
     files = [tones.audio(name) for name in names]
@@ -78,7 +107,9 @@ def test_states_and_log_probabilities(pack, tones, device):
     (weight * states.frames).sum().backward()  # as a teacher's targets are used
 
 
-def test_a_checkpoint_finds_its_front_end_or_says_what_to_give(shipped, tones, pack, tmp_path):
+def test_a_checkpoint_finds_its_front_end_or_says_what_to_give(
+    shipped, tones, pack, tmp_path, caplog
+):
     weights, file = shipped / "exp/tones/results/model.loss.best", tones.audio("s0-00")
     found, packed = (
         Transcriber.load(weights, config=shipped / "decode.yaml"),
@@ -94,7 +125,10 @@ def test_a_checkpoint_finds_its_front_end_or_says_what_to_give(shipped, tones, p
     with pytest.raises(UserError, match="Give --cmvn and --fbank-config"):
         Transcriber.load(tmp_path / weights.name)
     files = {"cmvn": shipped / "cmvn.ark", "fbank_config": shipped / "fbank.conf"}
+    Transcriber.load(tmp_path / weights.name, longest_seconds=5, **files)
+    assert "--longest-seconds" not in caplog.text
     given = Transcriber.load(tmp_path / weights.name, **files)
+    assert "Give --train-json or --longest-seconds" in caplog.text
     assert given.model.describe_input() == packed.model.describe_input()
 
 

@@ -12,7 +12,7 @@ from asrkit import Transcriber
 from asrkit.bin.main import main
 from asrkit.formats.data_json import read_entries
 from asrkit.formats.tables import read_table, write_table
-from tests.helpers import TINY, TINY_TRANSDUCER, flags, run
+from tests.helpers import ROOT, TINY, TINY_TRANSDUCER, flags, run
 from tests.sound import RATE, save_pretrained
 from tests.whisper import save_whisper
 
@@ -27,10 +27,10 @@ KINDS = {
 }
 
 
-def write_sets(shared):
-    """Real speech, since Whisper is given no other. The test set has silence and a long clip."""
-    files = sorted(shared.glob("corpora/an4/wav/an4test_clstk/*/*.flac"))[:8]
-    clips = [soundfile.read(file)[0] for file in files]
+def write_sets():
+    """The demo's speech, as Whisper is given no tones. The test set has silence and a long clip."""
+    speech = soundfile.read(ROOT / "egs/demo/asr1/corpus/audio/adam.ogg")[0]
+    clips = np.array_split(speech[: 24 * RATE], 8)
     sets = {"train": {f"u{n}": clip[: 19 * RATE // 10] for n, clip in enumerate(clips)}}
     sets["test"] = {"short": clips[0], "padded": np.pad(clips[1], 2 * RATE)}
     sets["test"] |= {"long": np.concatenate(clips[2:]), "silent": np.zeros(RATE)}
@@ -43,10 +43,10 @@ def write_sets(shared):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
-def test_decode_transcribe_and_python_agree(kind, shared, tmp_path, monkeypatch, capsys):
+def test_decode_transcribe_and_python_agree(kind, tmp_path, monkeypatch, capsys):
     """The commands and their options are those of a recipe's stages."""
     monkeypatch.chdir(tmp_path)
-    write_sets(shared)
+    write_sets()
     training, search = KINDS[kind]
     Path("decode.yaml").write_text(search)
     Path("fbank.conf").write_text("--num-mel-bins=16\n")

@@ -38,7 +38,7 @@ from asrkit.inference.model import LoadedModel
 from asrkit.inference.recordings import Audio, alternative_of, recognize
 from asrkit.machine.threads import yielding_when_busy
 from asrkit.provenance.ledger import Ledger
-from asrkit.search.options import ESPNET_TRANSDUCER_SEARCH
+from asrkit.search.options import ESPNET_SEARCH_KEYS
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class EspnetOptions:
 
 OPTIONS = (Arguments, *MODEL_OPTIONS, EspnetOptions, UnsupportedInDecoding)
 OUTPUTS: Outputs = {"result_label": one_file}
-INERT = ("debugmode", "seed", "word-dict", *ESPNET_TRANSDUCER_SEARCH)
+INERT = ("debugmode", "seed", "word-dict", *ESPNET_SEARCH_KEYS)
 TO_SAVE_MEMORY = "Lower --batchsize or --beam-size, or cut long recordings into segments."
 
 

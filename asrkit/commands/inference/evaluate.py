@@ -21,6 +21,7 @@ from asrkit.errors import UserError
 from asrkit.formats.datadir import DataDir, require_another_directory
 from asrkit.provenance.ledger import Ledger
 from asrkit.scoring.conventions import in_conventions_of
+from asrkit.search.options import ESPNET_SEARCH_KEYS
 from asrkit.text.normalize import Normalization, NormalizationOptions
 
 
@@ -32,6 +33,7 @@ class Arguments:
 
 OPTIONS = (Arguments, NormalizationOptions, *directory_recognition.OPTIONS)
 OUTPUTS: Outputs = {"decode_dir": word_scores}
+INERT = ESPNET_SEARCH_KEYS
 
 
 def step(settings: Settings, ledger: Ledger) -> Step:

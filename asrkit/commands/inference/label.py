@@ -26,6 +26,7 @@ from asrkit.formats.segments import Segment
 from asrkit.formats.transcripts import Passage
 from asrkit.inference.recordings import Result
 from asrkit.provenance.ledger import Ledger
+from asrkit.search.options import ESPNET_SEARCH_KEYS
 from asrkit.text.normalize import Normalization, NormalizationOptions
 
 logger = logging.getLogger(__name__)
@@ -54,6 +55,7 @@ class Arguments:
 
 OPTIONS = (Arguments, LabelOptions, NormalizationOptions, *directory_recognition.OPTIONS)
 OUTPUTS: Outputs = {"out_dir": data_directory}
+INERT = ESPNET_SEARCH_KEYS
 
 
 def step(settings: Settings, ledger: Ledger) -> Step:

@@ -24,7 +24,7 @@ from asrkit.inference.model_files import kind_of
 from asrkit.inference.options import RECOGNITION_OPTIONS, LmFiles, ModelOptions, RuntimeOptions
 from asrkit.provenance.ledger import Ledger
 from asrkit.search.lookahead import WordLm
-from asrkit.search.options import ESPNET_TRANSDUCER_SEARCH
+from asrkit.search.options import ESPNET_SEARCH_KEYS
 from asrkit.stored import pack
 from asrkit.stored.made_from import Source
 from asrkit.stored.model_json import FILE_NAME
@@ -52,7 +52,7 @@ def _pack(directory: Path, settings: Settings) -> list[Output]:
 
 OPTIONS = (Arguments, *RECOGNITION_OPTIONS, UnsupportedInDecoding)
 OUTPUTS: Outputs = {"out_dir": _pack}
-INERT = ("api", *ESPNET_TRANSDUCER_SEARCH)
+INERT = ESPNET_SEARCH_KEYS
 
 
 def step(settings: Settings, ledger: Ledger) -> Step:

@@ -31,7 +31,7 @@ from asrkit.importing.sources import SourceReader
 from asrkit.inference.recordings import Result, recognize
 from asrkit.machine.threads import yielding_when_busy
 from asrkit.provenance.guard import Output, Unforeseen, WouldLose
-from asrkit.search.options import DecodeOptions
+from asrkit.search.options import ESPNET_SEARCH_KEYS, DecodeOptions
 
 
 @dataclass(frozen=True)
@@ -78,6 +78,7 @@ def _transcripts(directory: Path, settings: Settings) -> list[Output]:
 OPTIONS = (Arguments, OutputOptions, LiveOptions, ChannelOptions, *MODEL_OPTIONS, ManifestOptions)
 OUTPUTS: Outputs = {"output_dir": _transcripts}
 INPUTS: Inputs = {"audio": speech_source, "audio_dir": not_read}
+INERT = ESPNET_SEARCH_KEYS
 
 
 @yielding_when_busy()
