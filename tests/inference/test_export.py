@@ -126,7 +126,7 @@ def test_a_graphs_features_are_the_models_own(tones, name, fbank):
 def test_an_export_that_differs_is_not_written(transcriber, tmp_path, monkeypatch):
     def convert_then_drift(network, *others, convert=export.traced):
         content = convert(network, *others)
-        network.ctc.ctc_lo.bias.data[2] += np.float32(1)
+        network.head.ctc_lo.bias.data[2] += np.float32(1)
         return content
 
     monkeypatch.setattr(export, "traced", convert_then_drift)
