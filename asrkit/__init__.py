@@ -16,7 +16,6 @@ _HOMES = {
     "errors": ["UserError"],
     "formats.transcripts": ["Alternative", "Passage", "Transcript", "Word"],
     "inference.live": ["LiveResult", "LiveTranscription"],
-    "inference.recognizer": ["Recognizer"],
     "inference.transcriber": ["Transcriber"],
     "models.encoders.interface": ["Encoder"],
     "models.padding": ["Encoded"],
@@ -27,7 +26,6 @@ _HOMES = {
     "objectives.task": ["AsrTask"],
     "objectives.weight_average": ["WeightAverage"],
     "scoring.alignment": ["count_errors"],
-    "search.interface": ["Hypothesis"],
     "training.clock": ["Clock"],
     "training.objective": ["Objective", "OptimizerSpec", "Term"],
     "training.optimizer": ["OptimizerOptions"],
@@ -45,7 +43,6 @@ if TYPE_CHECKING:
     from asrkit.formats.transcripts import Word as Word
     from asrkit.inference.live import LiveResult as LiveResult
     from asrkit.inference.live import LiveTranscription as LiveTranscription
-    from asrkit.inference.recognizer import Recognizer as Recognizer
     from asrkit.inference.transcriber import Transcriber as Transcriber
     from asrkit.models.encoders.interface import Encoder as Encoder
     from asrkit.models.padding import Encoded as Encoded
@@ -57,7 +54,6 @@ if TYPE_CHECKING:
     from asrkit.objectives.task import AsrTask as AsrTask
     from asrkit.objectives.weight_average import WeightAverage as WeightAverage
     from asrkit.scoring.alignment import count_errors as count_errors
-    from asrkit.search.interface import Hypothesis as Hypothesis
     from asrkit.training.clock import Clock as Clock
     from asrkit.training.objective import Objective as Objective
     from asrkit.training.objective import OptimizerSpec as OptimizerSpec

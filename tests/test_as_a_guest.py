@@ -23,6 +23,7 @@ from asrkit.inference.aligner import Aligner, AlignOptions
 from asrkit.inference.recognizer import Recognizer
 from asrkit.machine import onednn
 from asrkit.models.size import build_within_limits
+from asrkit.search.options import DecodeOptions
 from asrkit.weights.files import load_weights
 from tests.helpers import BINS, assert_identical, run, tiny_model
 from tests.sound import RATE, save_pretrained, say
@@ -181,7 +182,7 @@ def test_loading_and_transcribing_change_nothing(load, untouched, family):
 
 
 def test_aligning_changes_nothing(untouched):
-    aligner = Aligner(Recognizer.of(tiny_model().eval()), AlignOptions())
+    aligner = Aligner(Recognizer(tiny_model().eval(), DecodeOptions()), AlignOptions())
     features = torch.randn(200, BINS).numpy()
     with untouched():
         assert aligner(features, {"first": "a b"})

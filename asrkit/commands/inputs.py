@@ -15,11 +15,11 @@ from asrkit.files import stream_lines
 from asrkit.formats.datadir import FEATURE_TABLES, table_files
 from asrkit.provenance.guard import Input, Listed
 from asrkit.provenance.wav_commands import files_named
+from asrkit.stored.model_json import FILE_NAME, WEIGHTS_NAME
 from asrkit.stored.normalization import NORMALIZATION
 from asrkit.stored.pack import MANIFEST
 
 Inputs = dict[str, Callable[[Path, Settings], Iterable[Input]]]  # by the option's name
-_WEIGHTS = re.compile(r"snapshot\..+|.+\.(best|safetensors|pth?)")
 _RESULT = re.compile(r"snapshot\..+|log|(model|score|data)\.json|(hyp|ref)\.txt")
 _PLACE_IN_ARCHIVE = re.compile(r":\d+(\[.*\])?$")
 _MANIFESTS = (".csv", ".tsv", ".jsonl", ".json", ".gz", ".parquet")
@@ -72,8 +72,8 @@ def _file(path: Path) -> Iterator[Input]:
     yield path
     if not os.path.isfile(path):  # a pipe can be read only once
         return
-    if _WEIGHTS.fullmatch(path.name):
-        yield path.with_name("model.json")
+    if WEIGHTS_NAME.fullmatch(path.name):
+        yield path.with_name(FILE_NAME)
     elif path.suffix == ".scp":
         entries = ("".join(line.split(maxsplit=1)[1:]) for line in stream_lines(path))
         yield Listed(_files_in(entries))

@@ -6,11 +6,10 @@ from typing import Literal
 
 from asrkit.errors import UserError
 from asrkit.provenance import file_digests
-from asrkit.stored.model_json import FILE_NAME
+from asrkit.stored.model_json import FILE_NAME, WEIGHTS_NAME
 from asrkit.stored.pack import MANIFEST
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@\w[\w./-]*)?", re.ASCII)
-_CHECKPOINT = re.compile(r"snapshot\..+|.+\.(best|safetensors|pth?)")
 
 
 def kind_of(name: str) -> Literal["checkpoint", "pack", "transformers"]:
@@ -19,7 +18,7 @@ def kind_of(name: str) -> Literal["checkpoint", "pack", "transformers"]:
         return "checkpoint"
     if (path / MANIFEST).exists():
         return "pack"
-    if not path.exists() and _CHECKPOINT.fullmatch(path.name):
+    if not path.exists() and WEIGHTS_NAME.fullmatch(path.name):
         raise UserError("there is no such file", where=name)
     is_local = path.exists() or (path.parent != Path() and path.parent.is_dir())  # or mistyped
     if (path / "config.json").exists() or (_HUB_NAME.fullmatch(name) and not is_local):

@@ -3,13 +3,11 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from asrkit.config import Settings
 from asrkit.data.batch import SpeechBatch, pad, pad_matrices
 from asrkit.families.interface import AsrModel
 from asrkit.inference.runtime import batch_limits
@@ -42,13 +40,6 @@ class Recognizer:
             network.encoder.use_chunks(options.chunk_size)
         self.search = network.search(options, lms, timed=timed)
 
-    @classmethod
-    def of(cls, network: AsrModel, **options: Any) -> "Recognizer":
-        """Build one from decoding options as keywords, which are checked as flags are."""
-        settings = Settings.from_stored(options, "Recognizer.of")
-        settings.refuse_unknown([DecodeOptions])
-        return cls(network, settings.get(DecodeOptions))
-
     def with_language(self, language: str) -> "Recognizer":
         options = replace(self.options, language=language)
         return Recognizer(self.network, options, self.lms, timed=self.is_timed)
@@ -57,7 +48,7 @@ class Recognizer:
     def device(self) -> torch.device:
         return next(self.network.parameters()).device
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def __call__(self, batch: SpeechBatch) -> list[list[Hypothesis]]:
         """Return each utterance's n-best list. Each must be long enough for the encoder."""
         return self._nbest(batch.features, batch.feature_lengths, batch.ids)

@@ -4,6 +4,7 @@ A reader skips the keys that it does not know, since most only record how the mo
 Version 2 lists under `requires` those that it may not skip.
 """
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ from asrkit.stored.versions import VERSION_KEY
 
 FILE_NAME = "model.json"
 FORMAT_VERSION = 2
+WEIGHTS_NAME = re.compile(r"snapshot\..+|.+\.(best|safetensors|pth?)")  # of the files beside it
 
 
 def stamp(needed: Iterable[str] = ()) -> dict[str, Any]:

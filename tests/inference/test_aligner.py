@@ -11,6 +11,7 @@ from asrkit.formats.utterances import Utterance
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.inference.aligner import Aligner, AlignOptions
 from asrkit.inference.recognizer import Recognizer
+from asrkit.search.options import DecodeOptions
 from asrkit.text.normalize import Normalization
 from asrkit.text.speller import Speller
 from tests.helpers import BINS, run, tiny_model
@@ -73,7 +74,7 @@ def test_chunks_join_without_a_seam(layer):
     local = {"transformer_encoder_selfattn_layer_type": "none", "transformer_input_layer": layer}
     model, features = tiny_model(**local).eval(), torch.randn(1003, BINS)
     whole = model.ctc(model.encoder(features[None], torch.tensor([1003])).frames)[0].detach()
-    aligner = Aligner(Recognizer.of(model), AlignOptions(chunk_seconds=1))
+    aligner = Aligner(Recognizer(model, DecodeOptions()), AlignOptions(chunk_seconds=1))
     np.testing.assert_allclose(aligner._log_probs(features.numpy(), len(whole)), whole, atol=1e-5)
 
 

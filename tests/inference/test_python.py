@@ -10,14 +10,16 @@ import pytest
 import soundfile
 import torch
 
-from asrkit import Recognizer, Transcriber, UserError
+from asrkit import Transcriber, UserError
 from asrkit.commands.inference import transcribe
 from asrkit.config.fields import names_in
 from asrkit.formats.tables import read_table
 from asrkit.inference import runtime
 from asrkit.inference.options import RECOGNITION_OPTIONS
+from asrkit.inference.recognizer import Recognizer
 from asrkit.inference.recordings import _best_paths
 from asrkit.search.interface import Hypothesis
+from asrkit.search.options import DecodeOptions
 from tests.helpers import DEVICES, run, tiny_model
 from tests.sound import RATE, say
 from tests.whisper import save_whisper
@@ -178,10 +180,8 @@ def test_a_recording_has_one_language_everywhere(tones, tmp_path, monkeypatch):
 @pytest.mark.parametrize("device", DEVICES)
 def test_batches_are_sized_for_the_device(device):
     limits = runtime.CPU_LIMITS if device == "cpu" else runtime.GPU_LIMITS
-    first = next(Recognizer.of(tiny_model().to(device)).batches([403] * 999))
+    first = next(Recognizer(tiny_model().to(device), DecodeOptions()).batches([403] * 999))
     assert len(first) == limits.frames // 100
-    with pytest.raises(UserError, match="beam-size"):
-        Recognizer.of(tiny_model(), beam_sise=2)
 
 
 def test_transcribing_loads_no_training_code(pack, tones):

@@ -16,6 +16,8 @@ from asrkit.commands.training.running import Session, assemble
 from asrkit.families.description import load_asr
 from asrkit.formats.data_json import read_data_json, write_data_json
 from asrkit.formats.utterances import Excerpt, Utterance
+from asrkit.inference.recognizer import Recognizer
+from asrkit.search.options import DecodeOptions
 from asrkit.training.ranks import Ranks
 from asrkit.training.validation import validate
 from asrkit.weights.files import load
@@ -197,7 +199,7 @@ def test_the_search_has_no_dropout_and_leaves_each_mode_as_it_was(toy):
 def test_each_hypothesis_has_the_score_that_the_search_gave_it(toy, trained):
     model, batch = load_asr(trained / "asr" / "model.loss.best")[0], toy.corpus().load([0, 1])
     samples = asrkit.search_nbest(model, model.encoder(batch.features, batch.feature_lengths), 3)
-    found = asrkit.Recognizer.of(model, beam_size=3, nbest=3)(batch)
+    found = Recognizer(model, DecodeOptions(beam_size=3, nbest=3))(batch)
     assert samples.transcripts == [each.tokens for nbest in found for each in nbest]
     scores = torch.tensor([[each.score for each in nbest] for nbest in found])
     torch.testing.assert_close(samples.log_probs, scores, rtol=0, atol=1e-4)

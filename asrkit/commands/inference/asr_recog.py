@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import torch
 
 from asrkit.audio.excerpts import read_excerpt
 from asrkit.commands.inference.model_options import MODEL_OPTIONS, load
@@ -111,8 +110,7 @@ def _nbest_lists(
     corpus = SpeechCorpus(stored, model.description.preprocess.without_augmentation())
     too_short = {each.id for each in stored}
     for indices in model.recognizer.batches([each.frames for each in stored]):
-        with torch.inference_mode():
-            found = model.recognizer(batch := corpus.load(indices))
+        found = model.recognizer(batch := corpus.load(indices))
         too_short.difference_update(batch.ids)
         for name, nbest in zip(batch.ids, found, strict=True):
             yield name, [alternative_of(model, [hypothesis]) for hypothesis in nbest]
