@@ -23,8 +23,9 @@ from asrkit.weights.files import load_into
 
 
 @dataclass(frozen=True)
-class _Bandwidth:
+class _TrainingSpeech:
     bandwidth: float | None = option(None, at_least=MIN_SAMPLE_RATE / 2)
+    longest_train_frames: int | None = option(None, at_least=0)
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class AsrDescription:
     preprocess: Preprocess = Preprocess()
     feature_pipeline: FeaturePipeline | None = None  # from waveforms, where that is known
     bandwidth: float | None = None  # of the training speech in Hz, if it was upsampled
+    longest_train_frames: int | None = None  # of its utterances, as data.json counts them
 
     def build(self) -> AsrModel:
         return self.family.build(self.config, self.input_size, self.vocabulary)
@@ -50,7 +52,8 @@ class AsrDescription:
         """Store the description among all the `settings` of its training."""
         own = self._own_keys()
         stamp = model_json.stamp([*own, *self._keys_that_matter()])
-        arguments = settings | self.config | own | stamp
+        speech = {"longest_train_frames": self.longest_train_frames}
+        arguments = settings | self.config | own | speech | stamp
         write_json(path, [self.input_size, len(self.vocabulary), arguments])
 
     @classmethod
@@ -85,7 +88,7 @@ class AsrDescription:
             family.vocabulary(model_json.tokens_in(arguments["char_list"], "char_list", path)),
             preprocess,
             FeaturePipeline.from_stored(features, path) if features else None,
-            _bandwidth_in(arguments, path),
+            **vars(_training_speech(arguments, path)),
         )
         if description.feature_pipeline and description.feature_pipeline.size != input_size:
             raise UserError("its front_end does not make what the network takes", where=path)
@@ -136,10 +139,10 @@ def _read_arguments(path: Path) -> tuple[int, dict[str, Any]]:
     raise UserError("this does not describe a recogniser", where=path)
 
 
-def _bandwidth_in(arguments: dict[str, Any], where: Path) -> float | None:
-    """Read the bandwidth, unless the file is ESPnet1's, where that key is a user's own."""
+def _training_speech(arguments: dict[str, Any], where: Path) -> _TrainingSpeech:
+    """Read these keys, unless the file is ESPnet1's, where they would be a user's own."""
     own = arguments if VERSION_KEY in arguments else {}
-    return Settings.from_stored(own, where).get(_Bandwidth).bandwidth
+    return Settings.from_stored(own, where).get(_TrainingSpeech)
 
 
 def _built_in(model_module: str, where: Path) -> Family:

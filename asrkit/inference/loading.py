@@ -130,7 +130,7 @@ def _read_checkpoint(options: ModelOptions, given: Settings, for_audio: bool) ->
         units.bpemodel,
     )
     is_settled = network.input_spec.suits_long_utterances or given.first_given("longest_seconds")
-    limit = {} if is_settled else _limit_for(training)
+    limit = {} if is_settled else _limit_for(training, description)
     return _Stored(network, description, text, Settings.from_stored(limit, path))
 
 
@@ -144,16 +144,16 @@ def _units_of(training: TrainingRecord, vocabulary: Vocabulary) -> str | None:
     return "word" if join(["a", "b"]) == "a b" else None
 
 
-def _limit_for(training: TrainingRecord) -> dict[str, float]:
+def _limit_for(training: TrainingRecord, description: AsrDescription) -> dict[str, float]:
     """Limit the chunks, since a model does badly on much longer speech than it was trained on."""
-    if not training.training_sets:
+    listed = (table.column("frames").max() for table in training.training_sets)
+    if not (frames := max(listed, default=description.longest_train_frames)):
         logger.warning(
             "%s: the length of its training utterances is not known, and much longer recordings "
             "may lose words. Give --train-json or --longest-seconds",
             training.checkpoint,
         )
         return {}
-    frames = max(table.column("frames").max() for table in training.training_sets)
     seconds = max(round(_HEADROOM * frames / SOUND_FRAMES_PER_SECOND), _MIN_LIMIT_SECONDS)
     return {"longest_seconds": min(seconds, SegmentationOptions().longest_seconds)}
 

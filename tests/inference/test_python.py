@@ -1,5 +1,6 @@
 """Python can do what `asrkit transcribe` can, and gives what a model computes on the way."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -127,11 +128,17 @@ def test_a_checkpoint_finds_its_front_end_or_says_what_to_give(
     with pytest.raises(UserError, match="Give --cmvn and --fbank-config"):
         Transcriber.load(tmp_path / weights.name)
     files = {"cmvn": shipped / "cmvn.ark", "fbank_config": shipped / "fbank.conf"}
+    given = Transcriber.load(tmp_path / weights.name, **files)
+    assert given.model.describe_input() == packed.model.describe_input()
+    assert given.model.longest_seconds == 5 and "--longest-seconds" not in caplog.text
+
+    *sizes, stored = json.loads((tmp_path / "model.json").read_text())
+    del stored["longest_train_frames"]  # as from ESPnet1, or an earlier release
+    (tmp_path / "model.json").write_text(json.dumps([*sizes, stored]))
     Transcriber.load(tmp_path / weights.name, longest_seconds=5, **files)
     assert "--longest-seconds" not in caplog.text
-    given = Transcriber.load(tmp_path / weights.name, **files)
+    Transcriber.load(tmp_path / weights.name, **files)
     assert "Give --train-json or --longest-seconds" in caplog.text
-    assert given.model.describe_input() == packed.model.describe_input()
 
 
 def test_statistics_that_have_changed_since_training_are_not_taken(shipped, tmp_path):

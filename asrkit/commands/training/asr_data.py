@@ -92,6 +92,10 @@ class AsrSets:
     def lists_audio(self) -> bool:
         return bool(UtteranceTable.of(self.training).column("is_sound").any())
 
+    @property
+    def longest_frames(self) -> int:
+        return int(UtteranceTable.of(self.training).column("frames").max())
+
     def require_input_for(self, family: Family) -> None:
         """Refuse waveforms for a model that takes features, and the reverse."""
         if not family.takes_waveforms:
