@@ -106,7 +106,8 @@ class AsrModel(nn.Module):
     def ctc_log_probs(self, frames: Tensor) -> Tensor:
         """Map (batch, frames, width) to CTC's (batch, frames, vocabulary) log-probabilities."""
         if self.ctc is None:
-            raise UserError("this needs CTC, which the model lacks")
+            cause = "CTC's log-probabilities are asked for, and the model has no CTC head"
+            raise UserError(cause, cure="Use wav2vec 2.0, or a model with mtlalpha above 0.")
         return self.ctc(frames)
 
     def log_probs_of(self, encoded: Encoded, transcripts: Sequence[Sequence[int]]) -> Tensor:

@@ -86,6 +86,8 @@ def as_json(path: Named, transcript: Transcript) -> str:
         "words": [asdict(word) for word in transcript.words],
         "passages": [{"text": p.text, "start": p.start, "end": p.end} for p in transcript.passages],
     }
+    if len(transcript.nbest) > 1:
+        content["nbest"] = [{"text": each.text, "score": each.score} for each in transcript.nbest]
     return re.sub(f"[{_LINE_BREAKS}]", _escaped, json.dumps(content, ensure_ascii=False)) + "\n"
 
 

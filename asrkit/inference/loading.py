@@ -200,16 +200,19 @@ def _with_given(own: LmFiles, given: LmFiles) -> LmFiles:
 
 def _search(settings: Settings, given: Settings, is_checkpoint: bool) -> DecodeOptions:
     """Return the model's search, or a beam search if what is given needs one."""
-    options, lms = settings.get(DecodeOptions), given.get(LmFiles)
-    if given.get(DecodeOptions).search == "greedy":
+    options, asked, lms = settings.get(DecodeOptions), given.get(DecodeOptions), given.get(LmFiles)
+    if asked.search == "greedy":
         if lms.word_ngram or lms.word_list or lms.hot_words:
             cause = "greedy search takes no word n-gram, word list or hot words"
             raise UserError(cause, cure="Use --search beam.")
         if lms != LmFiles() and not is_checkpoint:  # a recipe gives its LM to any search
             raise UserError("greedy search takes no language model", cure="Leave out one of them.")
         return options
-    needs_beam = lms != LmFiles() or given.get(DecodeOptions).beam_size > 1
-    if (options.search == "greedy" and needs_beam) or (options.beam_size == 1 and lms.hot_words):
-        beam_size = options.beam_size if given.first_given("beam_size") else _USUAL_BEAM
+    # For a checkpoint, nbest leaves the beam alone, as in ESPnet1.
+    needs_width = lms.hot_words or (asked.nbest > 1 and not is_checkpoint)
+    needs_beam = lms != LmFiles() or asked.beam_size > 1 or needs_width
+    if (options.search == "greedy" and needs_beam) or (options.beam_size == 1 and needs_width):
+        usual = max(_USUAL_BEAM, asked.nbest)
+        beam_size = options.beam_size if given.first_given("beam_size") else usual
         return replace(options, search="beam", beam_size=beam_size)
     return options

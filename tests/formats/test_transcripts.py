@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from asrkit.errors import UserError
-from asrkit.formats.transcripts import FORMATS, Passage, Transcript, Word
+from asrkit.formats.transcripts import FORMATS, Alternative, Passage, Transcript, Word
 from asrkit.inference.words import timed_words
 from asrkit.search.alignment import Span
 from asrkit.text.tokenizers import joiner_for
@@ -65,3 +65,13 @@ def test_white_space_in_a_token_stays_within_its_field(space):
     assert json.loads(written["json"])["words"][0]["text"] == token
     untimed = Transcript((Passage(token, 0, 2, ()),))
     assert FORMATS["srt"](Path("a"), untimed).splitlines()[2:] == ["a b", ""]
+
+
+def test_json_has_the_nbest_list_if_there_is_more_than_the_best():
+    def written(*nbest):
+        return json.loads(FORMATS["json"](Path("a.wav"), Transcript(SAID.passages, nbest)))
+
+    best, second = Alternative("a", (1,), -0.5), Alternative("b", (2,), -2.0)
+    listed = [{"text": "a", "score": -0.5}, {"text": "b", "score": -2.0}]
+    assert written(best, second)["nbest"] == listed
+    assert "nbest" not in written(best)

@@ -40,13 +40,15 @@ def test_the_keywords_are_the_commands_options(pack, tones):
     assert len(model.transcribe(say("A B C D " * 3, np.random.default_rng(0)), RATE).passages) == 2
 
 
-def test_a_beam_size_turns_a_greedy_pack_into_a_beam_search(streaming, plain_tones):
+def test_a_beam_size_or_nbest_turns_a_greedy_pack_into_a_beam_search(streaming, plain_tones):
     def nbest(**options):
         transcriber = Transcriber.load(streaming("ctc"), nbest=3, **options)
         return transcriber.transcribe(plain_tones.audio("s0-00")).nbest
 
-    assert len(nbest(beam_size=3)) == 3
-    assert len(nbest()) == len(nbest(beam_size=3, search="greedy")) == 1
+    assert len(nbest(beam_size=3)) == len(nbest()) == 3
+    assert len(nbest(beam_size=3, search="greedy")) == 1
+    assert Transcriber.load(streaming("ctc")).model.options.search == "greedy"
+    assert Transcriber.load(streaming("ctc"), nbest=20).model.options.beam_size == 20
 
 
 def test_hot_words_give_a_checkpoint_a_beam(shipped, tmp_path):
@@ -162,6 +164,19 @@ def test_no_command_that_a_checkpoints_record_leads_to_is_run(shipped, tmp_path,
     (copy / "data/dev/wav.scp").write_text(f"u touch {tmp_path}/ran |\n")
     Transcriber.load(copy / "exp/tones/results/model.loss.best")
     assert not (tmp_path / "ran").exists() and "--train-dir" in caplog.text
+
+
+def test_nbest_gives_whisper_a_beam_but_not_a_checkpoint(shipped, tmp_path):
+    save_whisper(whisper := tmp_path / "whisper")
+    assert Transcriber.load(whisper, nbest=3).model.options.beam_size == 10
+    weights = shipped / "exp/tones/results/model.loss.best"
+    assert Transcriber.load(weights, nbest=3).model.options.beam_size == 1
+
+
+def test_whisper_says_why_it_has_no_log_probabilities(tmp_path):
+    save_whisper(whisper := tmp_path / "whisper")
+    with pytest.raises(UserError, match=r"has no CTC head.*mtlalpha"):
+        Transcriber.load(whisper).log_probs([np.zeros(RATE)], RATE)
 
 
 def test_a_recording_has_one_language_everywhere(tones, tmp_path, monkeypatch):
