@@ -79,6 +79,9 @@ _OPEN_DECODING: Config = {
 _SCHEDULE: Config = {"lr-schedule": "cosine", "adam-beta2": 0.98, "patience": 0}
 # A model learns from its own labels only what it must infer from less than it heard for them.
 _NOISY_STUDENT: Config = {"pretrained-mask-share": 0.25}
+# Whisper cannot adapt to true length on less speech, and drops words. A padded clip is large.
+_MIN_TRUE_LENGTH_SECONDS = 600
+_PADDED: Config = {"true-length": False, "batch-size": 2, "accum-grad": 3}
 
 _NOISE: list[Config] = [
     {"type": "no_speech", "probability": 0.005},
@@ -228,7 +231,7 @@ class Suggestions:
             "lr": rate,
             "warmup-updates": 20 if self.is_small else 200,
             **_SCHEDULE,
-            "batch-frames-in": frames,
+            **(_PADDED if self.seconds < _MIN_TRUE_LENGTH_SECONDS else {"batch-frames-in": frames}),
             "epochs": self._epochs(frames, updates=300, at_least=2, at_most=3),
             "keep-snapshots": 1,
             "num-save-attention": 0,

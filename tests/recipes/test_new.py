@@ -55,6 +55,15 @@ def test_more_speech_gets_a_larger_model_and_fewer_epochs():
     assert little["adim"] < much["adim"] and little["epochs"] > much["epochs"]
 
 
+def test_whisper_is_padded_in_small_batches_if_it_has_too_little_speech_to_adapt():
+    little, enough = (
+        Suggestions(60 * minutes, PROSE, True, has_decoder=True).configs()["fine_tune"]
+        for minutes in (2, 17)
+    )
+    assert little["true-length"] is False and "batch-frames-in" not in little
+    assert "true-length" not in enough and "batch-size" not in enough
+
+
 @pytest.mark.parametrize("name", ["train", "decode", "specaug"])
 def test_speech_like_speechocean762_gets_that_recipes_settings(name):
     suggested = Suggestions(154.9 * 60, PROSE).configs()[name]
