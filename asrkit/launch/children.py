@@ -5,6 +5,7 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from threading import RLock
 from types import FrameType
 
 # Schedulers warn with SIGUSR1, which Windows lacks.
@@ -15,9 +16,11 @@ STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGT
 class Children:
     processes: list["subprocess.Popen[bytes]"] = field(default_factory=list)
     stopping: bool = False
+    starting: RLock = field(default_factory=RLock)  # held by a thread that is adding a process
 
     def forward(self, number: int, _frame: FrameType | None = None) -> None:
-        self.stopping = True
+        with self.starting:
+            self.stopping = True
         for process in self.processes:
             # Ctrl-C has reached them already, and a second one would mean "do not even save".
             process.send_signal(signal.SIGTERM if number == signal.SIGINT else number)

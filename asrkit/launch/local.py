@@ -71,13 +71,14 @@ def _environment(request: Request, gpus: Sequence[str], place: int, places: int)
 
 def _run(command: str, log: Path, children: Children, env: dict[str, str]) -> str | None:
     """Return the state of a job that has not succeeded."""
-    if children.stopping:
-        return "cancelled"
-    log.write_bytes(os.fsencode(logs.header(command)))
     started = time.monotonic()
     with log.open("ab") as file:
-        process = subprocess.Popen(["bash", "-c", command], stdout=file, stderr=file, env=env)
-        children.processes.append(process)
+        with children.starting:
+            if children.stopping:
+                return "cancelled"
+            log.write_bytes(os.fsencode(logs.header(command)))
+            process = subprocess.Popen(["bash", "-c", command], stdout=file, stderr=file, env=env)
+            children.processes.append(process)
         returncode = process.wait()
         file.write(logs.footer(returncode, round(time.monotonic() - started)).encode())
     return (logs.failure(log) or "failed") if returncode else None
