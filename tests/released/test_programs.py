@@ -47,7 +47,7 @@ def test_every_flag_keeps_its_default_and_its_choices(release):
             if (name, key) == ("report", "output"):  # another name for --out
                 continue
             if key == "ngpu" and name != "launch":
-                default = "None"  # which is still 0 without a GPU, and for a user's own class
+                default = "None"  # which is still 0 without a GPU
             if (name, key) == ("pack", "do-delta"):
                 default = "None"  # as in training, and still false if that is not recorded
             if key == "dtype" and name in ("asr-recog", "align"):
