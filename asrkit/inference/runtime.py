@@ -11,7 +11,7 @@ _WHOLE_NETWORK = {"float64": torch.float64, "float16": torch.float16}
 
 
 class BatchLimits(NamedTuple):
-    """The bounds of one batch. They are set by memory, and change no result."""
+    """The bounds of one batch. They are set by memory, and change only the rounding."""
 
     frames: int  # of the encoder's output, with padding
     frames_times_beam: int
