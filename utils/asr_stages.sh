@@ -244,6 +244,9 @@ label() {
     in_decoding_jobs asrkit label --model "$1" --keep "$label_share" --language "${language:-}" "${@:2}"
 }
 
+# label_with_own_model DATA_DIR OUT_DIR [OPTION...]
+label_with_own_model() { with_model in_decoding_jobs asrkit label --keep "$label_share" "$@"; }
+
 # with_model COMMAND [WORD...]: add the options of the model. What is scored is thus what is packed.
 with_model() {
     "$@" --config "$decode_config" --model "$expdir/results/$(decoded_model_name)" --part "$recog_part" \
@@ -269,6 +272,10 @@ pack() {
     for set in $recog_set; do scored+=("$(decode_dir_of "$set")"); done
     made_by "$1" "$expdir/results/$(decoded_model_name)" "${scored[@]}"
     with_model asrkit pack "$expdir/model" --scores "${scored[@]}"
+    if ${streaming:-false}; then
+        asrkit export --model "$expdir/model" --format sherpa-onnx "$expdir/sherpa-onnx" \
+            --check-on "data/$train_dev"
+    fi
 }
 
 say_how_to_transcribe() {

@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 # Stage 0 of the recipe that `asrkit new` writes. Its steps are in asrkit/recipes/own_data.py.
 
+corrections=         # the folder of asrkit draft. What is checked there joins the training set
 language=            # the language, such as tr or Kichwa, for Whisper, and for the text's case and numbers
 tier=                # the tiers of TextGrid or ELAN files that hold the transcripts, such as Ann,Bob
 annotations=         # which of several transcripts beside a recording to take, such as en.srt

@@ -131,6 +131,12 @@ made_by() {
     done
 }
 
+# add_to_transcripts DATA_DIR PREFIX TRANSCRIBED_DIR OUT_DIR: the prefix keeps their ids apart.
+add_to_transcripts() {
+    asrkit data copy --prefix "$2" "$1" "$1/renamed"
+    asrkit data combine "$4" "$3" "$1/renamed"
+}
+
 # as_called PATH: the recipe's own if it has one, and otherwise from where run.sh was called.
 as_called() {
     if [ -e "$1" ]; then printf '%s\n' "$1"; else from_caller "$1"; fi

@@ -9,12 +9,13 @@ settle_variables() {
     units=${bpemode:-$units}
     require_values 'char|word|bpe|unigram' "char, word, bpe or unigram" units
     require_values 'true|false' "true or false" do_delta on_the_fly use_{lm,wordlm} \
-        use_{,lm_}valbest_average label_with_lm study_scores_last
-    for name in {,lm_,study_}n_average word_ngram_order spoken_transcripts; do
+        use_{,lm_}valbest_average label_with_lm study_scores_last distil
+    for name in {,lm_,study_}n_average word_ngram_order spoken_transcripts generations; do
         require_values '[0-9]+' "a whole number" "$name"
         printf -v "$name" %d $((10#${!name})) # or bash would read 010 as octal
     done
     find_paths
+    if $distil && [ -z "$unlabeled" ]; then fail "--distil true needs --unlabeled, the speech to label"; fi
 
     if [ "$units" = word ]; then use_wordlm=false; fi    # its tokens are words already
     if [ -n "$word_ngram" ]; then word_ngram_order=0; fi # the user's own wins over a recipe's default

@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Stages 6 to 11, for a recipe that is given untranscribed speech or unpaired text. Every run goes
+# Stages 6 to 12, for a recipe that is given untranscribed speech or unpaired text. Every run goes
 # on from the model of stages 4 and 5. The steps are in asrkit/recipes/study_steps.py.
 
 # shellcheck source=tts_stages.sh
@@ -19,4 +19,5 @@ run_study_stages() {
     fi
     if in_stage 10 "decoding and comparing"; then in_python study compare; fi
     if in_stage 11 "packing"; then in_python study pack; fi
+    if $distil && in_stage 12 "a small streaming model"; then in_python study distil; fi
 }

@@ -26,6 +26,8 @@ GROUPS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Data": {
         "download": ("data", "fetch and unpack a corpus"),
+        "draft": ("inference", "choose the next minutes to transcribe, and write drafts of them"),
+        "review": ("inference", "rank transcripts by how likely they are to be wrong"),
         "cut": ("inference", "cut a long recording by its plain text, into a data directory"),
         "speak": ("data", "make a data directory of synthetic speech from a text"),
         "data stats": ("data", "describe a data directory"),

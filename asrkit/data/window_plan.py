@@ -23,8 +23,9 @@ class _Mix(NamedTuple):
     padded: float  # the share of the shorter windows that get silence, as in other runtimes
 
 
-# A short window costs a model that pads as much as a full one.
-_PADDED_MIX, _TRUE_LENGTH_MIX = _Mix(0.35, 0.1, 0.6, 0), _Mix(0.25, 0.35, 1 / 6, 0.25)
+# A short window costs a model that pads as much as a full one. To one that does not, it is what
+# is new, so half of its speech comes as single clips.
+_PADDED_MIX, _TRUE_LENGTH_MIX = _Mix(0.35, 0.1, 0.6, 0), _Mix(0.05, 0.85, 1 / 6, 0.03)
 
 
 class WindowLimits(NamedTuple):

@@ -88,6 +88,10 @@ def as_ctm(path: Named, transcript: Transcript) -> str:
 
 def as_srt(transcript: Transcript, options: SubtitleOptions, name: str = "") -> str:
     _warn_of_excess(cues := make_cues(transcript, options, _label), name)
+    return srt_of(cues)
+
+
+def srt_of(cues: Sequence[Cue]) -> str:
     return "".join(
         f"{number}\n{_times(cue).replace('.', ',')}\n{_lines(cue).translate(_LOOKALIKES)}\n\n"
         for number, cue in enumerate(cues, 1)
@@ -95,12 +99,16 @@ def as_srt(transcript: Transcript, options: SubtitleOptions, name: str = "") -> 
 
 
 def as_vtt(transcript: Transcript, options: SubtitleOptions, name: str = "") -> str:
+    _warn_of_excess(cues := make_cues(transcript, options), name)
+    return vtt_of(cues)
+
+
+def vtt_of(cues: Sequence[Cue]) -> str:
     def block(cue: Cue) -> str:
         speaker = html.escape(" ".join((cue.speaker or "").split()), quote=False)
         voice = speaker and f"<v {speaker}>"
         return f"{_times(cue)}\n{voice}{html.escape(_lines(cue), quote=False)}\n\n"
 
-    _warn_of_excess(cues := make_cues(transcript, options), name)
     return "WEBVTT\n\n" + "".join(map(block, cues))
 
 

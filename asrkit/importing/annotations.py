@@ -12,6 +12,7 @@ from pathlib import Path
 from asrkit.config import option
 from asrkit.errors import UserError, some
 from asrkit.importing.cues import Cue
+from asrkit.stored.drafts import origins_file
 
 logger = logging.getLogger(__name__)
 
@@ -24,6 +25,7 @@ _READERS = {
     "ass": ("subtitles", "read_ass"),
     "ssa": ("subtitles", "read_ass"),
     "srt": ("subtitles", "read_srt"),
+    "csv": ("sheets", "read_sheet"),
 }
 FORMATS = list(_READERS)
 _NAMES_NO_SPEAKER = re.compile(
@@ -53,6 +55,8 @@ class AnnotationOptions:
 
 def format_of(path: Path) -> str | None:
     extension = path.name.rpartition(".")[2].lower()
+    if extension == "csv" and not origins_file(path).exists():
+        return None  # a manifest
     return extension if extension in _READERS and (path.suffix or extension == "stm") else None
 
 

@@ -9,13 +9,17 @@ from pathlib import Path
 
 from asrkit.errors import UserError, collecting, some
 from asrkit.files import read_text
+from asrkit.formats.editor_files import TIER
 from asrkit.formats.tables import read_table
 from asrkit.importing import annotations
 from asrkit.importing.annotations import FORMATS, AnnotationOptions, format_of
 from asrkit.importing.clips import Clip, Imported, absolute, require_forward, tabulate
 from asrkit.importing.cues import Cue
+from asrkit.importing.drafts import UNTOUCHED, at_their_origins, untouched_among
 from asrkit.importing.folder_contents import RecordingsByName, is_transcript, recordings_among
+from asrkit.importing.labels import as_labels
 from asrkit.importing.sentences import PauseFinder, as_utterances
+from asrkit.stored import drafts
 
 logger = logging.getLogger(__name__)
 _MANIFESTS = (".csv", ".tsv", ".jsonl")
@@ -53,16 +57,23 @@ def read_audio_folder(
         logger.warning("passed over for the audio files of the same names: %s", some(twins))
     folders = _speakers(recordings) if with_speakers and recordings else {}
     problems: list[UserError] = []
+    if untouched := untouched_among(files if with_text else []):
+        logger.warning("passed over, since each is %s: %s", UNTOUCHED, some(sorted(untouched)))
+        files = [path for path in files if path not in untouched]
     found = _find_transcripts(files, recordings, problems) if with_text else {}
+    rounds = {path for path in files if path.name.endswith(drafts.SUFFIX)}
     chosen = _choose(found, options, problems)
     clips: list[Clip] = []
     for path in (path for path in recordings if path not in found or path in chosen):
         origin = repr(path.name) if not path.name.isprintable() else path.name
         whole = Clip(origin, absolute(path), speaker=folders.get(path, ""))
         with collecting(problems):
-            clips += _clips_of(
-                whole, chosen.get(path), options, with_speakers, find_pauses, problems
-            )
+            transcript = chosen.get(path)
+            if rounds and (origins := drafts.origins_file(path)) in rounds:
+                cues = _cues_in(transcript, options, problems)
+                clips += at_their_origins(cues, drafts.read_origins(origins), problems)
+            else:
+                clips += _clips_of(whole, transcript, options, with_speakers, find_pauses, problems)
     tiers = {clip.tier for clip in clips}
     for pattern in options.tier_patterns if clips and with_text else ():
         if not any(annotations.is_named(tier, pattern) for tier in tiers):
@@ -77,7 +88,8 @@ def annotated_by(annotation: Path, files: Sequence[Path]) -> list[Path]:
     """Return a file of subtitles or tiers, and then those of `files` that it annotates."""
     others = [path for path in files if not is_transcript(path)]
     recordings = recordings_among([annotation, *others])[0]
-    return [annotation, *_find_transcripts([annotation], recordings, [], quietly=True)]
+    found = _find_transcripts([annotation], recordings, [], quietly=True)
+    return [annotation, *found, *filter(Path.exists, map(drafts.origins_file, found))]
 
 
 def _find_transcripts(
@@ -165,6 +177,21 @@ def _choose(
     return chosen
 
 
+def _cues_in(
+    transcript: _Transcript | None, options: AnnotationOptions, problems: list[UserError]
+) -> list[Cue]:
+    """Read a round of drafts. Its cues are whole sentences already, so they stay as they are."""
+    if transcript is None:
+        return []
+    if format_of(path := transcript.path):
+        cues = annotations.read_cues(path, problems)
+        patterns = options.tier_patterns or [TIER] * any(cue.tier == TIER for cue in cues)
+        return annotations.choose_tiers(cues, path, patterns, "")
+    if (labels := as_labels(read_text(path), path)) is None:
+        raise UserError("is not Audacity's labels", where=path, cure="Export the labels again.")
+    return labels
+
+
 def _clips_of(
     whole: Clip,
     transcript: _Transcript | None,
@@ -175,10 +202,14 @@ def _clips_of(
 ) -> list[Clip]:
     if transcript is None:
         return [whole]
-    if not format_of(path := transcript.path):
+    cues: Sequence[Cue] | None
+    if format_of(path := transcript.path):
+        cues = transcript.cues or annotations.read_cues(path, problems)
+    else:
         text = read_text(path) if transcript.text is None else transcript.text
-        return [replace(whole, text=text)]
-    if not (cues := transcript.cues or annotations.read_cues(path, problems)):
+        if (cues := as_labels(text, path)) is None:
+            return [replace(whole, text=text)]
+    if not cues:
         return [whole]
     clips, is_one_side = [], len({cue.channel for cue in cues}) == 1
     cues = annotations.choose_tiers(cues, path, options.tier_patterns, whole.speaker)

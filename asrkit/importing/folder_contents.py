@@ -45,6 +45,8 @@ def names_of(transcript: Path) -> Iterator[tuple[str, str]]:
     """Yield each name that a transcript's recording may have, longest first, with its label."""
     name, label = _nfc(transcript.stem), ""
     yield name, label
+    if transcript.name.lower().endswith(".labels.txt"):  # Audacity's
+        yield name.rpartition(".")[0], label
     while format_of(transcript) and (last := name.rpartition("."))[0] and _LABEL.fullmatch(last[2]):
         name, label = last[0], f"{last[2]}.{label}".rstrip(".")
         yield name, label

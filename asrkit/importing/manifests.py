@@ -35,6 +35,7 @@ _OMITTED_EXTENSIONS = ("", ".wav", ".flac", ".mp3")
 _TIME = re.compile(r"(?:(?:(\d{1,4}):)?(\d{1,4}):)?(\d+\.?\d*(?:[eE][-+]?\d+)?|\.\d+)")
 _CHANNELS = {"a": 0, "b": 1, "l": 0, "r": 1, "left": 0, "right": 1}
 _ALL_CHANNELS = ("", "none", "average", "mono", "stereo", "both", "mix")
+_KEPT_AS_TEXT = re.compile(r"^'(?=[=+\-@])")  # so that a spreadsheet takes it for no formula
 _CLIENT_ID = re.compile(r"[0-9a-f]{128}")
 
 
@@ -159,11 +160,11 @@ def clip_of(row: Mapping[str, Any], folders: Sequence[Path], origin: str) -> Cli
         end = start + duration
     if end is not None:
         require_forward(start, end)
-    speaker = cells.get("speaker", "")
+    speaker = _KEPT_AS_TEXT.sub("", cells.get("speaker", ""))
     if _CLIENT_ID.fullmatch(speaker):
         speaker = speaker[:16]  # Common Voice's hash would fill every line of every table
     audio = find_audio(cells["audio"], folders)
-    text, name = cells.get("text", ""), cells.get("id", "")
+    text, name = _KEPT_AS_TEXT.sub("", cells.get("text", "")), cells.get("id", "")
     language = cells.get("language", "")
     return Clip(origin, audio, text, speaker, name, start, end, channel, language=language)
 

@@ -5,13 +5,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from asrkit.errors import UserError, raise_together, some
+from asrkit.files import read_text
 from asrkit.formats.datadir import FEATURE_TABLES, SIDES
 from asrkit.formats.inspection import Inspection
 from asrkit.formats.wav_entries import is_command, with_file
 from asrkit.importing.annotations import AnnotationOptions, format_of
 from asrkit.importing.audio_folders import annotated_by, read_audio_folder
 from asrkit.importing.clips import Imported, as_entry
+from asrkit.importing.drafts import (
+    FOR_MODELS_LABELS,
+    UNTOUCHED,
+    untouched_among,
+    without_unchecked,
+)
 from asrkit.importing.folder_contents import recordings_among, visible_files
+from asrkit.importing.labels import as_labels
 from asrkit.importing.lhotse import MANIFEST_NAME, kind_of_manifest, read_lhotse
 from asrkit.importing.manifests import ManifestOptions, find_audio, read_manifest, read_rows
 from asrkit.importing.parquet import missing_shards, read_parquet, shards_of_split
@@ -38,6 +46,9 @@ class SourceReader:
         return self.manifests.text_column != "none"
 
     def read(self, source: Path) -> Imported:
+        return without_unchecked(self._read(source), source)
+
+    def _read(self, source: Path) -> Imported:
         if not source.is_dir():
             return self._read_file(source)
         if (source / "wav.scp").exists():
@@ -50,7 +61,9 @@ class SourceReader:
     def _read_file(self, path: Path) -> Imported:
         if path.suffix.lower() == ".parquet":
             return read_parquet([path], self.manifests, self.audio_dir, [])
-        if format_of(path) and path.is_file():
+        if self.with_text and untouched_among([path]):
+            raise UserError(f"it is {UNTOUCHED}", where=path, cure=FOR_MODELS_LABELS)
+        if path.is_file() and (format_of(path) or _holds_labels(path)):
             files = annotated_by(path, [*visible_files(self.manifests.audio_dir or path.parent)])
             if len(files) == 1:
                 cure = "Give them one name, or the folder of the audio as --audio-dir."
@@ -87,6 +100,8 @@ class SourceReader:
         imported = read_audio_folder(
             files, self.annotations, self.with_text, with_speakers, self.find_pauses
         )
+        if not self.manifests.allow_commands:  # which the origins of drafts may be
+            imported = _without_commands(imported, files[0].parent)
         if self.manifests.channel_column != "none":
             return imported
         data = imported.data.with_tables({SIDES: None})
@@ -105,7 +120,13 @@ class SourceReader:
 
         entries = {name: located(name, entry) for name, entry in data.recordings.items()}
         imported = Imported(data.with_tables({"wav.scp": entries}), {}, inspection.problems)
-        return imported if self.manifests.allow_commands else _without_commands(imported, source)
+        if self.manifests.allow_commands:
+            return imported
+        return _without_commands(imported, source / "wav.scp")
+
+
+def _holds_labels(path: Path) -> bool:
+    return path.suffix.lower() == ".txt" and as_labels(read_text(path), path) is not None
 
 
 def _without_commands(imported: Imported, source: Path) -> Imported:
@@ -117,7 +138,7 @@ def _without_commands(imported: Imported, source: Path) -> Imported:
     name, entry = next(iter(commands.items()))
     problem = UserError(
         f"{len(commands)} of its recordings are shell commands, such as {name!r}: {entry[:200]!r}",
-        where=source / "wav.scp",
+        where=source,
         cure="If you trust the file as you would a script, give --allow-commands true.",
     )
     kept = (name for name, each in data.segments.items() if each.recording not in commands)

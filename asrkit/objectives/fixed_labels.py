@@ -55,4 +55,4 @@ class FixedLabels(MoreTranscripts):
     def __init__(self, objective: Objective, task: AsrTask, options: Options) -> None:
         super().__init__(objective, task, options)
         path = options.unlabeled_json
-        self.add(task.open_stream(UNLABELED, path, options.batching(), windows="training"), path)
+        self.add(task.open_stream(UNLABELED, path, options.batching(), windows="plain"), path)

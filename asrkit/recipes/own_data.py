@@ -6,6 +6,7 @@ from subprocess import CalledProcessError
 
 from asrkit.errors import UserError
 from asrkit.recipes.recipe import Recipe
+from asrkit.stored.normalization import read_normalization
 from asrkit.text.languages import code_of
 
 # Variables of run.sh that decide what `asrkit data import` makes, which has flags of their names.
@@ -14,8 +15,11 @@ IMPORT_OPTIONS = (
     *("channel", "audio_track", "tier", "annotations", "skip_bad"),
 )
 SPLITS = {"all": "split", "dev": "dev_split", "test": "test_split"}  # each set's variable
-_SOURCES = ("data", "dev_data", "test_data", "unlabeled", "keep")
-_OWN_SETS = ("all", "train", "dev", "test", "unlabeled", "labelled", "revealed", "train_tts")
+_SOURCES = ("data", "dev_data", "test_data", "unlabeled", "keep", "corrections")
+_OWN_SETS = (
+    *("all", "train", "dev", "test", "unlabeled", "corrections"),
+    *("labelled", "revealed", "train_tts"),
+)
 _KEPT_SETS = ("kept", "kept_all")
 _MIN_SPOKEN_SENTENCES = 25
 
@@ -40,6 +44,8 @@ def import_and_split(recipe: Recipe) -> None:
         _split(recipe, "data/all")
     else:
         _label_and_split(recipe)
+    if recipe["corrections"]:
+        _add_corrections(recipe)
 
 
 def import_set(recipe: Recipe, source: str, name: str, *options: str) -> None:
@@ -49,8 +55,7 @@ def import_set(recipe: Recipe, source: str, name: str, *options: str) -> None:
     if name in SPLITS:
         flags.append(f"--split={recipe[SPLITS[name]]}")
     if name == "unlabeled":
-        held_out = [path for path in ("data/dev", "data/test") if Path(path, "wav.scp").exists()]
-        flags += ["--apart-from", *held_out]
+        flags += ["--apart-from", *_held_out()]
     found = recipe.ask("from_caller", source)
     recipe.run("asrkit", "data", "import", found, f"data/{name}", *flags, *options)
 
@@ -72,6 +77,26 @@ def import_kept(recipe: Recipe) -> None:
     except CalledProcessError:
         cure = "If it needs other flags than --data, give the result of `asrkit data import`."
         raise UserError(f"--keep '{recipe['keep']}' cannot be used", cure=cure) from None
+
+
+def _add_corrections(recipe: Recipe) -> None:
+    """Add them to training alone, in place of any earlier text, so that rounds can be compared."""
+    flags = [f"--{v.replace('_', '-')}={recipe[v]}" for v in ("skip_bad", "allow_commands")]
+    flags += [
+        "--normalize",
+        ",".join(read_normalization(Path("data/train"))),
+        "--apart-from",
+        *_held_out(),
+    ]
+    source = recipe.ask("from_caller", recipe["corrections"])
+    recipe.run("asrkit", "data", "import", source, "data/corrections", *flags)
+    earlier = "data/corrections/others"
+    recipe.run("asrkit", "data", "subset", "data/train", earlier, "--apart-from=data/corrections")
+    recipe.run("add_to_transcripts", "data/corrections", "corrected-", earlier, "data/train")
+
+
+def _held_out() -> list[str]:
+    return [path for path in ("data/dev", "data/test") if Path(path, "wav.scp").exists()]
 
 
 def _require_not_overwritten(recipe: Recipe, source: str, sets: Sequence[str]) -> None:

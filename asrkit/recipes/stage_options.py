@@ -14,11 +14,14 @@ from asrkit.recipes.study import Study
 from asrkit.stored.made_from import Record, Source, read_record, write_record
 
 _OF_A_CORPUS = ("normalize", "train_parts", "datadir")
-_OF_OWN_DATA = ("data", "dev_data", "test_data", "split_by", *SPLITS.values(), *IMPORT_OPTIONS)
+_OF_OWN_DATA = (
+    *("data", "dev_data", "test_data", "corrections", "split_by"),
+    *(*SPLITS.values(), *IMPORT_OPTIONS),
+)
 _OF_VOICES = ("commands", "spoken_copies", "voices", "speak_config")
 _OF_LABELS = ("labeller", "label_share")
 _OF_UNPAIRED_DATA = ("unlabeled", "unpaired_speech", "unpaired_text")
-_IMPORTED = ("data", "dev_data", "test_data", "text", "unlabeled", "keep")
+_IMPORTED = ("data", "dev_data", "test_data", "corrections", "text", "unlabeled", "keep")
 _PATHS = (
     *(*_IMPORTED, *_OF_UNPAIRED_DATA, "datadir", "labeller", "lm_text", "nlsyms"),
     *("commands", "new_words", "speak_config", "pretrained"),

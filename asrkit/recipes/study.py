@@ -36,7 +36,17 @@ class Study:
     def methods(self) -> list[str]:
         """The runs that are judged against the control."""
         runs = self._teachers if self.seed["unlabeled"] else self._cycle_modes
-        return [*runs, "labelled"] if self.speech and self.seed["labeller"] else runs
+        labelled = ["labelled"] if self.speech and self.seed["labeller"] else []
+        return [*runs, *labelled, *self.students]
+
+    @property
+    def students(self) -> list[str]:
+        """The generations of self-training. Each learns the labels of the one before."""
+        count = self.seed.number("generations") if self.seed["unlabeled"] else 0
+        return [f"student{n}" for n in range(1, count + 1)]
+
+    def has_fixed_labels(self, run: str) -> bool:
+        return run in ("labelled", "oracle", *self.students)
 
     @property
     def runs(self) -> list[str]:
@@ -85,7 +95,7 @@ class Study:
 
     def objective_of(self, run: str) -> str:
         """The shared objective with a run's method on top, as --objective takes it."""
-        has_labels = run in ("labelled", "oracle")
+        has_labels = self.has_fixed_labels(run)
         own = ["fixed_labels"] if has_labels else _objective_in(self.config_of(run)) or []
         return ",".join(dict.fromkeys([*self.shared_objective, *own]))
 
@@ -103,7 +113,8 @@ class Study:
         if seed["unlabeled"] and seed["teacher_method"] == "cycle":
             raise UserError("the cycle has no teacher", cure="Give --other-methods cycle.")
         if not self.methods:
-            raise UserError("--teacher-method none leaves nothing to run", cure="Give --labeller.")
+            cure = "Give --generations or --labeller."
+            raise UserError("--teacher-method none leaves nothing to run", cure=cure)
         has_cycle = any(map(self.is_cycle, self.methods))
         if has_cycle and seed["input_kind"] == "sound":
             cure = "Leave out --pretrained and --on-the-fly."

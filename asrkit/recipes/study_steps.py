@@ -20,8 +20,7 @@ def prepare_data(study: Study) -> None:
     if study.speech:
         _dump(seed, study.speech, study.speech_set)
     if "labelled" in study.methods:
-        like = "--normalize-like", f"data/{seed['original_set']}"
-        seed.run("label", seed["labeller"], study.speech, "data/labelled", *like)
+        seed.run("label", seed["labeller"], study.speech, "data/labelled", *_like_transcripts(seed))
         _dump(seed, "data/labelled", "labelled")
     if seed["unpaired_text"]:
         cycle.prepare_text(seed)
@@ -29,10 +28,14 @@ def prepare_data(study: Study) -> None:
 
 
 def train_methods(study: Study) -> None:
-    seed = study.seed
+    seed, latest = study.seed, None
     for run in study.methods:
         if run == "labelled":
-            options = _other_speech(study, run)
+            options, latest = _other_speech(study, run), run
+        elif run in study.students:
+            labels = label(study, _averaged(study, latest) if latest else seed, run)
+            _dump(seed, f"data/{labels}", labels)
+            options, latest = _other_speech(study, labels), run
         elif study.is_cycle(run):
             if seed["unlabeled"]:  # otherwise the TTS has a stage of its own
                 cycle.train_tts(study)
@@ -42,6 +45,20 @@ def train_methods(study: Study) -> None:
             if study.labels_with_lm(run):
                 options += ["--pseudo-label-lm", seed.ask("decoded_lm")]
         _train(study, run, "--objective", study.objective_of(run), *options)
+
+
+def label(study: Study, model: Recipe, purpose: str) -> str:
+    """Label the untranscribed speech with one of the study's models, and return the set's name."""
+    name = f"labels_{Path(study.directory(purpose)).name}"
+    model.run("made_by", 5, _weights(model))
+    model.run("label_with_own_model", study.speech, f"data/{name}", *_like_transcripts(model))
+    return name
+
+
+def _like_transcripts(recipe: Recipe) -> list[str]:
+    """The flags that give labels the transcripts' conventions, and leave out what was corrected."""
+    corrected = ["--apart-from=data/corrections"] if recipe.get("corrections") else []
+    return [f"--normalize-like=data/{recipe['original_set']}", *corrected]
 
 
 def train_oracle(study: Study) -> None:
@@ -66,9 +83,7 @@ def compare(study: Study) -> None:
     further = _decode_further(seed)
     directories = [*_decode_dirs(seed), *further.values()]
     for run in study.runs:
-        model = _model(study, run)
-        if not _is_cleared(model):
-            _average(study, run)
+        model = _averaged(study, run)
         model.run("decode_sets")
         if seed["keep"]:
             model.run("decode_kept_speech")
@@ -97,14 +112,23 @@ def pack(study: Study) -> None:
         model.run("pack", 10)
     if not seed.is_on("study_keeps_snapshots"):
         _clear_snapshots(study)
+    if best := best_model(study):
+        print(f"Ship {best['expdir']}/model, which makes the fewest errors on the dev set.")
+        best.run("say_how_to_transcribe")
+    else:
+        dev = seed["train_dev"]
+        print(f"Add {dev} to recog_set to be told which model to ship: a test set must not choose.")
+
+
+def best_model(study: Study) -> Recipe | None:
+    """Choose among the seed and all runs but the oracle, if a dev set was decoded."""
+    seed, models = study.seed, [_model(study, run) for run in ("control", *study.methods)]
     dev, sets = seed["train_dev"], seed["recog_set"].split()
     if not (devs := [dev] if dev in sets else [name for name in sets if name.startswith("dev")]):
-        print(f"Add {dev} to recog_set to be told which model to ship: a test set must not choose.")
-        return
+        return None
     on_dev = [model.changed(recog_set=" ".join(devs)) for model in (seed, *models)]
-    best = min(on_dev, key=lambda model: sum(map(leading_errors, _decode_dirs(model))))
-    print(f"Ship {best['expdir']}/model, which makes the fewest errors on the dev set.")
-    best.run("say_how_to_transcribe")
+    seed.run("made_by", 10, *(path for model in on_dev for path in _decode_dirs(model)))
+    return min(on_dev, key=lambda model: sum(map(leading_errors, _decode_dirs(model))))
 
 
 STEPS: dict[str, Callable[[Study], None]] = {
@@ -164,13 +188,17 @@ def _model(study: Study, run: str) -> Recipe:
     return study.seed.changed(expdir=study.directory(run), recog_model=name)
 
 
-def _average(study: Study, run: str) -> None:
+def _averaged(study: Study, run: str) -> Recipe:
+    """Return `_model`, once its weights are there."""
+    if _is_cleared(model := _model(study, run)):
+        return model
     mean = _teachers_mean(study, run)
     stage = {"control": 7, "oracle": 9}.get(run, 8 if study.seed["unlabeled"] else 9)
     results = _results(mean)
     needed = results / "teacher.acc.best", *(_snapshots(mean) or [results / "snapshot.*"])
     mean.run("made_by", stage, *needed)
     mean.run("average_model")
+    return model
 
 
 def _decode_further(model: Recipe) -> dict[str, Path]:

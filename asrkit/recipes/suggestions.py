@@ -95,6 +95,13 @@ _WINDOW_FRAMES, _SPEECH_IN_A_WINDOW = 3000, 22  # Whisper's; the speech is a mea
 _ANCHOR_SECONDS, _MAX_PULL = 12, 0.01
 _KEEPING_PULL = 3  # times that, since replay alone covers only speech like its own
 
+# For a language that Whisper does not know, as chosen on Killkan's dev set
+_NEW_LANGUAGE: Config = {"true-length": True, "letter-ctc-weight": 0.3, "frequency-warp": 0.08}
+_JOINT_DECODING: Config = {"search": "beam", "beam-size": 3, "ctc-weight": 0.4}
+_SELF_TRAINING: Config = {"teacher_method": "none", "generations": 2, "label_share": 0.85}
+_SPEECH_IN_A_TRUE_WINDOW, _UNLABELED_BATCH_SECONDS = 16, 48
+_MAX_STUDY_UPDATES = 1000
+
 _NOISE: list[Config] = [
     {"type": "no_speech", "probability": 0.005},
     {"type": "pad", "probability": 0.15, "max_seconds": 0.8},
@@ -111,6 +118,10 @@ _OPEN_AUGMENTATION: list[Config] = [
     {"type": "freq_mask", "F": 8, "n_mask": 2},
     {"type": "time_mask", "T": 15, "n_mask": 4, "max_share": 0.05},
 ]
+# A stream's level and mean cannot be known beforehand, so the model learns to do without them.
+_NEEDS_WHOLE_UTTERANCE = ("peak_level", "utterance_cmvn", "shorten_pauses")
+_FOR_ANY_LEVEL: list[Config] = [{"type": "gain", "max_change": 0.4}, {"type": "floor"}]
+_STREAMING: Config = {"chunk-sizes": "16"}
 
 
 @dataclass(frozen=True)
@@ -127,6 +138,9 @@ class Suggestions:
     language: str | None = None
     is_model_labelled: bool = False
     keeps_speech: bool = False  # other speech, which it must go on recognising
+    is_new_language: bool = False  # to a model with a decoder
+    unlabeled_seconds: float = 0  # of a study
+    streams: bool = False
     plan: Plan | None = None  # that fits the fine-tuning to the machine
 
     @property
@@ -145,7 +159,7 @@ class Suggestions:
     def is_small_and_open(self) -> bool:
         """A little speech, from scratch, in words that are spelt out and spaced."""
         is_other = self.pretrained or self.units == "word"
-        is_little = self.hours < _SMALL_OPEN_HOURS
+        is_little = self.hours < _SMALL_OPEN_HOURS or self.streams
         return is_little and not (is_other or is_unspaced("".join(self.transcripts)))
 
     @cached_property
@@ -171,7 +185,10 @@ class Suggestions:
         letters = len({letter for text in self.transcripts for letter in text})
         has_trigram = self.is_small_and_open or self._has_trigram_over_subwords
         has_lm = not (self.is_small_and_open or self.keeps_subwords or self.has_decoder)
+        if self.streams:  # it is scored as sherpa-onnx runs it
+            has_trigram = has_lm = False
         return {
+            **(_SELF_TRAINING if self.is_new_language else {}),
             "units": self.units,
             "nbpe": letters + (500 if self.is_large else 100),
             "n_average": 0 if self.pretrained else 5,
@@ -212,6 +229,8 @@ class Suggestions:
         return self.plan.seconds(0, padded or _PADDING * sum(utterances))
 
     def _decoding(self, train: Config) -> Config:
+        if self.streams:
+            return {"search": "greedy", "ctc-weight": 1.0, "chunk-size": 16}
         if self.is_small_and_open:
             return _OPEN_DECODING
         if self._has_trigram_over_subwords:
@@ -232,7 +251,7 @@ class Suggestions:
         return {"num-mel-bins": 40 if self.is_small or self.is_small_and_open else 80}
 
     def _training(self) -> Config:
-        size = _SMALL if self.is_small else _LARGE if self.is_large else _MEDIUM
+        size = _SMALL if self.is_small or self.streams else _LARGE if self.is_large else _MEDIUM
         frames = min(max(int(round(self.seconds * _FRAMES_PER_SECOND / 45, -2)), 1500), 20_000)
         updates = 2000
         if self.is_small_and_open:
@@ -244,6 +263,7 @@ class Suggestions:
             "cnn-module-norm": "layer",
             "dropout-rate": 0.1,
             **size,
+            **(_STREAMING if self.streams else {}),
             "opt": "muon",
             "weight-decay": 0.1,
             **_SCHEDULE,
@@ -291,13 +311,16 @@ class Suggestions:
         """Fit the schedule to the run: the less speech, the more epochs and anchor-decay."""
         rate = self._fine_tuning_rate
         windows, batches = (1, 1) if self.hours < 2 else (2, 1) if self.hours < 10 else (2, 2)
-        updates = math.ceil(self.seconds / _SPEECH_IN_A_WINDOW / windows / batches)  # an epoch
+        speech = _SPEECH_IN_A_TRUE_WINDOW if self.is_new_language else _SPEECH_IN_A_WINDOW
+        updates = math.ceil(self.seconds / speech / windows / batches)  # an epoch
         epochs = self.chosen_epochs or min(max(round(5 * self.hours**-0.4), 2), 12)
         pull = min(_ANCHOR_SECONDS / self.seconds, _MAX_PULL)
+        pull *= 0.3 if self.is_new_language else 1
         pull *= _KEEPING_PULL if self.keeps_speech else 1
         train = {
             **({"language": self.language} if self.language else {}),
             "pretrained-mask-share": 0.15,
+            **(_NEW_LANGUAGE if self.is_new_language else {}),
             **(_NOISY_STUDENT if self.is_model_labelled else {}),
             "freeze-mods": "decoder.embed_tokens",
             "opt": "adamw",
@@ -314,13 +337,19 @@ class Suggestions:
         continuation = {
             **_NOISY_STUDENT,
             "patience": 0,  # so that a method and its control make as many updates
-            "epochs": self.chosen_epochs or min(max(200 // updates, 2), 10),
+            "epochs": self.chosen_epochs or self._study_epochs(updates),
             "ema-half-life": 10 if self.is_small else 200,
         }
         continuation["warmup-updates"] = min(math.ceil(continuation["epochs"] * updates / 10), 200)
         together = self.plan.decoded_windows if self.plan else MAX_WINDOWS
-        decode = {"search": "greedy", "batchsize": together}
+        search = _JOINT_DECODING if self.is_new_language else {"search": "greedy"}
+        decode = search | {"batchsize": together}
         return {"fine_tune": train, "continue": continuation, "decode": decode}
+
+    def _study_epochs(self, updates: int) -> int:
+        """Enough epochs of so many updates for one pass over the untranscribed speech."""
+        needed = min(self.unlabeled_seconds / _UNLABELED_BATCH_SECONDS, _MAX_STUDY_UPDATES)
+        return max(round(needed / updates), min(max(200 // updates, 2), 10))
 
     def _continuation(self, train: Config) -> Config:
         """Choose what changes for the runs of a study."""
@@ -336,6 +365,13 @@ class Suggestions:
         return self.chosen_epochs or min(max(updates // batches, at_least), at_most)
 
     def _augmentation(self) -> list[Config]:
+        if not self.streams:
+            return self._offline_augmentation()
+        steps = [s for s in self._offline_augmentation() if s["type"] not in _NEEDS_WHOLE_UTTERANCE]
+        acoustic = sum(step in _NOISE for step in steps)
+        return [*steps[:acoustic], *_FOR_ANY_LEVEL, *steps[acoustic:]]
+
+    def _offline_augmentation(self) -> list[Config]:
         if self.is_small_and_open:
             return _OPEN_AUGMENTATION
         stretches: list[Config] = [

@@ -1,4 +1,4 @@
-"""One self-contained HTML page about some runs. It has no script, and fetches nothing."""
+"""Self-contained HTML pages, about runs or a corpus. They have no script, and fetch nothing."""
 
 import base64
 import io
@@ -17,6 +17,7 @@ from asrkit.report.clips import clips_of, find_data_dir
 from asrkit.report.runs import DecodedSet, Run
 from asrkit.report.scores import SPACES_LEFT_OUT
 from asrkit.report.settings import differences
+from asrkit.scoring.score import Aligned
 
 _COLOURS = ("#2563eb", "#ea580c", "#059669", "#9333ea", "#dc2626", "#0891b2", "#a16207", "#db2777")
 _CURVES = {
@@ -54,14 +55,7 @@ def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path], allow_com
                 clips[id(decoded)] = clips_of(directory, decoded.worst(worst), allow_commands)
     own_sets = [each for row in rows for each in row.sets.values() if not each.kept]
     kept_rows = [(row, each.kept) for row in rows for each in row.sets.values() if each.kept]
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template("page.html").render(
+    return _template("page.html").render(
         colours=colours,
         rows=rows,
         set_names=list(dict.fromkeys(each.name for each in own_sets)),
@@ -76,6 +70,23 @@ def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path], allow_com
         clips_of=lambda decoded: clips.get(id(decoded), {}),
         limits={"utterances": worst, "confusions": _CONFUSIONS, "speakers": _SPEAKERS},
     )
+
+
+def render_review(data_dir: Path, aligned: Mapping[str, Aligned], total: int) -> str:
+    """Return a page of these utterances, in this order, of the `total` that were recognised."""
+    clips = clips_of(data_dir, aligned, allow_commands=True)  # which recognising them has run
+    page = _template("review.html")
+    return page.render(name=str(data_dir), aligned=aligned, total=total, clips=clips)
+
+
+def _template(name: str) -> jinja2.Template:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    ).get_template(name)
 
 
 def _names(runs: Sequence[Run]) -> list[str]:

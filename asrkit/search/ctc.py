@@ -16,7 +16,7 @@ from asrkit.search.scorers import Scorer, Survivors
 
 CtcLogProbs = Callable[[Tensor], Tensor]  # of the encoder's frames
 
-_LOG_FLOOR = -1e4  # keeps running sums finite; its exponential is exactly zero
+LOG_FLOOR = -1e4  # keeps running sums finite; its exponential is exactly zero
 
 
 def best_paths(log_probs: Tensor, lengths: Tensor, blank: int) -> list[list[int]]:
@@ -108,7 +108,7 @@ class CtcPrefixScorer(Scorer[_State]):
 
     def score(self, state: _State, last_tokens: Tensor) -> tuple[Tensor, _State]:
         spelt = torch.logaddexp(state.in_token, state.in_blank)
-        peak = spelt.amax(dim=-1, keepdim=True).clamp(min=_LOG_FLOOR * spelt.size(2))
+        peak = spelt.amax(dim=-1, keepdim=True).clamp(min=LOG_FLOOR * spelt.size(2))
         extended = ((spelt[..., :-1] - peak).exp() @ state.probs).log() + peak
         # The last token can be said again only after a blank.
         again = state.in_blank[..., :-1] + _of_tokens(state.probs, state.last).log()
@@ -125,15 +125,15 @@ class CtcPrefixScorer(Scorer[_State]):
         ready = torch.logaddexp(
             pick(state.in_blank), pick(state.in_token).masked_fill(repeated, -math.inf)
         )
-        in_token = _forward(ready, _log(_of_tokens(probs, survivors.tokens)))
-        in_blank = _forward(in_token, _log(probs[:, None, :, self.blank]))
+        in_token = forward_sums(ready, _log(_of_tokens(probs, survivors.tokens)))
+        in_blank = forward_sums(in_token, _log(probs[:, None, :, self.blank]))
         prefix = pick(state.extended).gather(2, survivors.tokens[..., None])
         lengths = survivors.of_utterances(state.lengths)
         return _State(probs, lengths, in_token, in_blank, survivors.tokens, prefix[..., 0], prefix)
 
 
 def _log(probs: Tensor) -> Tensor:
-    return probs.log().clamp(min=_LOG_FLOOR)
+    return probs.log().clamp(min=LOG_FLOOR)
 
 
 def _of_tokens(probs: Tensor, tokens: Tensor) -> Tensor:
@@ -141,7 +141,7 @@ def _of_tokens(probs: Tensor, tokens: Tensor) -> Tensor:
     return probs.mT[torch.arange(len(probs), device=probs.device)[:, None], tokens]
 
 
-def _forward(entering: Tensor, emitting: Tensor) -> Tensor:
+def forward_sums(entering: Tensor, emitting: Tensor) -> Tensor:
     """Solve r[t + 1] = (r[t] + entering[t]) · emitting[t] from r[0] = 0, all in logarithms."""
     emitted = emitting.cumsum(dim=-1)
     arrived = (entering[..., :-1] - (emitted - emitting)).logcumsumexp(dim=-1)

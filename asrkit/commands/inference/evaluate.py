@@ -8,6 +8,7 @@ on where the first stopped.
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from asrkit.audio.chosen_tracks import with_tracks
 from asrkit.audio.waveforms import ChannelOptions
@@ -43,7 +44,22 @@ def step(settings: Settings, ledger: Ledger) -> Step:
 
 def run(settings: Settings) -> None:
     source, decode_dir = vars(settings.get(Arguments)).values()
-    require_another_directory(decode_dir, source)
+    if found := transcribed_and_recognized("evaluate", source, decode_dir, settings):
+        write_word_scores(*found, decode_dir)
+
+
+class BothSides(NamedTuple):
+    references: dict[str, str]
+    hypotheses: dict[str, str]  # in the references' conventions
+    speakers: dict[str, str]
+    normalize: Normalization  # which both have had
+
+
+def transcribed_and_recognized(
+    command: str, source: Path, out_dir: Path, settings: Settings
+) -> BothSides | None:
+    """Recognise a data directory that has transcripts. Within a job, return None."""
+    require_another_directory(out_dir, source)
     data = DataDir.read(source)
     if (transcripts := data.transcripts) is None:
         cure = "`asrkit transcribe` and `asrkit label` need none."
@@ -51,11 +67,12 @@ def run(settings: Settings) -> None:
     options = settings.get(NormalizationOptions)
     normalize = Normalization(data.normalization) + options.build()
     data = with_tracks(data, settings.get(ChannelOptions).track(options.language))
-    if results := directory_recognition.recognize_directory("evaluate", data, decode_dir, settings):
-        said = {name: each.transcript.text for name, each in results.items()}
-        references, hypotheses = (
-            {name: normalize(text) for name, text in side.items()} for side in (transcripts, said)
-        )
-        locale = options.language or normalize.locale
-        hypotheses = in_conventions_of(references, hypotheses, locale, decode_dir.name)
-        write_word_scores(references, hypotheses, data.speakers, normalize, decode_dir)
+    if not (results := directory_recognition.recognize_directory(command, data, out_dir, settings)):
+        return None
+    said = {name: each.transcript.text for name, each in results.items()}
+    references, hypotheses = (
+        {name: normalize(text) for name, text in side.items()} for side in (transcripts, said)
+    )
+    locale = options.language or normalize.locale
+    hypotheses = in_conventions_of(references, hypotheses, locale, out_dir.name)
+    return BothSides(references, hypotheses, data.speakers, normalize)

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from asrkit.audio.chosen_tracks import with_tracks
 from asrkit.audio.waveforms import ChannelOptions
+from asrkit.commands.data.leaks import HeldOutOptions, without_held_out
 from asrkit.commands.inference import directory_recognition
 from asrkit.commands.inference.records import sources_of_model
 from asrkit.commands.outputs import Outputs, data_directory
@@ -33,7 +34,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class LabelOptions:
+class LabelOptions(HeldOutOptions):
     """Which labels are kept"""
 
     keep: float = option(
@@ -70,7 +71,9 @@ def run(settings: Settings) -> None:
     track = settings.get(ChannelOptions).track(settings.get(NormalizationOptions).language)
     data = with_tracks(data, track)
     if results := directory_recognition.recognize_directory("label", data, out_dir, settings):
-        labelled(data, results, settings.get(LabelOptions), normalize).write(out_dir)
+        options = settings.get(LabelOptions)
+        labels = labelled(data, results, options, normalize)
+        without_held_out(labels, options, source).write(out_dir)
 
 
 class Label(NamedTuple):

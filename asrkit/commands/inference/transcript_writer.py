@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from os.path import realpath
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from asrkit.audio.waveforms import ChannelOptions
 from asrkit.commands.inference.speaker_turns import SpeakerOptions, find_turns
@@ -15,24 +15,26 @@ from asrkit.commands.inference.speech_inputs import SpeechInput
 from asrkit.config import Settings, option
 from asrkit.errors import UserError, some
 from asrkit.files import DiskFull, current_guard, is_stream, write_text
+from asrkit.formats.editor_files import EDITOR_FORMATS, Annotation, extension_of, sentences_of
 from asrkit.formats.speakers import assign_speakers
 from asrkit.formats.subtitles.limits import SubtitleOptions
-from asrkit.formats.transcript_files import FORMATS, formatted
+from asrkit.formats.transcript_files import formatted
 from asrkit.formats.transcripts import Transcript, Turn
 from asrkit.provenance.authorship import Authorship
 from asrkit.provenance.guard import WouldLose
 
 logger = logging.getLogger(__name__)
+Format = Literal["txt", "json", "ctm", "srt", "vtt", "eaf", "textgrid", "audacity", "csv"]
 
 
 @dataclass(frozen=True)
 class OutputOptions:
     """Output"""
 
-    format: tuple[Literal["txt", "json", "ctm", "srt", "vtt"], ...] = option(
+    format: tuple[Format, ...] = option(
         ("txt",),
         "The output's format, or with --output-dir several, as in srt,json. json has each word's "
-        "timestamps and confidence.",
+        "timestamps and confidence. eaf, textgrid, audacity and csv have sentences to correct.",
         repeatable=True,
     )
     output_dir: Path | None = option(
@@ -69,8 +71,9 @@ class TranscriptWriter:
 
         A source is the input's own file, or the manifest or data directory that lists it.
         """
-        if {"srt", "vtt"} & {*self.formats} and len(sources) > 1 and not self.directory:
-            raise UserError("each recording needs its own subtitles", cure="Give --output-dir.")
+        if {*self.formats} - {"txt", "json", "ctm"} and len(sources) > 1 and not self.directory:
+            what = "file" if self.formats[0] in EDITOR_FORMATS else "subtitles"
+            raise UserError(f"each recording needs its own {what}", cure="Give --output-dir.")
         if not (self.directory or "ctm" in self.formats):
             return
         by_name: dict[str, list[Path]] = defaultdict(list)
@@ -116,10 +119,10 @@ class TranscriptWriter:
                 return [error]
         for format, file in self._files(speech).items():
             try:
-                text = formatted(format, speech, transcript, self._subtitles)
+                text = self._formatted(format, speech, transcript, file)
                 text = text.encode(errors="backslashreplace").decode()  # a name need not be UTF-8
                 if file:
-                    self._update(file, text)
+                    self._update(speech, file, text)
                 else:
                     print(text, end="", flush=True)
             except DiskFull:
@@ -128,25 +131,38 @@ class TranscriptWriter:
                 problems.append(error)
         return problems
 
+    def _formatted(
+        self, format: str, speech: SpeechInput, transcript: Transcript, file: Path | None
+    ) -> str:
+        if format not in EDITOR_FORMATS:
+            return formatted(format, speech, transcript, self._subtitles)
+        audio, start = speech.recording or Path(speech.stem), speech.segment.start
+        seconds, folder = start + (transcript.seconds or 0), file.parent if file else Path()
+        return EDITOR_FORMATS[format](
+            Annotation(sentences_of(transcript, start), audio, seconds, folder)
+        )
+
+    def _file(self, speech: SpeechInput, format: str) -> Path | None:
+        return self.directory and self.directory / f"{speech.place}.{extension_of(format)}"
+
     def _files(self, speech: SpeechInput) -> dict[str, Path | None]:
         """Return the file of each format that may be written. None is the standard output."""
-        files = {f: self.directory and self.directory / f"{speech.place}.{f}" for f in self.formats}
+        files = {format: self._file(speech, format) for format in self.formats}
         return {format: file for format, file in files.items() if file not in self._refused}
 
-    def _update(self, file: Path, text: str) -> None:
+    def _update(self, speech: SpeechInput, file: Path, text: str) -> None:
         """Write a file, unless it holds this text already."""
         with suppress(OSError):
             if not is_stream(file) and file.read_bytes() == text.encode():
                 current_guard().keep(file)
                 return
         write_text(file, text)
-        others = (file.with_suffix(f".{format}") for format in FORMATS)
-        if corrected := [each for each in others if each != file and self._is_corrected(each)]:
+        written = self._files(speech).values()
+        others = (self._file(speech, format) for format in get_args(Format))
+        if corrected := [f for f in others if f and f not in written and self._is_corrected(f)]:
             said = "%s has the words as they were recognised, without the corrections in %s"
             logger.warning(said, file, some(corrected))
 
     def _is_corrected(self, file: Path) -> bool:
-        if file not in self._refused and file.suffix[1:] in self.formats:
-            return False  # this run writes it
         author = self._authorship.of(Path(realpath(file))) if file.is_file() else None
         return author is not None and not author.is_untouched

@@ -35,15 +35,16 @@ def _start() -> str:
 
 def _study(step: str) -> None:
     from asrkit.commands.recipes.study_methods import require_only_a_method
-    from asrkit.recipes.study_steps import STEPS
+    from asrkit.recipes import distillation, study_steps
 
-    if step not in STEPS:
-        raise UserError(f"a study's steps are {', '.join(STEPS)}, not '{step}'")
+    steps = study_steps.STEPS | {"distil": distillation.distil}
+    if step not in steps:
+        raise UserError(f"a study's steps are {', '.join(steps)}, not '{step}'")
     study = Study(_calling_recipe())
     for run in study.methods if step == "methods" else ():
-        if run != "labelled" and (config := study.config_of(run)):
+        if not study.has_fixed_labels(run) and (config := study.config_of(run)):
             require_only_a_method(Path(config), study.shared_objective)
-    STEPS[step](study)
+    steps[step](study)
 
 
 def _record(output: str, *inputs: str) -> None:

@@ -5,7 +5,7 @@ variables.conf gets the choices that belong to run.sh.
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -48,6 +48,14 @@ class Decided:
     epochs: int | None = option(None, "The number of epochs, if it is already decided.", at_least=1)
     language: str | None = option(None, "The speech's language, for Whisper.")
     keep: bool = option(False, "Other speech is to be kept, so hold Whisper nearer the original.")
+    streaming: bool = option(False, "Suggest a small model for live speech, from scratch.")
+
+    def __post_init__(self) -> None:
+        if self.streaming and (self.pretrained or self.pretrained_model):
+            cause = "a pretrained model cannot stream"
+            raise UserError(
+                cause, cure="A recipe's --distil true teaches its labels to one that can."
+            )
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,9 @@ class Fitting:
     )
     gpu: bool = option(False, "Training will be on a GPU.")
     here: bool = option(True, "Training will be on this machine, and not on a cluster.")
-    teacher: bool = option(False, "Leave room for a teacher.")
+    unlabeled_dir: Path | None = option(
+        None, "A study's untranscribed speech. Its runs get room for a teacher, and pass over it."
+    )
     dev_dir: Path | None = option(None, "The dev set. With it, the run's time is estimated.")
     scored_dirs: tuple[Path, ...] = option((), "The sets that are decoded, for that estimate.")
 
@@ -94,13 +104,20 @@ def run(settings: Settings) -> None:
         is_telephone_speech(list(data.tables.get("wav.scp", {}).values())),
         language=decided.language,
         keeps_speech=decided.keep,
+        streams=decided.streaming,
+        unlabeled_seconds=sum(_lengths(fitting.unlabeled_dir)) if fitting.unlabeled_dir else 0,
         is_model_labelled=(data_dir / CONFIDENCES).exists(),
     )
     if name := decided.pretrained_model:
-        from asrkit.commands.recipes.sizing import for_model, machine_for  # which imports torch
+        from asrkit.commands.recipes.familiarity import is_new_language  # these import torch
+        from asrkit.commands.recipes.sizing import for_model, machine_for
+        from asrkit.families.registry import hub_family
 
         machine = machine_for(fitting.memory, fitting.gpu, fitting.here)
-        suggested = for_model(suggested, name, machine, max(seconds), fitting.teacher)
+        if hub_family(name).has_decoder and "wav.scp" in data.tables:
+            is_new = is_new_language(name, decided.language, data, out_dir / "original.txt")
+            suggested = replace(suggested, is_new_language=is_new)
+        suggested = for_model(suggested, name, machine, max(seconds), bool(fitting.unlabeled_dir))
     texts = {
         f"{name}.yaml": _HEADING + yaml.safe_dump(config, sort_keys=False)
         for name, config in suggested.configs().items()
@@ -111,9 +128,12 @@ def run(settings: Settings) -> None:
     has_own_units = suggested.has_decoder or suggested.keeps_subwords
     units = "the model's own" if has_own_units else suggested.units
     logger.info("%.1f minutes to train on, in %s units", suggested.seconds / 60, units)
+    if suggested.is_new_language:
+        logger.info("The model does not know this language, so it gets a CTC branch over letters")
     if suggested.plan and fitting.dev_dir:
         _say_what_it_takes(suggested, fitting.dev_dir, fitting.scored_dirs)
-    if not suggested.pretrained and suggested.units != "word" and suggested.hours < _LITTLE_HOURS:
+    is_small_on_purpose = suggested.pretrained or suggested.streams
+    if not is_small_on_purpose and suggested.units != "word" and suggested.hours < _LITTLE_HOURS:
         logger.warning(
             "that is little for an open vocabulary. Fine-tuning will do far better: "
             "give --pretrained, such as --pretrained openai/whisper-base"

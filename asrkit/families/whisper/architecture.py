@@ -58,6 +58,20 @@ class WhisperOptions(PretrainedOptions):
         "30 s. Short clips are then several times faster, but it needs hours of speech to adapt. "
         "If not given, a model that was already fine-tuned keeps its own.",
     )
+    letter_ctc_weight: float = option(
+        0.0,
+        "The loss's share for a new CTC branch over letters beside Whisper's decoder, which a beam "
+        "search then joins in by ctc-weight. It helps most with a language that Whisper lacks.",
+        at_least=0,
+        at_most=0.9,
+    )
+    frequency_warp: float = option(
+        0.0,
+        "In training, stretch each input's spectrum by up to this share, as another speaker's "
+        "would be, and mask two bands of up to twice that width.",
+        at_least=0,
+        at_most=0.25,
+    )
     language: str | None = option(
         None,
         "The language of the speech that Whisper is fine-tuned on, by any code or name, such as "

@@ -10,7 +10,7 @@ from asrkit.families.whisper.layers import EncoderLayer
 from asrkit.families.whisper.log_mel import HOP, SAMPLE_RATE, log_mel
 from asrkit.families.whisper.thinning import Thinning
 from asrkit.models.encoders.interface import Encoder, InputSpec
-from asrkit.models.masking import masked_spans
+from asrkit.models.masking import masked_spans, with_frequencies_varied
 from asrkit.models.padding import Encoded, Padding
 
 _SILENT_FRAMES = 5  # of the output: past the reach of the window and the convolutions, and two more
@@ -27,7 +27,7 @@ class WhisperEncoder(Encoder):
         super().__init__(input_size=1, width=sizes.d_model)
         self.longest_input = 2 * HOP * sizes.max_source_positions
         self.pads_to_longest = not options.true_length
-        self.mask_share = options.pretrained_mask_share
+        self.mask_share, self.warp = options.pretrained_mask_share, options.frequency_warp
         self.conv1 = nn.Conv1d(sizes.num_mel_bins, self.width, 3, padding=1)
         self.conv2 = nn.Conv1d(self.width, self.width, 3, stride=2, padding=1)
         sinusoids = torch.empty(sizes.max_source_positions, self.width)
@@ -79,6 +79,8 @@ class WhisperEncoder(Encoder):
             x = torch.cat([log_mel(row[:, :length], length, bins, pad_to) for row, length in rows])
         else:
             x = log_mel(samples, lengths, bins, pad_to)
+        if self.training and self.warp:
+            x = with_frequencies_varied(x, self.warp)
         if self.training and self.mask_share:
             x = x.masked_fill(masked_spans(x.mT, self.mask_share)[:, None], 0)
         if self.training:

@@ -47,10 +47,11 @@ class WhisperFamily(HubFamily):
         return model
 
     def inherited(self, settings: Settings, snapshot: Path | None) -> Settings:
-        """Keep true-length, since weights that are used to one kind of input fail on the other."""
+        """Keep any CTC branch, and true-length: weights for one kind of input fail on the other."""
         weights = snapshot or settings.get(TransferOptions).init
         if weights and (earlier := _settings_beside(weights)):
             kept = {"true_length": earlier.get("true_length", False)}
+            kept["letter_ctc_weight"] = earlier.get("letter_ctc_weight", 0)
             if snapshot:  # releases that did not join utterances have no such setting
                 kept["join_utterances"] = earlier.get("join_utterances", False)
             return Settings.from_stored(kept, weights.with_name(FILE_NAME))

@@ -43,6 +43,7 @@ def write(model: WhisperModel, path: Path, int8: bool) -> None:
     sizes, tokens = model.decoder.architecture, model.tokenizer.ranks
     filters = mel_filters(sizes.num_mel_bins)
     weights = model.state_dict() | {"decoder.embed_tokens.weight": _embeddings(model)}
+    weights = {name: value for name, value in weights.items() if not name.startswith("spelling.")}
     del weights["decoder.language"]
     with atomic_write(path) as file:
         for numbers in (

@@ -1,5 +1,7 @@
 """The layers of Whisper's two stacks. Their weights have the names that transformers gives them."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -117,8 +119,10 @@ def _attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Mask) -> Tensor
     if queries.size(2) >= _MIN_UNFUSED_QUERIES:
         if cpu_attention.suits(queries) and (mask is None or mask.is_floating_point()):
             return cpu_attention.attend_without_softmax(queries, keys, values, mask)
-        if mask is None:
-            return ((queries * queries.size(3) ** -0.5) @ keys.mT).softmax(dim=-1) @ values
+        if mask is None or mask.dtype == torch.bool:
+            scores = (queries * queries.size(3) ** -0.5) @ keys.mT
+            scores = scores if mask is None else scores.masked_fill_(~mask, -math.inf)
+            return scores.softmax(dim=-1) @ values
     elif keys.size(2) <= _MAX_WIDENED_KEYS and not torch.is_grad_enabled():
         return attend(queries.float(), keys.float(), values.float(), mask).bfloat16()
     return attend(queries, keys, values, mask)

@@ -2,18 +2,19 @@
 
 import logging
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import NoReturn
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from asrkit.data.batch import TextBatch, WindowBatch, pad
+from asrkit.data.batch import SpeechBatch, TextBatch, WindowBatch, pad
 from asrkit.data.window_plan import WindowLimits
 from asrkit.errors import UserError
 from asrkit.families.heads.attention import AttentionHead
+from asrkit.families.heads.interface import LossSetup, Measured, Outputs
 from asrkit.families.interface import AsrModel
 from asrkit.families.whisper.architecture import Architecture, WhisperOptions
 from asrkit.families.whisper.decoder import UNKNOWN_LANGUAGE, WhisperDecoder
@@ -21,6 +22,7 @@ from asrkit.families.whisper.encoder import WhisperEncoder
 from asrkit.families.whisper.languages import OwnLanguage, windows_of
 from asrkit.families.whisper.prompting import PromptedSearch, Steering
 from asrkit.families.whisper.search import WhisperSearch
+from asrkit.families.whisper.spelling import Spelling
 from asrkit.families.whisper.targets import script_of, teacher_forced
 from asrkit.families.whisper.tokens import WhisperVocabulary
 from asrkit.models.lora import merge_lora
@@ -36,10 +38,32 @@ _MAX_PROMPT_TOKENS = 4  # with the start token
 _WINDOWS_FOR_LANGUAGE = 8  # four minutes of speech
 
 
+@dataclass(eq=False)
 class WhisperHead(AttentionHead):
-    """An attention head with a search of its own, which begins with a prompt."""
+    """An attention head with a search of its own, which begins with a prompt.
+
+    Any `spelling` has the rest of the loss, which is counted for each of the decoder's tokens.
+    """
 
     decoder: WhisperDecoder
+    spelling: Spelling | None = None
+
+    @property
+    def networks(self) -> dict[str, nn.Module]:
+        return super().networks | ({"spelling": self.spelling} if self.spelling else {})
+
+    def terms(self, setup: LossSetup) -> dict[str, float]:
+        return super().terms(setup) | ({"loss_ctc": 1 - self.weight} if self.spelling else {})
+
+    def counts(self, batch: TextBatch, setup: LossSetup) -> dict[str, float]:
+        counts = super().counts(batch, setup)
+        return counts | ({"loss_ctc": counts["loss_att"]} if self.spelling else {})
+
+    def sums(self, batch: SpeechBatch, outputs: Outputs, setup: LossSetup) -> Measured:
+        measured = super().sums(batch, outputs, setup)
+        if self.spelling:
+            measured.sums["loss_ctc"] = self.spelling.loss(batch, outputs.encoded)
+        return measured
 
     def target_count(self, batch: TextBatch) -> int:
         if isinstance(batch, WindowBatch):
@@ -62,11 +86,12 @@ class WhisperHead(AttentionHead):
         if any(lms._replace(hot_words=None)):
             raise UserError("Whisper takes no language model", cure="Leave it out.")
         if options.search == "greedy":
-            options = replace(options, beam_size=1)
+            options = replace(options, beam_size=1, ctc_weight=0)
         language = self.decoder.language_token(options.language)
         steering = Steering.of(options, self.decoder, self.subwords)
+        spelling = self.spelling if options.ctc_weight and options.task == "transcribe" else None
         search = WhisperSearch(
-            self.decoder, options, language, timed, lms.of_words(options), steering
+            self.decoder, options, language, timed, lms.of_words(options), steering, spelling
         )
         if not steering.previous:
             return search
@@ -90,7 +115,10 @@ class WhisperModel(AsrModel):
             raise UserError("Whisper's suppress_tokens are not all in its vocabulary")
         encoder = WhisperEncoder(architecture, options)
         decoder = WhisperDecoder(architecture, vocabulary, encoder.pads_to_longest)
-        super().__init__(encoder, vocabulary, [head := WhisperHead(vocabulary, 1.0, decoder)])
+        share = options.letter_ctc_weight
+        spelling = Spelling(encoder.width, vocabulary) if share else None
+        head = WhisperHead(vocabulary, 1 - share, decoder, spelling)
+        super().__init__(encoder, vocabulary, [head])
         self.tokenizer = head.subwords
         self.max_tokens = architecture.max_target_positions - _MAX_PROMPT_TOKENS
         self.window_limits = WindowLimits(

@@ -10,6 +10,7 @@ from torch import Tensor
 from asrkit.families.whisper.decoder import UNKNOWN_LANGUAGE, Context, WhisperDecoder
 from asrkit.families.whisper.language_windows import language_guesses
 from asrkit.families.whisper.prompting import Steering
+from asrkit.families.whisper.spelling import SpelledScorer, Spelling
 from asrkit.families.whisper.timing import Trace
 from asrkit.models.padding import Encoded
 from asrkit.models.transformer import cached_length
@@ -22,6 +23,7 @@ from asrkit.search.scorers import Scorer, Survivors
 _NO_SPEECH, _DOUBTFUL = 0.6, math.exp(-1)
 # A loop is a phrase that comes so many times in a row, and fills so many tokens.
 _LOOP_REPEATS, _LOOP_TOKENS = 4, 32
+_PROPOSALS = 6  # the fewest tokens among which CTC chooses
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class WhisperSearch:
     timed: bool
     biases: Sequence[tuple[float, Scorer[Any]]] = ()
     steering: Steering = Steering()
+    spelling: Spelling | None = None  # to join in by ctc-weight
 
     def __call__(self, encoded: Encoded) -> list[list[Hypothesis]]:
         decoder, vocabulary = self.decoder, self.decoder.vocabulary
@@ -40,8 +43,12 @@ class WhisperSearch:
         prompted = decoder(self.steering.around(decoder.prompt(languages)), context)
         at_start = prompted.states[:, len(self.steering.previous)]
         no_speech = decoder.logits(at_start).softmax(dim=-1)[:, vocabulary.no_speech]
-        trace = Trace(decoder) if self.timed else None
-        scorer = _Scorer(decoder, prompted.context, trace)
+        trace = Trace(decoder) if self.timed and not self.spelling else None
+        scorer: Scorer[Any] = _Scorer(decoder, prompted.context, trace)
+        if self.spelling:
+            proposals = max(int(self.options.pre_beam_ratio * self.options.beam_size), _PROPOSALS)
+            proposals = min(proposals, vocabulary.end)
+            scorer = SpelledScorer(scorer, self.spelling, self.options.ctc_weight, proposals)
         found = BeamSearch([(1.0, scorer), *self.biases], vocabulary, self.options)(encoded)
         for row, nbest in enumerate(found):
             own_name = None if self.language else decoder.language_name
@@ -53,7 +60,9 @@ class WhisperSearch:
             if trace and nbest and nbest[0].tokens:
                 spans = trace.spans(context, row, nbest[0].tokens, frames)
                 nbest[0] = nbest[0]._replace(tokens=nbest[0].tokens[: len(spans)], spans=spans)
-            if trace and nbest and detected is not None:
+            if self.timed and self.spelling and nbest:
+                nbest[0] = nbest[0]._replace(spans=self.spelling.spans(frames, nbest[0].tokens))
+            if self.timed and nbest and detected is not None:
                 guesses = language_guesses(decoder, frames, detected[row])
                 nbest[0] = nbest[0]._replace(guesses=guesses)
             is_doubtful = nbest and nbest[0].confidence(self.options.penalty) < _DOUBTFUL

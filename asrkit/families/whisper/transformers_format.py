@@ -21,6 +21,7 @@ from asrkit.text.byte_pairs import spelling_of, token_bytes
 from asrkit.weights import files as weight_files
 
 _FIXED = {"activation_function": "gelu", "scale_embedding": False, "tie_word_embeddings": True}
+_SPELLING = "spelling."
 _MIN_MULTILINGUAL_TOKENS = 51_865
 _MAX_FIRST_TIMESTAMP = 50  # in frames: 1 s, as in every other runtime
 
@@ -66,6 +67,8 @@ class Checkpoint:
             if name != "proj_out.weight"  # which is the tokens' embedding
         }
         weights["decoder.language"] = torch.tensor(self.language)
+        # The format has no place for a CTC branch, which starts afresh.
+        weights |= {n: v for n, v in model.state_dict().items() if n.startswith(_SPELLING)}
         weight_files.set_weights(model, weights, self.source.name, assign=True)
 
 
@@ -136,7 +139,8 @@ def write(model: WhisperModel, directory: Path) -> None:
     write_preprocessor(model, directory)
     tokenizer_files.write(model, directory)
     weights = {f"model.{name}": value for name, value in model.state_dict().items()}
-    del weights["model.decoder.language"]
+    ours = "model.decoder.language", f"model.{_SPELLING}"
+    weights = {name: value for name, value in weights.items() if not name.startswith(ours)}
     with atomic_write(directory / "model.safetensors") as file:
         file.write(safetensors.torch.save(weights, {"format": "pt"}))
 
