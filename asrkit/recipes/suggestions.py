@@ -96,11 +96,12 @@ _ANCHOR_SECONDS, _MAX_PULL = 12, 0.01
 _KEEPING_PULL = 3  # times that, since replay alone covers only speech like its own
 
 # For a language that Whisper does not know, as chosen on Killkan's dev set
-_NEW_LANGUAGE: Config = {"true-length": True, "letter-ctc-weight": 0.3, "frequency-warp": 0.08}
-_JOINT_DECODING: Config = {"search": "beam", "beam-size": 3, "ctc-weight": 0.4}
+_NEW_LANGUAGE: Config = {"letter-ctc-weight": 0.3, "frequency-warp": 0.08}
+_JOINT_DECODING: Config = {"search": "beam", "beam-size": 3, "ctc-weight": 0.35}
 _SELF_TRAINING: Config = {"teacher_method": "none", "generations": 2, "label_share": 0.85}
-_SPEECH_IN_A_TRUE_WINDOW, _UNLABELED_BATCH_SECONDS = 16, 48
-_MAX_STUDY_UPDATES = 1000
+_NEW_PULL, _STUDENT_PULL = 0.5, 0.1  # times the usual. A student is pulled to the seed model
+_CLIP_FRAMES, _SPEECH_IN_CLIPS = 2000, 16  # of a batch at true length, in place of a window
+_UNLABELED_SECONDS_AN_UPDATE, _MAX_STUDY_UPDATES = 56, 1000
 
 _NOISE: list[Config] = [
     {"type": "no_speech", "probability": 0.005},
@@ -121,7 +122,7 @@ _OPEN_AUGMENTATION: list[Config] = [
 # A stream's level and mean cannot be known beforehand, so the model learns to do without them.
 _NEEDS_WHOLE_UTTERANCE = ("peak_level", "utterance_cmvn", "shorten_pauses")
 _FOR_ANY_LEVEL: list[Config] = [{"type": "gain", "max_change": 0.4}, {"type": "floor"}]
-_STREAMING: Config = {"chunk-sizes": "16"}
+_STREAMING: Config = {"chunk-sizes": "16", "pack-sequences": False, "dropout-rate": 0.05}
 
 
 @dataclass(frozen=True)
@@ -255,7 +256,7 @@ class Suggestions:
         frames = min(max(int(round(self.seconds * _FRAMES_PER_SECOND / 45, -2)), 1500), 20_000)
         updates = 2000
         if self.is_small_and_open:
-            size, frames, updates = _SMALL_OPEN, min(frames, 8000), 5700
+            size, frames, updates = _SMALL_OPEN, min(frames, 5000 if self.streams else 8000), 5700
         return {
             "model-module": "conformer",
             "transformer-input-layer": "conv2d6" if self.units == "word" else "conv2d",
@@ -268,7 +269,9 @@ class Suggestions:
             "weight-decay": 0.1,
             **_SCHEDULE,
             **({"update-frames-in": 4 * frames} if self.is_large else {"batch-frames-in": frames}),
-            "epochs": self._epochs(frames, updates, at_least=40, at_most=150),
+            "epochs": self._epochs(
+                frames, updates, at_least=10 if self.streams else 40, at_most=150
+            ),
         }
 
     def _fine_tuning(self) -> Config:
@@ -309,14 +312,8 @@ class Suggestions:
 
     def _configs_with_decoder(self) -> dict[str, Config]:
         """Fit the schedule to the run: the less speech, the more epochs and anchor-decay."""
-        rate = self._fine_tuning_rate
-        windows, batches = (1, 1) if self.hours < 2 else (2, 1) if self.hours < 10 else (2, 2)
-        speech = _SPEECH_IN_A_TRUE_WINDOW if self.is_new_language else _SPEECH_IN_A_WINDOW
-        updates = math.ceil(self.seconds / speech / windows / batches)  # an epoch
         epochs = self.chosen_epochs or min(max(round(5 * self.hours**-0.4), 2), 12)
-        pull = min(_ANCHOR_SECONDS / self.seconds, _MAX_PULL)
-        pull *= 0.3 if self.is_new_language else 1
-        pull *= _KEEPING_PULL if self.keeps_speech else 1
+        updates = self._updates_an_epoch(_SPEECH_IN_A_WINDOW)
         train = {
             **({"language": self.language} if self.language else {}),
             "pretrained-mask-share": 0.15,
@@ -324,32 +321,55 @@ class Suggestions:
             **(_NOISY_STUDENT if self.is_model_labelled else {}),
             "freeze-mods": "decoder.embed_tokens",
             "opt": "adamw",
-            "lr": rate,
-            "anchor-decay": float(f"{pull / rate:.2g}"),
+            "lr": self._fine_tuning_rate,
+            "anchor-decay": self._anchor_decay(_NEW_PULL if self.is_new_language else 1),
             "warmup-updates": min(math.ceil(epochs * updates / 10), 500),
             **_SCHEDULE,
             "patience": max(epochs // 2, 3),  # dev often stalls until the rate has fallen
-            **self._fitted(windows * _WINDOW_FRAMES, batches),
+            **self._batches_of(_WINDOW_FRAMES),
             "epochs": epochs,
             "keep-snapshots": 1,
             "num-save-attention": 0,
         }
-        continuation = {
-            **_NOISY_STUDENT,
-            "patience": 0,  # so that a method and its control make as many updates
-            "epochs": self.chosen_epochs or self._study_epochs(updates),
-            "ema-half-life": 10 if self.is_small else 200,
-        }
-        continuation["warmup-updates"] = min(math.ceil(continuation["epochs"] * updates / 10), 200)
         together = self.plan.decoded_windows if self.plan else MAX_WINDOWS
         search = _JOINT_DECODING if self.is_new_language else {"search": "greedy"}
         decode = search | {"batchsize": together}
-        return {"fine_tune": train, "continue": continuation, "decode": decode}
+        return {"fine_tune": train, "continue": self._continuation_with_decoder(), "decode": decode}
 
-    def _study_epochs(self, updates: int) -> int:
-        """Enough epochs of so many updates for one pass over the untranscribed speech."""
-        needed = min(self.unlabeled_seconds / _UNLABELED_BATCH_SECONDS, _MAX_STUDY_UPDATES)
-        return max(round(needed / updates), min(max(200 // updates, 2), 10))
+    def _continuation_with_decoder(self) -> Config:
+        """Give a study's runs the updates for one pass over the untranscribed speech."""
+        own: Config = {}
+        updates = self._updates_an_epoch(_SPEECH_IN_A_WINDOW)
+        if self.is_new_language:  # clips at their true length cost half as much
+            own = {"true-length": True, "anchor-decay": self._anchor_decay(_STUDENT_PULL)}
+            own |= self._batches_of(_CLIP_FRAMES)
+            updates = self._updates_an_epoch(_SPEECH_IN_CLIPS)
+        needed = min(self.unlabeled_seconds / _UNLABELED_SECONDS_AN_UPDATE, _MAX_STUDY_UPDATES)
+        epochs = self.chosen_epochs or max(round(needed / updates), min(max(200 // updates, 2), 10))
+        return own | {
+            **_NOISY_STUDENT,
+            "patience": 0,  # so that a method and its control make as many updates
+            "epochs": epochs,
+            "warmup-updates": min(math.ceil(epochs * updates / 10), 200),
+            "ema-half-life": 10 if self.is_small else 200,
+        }
+
+    @property
+    def _windows_and_batches(self) -> tuple[int, int]:
+        """Those of a batch, and those of an update."""
+        return (1, 1) if self.hours < 2 else (2, 1) if self.hours < 10 else (2, 2)
+
+    def _batches_of(self, window_frames: int) -> Config:
+        windows, batches = self._windows_and_batches
+        return self._fitted(windows * window_frames, batches)
+
+    def _updates_an_epoch(self, seconds_in_a_window: float) -> int:
+        return math.ceil(self.seconds / seconds_in_a_window / math.prod(self._windows_and_batches))
+
+    def _anchor_decay(self, factor: float) -> float:
+        pull = factor * min(_ANCHOR_SECONDS / self.seconds, _MAX_PULL)
+        pull *= _KEEPING_PULL if self.keeps_speech else 1
+        return float(f"{pull / self._fine_tuning_rate:.2g}")
 
     def _continuation(self, train: Config) -> Config:
         """Choose what changes for the runs of a study."""

@@ -26,10 +26,8 @@ def source(tmp_path_factory):
 def model(source):
     options = {"pretrained_model": str(source), "letter_ctc_weight": 0.3, "true_length": True}
     settings = Settings.from_stored(options | {"language": "en"}, "test")
-    model = hub_family(str(source)).start(settings, 1, None)[0].double().eval()
     torch.manual_seed(1)
-    torch.nn.init.normal_(model.spelling.ctc_lo.weight, std=0.05)
-    return model
+    return hub_family(str(source)).start(settings, 1, None)[0].double().eval()
 
 
 def tokens_of(model, text):
@@ -60,7 +58,7 @@ def test_each_utterance_of_a_window_is_aligned_with_its_own_frames(model):
     ]
     encoded = Encoded.of(torch.randn(3, 100, 16).double(), torch.tensor([100, 40, 5]))
     plain = SpeechBatch.of(["a", "b", "c"], torch.zeros(3, 1, 1), torch.ones(3), [[], [], []])
-    log_probs = model.spelling(encoded.frames)
+    log_probs = model.spelling(encoded)
     expected = ctc_log_prob(log_probs[0, :30], b" a b") + log_probs[1, :40, 0].sum()
     expected += ctc_log_prob(log_probs[0, 30:75], b" hello")
     loss = model.spelling.loss(WindowBatch(**vars(plain), windows=windows), encoded)
@@ -75,7 +73,7 @@ def test_a_hypothesis_scores_the_weighted_sum_of_both_branches(model, beam_size)
     options = DecodeOptions(beam_size=beam_size, nbest=beam_size, ctc_weight=0.4, maxlenratio=-6)
     alone, end, checked = model.attention, model.vocabulary.end, 0
     for row, nbest in enumerate(model.search(options)(encoded)):
-        log_probs = model.spelling(encoded.frames[row, : encoded.lengths[row]])
+        log_probs = model.spelling(encoded.row(row))[0]
         for tokens, score, *_ in nbest:
             said = torch.tensor([[model.vocabulary.start, *tokens]])
             logits = alone.decoder.teacher_forced(said, None, encoded.row(row))[0, :, : end + 1]

@@ -61,7 +61,8 @@ class WhisperSearch:
                 spans = trace.spans(context, row, nbest[0].tokens, frames)
                 nbest[0] = nbest[0]._replace(tokens=nbest[0].tokens[: len(spans)], spans=spans)
             if self.timed and self.spelling and nbest:
-                nbest[0] = nbest[0]._replace(spans=self.spelling.spans(frames, nbest[0].tokens))
+                aligned = self.spelling.spans(encoded.row(row), nbest[0].tokens)
+                nbest[0] = nbest[0]._replace(spans=aligned)
             if self.timed and nbest and detected is not None:
                 guesses = language_guesses(decoder, frames, detected[row])
                 nbest[0] = nbest[0]._replace(guesses=guesses)

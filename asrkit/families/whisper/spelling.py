@@ -13,13 +13,14 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from asrkit.data.batch import SpeechBatch, WindowBatch, pad, pad_tokens
 from asrkit.families.whisper.tokens import WhisperVocabulary
 from asrkit.formats.vocabulary import path_length
-from asrkit.models.ctc import CtcLayer, ctc_losses
+from asrkit.models.ctc import ctc_losses
+from asrkit.models.layers import at_least_float32
 from asrkit.models.padding import Encoded
 from asrkit.search.alignment import force_align
 from asrkit.search.ctc import LOG_FLOOR, forward_sums
@@ -32,20 +33,33 @@ from asrkit.text.byte_pairs import bytes_of
 LETTERS, _BLANK, _SPACE = 0xC0, 0, ord(" ")
 _UNSPOKEN = re.compile(rb"[^a-z0-9 \x80-\xbf]")
 _FRAMES_PER_SECOND = 50
-_GAIN = 8  # of the logits: a new layer must learn faster than the pretrained ones, at their rate
+_MAX_HIDDEN, _KERNEL = 384, 5
+_GAIN = 16  # of each layer. With Adam, new weights then learn so much faster than pretrained ones
 
 
-class Spelling(CtcLayer):
+class Spelling(nn.Module):
     """Maps the encoder's frames to log-probabilities of letters, and tokens to those letters."""
 
     def __init__(self, width: int, vocabulary: WhisperVocabulary) -> None:
-        super().__init__(width, LETTERS, dropout=0)
-        self.vocabulary = vocabulary
-        for parameter in self.parameters():
-            torch.nn.init.zeros_(parameter)
+        super().__init__()
+        self.vocabulary, hidden = vocabulary, min(width, _MAX_HIDDEN)
+        self.narrowing, self.mixing = nn.Linear(width, hidden), nn.Linear(hidden, hidden)
+        self.context = nn.Conv1d(hidden, hidden, _KERNEL, padding="same", groups=hidden)
+        self.output = nn.Linear(hidden, LETTERS)
+        with torch.no_grad():
+            for parameter in self.parameters():
+                parameter /= _GAIN
 
-    def forward(self, frames: Tensor) -> Tensor:
-        return super().forward(_GAIN * frames.to(self.ctc_lo.weight.dtype))
+    def forward(self, encoded: Encoded) -> Tensor:
+        """Return (batch, frames, letters), without the frames of a window's padding."""
+        frames = encoded.frames[:, : encoded.lengths.max()].to(self.output.weight.dtype)
+        x = (
+            F.gelu(_GAIN * self.narrowing(frames))
+            * encoded.padding.valid[:, : frames.size(1), None]
+        )
+        x = x + F.gelu(_GAIN * self.mixing(_GAIN * self.context(x.mT).mT))
+        logits = _GAIN * self.output(F.layer_norm(x, x.shape[-1:]))
+        return at_least_float32(logits).log_softmax(dim=-1)
 
     def letters_of(self, tokens: Sequence[int]) -> bytes:
         spelt = (self.vocabulary.tokens[token] for token in tokens if token < self.vocabulary.end)
@@ -59,10 +73,11 @@ class Spelling(CtcLayer):
         padded = bytearray(b"".join(row.ljust(width, b"\0") for row in rows))
         return torch.frombuffer(padded, dtype=torch.uint8).view(-1, width)
 
-    def spans(self, frames: Tensor, tokens: Sequence[int]) -> list[Span] | None:
+    def spans(self, utterance: Encoded, tokens: Sequence[int]) -> list[Span] | None:
         """Time tokens by aligning their letters. One that is not spoken has the span before it."""
         spelt = [self.letters_of([token]) for token in tokens]
-        if not (letters := force_align(self(frames).cpu().numpy(), [*b"".join(spelt)], _BLANK)):
+        log_probs = self(utterance)[0].cpu().numpy()
+        if not (letters := force_align(log_probs, [*b"".join(spelt)], _BLANK)):
             return None
         spans, of_letters = [letters[0]], iter(letters)
         for own in spelt:
@@ -74,7 +89,7 @@ class Spelling(CtcLayer):
 
     def loss(self, batch: SpeechBatch, encoded: Encoded) -> Tensor:
         """Sum CTC's loss. A window's utterances are aligned apart, which is learnt far sooner."""
-        log_probs, pieces, spellings = self(encoded.frames), [], []
+        log_probs, pieces, spellings = self(encoded), [], []
         for row, first, past, tokens in _utterances(batch, encoded.lengths.tolist()):
             letters = self.letters_of(tokens)
             if max(path_length(letters), 1) <= past - first:
@@ -130,7 +145,7 @@ class SpelledScorer(Scorer[_State]):
     proposals: int
 
     def start(self, encoded: Encoded) -> _State:
-        log_probs = self.spelling(encoded.frames[:, : encoded.lengths.max()]).double().mT
+        log_probs = self.spelling(encoded).double().mT
         is_padding = ~encoded.padding.valid[:, None, : log_probs.size(2)]
         log_probs = log_probs.clamp(min=LOG_FLOOR).masked_fill(is_padding, LOG_FLOOR).contiguous()
         log_probs[:, :1].masked_fill_(is_padding, 0)
