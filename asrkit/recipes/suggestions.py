@@ -90,7 +90,8 @@ _SUBWORD_DECODING: Config = {
 _SCHEDULE: Config = {"lr-schedule": "cosine", "adam-beta2": 0.98, "patience": 0}
 # A model learns from its own labels only what it must infer from less than it heard for them.
 _NOISY_STUDENT: Config = {"pretrained-mask-share": 0.25}
-_WINDOW_FRAMES, _SPEECH_IN_A_WINDOW = 3000, 22  # Whisper's; the speech is a mean, in seconds
+# The frames and the mean seconds of speech of Whisper's window, and of as many clips at true length
+_WINDOW, _CLIPS = (3000, 22), (2000, 16)
 # An update takes Whisper back towards the original by this over the seconds of speech, at most 1 %.
 _ANCHOR_SECONDS, _MAX_PULL = 12, 0.01
 _KEEPING_PULL = 3  # times that, since replay alone covers only speech like its own
@@ -100,7 +101,7 @@ _NEW_LANGUAGE: Config = {"letter-ctc-weight": 0.3, "frequency-warp": 0.08}
 _JOINT_DECODING: Config = {"search": "beam", "beam-size": 3, "ctc-weight": 0.35}
 _SELF_TRAINING: Config = {"teacher_method": "none", "generations": 2, "label_share": 0.85}
 _NEW_PULL, _STUDENT_PULL = 0.5, 0.1  # times the usual. A student is pulled to the seed model
-_CLIP_FRAMES, _SPEECH_IN_CLIPS = 2000, 16  # of a batch at true length, in place of a window
+_TRUE_LENGTH_HOURS = 0.5  # with less, the decoder does not unlearn its padding, and loops
 _UNLABELED_SECONDS_AN_UPDATE, _MAX_STUDY_UPDATES = 56, 1000
 
 _NOISE: list[Config] = [
@@ -219,15 +220,25 @@ class Suggestions:
     def seconds_to_train(self, dev: Collection[float]) -> float:
         """Estimate how long fine-tuning takes, with validation on utterances of these lengths."""
         assert self.plan
-        epochs, window = self.configs()["fine_tune"]["epochs"], self.plan.network.window_seconds
-        padding = window / _SPEECH_IN_A_WINDOW if window else _PADDING
+        epochs, window = self.configs()["fine_tune"]["epochs"], self._padded_seconds
+        padding = window / _WINDOW[1] if window else _PADDING
         trained = self.seconds * padding * (1 + self.keeps_speech)
         return epochs * (self.plan.seconds(trained, 0) + self.seconds_to_decode(dev))
 
     def seconds_to_decode(self, utterances: Collection[float]) -> float:
         assert self.plan
-        padded = len(utterances) * self.plan.network.window_seconds
+        padded = len(utterances) * self._padded_seconds
         return self.plan.seconds(0, padded or _PADDING * sum(utterances))
+
+    @property
+    def _is_true_length(self) -> bool:
+        """Clips at their true length cost half as much, which pays for more epochs."""
+        return self.is_new_language and self.hours >= _TRUE_LENGTH_HOURS
+
+    @property
+    def _padded_seconds(self) -> float:
+        assert self.plan
+        return 0 if self._is_true_length else self.plan.network.window_seconds
 
     def _decoding(self, train: Config) -> Config:
         if self.streams:
@@ -312,8 +323,9 @@ class Suggestions:
 
     def _configs_with_decoder(self) -> dict[str, Config]:
         """Fit the schedule to the run: the less speech, the more epochs and anchor-decay."""
-        epochs = self.chosen_epochs or min(max(round(5 * self.hours**-0.4), 2), 12)
-        updates = self._updates_an_epoch(_SPEECH_IN_A_WINDOW)
+        for_an_hour = 7.5 if self._is_true_length else 5
+        epochs = self.chosen_epochs or min(max(round(for_an_hour * self.hours**-0.4), 2), 12)
+        batches, updates = self._whisper_batches(self._is_true_length)
         train = {
             **({"language": self.language} if self.language else {}),
             "pretrained-mask-share": 0.15,
@@ -326,7 +338,7 @@ class Suggestions:
             "warmup-updates": min(math.ceil(epochs * updates / 10), 500),
             **_SCHEDULE,
             "patience": max(epochs // 2, 3),  # dev often stalls until the rate has fallen
-            **self._batches_of(_WINDOW_FRAMES),
+            **batches,
             "epochs": epochs,
             "keep-snapshots": 1,
             "num-save-attention": 0,
@@ -339,11 +351,9 @@ class Suggestions:
     def _continuation_with_decoder(self) -> Config:
         """Give a study's runs the updates for one pass over the untranscribed speech."""
         own: Config = {}
-        updates = self._updates_an_epoch(_SPEECH_IN_A_WINDOW)
-        if self.is_new_language:  # clips at their true length cost half as much
-            own = {"true-length": True, "anchor-decay": self._anchor_decay(_STUDENT_PULL)}
-            own |= self._batches_of(_CLIP_FRAMES)
-            updates = self._updates_an_epoch(_SPEECH_IN_CLIPS)
+        batches, updates = self._whisper_batches(true_length=self.is_new_language)
+        if self.is_new_language:  # the labels bring it enough speech for true length
+            own = batches | {"anchor-decay": self._anchor_decay(_STUDENT_PULL)}
         needed = min(self.unlabeled_seconds / _UNLABELED_SECONDS_AN_UPDATE, _MAX_STUDY_UPDATES)
         epochs = self.chosen_epochs or max(round(needed / updates), min(max(200 // updates, 2), 10))
         return own | {
@@ -354,17 +364,13 @@ class Suggestions:
             "ema-half-life": 10 if self.is_small else 200,
         }
 
-    @property
-    def _windows_and_batches(self) -> tuple[int, int]:
-        """Those of a batch, and those of an update."""
-        return (1, 1) if self.hours < 2 else (2, 1) if self.hours < 10 else (2, 2)
-
-    def _batches_of(self, window_frames: int) -> Config:
-        windows, batches = self._windows_and_batches
-        return self._fitted(windows * window_frames, batches)
-
-    def _updates_an_epoch(self, seconds_in_a_window: float) -> int:
-        return math.ceil(self.seconds / seconds_in_a_window / math.prod(self._windows_and_batches))
+    def _whisper_batches(self, true_length: bool) -> tuple[Config, int]:
+        """Return the settings of an update's batches, and the updates of an epoch."""
+        windows, batches = (1, 1) if self.hours < 2 else (2, 1) if self.hours < 10 else (2, 2)
+        frames, speech = _CLIPS if true_length else _WINDOW
+        settings = self._fitted(windows * frames, batches)
+        updates = math.ceil(self.seconds / (speech * windows * batches))
+        return settings | ({"true-length": True} if true_length else {}), updates
 
     def _anchor_decay(self, factor: float) -> float:
         pull = factor * min(_ANCHOR_SECONDS / self.seconds, _MAX_PULL)
