@@ -92,7 +92,11 @@ def joiner_for(
     }
 
     def merit(join: Joiner) -> tuple[int, bool]:
-        explained = (normalize_text(join(spelt)) == normalize_text(t) for spelt, t in examples)
+        # A pretrained model spells text that is all in capitals in lower case.
+        explained = (
+            normalize_text(join(spelt)).lower() == normalize_text(text).lower()
+            for spelt, text in examples
+        )
         return sum(explained), looks_right[join]
 
     return partial(_joined, max(looks_right, key=merit), nfc)

@@ -5,11 +5,13 @@ The speech is the demo's, laid out as each corpus is, so they run wherever the c
 
 import csv
 
+import pympi
 import pytest
 import soundfile
 
 from asrkit.formats.tables import read_table, write_table
 from tests.helpers import ROOT, run
+from tests.whisper import save_whisper
 
 pytestmark = pytest.mark.slow
 DEMO = ROOT / "egs/demo/asr1"
@@ -91,3 +93,23 @@ def test_common_voice(recipe, speakers, tmp_path, capsys):
     said = read_table(directory / "data/test_en/text").values()
     assert sorted(said) == sorted(t.lower() for clips in speakers[:TESTED] for *_, t in clips)
     require_scored_and_packed(directory, "test_en", clip, capsys)
+
+
+def test_killkan_reads_no_transcript_of_its_untranscribed_chapters(recipe, speakers, tmp_path):
+    clips = [clip for speaker in speakers for clip in speaker]
+    for chapter, (samples, rate, text) in enumerate(clips[:20], 1):
+        (folder := tmp_path / f"killkan/data/Chapter{chapter}/1").mkdir(parents=True)
+        soundfile.write(folder / "1.mp4", samples, rate, format="WAV")
+        annotation = pympi.Eaf()
+        annotation.add_annotation("default", 0, 500, f"¿{text.capitalize()}? [UNK]")
+        annotation.to_file(folder / "1.eaf")
+        if chapter not in (2, 18, 19, 20):
+            (folder / "1.eaf").write_text("not to be opened")
+    directory, run_sh = recipe("killkan")
+    save_whisper(tmp_path / "whisper")
+    run_sh("--stop-stage", 0, "--datadir", tmp_path, "--pretrained", "whisper")
+    for name, chapters in {"train_10min": [2], "dev_10min": [18], "test": [19, 20]}.items():
+        expected = {f"chapter{n:02}-001": clips[n - 1][2].lower() for n in chapters}
+        assert read_table(directory / "data" / name / "text") == expected
+    assert len(read_table(directory / "data/unlabeled_10min/wav.scp")) == 16
+    assert not (directory / "data/unlabeled_10min/text").exists()

@@ -71,6 +71,21 @@ def test_whispers_schedule_fits_the_run():
         assert values == sorted(values, reverse=True) and values[0] > values[-1] > 0
 
 
+def test_a_new_language_gets_a_ctc_branch_and_students_that_hear_all_the_speech():
+    def suggested(minutes, **more):
+        return Suggestions(60 * minutes, PROSE, True, has_decoder=True, **more)
+
+    known, new = suggested(10), suggested(10, is_new_language=True, unlabeled_seconds=11_000)
+    assert "letter-ctc-weight" not in known.configs()["fine_tune"]
+    assert "generations" not in known.variables() and new.variables()["generations"] > 1
+    seed, student = new.configs()["fine_tune"], new.configs()["continue"]
+    assert seed["letter-ctc-weight"] > 0 < new.configs()["decode"]["ctc-weight"]
+    assert "true-length" in student.keys() - seed.keys()
+    assert suggested(60, is_new_language=True).configs()["fine_tune"]["true-length"]
+    more = suggested(10, is_new_language=True, unlabeled_seconds=33_000).configs()["continue"]
+    assert more["epochs"] == pytest.approx(3 * student["epochs"], abs=1)
+
+
 @pytest.mark.parametrize("name", ["train", "decode", "specaug"])
 def test_speech_like_speechocean762_gets_that_recipes_settings(name):
     suggested = Suggestions(154.9 * 60, PROSE).configs()[name]

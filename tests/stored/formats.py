@@ -19,10 +19,11 @@ import soundfile
 
 from asrkit import Transcriber, asr_updater
 from asrkit.compat import chainer as chainer_updater
+from asrkit.formats.tables import read_table
 from asrkit.inference import export
 from asrkit.provenance.authorship import Authorship
 from asrkit.provenance.ledger import Ledger
-from asrkit.stored import journal, made_from, model_json, normalization, pack, scores
+from asrkit.stored import drafts, journal, made_from, model_json, normalization, pack, scores
 from asrkit.text.normalize import Normalization
 from asrkit.training import snapshots
 from asrkit.weights import vocoder
@@ -151,6 +152,11 @@ def rebuild_speech():
     return {"length": len(samples), "samples": (10 * samples[1000::400]).tolist()}
 
 
+def import_corrections():
+    run("data", "import", "rounds", "data")
+    return [[*read_table(Path("data", name)).values()] for name in ("segments", "text")]
+
+
 class Format(NamedTuple):
     version: int
     open: Callable[[], object]  # the fixture in the working directory
@@ -167,6 +173,7 @@ FORMATS = {
     "vocoder": Format(vocoder.FORMAT_VERSION, rebuild_speech),
     "made_from": Format(made_from.FORMAT_VERSION, find_what_is_stale),
     "journal": Format(journal.FORMAT_VERSION, tell_who_wrote),
+    "drafts": Format(drafts.FORMAT_VERSION, import_corrections),
 }
 
 

@@ -16,7 +16,7 @@ import yaml
 from asrkit import asr_updater
 from asrkit.inference.export import export_onnx
 from asrkit.inference.transcriber import Transcriber
-from tests.helpers import TINY_VOCODER, flags, run
+from tests.helpers import ROOT, TINY_VOCODER, flags, run
 from tests.sound import Tones
 from tests.stored.formats import EXPECTED, FIXTURES, FORMATS, working_in
 
@@ -156,6 +156,16 @@ def write_journal():
     Path("list.csv").write_text("audio,text\ninputs/speech.flac,B D C A\n")
     run("data", "import", "list.csv", "data")
     return "data/text", "data/utt2spk", "data/.asrkit_written"
+
+
+def write_drafts():
+    soundfile.write("talk.ogg", *soundfile.read(ROOT / "egs/demo/asr1/corpus/audio/ed.ogg", 30000))
+    run("draft", "--model", FIXTURES / "pack.v1" / "model", "--format=csv", "talk.ogg", "rounds")
+    changes = {"csv": ("[draft] ", ""), "drafts.json": (f"{Path.cwd()}/", "")}
+    for suffix, change in changes.items():
+        path = Path(f"rounds/round1.{suffix}")
+        path.write_text(path.read_text().replace(*change))
+    return "talk.ogg", "rounds/round1.*"
 
 
 def write_vocoder():

@@ -60,3 +60,7 @@ def test_an_impossible_size_gives_the_range_that_works(text, tmp_path, capsys, u
 def test_examples_tell_one_letter_words_from_characters():
     assert joiner_for("AB", [("AB", "A B")])("BA") == "B A"
     assert joiner_for("AB", [("AB", "AB")])("BA") == "BA"
+
+
+def test_subwords_are_known_from_references_in_capitals_though_nothing_was_recognised():
+    assert joiner_for((), [(["▁c", "▁b", "e"], "C BE")])(["▁c", "▁b", "e"]) == "c be"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from asrkit.commands.steps import table_sources, training_source
 from asrkit.config import Settings, sources, to_dict
-from asrkit.errors import UserError
+from asrkit.errors import UserError, import_extra
 from asrkit.provenance.ledger import Ledger, differences, how_to_remake, refuse, refuse_stale, shown
 from asrkit.provenance.relocation import follow_move
 from asrkit.recipes.recipe import DECODING, Recipe
@@ -28,6 +28,9 @@ def check_start(recipe: Recipe) -> None:
     """
     if (study := Study(recipe)).has_data:
         study.require_possible()
+    if "true" in (recipe["distil"], recipe.get("streaming")):  # the export comes last
+        for module in ("onnx", "onnxruntime"):
+            import_extra(module, "onnx")
     for own in filter(None, (recipe["word_ngram"], recipe["word_list"])):
         if recipe.number("stop_stage") >= DECODING and not Path(own).is_file():
             raise UserError("there is no such file to decode with", where=own)
