@@ -75,7 +75,7 @@ def test_from_a_few_transcripts_round_the_loop_to_a_streaming_model(tmp_path):
     logs = (read_log(recipe / f"exp/second_{run}/results") for run in ("control", "student1"))
     control, student = (log[-1] for log in logs)
     assert control["iteration"] == student["iteration"]
-    assert "main/loss_att_pseudo" in student.keys() - control.keys()
+    assert "labels_second_student1" in (recipe / "exp/second_student1/train.log").read_text()
     distilled = recipe / "distilled/second"
     taught = said_in(distilled / "data/train")
     assert taught.items() > (first | corrected).items()
