@@ -38,6 +38,8 @@ def _own_log_handlers():
     """A command leaves a handler on the standard error of the test that ran it."""
     yield
     logging.getLogger("asrkit").handlers.clear()
+    root = logging.getLogger()
+    root.handlers = [each for each in root.handlers if type(each) is not logging.StreamHandler]
 
 
 @pytest.fixture

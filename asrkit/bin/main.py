@@ -92,11 +92,24 @@ class _Formatter(logging.Formatter):
 
 
 def _start_logging(settings: Settings) -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter())
-    logger = logging.getLogger("asrkit")
-    logger.handlers = [handler]
-    logger.setLevel(logging.DEBUG if settings.get(CommonOptions).verbose > 0 else logging.INFO)
+    """Show our messages, and with --verbose those of a user's own `logging.info` too, once."""
+    ours, others = logging.StreamHandler(), logging.StreamHandler()
+    for handler in (ours, others):
+        handler.setFormatter(_Formatter())
+    others.addFilter(_has_no_handler)
+    logger, root = logging.getLogger("asrkit"), logging.getLogger()
+    logger.handlers = [ours]
+    root.handlers = [*(each for each in root.handlers if type(each) is not type(others)), others]
+    is_verbose = settings.get(CommonOptions).verbose > 0
+    logger.setLevel(logging.DEBUG if is_verbose else logging.INFO)
+    root.setLevel(logging.INFO if is_verbose else logging.WARNING)
+
+
+def _has_no_handler(record: logging.LogRecord) -> bool:
+    logger = logging.getLogger(record.name)
+    while logger.parent and not logger.handlers:
+        logger = logger.parent
+    return not logger.parent
 
 
 def espnet_script(name: str, arguments: Sequence[str] | None = None) -> int:

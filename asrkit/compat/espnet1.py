@@ -9,6 +9,7 @@ import torch
 from torch import nn
 
 from asrkit.compat import amp
+from asrkit.compat.forks.batches import RawBatch
 from asrkit.compat.forks.runner import ForkRunner
 
 __all__ = ["CustomUpdater", "add_gradient_noise", "recursive_to"]
@@ -18,6 +19,8 @@ def recursive_to(value: Any, device: torch.device | None) -> Any:
     """Move the tensors, however they are nested in tuples, lists and dictionaries."""
     if isinstance(value, torch.Tensor):
         return value.to(device)
+    if isinstance(value, RawBatch):
+        value = value.tensors()
     if isinstance(value, dict):
         return {key: recursive_to(item, device) for key, item in value.items()}
     if isinstance(value, tuple | list):
@@ -69,7 +72,7 @@ class CustomUpdater:
     def update_core(self) -> None:
         """Train on one batch as ESPnet1 does, for a fork that only adds to that."""
         batches, optimizer = self.get_iterator("main"), self.get_optimizer("main")
-        share = self.model(*self.converter(next(batches))).mean() / self.accum_grad
+        share = self.model(*self.converter(next(batches))[:3]).mean() / self.accum_grad
         if self.use_apex:
             with amp.scale_loss(share, optimizer) as scaled:
                 scaled.backward()
@@ -93,7 +96,7 @@ class CustomUpdater:
         return self._runner.optimizer_named(name)
 
     def converter(self, batch: Any, device: torch.device | None = None) -> Any:
-        """Move a batch, which is already (xs_pad, ilens, ys_pad), to the device."""
+        """Return (xs_pad, ilens, ys_pad), and any speaker vectors, on the device."""
         return recursive_to(batch, self.device if device is None else device)
 
     def report(self, values: Mapping[str, Any]) -> None:

@@ -15,7 +15,7 @@ def load_class(name: str, base: type) -> Any:
     place, _, class_name = name.rpartition(":")
     if not place:
         raise UserError("expected file.py:Class or package.module:Class", where=name)
-    module = _load_file(Path(place).absolute()) if place.endswith(".py") else _import(place)
+    module = load_file(Path(place)) if place.endswith(".py") else _import(place)
     found = getattr(module, class_name, None)
     if found is None:
         hint = did_you_mean(class_name, vars(module))
@@ -34,8 +34,12 @@ def _import(name: str) -> ModuleType:
         raise UserError(f"cannot be imported ({error})", where=name, cure=cure) from None
 
 
+def load_file(path: Path) -> ModuleType:
+    return _load_once(path.absolute())
+
+
 @cache
-def _load_file(path: Path) -> ModuleType:
+def _load_once(path: Path) -> ModuleType:
     spec = importlib.util.spec_from_file_location(f"asrkit_plugin_{path.stem}", path)
     if not path.is_file() or spec is None or spec.loader is None:
         raise UserError("there is no such file", where=path)

@@ -87,7 +87,7 @@ class SpeechBatch(TextBatch):
             path_lengths=torch.tensor([path_length(row) for row in transcripts]),
         )
 
-    def as_espnet_tensors(self, subsampling: int = 1) -> tuple[Tensor, Tensor, Tensor]:
+    def as_espnet_tensors(self, subsampling: int = 1) -> tuple[Tensor, ...]:
         """Return ESPnet1's (xs_pad, ilens, ys_pad): longest first, the tokens padded with -1."""
         order = self.feature_lengths.argsort(descending=True, stable=True)
         step, device = int(subsampling), self.features.device
@@ -113,6 +113,17 @@ class TwoViewBatch(SpeechBatch):
 
     teacher_features: Tensor
     teacher_lengths: Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
+class SpeakerBatch(SpeechBatch):
+    """Speech whose entries in data.json have a speaker vector as their second input."""
+
+    speaker_vectors: Tensor  # (rows, size)
+
+    def as_espnet_tensors(self, subsampling: int = 1) -> tuple[Tensor, ...]:
+        order = self.feature_lengths.argsort(descending=True, stable=True)
+        return *super().as_espnet_tensors(subsampling), self.speaker_vectors[order]
 
 
 @dataclass(frozen=True, kw_only=True)

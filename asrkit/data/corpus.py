@@ -16,6 +16,7 @@ from asrkit.audio.excerpts import read_excerpt
 from asrkit.audio.waveforms import resample
 from asrkit.data.batch import (
     Batch,
+    SpeakerBatch,
     SpeechBatch,
     TextBatch,
     TwiceAugmentedBatch,
@@ -57,6 +58,7 @@ class _Row(NamedTuple):
     id: str
     views: list[np.ndarray]  # the student's features and, if there is a teacher, the teacher's
     token_ids: Sequence[int]
+    speaker_vector: str | None
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,11 @@ class SpeechCorpus:
         batch = kind.of([row.id for row in rows], *student, [row.token_ids for row in rows])
         for features, lengths in teachers:
             batch = TwoViewBatch(**vars(batch), teacher_features=features, teacher_lengths=lengths)
+        if type(batch) is SpeechBatch and (
+            places := [*filter(None, (r.speaker_vector for r in rows))]
+        ):
+            vectors, _ = pad_matrices([read_matrix(place).ravel() for place in places])
+            batch = SpeakerBatch(**vars(batch), speaker_vectors=vectors)
         return batch
 
     @cached_property
@@ -118,7 +125,7 @@ class SpeechCorpus:
         if not (self.teacher_view or self.keeps_speech):  # a teacher would still label the speech
             noise = preprocess.instead_of_speech(matrix, rng)
             if noise is not None:
-                return [_Row(utterance.id, [noise], ())] * copies
+                return [_Row(utterance.id, [noise], (), utterance.speaker_vector)] * copies
         if self.teacher_view == "aligned" or self.augments_twice:
             timing, preprocess = preprocess.split_off_timing()
             matrix = timing(matrix, rng)
@@ -127,7 +134,8 @@ class SpeechCorpus:
             for_teacher = [matrix]
         elif self.teacher_view:
             for_teacher = [preprocess.without_augmentation()(matrix, rng)]
-        return [_Row(utterance.id, [view, *for_teacher], utterance.token_ids) for view in augmented]
+        own = utterance.token_ids, utterance.speaker_vector
+        return [_Row(utterance.id, [view, *for_teacher], *own) for view in augmented]
 
     def matrix(self, index: int) -> np.ndarray:
         """Return an utterance's input before any transform, as (frames, size) or (samples, 1)."""

@@ -40,6 +40,9 @@ class SpeakerEmbeddings:
         self._scp = xvector_scp
         self._locations: dict[str, str] = {}  # of the vectors or, without any, of the features
         for each in utterances:
+            if each.speaker_vector and not xvector_scp:
+                cause = "data.json has a speaker vector, which would not be used"
+                raise UserError(cause, where=each.id, cure="Give their list as --xvector-scp.")
             in_table = table.get(each.id) or table.get(each.speaker, "")
             self._locations[each.id] = in_table if xvector_scp else each.features
             longest = max(longest, (each.frames, each.id))

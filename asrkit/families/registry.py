@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from asrkit.config import Settings, option
 from asrkit.config.plugins import load_class
@@ -58,7 +59,9 @@ def built_in_family(model_module: str) -> Family | None:
     return FAMILIES.get(_ESPNET_PATHS.get(model_module, model_module))
 
 
-def named_family(model_module: str, shared_options: Sequence[type] = ()) -> Family:
+def named_family(
+    model_module: str, shared_options: Sequence[type] = (), script: Path | None = None
+) -> Family:
     """Look up a family, or import a class. So the name must be the user's, never a model's."""
     if model_module in FAMILIES:
         return FAMILIES[model_module]
@@ -71,7 +74,7 @@ def named_family(model_module: str, shared_options: Sequence[type] = ()) -> Fami
             return FromScratch(model_module, kind, "transformer")
         if issubclass(kind, Family):
             return kind()
-    return EspnetFamily(model_module, shared_options)
+    return EspnetFamily(model_module, shared_options, script)
 
 
 def hub_family(name: str) -> HubFamily:

@@ -130,8 +130,10 @@ class _JsonSource:
 
 def _parse(name: str, entry: dict[str, Any]) -> Fields:
     inputs, outputs = entry["input"], entry.get("output") or []
-    if len(inputs) > 1 or len(outputs) > 1:
-        raise UserError("several input or output streams are not supported")
+    vector = inputs[1]["feat"] if inputs[1:] and inputs[1]["shape"][:-1] in ([], [1]) else None
+    if len(inputs) > 1 + bool(vector) or len(outputs) > 1:
+        cure = "A second input may only be a speaker vector."
+        raise UserError("several input or output streams are not supported", cure=cure)
     source, excerpt = inputs[0], None
     if (filetype := source.get("filetype", "mat")) == "sound" and "excerpt" in source:
         part = Excerpt(**source["excerpt"])
@@ -144,12 +146,12 @@ def _parse(name: str, entry: dict[str, Any]) -> Fields:
     language = str(entry.get("lang") or "") or None
     speech = (name, speaker, source["feat"], frames, dimension, category, excerpt, language)
     if not outputs:
-        return Fields(*speech)
+        return Fields(*speech, speaker_vector=vector)
     said, ids = outputs[0], outputs[0]["tokenid"]
     if not _PLAIN_IDS.fullmatch(ids):
         ids = " ".join(str(int(word)) for word in ids.split())
     size = _size(said["shape"][1])
-    return Fields(*speech, said.get("text", ""), said.get("token", ""), ids, size)
+    return Fields(*speech, said.get("text", ""), said.get("token", ""), ids, size, vector)
 
 
 def _size(value: Any) -> int:

@@ -20,7 +20,7 @@ from asrkit.files import atomic_write
 from asrkit.formats.utterances import UtteranceTable
 
 logger = logging.getLogger(__name__)
-_VERSION = 2
+_VERSION = 3
 _OFFSET_BYTES = 8
 
 

@@ -62,6 +62,7 @@ class Utterance:
     category: str = ""
     excerpt: Excerpt | None = None
     language: str | None = None  # data.json's `lang`
+    speaker_vector: str | None = None  # where it is, if data.json has one as the second input
 
     @property
     def token_ids(self) -> tuple[int, ...]:
@@ -96,6 +97,7 @@ class Fields(NamedTuple):
     tokens: str = ""
     token_ids: str = ""
     vocabulary_size: int = UNLABELLED
+    speaker_vector: str | None = None
 
     @classmethod
     def of(cls, u: Utterance) -> "Fields":
@@ -103,16 +105,17 @@ class Fields(NamedTuple):
         audio = (u.features, u.frames, u.dimension)
         speech = (u.id, u.speaker, *audio, u.category, excerpt, u.language)
         if not (said := u.transcript):
-            return cls(*speech)
+            return cls(*speech, speaker_vector=u.speaker_vector)
         ids = " ".join(map(str, said.ids))
-        return cls(*speech, said.text, said.tokens, ids, said.vocabulary_size)
+        return cls(*speech, said.text, said.tokens, ids, said.vocabulary_size, u.speaker_vector)
 
     def utterance(self, labelled: bool = True) -> Utterance:
         transcript, excerpt = None, Excerpt(*self.excerpt) if self.excerpt else None
         if labelled and self.vocabulary_size != UNLABELLED:
             ids = tuple(map(int, self.token_ids.split()))
             transcript = Label(self.text, self.tokens, ids, self.vocabulary_size)
-        return Utterance(*self[:5], transcript, self.category, excerpt, self.language)
+        others = self.category, excerpt, self.language, self.speaker_vector
+        return Utterance(*self[:5], transcript, *others)
 
 
 class Records(Protocol):
@@ -158,9 +161,9 @@ class UtteranceTable(Sequence[Utterance]):
         categories: dict[str, int] = {}
         while chunk := list(islice(rows, _CHUNK)):
             columns = _describe(chunk)
-            columns["category"] = [
-                categories.setdefault(r.category, len(categories)) for r in chunk
-            ]
+            # No batch mixes utterances that have a speaker vector with those that have none.
+            kinds = (row.category + "+vector" * bool(row.speaker_vector) for row in chunk)
+            columns["category"] = [categories.setdefault(kind, len(categories)) for kind in kinds]
             records = [marshal.dumps(tuple(row)) for row in chunk]
             edges = np.cumsum([size, *map(len, records)])
             columns["start"], columns["stop"] = edges[:-1], edges[1:]

@@ -18,7 +18,7 @@ from asrkit.training.clock import Clock
 from asrkit.training.frozen import Frozen
 from asrkit.training.objective import MAIN, Objective
 
-_SHARED = {"model", "width", "streams", "terms", "optimizers", "turns"}
+_SHARED = {"model", "second_model", "width", "streams", "terms", "optimizers", "turns"}
 
 
 class Method(Objective):

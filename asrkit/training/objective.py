@@ -40,6 +40,8 @@ class Objective(nn.Module, ABC):
     buffers, and anything given by `get_extra_state`.
     """
 
+    needs_trial_validation = False  # only running it shows whether it works, and what it reports
+
     def __init__(self, model: nn.Module, stream: BatchStream, width: int = 1) -> None:
         super().__init__()
         self.model = model  # what is decoded afterwards
@@ -48,6 +50,7 @@ class Objective(nn.Module, ABC):
         self.terms: dict[str, Term] = {}
         self.optimizers: dict[str, OptimizerSpec] = {}
         self.turns: list[str] = []  # optimisers that step first, each after a pass of its own
+        self.second_model: nn.Module | None = None  # a fork's, such as its TTS
         self._were_training: set[nn.Module] = set()
 
     def train(self, mode: bool = True) -> "Objective":
@@ -86,7 +89,7 @@ class Objective(nn.Module, ABC):
 
     def networks(self) -> dict[str, nn.Module]:
         """The parts of a snapshot that can be loaded on their own."""
-        return {"model": self.model}
+        return {"model": self.model} | ({"tts": self.second_model} if self.second_model else {})
 
     def before_first_update(self, batch: Any) -> None:
         """Initialise weights from the first batch. A resumed run does not call this."""

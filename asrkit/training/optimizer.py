@@ -13,7 +13,7 @@ from asrkit.training import schedules
 from asrkit.training.clock import Clock
 from asrkit.training.muon import Muon
 
-OptimizerName = Literal["adadelta", "adam", "adamw", "noam", "sgd", "radam", "muon"]
+OptimizerName = Literal["adadelta", "adam", "adamw", "noam", "sgd", "radam", "rmsprop", "muon"]
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class OptimizerOptions:
         "go back to the best weights.",
         at_least=0,
     )
-    rho: float = option(0.95, "Decay of Adadelta's running averages.", at_least=0, at_most=1)
+    rho: float = option(0.95, "Decay of Adadelta's and RMSprop's averages.", at_least=0, at_most=1)
     momentum: float = option(0.0, "SGD's momentum.", at_least=0, at_most=1)
     adam_beta1: float = option(
         0.9, "Decay of Adam's first moment.", aliases=("beta1",), at_least=0, at_most=0.9999
@@ -116,6 +116,8 @@ class OptimizerOptions:
             return optim.SGD(parameters, lr=0, momentum=self.momentum, weight_decay=decay)
         if self.opt == "adadelta":
             return optim.Adadelta(parameters, rho=self.rho, eps=self.epsilon, weight_decay=decay)
+        if self.opt == "rmsprop":
+            return optim.RMSprop(parameters, alpha=self.rho, eps=self.epsilon, weight_decay=decay)
         usual_beta2 = 0.98 if self.opt == "noam" else 0.999
         betas = self.adam_beta1, usual_beta2 if self.adam_beta2 is None else self.adam_beta2
         shared: dict[str, Any] = {"betas": betas, "eps": self.epsilon, "weight_decay": decay}

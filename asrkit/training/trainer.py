@@ -3,17 +3,18 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from asrkit.config import option
 from asrkit.data.stream import BatchStream
-from asrkit.errors import UserError, did_you_mean
+from asrkit.errors import UserError
 from asrkit.formats.training_log import VALIDATION, VALIDATION_OF, Record, best_first, snapshot_name
 from asrkit.machine.runtime import release_freed_memory
 from asrkit.training.checkpointer import Checkpointer
 from asrkit.training.diagnostics import gradient_report, try_largest_batch
+from asrkit.training.generators import OwnGenerators
 from asrkit.training.objective import MAIN
 from asrkit.training.progress import Progress
 from asrkit.training.signals import StopRequest
@@ -93,8 +94,10 @@ class Trainer:
     def run(self, stop: StopRequest) -> bool:
         """Train, and return whether training is complete rather than interrupted."""
         try:
-            if self.updater.can_try_a_batch and not self._reason_to_end():
-                try_largest_batch(self.updater)
+            if not self._reason_to_end():
+                self._try_validation()
+                if self.updater.can_try_a_batch:
+                    try_largest_batch(self.updater)
             if (
                 self.history.epochs
                 and self.history.epochs[-1]["snapshot"] == self.history.snapshots[-1]
@@ -114,6 +117,24 @@ class Trainer:
         else:
             logger.warning("stopped at %s; continue with --resume auto", self.history.snapshots[-1])
         return bool(reason)
+
+    def _try_validation(self) -> None:
+        """A user's model may fail in it, or not report the criterion. No epoch is lost on that."""
+        updater, watched = self.updater, self.options.early_stop_criterion
+        if not updater.objective.needs_trial_validation:
+            return
+        is_watched = self.options.patience and watched.startswith(VALIDATION)
+        with OwnGenerators(updater.ranks).in_use():
+            for batches in (1, None):
+                keys = [VALIDATION + name for name in validate(updater, self.validation, batches)]
+                if watched in keys or not is_watched:
+                    return
+        self._require_criterion_among(keys)
+
+    def _require_criterion_among(self, keys: Collection[str]) -> None:
+        if self.options.patience and (watched := self.options.early_stop_criterion) not in keys:
+            cure = f"Choose from {', '.join(key for key in keys if key.startswith('validation'))}."
+            raise UserError(f"early-stop-criterion '{watched}' is not in the log", cure=cure)
 
     def _require_some_update(self) -> None:
         if not self.updater.iteration:
@@ -227,9 +248,7 @@ class Trainer:
             record |= {VALIDATION_OF[part] + key: score for key, score in own.items()}
         self._show(record)
         self.checkpointer.save(name)
-        if self.options.patience and (watched := self.options.early_stop_criterion) not in record:
-            cause = f"early-stop-criterion '{watched}' is not in the log"
-            raise UserError(cause, cure=did_you_mean(watched, record))
+        self._require_criterion_among(record)
         if updater.iteration >= updater.get_optimizer(MAIN).options.warmup + _SETTLING_UPDATES:
             for symptom in updater.objective.symptoms(scores):
                 logger.warning("%s", symptom)

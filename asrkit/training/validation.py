@@ -1,5 +1,7 @@
 """Measuring an objective on held-out data."""
 
+from itertools import islice
+
 import torch
 
 from asrkit.data.stream import BatchStream
@@ -10,11 +12,13 @@ from asrkit.training.updater import CustomUpdater
 
 
 @torch.no_grad()
-def validate(updater: CustomUpdater, stream: BatchStream) -> dict[str, float]:
-    """Return means over the whole set, each utterance counted once, on every rank."""
+def validate(
+    updater: CustomUpdater, stream: BatchStream, batches: int | None = None
+) -> dict[str, float]:
+    """Return means over the whole set or its first `batches`, the same on every rank."""
     updater.objective.eval()
     tally = Tally()
-    for batch in stream.once():
+    for batch in islice(stream.once(), batches):
         updater.measure(batch, tally)
     return _scores(updater, tally)
 

@@ -7,6 +7,7 @@ one of your own. To add a loss, give --objective file.py:Class.
 import logging
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 from asrkit.commands.outputs import Outputs, only_added_to, training_directory
 from asrkit.commands.training.asr_data import AsrSets, DataOptions
@@ -16,6 +17,8 @@ from asrkit.commands.training.forks import ForkOptions, chosen_fork, equip, fork
 from asrkit.commands.training.running import Experiment, ProcessOptions, Session, train
 from asrkit.compat.forks.runner import ForkRunner
 from asrkit.config import Settings, to_dict
+from asrkit.config.fields import names_in
+from asrkit.config.own_parser import OwnParser, TrainScript
 from asrkit.config.settings import CommonOptions
 from asrkit.config.unsupported import Unsupported, UnsupportedInModels
 from asrkit.data.plan import BatchOptions
@@ -61,6 +64,7 @@ OPTIONS = (
     StreamOptions,
     UpdaterOptions,
     ProcessOptions,
+    TrainScript,
     ExampleOptions,
     Unsupported,
 )
@@ -95,7 +99,13 @@ def plugin_options(settings: Settings) -> list[type]:
     settings.get(UnsupportedInModels)  # and before its own keys are found unknown
     ignored_options(family, settings)  # which refuses some
     stack = _chosen_stack(settings, family)
-    return [*family.chosen_options(settings), *_CHOICES, *stack.options, *updater_options]
+    chosen = [*family.chosen_options(settings), *_CHOICES, *stack.options, *updater_options]
+    if script := settings.get(TrainScript).train_script:
+        if not fork:
+            raise UserError("train-script is for a fork's own model class or --updater")
+        taken = frozenset(names_in([*OPTIONS, CommonOptions, *chosen]))
+        chosen.append(OwnParser(script=script).options(taken))
+    return chosen
 
 
 def unchosen_options(settings: Settings) -> Sequence[type]:
@@ -143,8 +153,7 @@ def build(settings: Settings, session: Session) -> Experiment:
     objective, new_updater = stack.build(task, settings), None
     if fork := chosen_fork(settings):
         equip(objective, task, settings.get(ForkOptions))
-        arguments = to_dict(*map(settings.get, [*OPTIONS, *plugin_options(settings)]))
-        new_updater = partial(ForkRunner, fork, arguments | description.config)
+        new_updater = partial(ForkRunner, fork, _forks_arguments(settings, description))
     return Experiment(
         objective,
         task.validation,
@@ -155,6 +164,15 @@ def build(settings: Settings, session: Session) -> Experiment:
         new_updater=new_updater,
         defaults=inherited | batches,
     )
+
+
+def _forks_arguments(settings: Settings, description: AsrDescription) -> dict[str, Any]:
+    chosen = [*map(settings.get, [*OPTIONS, *plugin_options(settings)])]
+    arguments, script = to_dict(*chosen), settings.get(TrainScript).train_script
+    if script and not description.family.is_self_contained:  # or else its config has them
+        given = {name: v for name, v in to_dict(*chosen[:-1]).items() if settings.first_given(name)}
+        arguments |= vars(OwnParser(script=script).parse(chosen[-1], given))
+    return arguments | description.config | {"char_list": description.vocabulary.tokens}
 
 
 def _starting_model(
@@ -180,7 +198,9 @@ def _starting_model(
 
 def _chosen_family(settings: Settings) -> Family:
     name = model_module_to_train(settings)
-    return built_in_family(name) or named_family(name, [*OPTIONS, CommonOptions])
+    shared = [*OPTIONS, CommonOptions, *([ForkOptions] if chosen_fork(settings) else [])]
+    script = settings.get(TrainScript).train_script
+    return built_in_family(name) or named_family(name, shared, script)
 
 
 def _chosen_stack(settings: Settings, family: Family) -> Stack:

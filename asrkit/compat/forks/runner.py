@@ -1,10 +1,8 @@
 """Running a fork of ESPnet1's updater in our loop. Its arithmetic is its own, faults included."""
 
-import inspect
 import math
-import sys
 from argparse import Namespace
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from types import MethodType
@@ -12,9 +10,12 @@ from typing import Any, Protocol, TypeVar
 
 from torch import Tensor, nn
 
+from asrkit.compat.forks.batches import RawBatch, converts_for_itself
+from asrkit.compat.forks.constructor import construct
 from asrkit.compat.forks.loss_scaler import LossScaler, all_finite, set_gradient, will_skip
 from asrkit.compat.forks.own_state import OwnState
 from asrkit.compat.forks.views import IteratorView, OptimizerView
+from asrkit.compat.reporter import reports_of
 from asrkit.data.batch import Batch, SpeechBatch
 from asrkit.errors import UserError, some
 from asrkit.training.objective import MAIN, Objective
@@ -25,9 +26,7 @@ from asrkit.training.updater import CustomUpdater, UpdaterOptions
 
 T = TypeVar("T")
 SUB, TTS = "sub", "tts_opt"
-_CURES = {SUB: "Give --unlabeled-json.", TTS: "Name its modules in --tts-opt-mods."}
-# In the order of ESPnet1's constructor
-_ARGUMENTS = ("model", "grad_clip_threshold", "train_iter", "optimizer", "device", "ngpu")
+_CURES = {SUB: "Give --unlabeled-json.", TTS: "Give --tts-init, or --tts-opt-mods."}
 _MAX_IDLE_CALLS = 1000
 
 
@@ -60,13 +59,13 @@ class ForkRunner(CustomUpdater):
             cure = "Use one process, or write an objective instead."
             raise UserError("a fork does not sum its gradients", where=self._name, cure=cure)
         self._scaler = LossScaler(self.precision, options.train_dtype, ranks.device, self._on_skip)
-        self._iterators = {
-            n: IteratorView(s, self._as_tensors) for n, s in objective.streams.items()
-        }
+        self._is_raw = converts_for_itself(kind.__mro__[:-2])  # all but our base and `object`
+        self._iterators = {n: IteratorView(s, self._drawn) for n, s in objective.streams.items()}
         self._views = {
             name: OptimizerView(optimizer, partial(self._on_step, name), self._on_skip)
             for name, optimizer in self.optimizers.items()
         }
+        self._views[MAIN].target = getattr(self.model, "reporter", self.model)
         self._window: list[Batch] = []
         self._reports = Tally()  # of one call
         self._has_skipped = False
@@ -90,23 +89,17 @@ class ForkRunner(CustomUpdater):
             use_apex=options.train_dtype in ("O0", "O1", "O2", "O3"),
         )
         with self._scaler.in_charge():
-            positional, keywords = self._constructor_arguments(kind)
-            kind.__init__(fork, *positional, **keywords)
+            construct(fork, self._known())
         self.own_state.begin(saved_elsewhere=[self, *self.objective.modules()])
 
-    def _constructor_arguments(self, kind: type) -> tuple[list[Any], dict[str, Any]]:
-        """Match the constructor's parameters by name, since forks reorder and add to ESPnet1's."""
-        main = {"train_iter": self._iterators[MAIN], "optimizer": self._views[MAIN]}
-        known = vars(self.fork.args) | vars(self.fork) | main | {"converter": self.fork.converter}
-        _, *parameters = inspect.signature(kind.__init__).parameters.values()  # type: ignore[misc]
-        named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-        if lacking := [p.name for p in named if p.name not in known and p.default is p.empty]:
-            cure = "Give each a default, or make it an option of the model's add_arguments."
-            raise UserError(f"no option gives its {some(lacking)}", where=self._name, cure=cure)
-        if not named and any(p.kind is p.VAR_POSITIONAL for p in parameters):
-            return [known[name] for name in _ARGUMENTS], {}
-        given = (p.name for p in named if p.default is p.empty or known.get(p.name) is not None)
-        return [], {name: known[name] for name in given}
+    def _known(self) -> dict[str, Any]:
+        """What a constructor may ask for by name."""
+        known = vars(self.fork.args) | vars(self.fork) | {"converter": self.fork.converter}
+        known |= {"train_iter": self._iterators[MAIN], "iterator": self._iterators}
+        known |= {"optimizer": self._views[MAIN], TTS: self._views.get(TTS)}
+        if second := self.objective.second_model:
+            known |= {"tts_model": second, "models": (self.model, second)}
+        return known
 
     def update(self) -> bool:
         """Call the fork until it steps, drops a window or ends the epoch."""
@@ -145,8 +138,11 @@ class ForkRunner(CustomUpdater):
             raise UserError(f"it asks for the {kind} '{name}'", where=self._name, cure=cure)
         return parts[name]
 
-    def _as_tensors(self, batch: SpeechBatch) -> tuple[Tensor, ...]:
+    def _drawn(self, batch: SpeechBatch) -> Sequence[Any]:
         self._window.append(batch)
+        return RawBatch(batch, self._as_tensors) if self._is_raw else self._as_tensors(batch)
+
+    def _as_tensors(self, batch: SpeechBatch) -> tuple[Tensor, ...]:
         return self.converter(batch).as_espnet_tensors(getattr(self.model, "subsample", [1])[0])
 
     def _forward(self, model: nn.Module, xs_pad: Tensor, ilens: Tensor, ys_pad: Tensor) -> Tensor:
@@ -192,26 +188,15 @@ class ForkRunner(CustomUpdater):
         """Log what one call reports, and else its model's loss, unless that is not finite."""
         self._reports, losses = Tally(), list[Any]()
         hook = self.model.register_forward_hook(lambda _, __, output: losses.append(output))
-        with hook, self._chainers_reports():
+        second = self.objective.second_model
+        with hook, reports_of({"": self.model} | ({"tts_": second} if second else {})) as told:
             yield
+        self.report(told)
         if "loss" not in self._reports.sums:
             for loss in (loss for loss in losses if isinstance(loss, Tensor)):
                 self.report({"loss": loss.mean()})
         if all(map(math.isfinite, self._reports.means().values())):
             self.tally.add(self._reports.sums, self._reports.counts)
-
-    @contextmanager
-    def _chainers_reports(self) -> Iterator[None]:
-        if not (chainer := sys.modules.get("chainer")):
-            yield
-            return
-        reporter, told = chainer.Reporter(), dict[str, Any]()
-        self._views[MAIN].target = getattr(self.model, "reporter", self.model)
-        for observer in (self.model, self._views[MAIN].target):
-            reporter.add_observer("main", observer)
-        with reporter.scope(told):
-            yield
-        self.report({name.removeprefix("main/"): value for name, value in told.items()})
 
     # A snapshot may fall within a window, where the fork lets one run past the epoch's end.
 

@@ -1,11 +1,10 @@
 """Our streams and optimisers, with the members that ESPnet1's had."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import torch
-from torch import Tensor
 
 from asrkit.compat.forks.loss_scaler import all_finite
 from asrkit.data.batch import SpeechBatch
@@ -15,7 +14,7 @@ from asrkit.training.optimizer import Optimizer
 
 class IteratorView:
     def __init__(
-        self, stream: BatchStream, convert: Callable[[SpeechBatch], tuple[Tensor, ...]]
+        self, stream: BatchStream, convert: Callable[[SpeechBatch], Sequence[Any]]
     ) -> None:
         self._stream, self._convert = stream, convert
         self.len = len(stream.plan)
@@ -26,7 +25,7 @@ class IteratorView:
     def __iter__(self) -> "IteratorView":
         return self
 
-    def __next__(self) -> tuple[Tensor, ...]:
+    def __next__(self) -> Sequence[Any]:
         batch = next(self._stream)
         assert isinstance(batch, SpeechBatch)
         return self._convert(batch)

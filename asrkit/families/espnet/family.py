@@ -1,19 +1,19 @@
 """The family of a user's class with ESPnet1's `ASRInterface`."""
 
 import json
-import logging
 from argparse import Namespace
 from collections.abc import Mapping, Sequence
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from torch import nn
 
 from asrkit.config import Settings, to_dict
 from asrkit.config.fields import names_in
+from asrkit.config.own_parser import OwnParser
 from asrkit.config.plugins import load_class
 from asrkit.errors import UserError
-from asrkit.families.espnet.arguments import completed, is_espnets, namespace_for, options_of
 from asrkit.families.espnet.model import InterfaceEncoder, InterfaceModel
 from asrkit.families.interface import AsrModel, Family, ModelConfig
 from asrkit.formats.vocabulary import Vocabulary
@@ -24,22 +24,22 @@ class EspnetFamily(Family):
 
     is_self_contained = True
 
-    def __init__(self, name: str, shared_options: Sequence[type]) -> None:
+    def __init__(self, name: str, shared_options: Sequence[type], script: Path | None) -> None:
         """`shared_options` are asr-train's, which the class's parser does not get to read."""
         self.name = name
         self._kind = _class_of(name)
-        self._shared_options = shared_options
-        self.options = [options_of(self._kind, frozenset(names_in(shared_options)))]
+        self._shared_options, self._parser = shared_options, OwnParser(self._kind, script)
+        self.options = [self._parser.options(frozenset(names_in(shared_options)))]
 
     def build(self, config: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
-        return self._new_model(completed(self._kind, config), input_size, vocabulary)
+        return self._new_model(self._parser.completed(config), input_size, vocabulary)
 
     def start(
         self, settings: Settings, input_size: int, vocabulary: Vocabulary
     ) -> tuple[AsrModel, ModelConfig]:
         ours = to_dict(*map(settings.get, self._shared_options))
         given = {name: value for name, value in ours.items() if settings.first_given(name)}
-        arguments = namespace_for(self._kind, settings.get(self.options[0]), given)
+        arguments = self._parser.parse(settings.get(self.options[0]), given)
         model = self._new_model(arguments, input_size, vocabulary)
         return model, json.loads(json.dumps(vars(arguments), default=str))
 
@@ -66,6 +66,4 @@ def _class_of(name: str) -> type:
     if not issubclass(kind, nn.Module):
         cure = "Subclass asrkit.Encoder, or write a torch module as for ESPnet1."
         raise UserError("is neither an encoder nor a torch module", where=name, cure=cure)
-    # ESPnet1's first message gives the root logger a handler, which would repeat all of ours.
-    logging.getLogger("asrkit").propagate = not is_espnets(kind)
     return kind

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from asrkit.data.batch import pad
 from asrkit.errors import UserError
+from asrkit.families.espnet.recognize import OwnSearch, has_own_search
 from asrkit.families.interface import AsrModel
 from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.encoders.interface import Encoder
@@ -36,6 +37,8 @@ class InterfaceEncoder(Encoder):
         return lengths * (lengths >= _MIN_INPUT_FRAMES)
 
     def forward(self, features: Tensor, lengths: Tensor) -> Encoded:
+        if has_own_search(self.network):
+            return Encoded.of(features, lengths)
         rows = zip(features, lengths.tolist(), strict=True)
         return Encoded.of(*pad([self.network.encode(row[:length]) for row, length in rows]))
 
@@ -50,9 +53,9 @@ class InterfaceModel(AsrModel):
     def _search(
         self, options: DecodeOptions, lms: LanguageModels, timed: bool, ctc_bias: CtcLogProbs | None
     ) -> Search:
-        return _OneByOne(
-            _branches(self.encoder.network, self.vocabulary).search(options, lms, timed)
-        )
+        if has_own_search(network := self.encoder.network):
+            return OwnSearch(network, self.vocabulary, options, lms)
+        return _OneByOne(_branches(network, self.vocabulary).search(options, lms, timed))
 
 
 def _branches(network: Any, vocabulary: Vocabulary) -> Branches:
@@ -60,7 +63,7 @@ def _branches(network: Any, vocabulary: Vocabulary) -> Branches:
     try:
         scorers = dict(network.scorers())
     except (AttributeError, NotImplementedError):
-        cure = "Give it encode() and scorers(), or decode it with ESPnet1 itself."
+        cure = "Give it recognize(), or encode() and scorers()."
         raise UserError("it has no scorers()", where=type(network).__name__, cure=cure) from None
     ctc, decoder = scorers.pop("ctc", None), scorers.pop("decoder", None)
     if scorers:
