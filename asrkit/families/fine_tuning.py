@@ -7,14 +7,15 @@ from torch import nn
 
 from asrkit.config import option
 from asrkit.errors import UserError
-from asrkit.models.lora import add_lora, halve_frozen, recompute_activations
+from asrkit.models.lora import add_lora, halve_frozen
+from asrkit.models.recomputing import RecomputingOptions, recompute_activations, stacked_blocks
 
 # A pack has plain weights, whatever saved memory in training.
 AS_PACKED = {"lora_rank": 0, "frozen_dtype": "float32", "activation_checkpointing": False}
 
 
 @dataclass(frozen=True)
-class PretrainedOptions:
+class PretrainedOptions(RecomputingOptions):
     """Fine-tuning a pretrained model"""
 
     pretrained_model: str | None = option(
@@ -47,9 +48,6 @@ class PretrainedOptions:
         "The precision in which the matrices of frozen layers, and those beside LoRA, are held "
         "and stored.",
     )
-    activation_checkpointing: bool = option(
-        False, "Compute each layer again in the backward pass, in place of keeping its activations."
-    )
 
     def __post_init__(self) -> None:
         if not self.pretrained_model:
@@ -70,4 +68,4 @@ class PretrainedOptions:
         if self.frozen_dtype == "bfloat16":
             halve_frozen(network)
         if self.activation_checkpointing:
-            recompute_activations(network)
+            recompute_activations(stacked_blocks(network))

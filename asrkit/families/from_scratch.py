@@ -18,8 +18,10 @@ from asrkit.formats.vocabulary import Vocabulary
 from asrkit.models.encoders.interface import Encoder
 from asrkit.models.encoders.rnn import RnnEncoder, RnnEncoderOptions
 from asrkit.models.initialization import initialize, initialize_like_chainer
+from asrkit.models.recomputing import RecomputingOptions, recompute_activations
 
 logger = logging.getLogger(__name__)
+_OF_ANY_MODEL = (IntermediateCtcOptions, RecomputingOptions)
 
 
 class FromScratch(Family):
@@ -35,7 +37,7 @@ class FromScratch(Family):
 
     def chosen_options(self, settings: Settings) -> Sequence[type]:
         heads = HEAD_OPTIONS[self._decoder(settings)]
-        return DecoderChoice, self._encoder_options, *heads, IntermediateCtcOptions
+        return DecoderChoice, self._encoder_options, *heads, *_OF_ANY_MODEL
 
     def build(self, config: ModelConfig, input_size: int, vocabulary: Vocabulary) -> AsrModel:
         settings = Settings.from_stored(config, self.name)
@@ -60,7 +62,10 @@ class FromScratch(Family):
         options: object = settings.get(self._encoder_options)
         if isinstance(options, RnnEncoderOptions) and options.ignores_subsample:
             logger.warning("as in ESPnet1, subsample has no effect on etype %s", options.etype)
-        return super().start(settings, input_size, vocabulary)
+        model, config = super().start(settings, input_size, vocabulary)
+        if settings.get(RecomputingOptions).activation_checkpointing:
+            recompute_activations(model.encoder.checkpointed_parts())
+        return model, config
 
     def _decoder(self, settings: Settings) -> DecoderName:
         return settings.get(DecoderChoice).decoder or self._usual_decoder

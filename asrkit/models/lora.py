@@ -1,11 +1,9 @@
-"""Fine-tuning in little memory: frozen weights in 16 bits, LoRA, and activation checkpointing.
+"""Fine-tuning in little memory: frozen weights in 16 bits, and LoRA.
 
 Each function changes any network in place, and keeps the names of its weights.
 """
 
 from collections.abc import Iterator
-from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -83,36 +81,9 @@ def halve_frozen(network: nn.Module) -> None:
             layer.weight.data = layer.weight.data.bfloat16()
 
 
-def recompute_activations(network: nn.Module) -> None:
-    """Keep only each block's input for the backward pass, which runs the block again."""
-    for stack in stacks(network):
-        for block in stack:
-            block.forward = partial(_recomputed, block)
-
-
-def _recomputed(block: nn.Module, *args: Any, **kwargs: Any) -> Any:
-    forward = partial(type(block).forward, block)
-    if not torch.is_grad_enabled():
-        return forward(*args, **kwargs)
-    return checkpoint(forward, *args, use_reentrant=False, **kwargs)
-
-
 def linear_layers(network: nn.Module) -> Iterator[tuple[str, nn.Linear]]:
     """Yield the linear layers that can be replaced. WavLM's attention never calls its own."""
     for name, module in network.named_modules():
         parent = network.get_submodule(name.rpartition(".")[0])
         if isinstance(module, nn.Linear) and not hasattr(parent, "torch_multi_head_self_attention"):
             yield name, module
-
-
-def stacks(network: nn.Module) -> Iterator[nn.ModuleList]:
-    """Yield the lists of Transformer or Conformer blocks: those that all hold linear layers."""
-    for child in network.children():
-        if isinstance(child, nn.ModuleList) and child and all(map(_is_block, child)):
-            yield child
-        else:
-            yield from stacks(child)
-
-
-def _is_block(module: nn.Module) -> bool:
-    return sum(isinstance(part, nn.Linear | FrozenLinear) for part in module.modules()) > 1

@@ -78,10 +78,10 @@ def try_largest_batch(updater: CustomUpdater) -> None:
 
 
 def _what_later_updates_hold(updater: CustomUpdater) -> list[Tensor]:
-    """Room for the optimisers' state, and for the gradients of a window's earlier batches."""
+    """Room for the optimisers' state, a window's earlier gradients, and the ranks' buckets."""
+    gradients = (updater.options.accum_grad > 1) + (updater.ranks.share.size > 1)
     return [
         torch.empty_like(tensor)
         for optimizer in updater.optimizers.values()
-        for _ in range(optimizer.moments_to_come + (updater.options.accum_grad > 1))
-        for tensor in optimizer.stepped
+        for tensor in optimizer.share * optimizer.moments_to_come + optimizer.stepped * gradients
     ]

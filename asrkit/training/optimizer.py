@@ -1,17 +1,20 @@
 """An optimiser together with its schedule and, for fp16 weights, their fp32 copies."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
+from torch.utils._pytree import tree_map_only
 
 from asrkit.config import option
 from asrkit.errors import UserError
 from asrkit.training import schedules
 from asrkit.training.clock import Clock
 from asrkit.training.muon import Muon
+from asrkit.training.ranks import Ranks, naming_lost_ranks
 
 OptimizerName = Literal["adadelta", "adam", "adamw", "noam", "sgd", "radam", "rmsprop", "muon"]
 
@@ -148,6 +151,7 @@ class Optimizer:
         start: int = 0,
         copies: Literal["masters", "scratch"] | None = None,
         in_bfloat16: bool = False,  # for the optimiser's own matrix products
+        sharded_over: Ranks = Ranks(),
     ) -> None:
         self.parameters = list(parameters)
         self.options = options
@@ -157,7 +161,12 @@ class Optimizer:
         self.steps = 0
         self._copies = copies
         self.stepped: list[Tensor] = [p.detach().clone() if copies else p for p in parameters]
-        self._inner = options.build(self.stepped, in_bfloat16)
+        self._ranks = sharded_over
+        build = partial(options.build, in_bfloat16=in_bfloat16)
+        # `_own` has the state of this rank's share. `_inner` also passes the new weights round.
+        self._inner, self._own = _sharded(self.stepped, build, sharded_over)
+        places = {id(tensor): place for place, tensor in enumerate(self.stepped)}
+        self._places = [places[id(tensor)] for tensor in self._own.param_groups[0]["params"]]
         self._eps_factor = 1.0
         self._anchors: list[Tensor] = []
 
@@ -175,9 +184,14 @@ class Optimizer:
         return self.clock.updates >= self.start
 
     @property
+    def share(self) -> list[Tensor]:
+        """Those of `stepped` whose state this rank keeps."""
+        return [self.stepped[place] for place in self._places]
+
+    @property
     def moments_to_come(self) -> int:
-        """How many tensors the first step will add for each parameter, at most."""
-        if self._inner.state:
+        """How many tensors the first step will add for each of its share, at most."""
+        if self._own.state:
             return 0
         moments = int(self.options.momentum > 0) if self.options.opt == "sgd" else 2
         return moments + bool(self.options.anchor_decay)
@@ -213,14 +227,15 @@ class Optimizer:
         self.steps += 1
         self.param_groups[0]["lr"] = self.scheduled_rate()
         self._decay_to_anchors()
-        self._inner.step()
+        with naming_lost_ranks():
+            self._inner.step()
         for parameter, copy in self._pairs():
             parameter.copy_(copy)
 
     def _decay_to_anchors(self) -> None:
-        if decay := self.options.anchor_decay:
-            self._anchors = self._anchors or [tensor.detach().clone() for tensor in self.stepped]
-            torch._foreach_lerp_(self.stepped, self._anchors, min(self.rate * decay, 1))
+        if (decay := self.options.anchor_decay) and (share := self.share):
+            self._anchors = self._anchors or [tensor.detach().clone() for tensor in share]
+            torch._foreach_lerp_(share, self._anchors, min(self.rate * decay, 1))
 
     def zero_grad(self) -> None:
         for tensor in (*self.parameters, *self.stepped):
@@ -238,32 +253,62 @@ class Optimizer:
         self.param_groups[0]["eps"] = max(self.options.epsilon * self._eps_factor, 1e-37)
 
     def state_dict(self) -> dict[str, Any]:
+        """Every rank calls it. The first gets the state as one process would have it."""
+        own_moments = self._own.state_dict()["state"].items()
+        moments = self._gathered({self._places[index]: each for index, each in own_moments})
+        anchors = self._gathered(dict(zip(self._places, self._anchors, strict=False)))
         return {
             "opt": self.options.opt,
-            "shapes": [list(tensor.shape) for tensor in self.stepped],
+            "shapes": self._shapes,
             "steps": self.steps,
             "eps_factor": self._eps_factor,
-            "moments": self._inner.state_dict()["state"],
+            "moments": moments,
             "masters": self.stepped if self._copies == "masters" else [],
-            **({"anchors": self._anchors} if self._anchors else {}),
+            **({"anchors": [anchors[place] for place in sorted(anchors)]} if anchors else {}),
         }
+
+    def _gathered(self, own: dict[int, Any]) -> dict[int, Any]:
+        if self._ranks.share.size == 1:
+            return own
+        shares = self._ranks.gather_on_first(tree_map_only(Tensor, Tensor.cpu, own))
+        return {place: each for share in shares for place, each in share.items()}
+
+    @property
+    def _shapes(self) -> list[list[int]]:
+        return [list(tensor.shape) for tensor in self.stepped]
 
     @torch.no_grad()
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Take the state but keep today's options. The weights must be loaded first."""
-        own = self.state_dict()
-        if (state["opt"], state["shapes"]) != (own["opt"], own["shapes"]):
+        if (state["opt"], state["shapes"]) != (self.options.opt, self._shapes):
             cure = "Put opt and freeze-mods back, or start from it with --enc-init and --dec-init."
             raise UserError("the snapshot has another optimiser or trains other weights", cure=cure)
         self.steps, self._eps_factor = state["steps"], 1.0
-        self._inner.load_state_dict(self._inner.state_dict() | {"state": state["moments"]})
+        moments, anchors = state["moments"], state.get("anchors")
+        own = {n: moments[place] for n, place in enumerate(self._places) if place in moments}
+        self._own.load_state_dict(self._own.state_dict() | {"state": own})
         if state["eps_factor"] != 1:
             self.scale_eps(state["eps_factor"])
-        pairs = zip(state.get("anchors", ()), self.stepped, strict=False)
-        self._anchors = [anchor.to(tensor) for anchor, tensor in pairs]
+        self._anchors = [anchors[at].to(self.stepped[at]) for at in self._places] if anchors else []
         self.adopt_weights()
         for tensor, master in zip(self.stepped, state["masters"], strict=False):
             tensor.copy_(master)
 
     def _pairs(self) -> list[tuple[nn.Parameter, Tensor]]:
         return list(zip(self.parameters, self.stepped, strict=True)) if self._copies else []
+
+
+def _sharded(
+    tensors: list[Tensor], build: Callable[[Any], torch.optim.Optimizer], ranks: Ranks
+) -> tuple[torch.optim.Optimizer, torch.optim.Optimizer]:
+    """Return an optimiser of all the tensors, and the one within it of this rank's share."""
+    if ranks.share.size == 1:
+        return (whole := build(tensors)), whole
+    from torch.distributed.optim import ZeroRedundancyOptimizer  # slow to import
+
+    def build_own(groups: Any, **defaults: Any) -> torch.optim.Optimizer:
+        return build(groups)
+
+    whole = ZeroRedundancyOptimizer(tensors, build_own, ranks.groups["device"])  # type: ignore[arg-type]
+    ranks.on_leaving.callback(setattr, whole, "process_group", None)
+    return whole, whole.optim

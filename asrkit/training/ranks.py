@@ -1,8 +1,10 @@
 """Data parallelism: the few exchanges that keep several processes identical."""
 
+import gc
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -15,7 +17,7 @@ from asrkit.data.stream import Share
 from asrkit.errors import UserError
 
 T = TypeVar("T")
-_BUCKET_BYTES = 25 * 2**20
+_OF_A_BACKEND = re.compile("gloo|nccl|timed? ?out|connect", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Ranks:
     device: torch.device = torch.device("cpu")
     # "host" is for small Python values, which should not wait for a GPU
     groups: dict[str, Any] = field(default_factory=dict)
+    on_leaving: ExitStack = field(default_factory=ExitStack)  # what holds a group lets go of it
 
     @classmethod
     @contextmanager
@@ -36,17 +39,19 @@ class Ranks:
             yield cls(device=device)
             return
         patience, backend = timedelta(seconds=timeout), "nccl" if device.type == "cuda" else "gloo"
-        with _naming_lost_ranks():
+        with naming_lost_ranks():
             dist.init_process_group(backend, url, patience, share.size, share.rank)
             groups = {
                 name: dist.new_group(backend=kind, timeout=patience)
                 for name, kind in (("host", "gloo"), ("device", backend))
             }
-        yield cls(share, device, groups)
+        yield (ranks := cls(share, device, groups))
         # A group's threads end only with its last reference, and one still tidying up as Python
         # exits aborts the process. torch never lets go of the default group, so that one is idle.
+        ranks.on_leaving.close()
         dist.destroy_process_group()
         groups.clear()
+        gc.collect()
 
     @property
     def is_first(self) -> bool:
@@ -56,22 +61,17 @@ class Ranks:
         """Every rank's value, in rank order."""
         values = [value] * self.share.size
         if self.share.size > 1:
-            with _naming_lost_ranks():
+            with naming_lost_ranks():
                 dist.all_gather_object(values, value, self.groups["host"])
         return values
 
-    def sum_gradients(self, tensors: Sequence[Tensor]) -> None:
-        """A rank that lacks a gradient adds zeros. One that all lack stays absent."""
-        if self.share.size == 1:
-            return
-        present = self.gather([tensor.grad is not None for tensor in tensors])
-        gradients = []
-        for tensor, *ranks_have_it in zip(tensors, *present, strict=True):
-            if any(ranks_have_it):
-                if tensor.grad is None:
-                    tensor.grad = torch.zeros_like(tensor)
-                gradients.append(tensor.grad)
-        self._reduce(gradients, dist.ReduceOp.SUM)
+    def gather_on_first(self, value: T) -> list[T]:
+        """Every rank's value on the first, and on the others their own: it may be large."""
+        values = [value] * (self.share.size if self.is_first else 1)
+        if self.share.size > 1:
+            with naming_lost_ranks():
+                dist.gather_object(value, values if self.is_first else None, 0, self.groups["host"])
+        return values
 
     def synchronize_buffers(self, buffers: Iterable[Tensor]) -> None:
         """Average batch statistics, and take the largest of each counter."""
@@ -93,32 +93,22 @@ class Ranks:
         )
 
     def _reduce(self, tensors: Sequence[Tensor], operation: Any) -> None:
-        for bucket in _buckets(tensors):
-            flat = torch.cat([tensor.flatten() for tensor in bucket])
-            with _naming_lost_ranks():
+        for dtype in dict.fromkeys(tensor.dtype for tensor in tensors):
+            alike = [tensor for tensor in tensors if tensor.dtype == dtype]
+            flat = torch.cat([tensor.flatten() for tensor in alike])
+            with naming_lost_ranks():
                 dist.all_reduce(flat, operation, self.groups["device"])
-            for tensor, part in zip(bucket, flat.split([t.numel() for t in bucket]), strict=True):
+            for tensor, part in zip(alike, flat.split([t.numel() for t in alike]), strict=True):
                 tensor.copy_(part.view_as(tensor))
 
 
-def _buckets(tensors: Sequence[Tensor]) -> Iterator[list[Tensor]]:
-    bucket: list[Tensor] = []
-    size = 0
-    for tensor in tensors:
-        if bucket and (size >= _BUCKET_BYTES or tensor.dtype != bucket[0].dtype):
-            yield bucket
-            bucket, size = [], 0
-        bucket.append(tensor)
-        size += tensor.nbytes
-    if bucket:
-        yield bucket
-
-
 @contextmanager
-def _naming_lost_ranks() -> Iterator[None]:
+def naming_lost_ranks() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
+        if not (isinstance(error, dist.DistError) or _OF_A_BACKEND.search(str(error))):
+            raise  # a backward pass has errors of its own
         raise UserError(
             f"lost contact with another training process ({str(error).splitlines()[0][:200]})",
             cure="See its messages for the cause, then continue with --resume auto.",

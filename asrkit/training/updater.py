@@ -14,6 +14,7 @@ from asrkit.data.batch import B, Batch
 from asrkit.data.stream import BatchStream
 from asrkit.errors import UserError, some
 from asrkit.training.clock import Clock
+from asrkit.training.gradient_sum import GradientSum
 from asrkit.training.noise import GradientNoise, NoiseOptions
 from asrkit.training.objective import MAIN, Objective
 from asrkit.training.optimizer import Optimizer, OptimizerOptions
@@ -41,6 +42,9 @@ class UpdaterOptions(NoiseOptions, PrecisionOptions):
         "Gradient clipping: each optimiser's largest gradient norm; 0 is off.",
         aliases=("gradclip",),
         at_least=0,
+    )
+    shard_optimizer: bool = option(
+        False, "Each process keeps and steps only its share of the optimisers' state (ZeRO)."
     )
     max_skips: int = option(
         30, "Stop after so many updates in a row were skipped for non-finite gradients.", at_least=1
@@ -75,6 +79,7 @@ class CustomUpdater:
                 start=spec.start,
                 copies=self.precision.copies,
                 in_bfloat16=self.precision.is_bfloat16,
+                sharded_over=ranks if options.shard_optimizer else Ranks(),
             )
             for name, spec in optimizer_specs(objective, optimizer_options).items()
         }
@@ -84,6 +89,7 @@ class CustomUpdater:
         self.skipped_in_a_row: list[list[str]] = []  # the utterances of each such window
         self.gradient_hooks: list[Callable[[], None]] = []  # see them unscaled and unclipped
         self._has_summed = False
+        self._sums: dict[str, GradientSum] = {}  # with several ranks, of each optimiser
 
     def update(self) -> bool:
         """Work through one window, and return whether it led to an update."""
@@ -118,10 +124,9 @@ class CustomUpdater:
         """Pass through the window, and step this turn's optimisers if the gradients are finite."""
         self.clock.turn = turn
         buffers = [buffer.clone() for buffer in self.objective.buffers()]
-        tally = self.backward(window, counts)
-
         optimizers = self.optimizers_reached(counts)
-        self.sum_and_unscale(optimizers)
+        tally = self.backward(window, counts, self.gradient_sums(optimizers))
+        self.unscale(optimizers)
         # The ranks now hold the same gradients, so they agree on what follows.
         norms = self.gradient_norms(optimizers)
 
@@ -151,23 +156,46 @@ class CustomUpdater:
                 total.update(counts)
         return dict(total)
 
-    def backward(self, window: list[Batch], counts: Mapping[str, float]) -> Tally:
-        """Accumulate scaled gradients, each term's only in its own optimiser's parameters."""
+    def gradient_sums(self, optimizers: Mapping[str, Optimizer]) -> dict[str, GradientSum]:
+        """Return what sums each optimiser's gradients over the ranks, if there are several."""
+        self._has_summed = True
+        for name, optimizer in optimizers.items():
+            if self.ranks.share.size > 1 and name not in self._sums:
+                self._sums[name] = GradientSum(optimizer.stepped, self.ranks)
+        return {name: self._sums[name] for name in optimizers if name in self._sums}
+
+    def backward(
+        self, window: list[Batch], counts: Mapping[str, float], sums: Mapping[str, GradientSum] = {}
+    ) -> Tally:
+        """Accumulate the window's scaled gradients. Its last batch also does these `sums`."""
         tally = Tally()
         weights = self.objective.weights(counts, self.clock)
-        resting = set(self.objective.resting(self.clock))
         tally.add({}, {"loss": (self.clock.turn == MAIN) / self.ranks.share.size})
-        for batch in window:
+        for number, batch in enumerate(window, 1):
             losses = self.weigh(self.measure(batch, tally), weights, counts)
             tally.add({"loss": losses.get(MAIN, 0.0)}, {})
-            due = [(loss, self.optimizers[name]) for name, loss in losses.items()]
-            due = [(loss, opt) for loss, opt in due if opt.has_started and loss.requires_grad]
-            for index, (loss, optimizer) in enumerate(due, 1):
-                scaled = loss * self.precision.scale
-                awake = [p for p in optimizer.parameters if p not in resting]
-                scaled.backward(inputs=awake, retain_graph=index < len(due))
-                optimizer.collect()
+            self.propagate(losses, sums if number == len(window) else {})
+        if not window:  # this rank has no share of it
+            self.propagate({}, sums)
         return tally
+
+    def propagate(self, losses: Mapping[str, Tensor], sums: Mapping[str, GradientSum]) -> None:
+        """Send each loss to its own optimiser's parameters alone, in one order on all ranks."""
+        resting = set(self.objective.resting(self.clock))
+        started = (name for name, optimizer in self.optimizers.items() if optimizer.has_started)
+        due = [name for name in started if name in losses and losses[name].requires_grad]
+        for name, optimizer in self.optimizers.items():
+            if name in due:
+                scaled, has_more = losses[name] * self.precision.scale, name != due[-1]
+                awake = [p for p in optimizer.parameters if p not in resting]
+                is_direct = len(awake) == len(optimizer.parameters) and not self.precision.copies
+                if name in sums and is_direct:
+                    sums[name].during(scaled, retain_graph=has_more)
+                    continue
+                scaled.backward(inputs=awake, retain_graph=has_more)
+                optimizer.collect()
+            if name in sums:
+                sums[name].afterwards()
 
     def measure(self, batch: Batch, tally: Tally) -> dict[str, Tensor]:
         """Run the forward pass, and note its sums and counts."""
@@ -204,11 +232,9 @@ class CustomUpdater:
         reached = {term.optimizer for name, term in terms.items() if counts.get(name)}
         return {n: opt for n, opt in self.optimizers.items() if n in reached and opt.has_started}
 
-    def sum_and_unscale(self, optimizers: Mapping[str, Optimizer]) -> None:
+    def unscale(self, optimizers: Mapping[str, Optimizer]) -> None:
         for optimizer in optimizers.values():
-            self.ranks.sum_gradients(optimizer.stepped)
             self.precision.unscale(optimizer.gradients())
-        self._has_summed = True
         for hook in self.gradient_hooks:
             hook()
 

@@ -6,7 +6,8 @@ import pytest
 import torch
 from torch import nn
 
-from asrkit.models.lora import add_lora, halve_frozen, merge_lora, recompute_activations
+from asrkit.models.lora import add_lora, halve_frozen, merge_lora
+from asrkit.models.recomputing import recompute_activations, stacked_blocks
 
 WIDTH = 32
 
@@ -48,7 +49,11 @@ def gradients_and_kept(network, rows):
     return gradients, sum(x.numel() for x in kept if x.dtype == torch.float32)
 
 
-@pytest.mark.parametrize(("saving", "rows"), [(halve_frozen, 2), (recompute_activations, 200)])
+def recompute(network):
+    recompute_activations(stacked_blocks(network))
+
+
+@pytest.mark.parametrize(("saving", "rows"), [(halve_frozen, 2), (recompute, 200)])
 def test_a_saving_keeps_less_and_changes_no_gradient(network, saving, rows):
     wanted, usual = gradients_and_kept(network, rows)
     names = list(network.state_dict())

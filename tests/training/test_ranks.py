@@ -156,6 +156,72 @@ def test_the_cycle_trains_and_resumes_exactly_on_two_ranks(toy, trained, synthes
     assert read_log(tmp_path / "whole")[-1]["main/grad_norm_tts"] > 0
 
 
+@pytest.mark.parametrize("method", ["hybrid", "mean_teacher", "cycle"])
+def test_sharded_state_changes_nothing_and_resumes_in_one_process(
+    toy, trained, synthesisers, tmp_path, method
+):
+    options = uneven(toy) | {"objective": method, "anchor_decay": 0.5, "opt": "muon"}
+    if method == "mean_teacher":
+        options |= {"unlabeled_json": toy / "dev.json", "opt": "adamw"}
+    if method == "cycle":  # with no draw, which each rank would make for itself
+        options |= cycle_options(toy, trained, synthesisers) | {"cycle_sampler": "nbest"}
+        options |= {"unpaired_text": None, "unpaired_text_batch_size": None}
+        run(*toy.tts_train(tmp_path / "tts", "monotonic", dropout_rate=0))
+        options["tts_model"] = tmp_path / "tts/model.loss.best"
+    argv = toy.asr_train(tmp_path / "two", shard_optimizer=True, **options)
+    assert statuses(start_ranks(argv, tmp_path)) == [0, 0]
+    run(*toy.asr_train(tmp_path / "one", **options))
+    run(*toy.asr_train(tmp_path / "rest", **options, resume=tmp_path / "two/snapshot.ep.1"))
+    argv = toy.asr_train(tmp_path / "back", resume=tmp_path / "one/snapshot.ep.1", **options)
+    assert statuses(start_ranks([*argv, "--shard-optimizer"], tmp_path, "again")) == [0, 0]
+    for name in ("two", "rest", "back"):
+        assert_like_one_process(tmp_path / name, tmp_path / "one")
+    assert "Warning" not in (tmp_path / "stderr.0").read_text()
+
+
+WATCHING = """
+import os, torch
+from asrkit import CustomUpdater
+from asrkit.training import gradient_sum
+
+class Watching(CustomUpdater):
+    def update_core(self):
+        self.events = []
+        if not self.iteration:
+            send, first = gradient_sum._sum, self.model.encoder.embed.out[0].weight
+            gradient_sum._sum = lambda *given: self.events.append("sent") or send(*given)
+            gradient_sum._sum.__annotations__ = send.__annotations__
+            gradient_sum._sum.__signature__ = __import__("inspect").signature(send)
+            first.register_hook(lambda _: self.events.append("first layer"))
+        super().update_core()
+        state = self.get_optimizer("main")._own.state
+        share = sum(p.numel() for p in state) / sum(p.numel() for p in self.model.parameters())
+        with open(__file__ + "." + os.environ["RANK"], "w") as file:
+            print(share, *self.events, sep=",", end="", file=file)
+"""
+
+
+def test_each_rank_holds_half_of_the_state_and_sends_during_its_last_backward_pass(toy, tmp_path):
+    (plugin := tmp_path / "plugin.py").write_text(WATCHING)
+    options = {"updater": f"{plugin}:Watching", "shard_optimizer": True, "max_updates": 2}
+    options |= {"adim": 256, "eunits": 2048, "elayers": 6, "mtlalpha": 1, "accum_grad": 2}
+    options["batch_size"] = 13
+    assert statuses(start_ranks(toy.asr_train(tmp_path / "out", **options), tmp_path)) == [0, 0]
+    for rank in "01":
+        share, *events = (tmp_path / f"plugin.py.{rank}").read_text().split(",")
+        assert float(share) == pytest.approx(0.5, abs=0.02)
+        assert events[:2] == ["first layer", "sent"] and events[-2:] == ["first layer", "sent"]
+
+
+def test_the_gradients_of_fp16_weights_are_summed_too(toy, tmp_path):
+    options = {"train_dtype": "O2", "loss_scale": 8, "opt": "sgd", "max_updates": 2}
+    argv = toy.asr_train(tmp_path / "two", **options, shard_optimizer=True)
+    assert statuses(start_ranks(argv, tmp_path)) == [0, 0]
+    run(*toy.asr_train(tmp_path / "one", **options))
+    two, one = (read_log(tmp_path / name)[-1] for name in ("two", "one"))
+    assert two["main/grad_norm"] == pytest.approx(one["main/grad_norm"], rel=0.01)
+
+
 def test_an_update_core_that_would_let_the_ranks_drift_apart_is_refused(toy, tmp_path):
     argv = toy.asr_train(
         tmp_path / "out", batch_size=13, updater=f"{EXAMPLES}/classic_updater.py:ClassicUpdater"

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from asrkit.errors import UserError
 from asrkit.models.padding import Encoded
+from asrkit.models.recomputing import stacked_blocks
 
 _LONG_INPUT = 10**8  # so long that what is lost at the edges rounds away
 
@@ -94,6 +95,10 @@ class Encoder(nn.Module, ABC):
         With `condition_on`, its posteriors of those frames are fed to the next layer.
         """
         raise UserError("this encoder has no inner layers to tap", where=type(self).__name__)
+
+    def checkpointed_parts(self) -> list[nn.Module]:
+        """Return the modules that activation checkpointing runs again, one at a time."""
+        return stacked_blocks(self) or [self]
 
     def use_chunks(self, size: int) -> None:
         """Outside training, encode as streaming in chunks of `size` output frames would."""

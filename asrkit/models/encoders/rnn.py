@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+from torch.utils.checkpoint import checkpoint
 
 from asrkit.config import option
 from asrkit.errors import UserError
@@ -15,6 +16,7 @@ from asrkit.models.encoders.interface import Encoder
 from asrkit.models.layers import Dropout, DropoutOptions, recurrent_precision
 from asrkit.models.options import layers_option, width_option
 from asrkit.models.padding import Encoded, Padding
+from asrkit.models.recomputing import is_recomputed
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,9 @@ class RnnEncoder(Encoder):
         unprojected = SummedLayers if self.sums_directions else PlainLayers
         layers = ProjectedLayers if options.etype.endswith("p") else unprojected
         self.enc.append(layers(input_size, options))
+
+    def checkpointed_parts(self) -> list[nn.Module]:
+        return [module for module in self.modules() if isinstance(module, Vgg | nn.RNNBase)]
 
     def output_lengths(self, lengths: Tensor) -> Tensor:
         return reduce(_subsampled, self._later_steps, _rounded_up(lengths, self._input_step))
@@ -195,6 +200,8 @@ def _subsampled(lengths: Tensor, step: int) -> Tensor:
 
 def _run(rnn: nn.RNNBase, x: Tensor, lengths: Tensor) -> Tensor:
     run = run_dense if x.is_cpu else run_packed
+    if x.is_cpu and is_recomputed(rnn):  # which does not call its `forward`
+        run = partial(checkpoint, run, use_reentrant=False)
     with recurrent_precision(x):
         return run(rnn, x.to(next(rnn.parameters()).dtype), lengths)
 

@@ -126,6 +126,9 @@ class TransformerEncoder(Encoder):
         """A module that maps (batch, time, width) and its `Padding` to the same shape."""
         return TransformerLayer(self.shape, self.options.attention)
 
+    def checkpointed_parts(self) -> list[nn.Module]:
+        return [self.embed, *self.encoders]
+
     def output_lengths(self, lengths: Tensor) -> Tensor:
         return self.embed.output_lengths(lengths)
 
