@@ -10,9 +10,9 @@ audio_track=         # of videos with several tracks, a language or a number; --
 channel_column=      # the column of audio channels, if it is not found by itself; none ignores it
 id_column=           # the column of utterance ids; none makes them from the files' names
 split_by=auto        # what is never in two of the sets that --data is divided into: speaker, recording or utterance
-split=               # the split of --data to take, if that is a folder of Parquet
-dev_split=           # the split of --dev-data to take, if that is a folder of Parquet
-test_split=          # the split of --test-data to take, if that is a folder of Parquet
+split=               # the split of --data to take, if that is a folder of shards
+dev_split=           # the split of --dev-data to take, if that is a folder of shards
+test_split=          # the split of --test-data to take, if that is a folder of shards
 allow_commands=false # run the shell commands that a wav.scp or Lhotse's manifests give for audio
 
 import_and_split() { in_python own-data; }

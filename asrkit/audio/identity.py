@@ -5,6 +5,7 @@ by their length, by a few samples, and by all of them. So only real copies are r
 """
 
 import hashlib
+import io
 import os
 import re
 from collections.abc import Callable, Collection, Container, Hashable, Iterable
@@ -19,8 +20,9 @@ from asrkit.audio.reading import open_file
 from asrkit.audio.sph2pipe import converted_by
 from asrkit.errors import UserError
 from asrkit.files import digest_of
+from asrkit.formats.shards import is_there, open_audio
 from asrkit.formats.wav_entries import track_in, without_speed
-from asrkit.provenance.wav_commands import words_of
+from asrkit.provenance.wav_commands import member_in, words_of
 
 # Containers that are compared by their samples. Others are compared by their bytes.
 _LOSSLESS = (b"RIFF", b"RF64", b"riff", b"fLaC", b"NIST", b"FORM", b"caff", b".snd")
@@ -95,11 +97,11 @@ def _first_copies(files: Iterable[str], sought: Collection[str]) -> dict[str, st
     """Map each file that is sought, or is a link to one or a copy of one, to one name for all."""
     links = {group[0]: group for group in _grouped(files, _inode).values()}
     first = {name: name for name, group in links.items() if any(f in sought for f in group)}
-    alike = _grouped(filter(os.path.isfile, first), partial(_probe, lengths=None))
+    alike = _grouped(filter(is_there, first), partial(_probe, lengths=None))
     lengths = {probe[0] for probe in alike if isinstance(probe, tuple)}
     for name in links.keys() - first.keys():
-        with suppress(OSError):
-            if os.path.isfile(name) and (group := alike.get(_probe(name, lengths))):
+        with suppress(OSError, UserError):
+            if is_there(name) and (group := alike.get(_probe(name, lengths))):
                 group.append(name)
     for group in alike.values():
         for copies in _grouped(group, _content).values() if group[1:] else ():
@@ -114,13 +116,15 @@ def _grouped(
     for file in files:
         try:
             key = describe(file)
-        except OSError:  # whatever needs its audio will name it
+        except (OSError, UserError):  # whatever needs its audio will name it
             key = os.path.abspath(file)
         groups.setdefault(key, []).append(file)
     return groups
 
 
 def _inode(file: str) -> Hashable:
+    if member := member_in(file):
+        return _inode(member[0]), member[1]
     status = os.stat(file)
     # Some network file systems give every file the number 0.
     return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(file)
@@ -135,7 +139,7 @@ def _probe(file: str, lengths: Container[Hashable] | None) -> tuple[Hashable, in
                 return length, None
             sound.seek(sound.frames // 2)
             return length, hash(bytes(sound.buffer_read(_PROBE_SIZE, "float32")))
-    with open(file, "rb", buffering=0) as stream:
+    with open_audio(file) as stream:
         stream.seek((size := stream.seek(0, os.SEEK_END)) // 2)
         return size, hash(stream.read(_PROBE_SIZE))
 
@@ -149,13 +153,17 @@ def _content(file: str) -> Hashable:
                 digest.update(block.tobytes())
                 has_sound = has_sound or bool(block.any())
             return digest.digest() if has_sound else file  # silence is a copy of nothing
+    if member_in(file):
+        return hashlib.sha256(open_audio(file).read()).hexdigest()
     return digest_of(Path(file))
 
 
 def _open_lossless(file: str) -> soundfile.SoundFile | None:
     """Open a lossless file by its header alone, without the search for its real end."""
-    with open(file, "rb", buffering=0) as stream, suppress(soundfile.LibsndfileError):
+    with open_audio(file) as stream, suppress(soundfile.LibsndfileError):
         if stream.read(4) in _LOSSLESS:
             stream.seek(0)
+            if isinstance(stream, io.BytesIO):
+                return soundfile.SoundFile(io.BytesIO(stream.getvalue()))
             return soundfile.SoundFile(os.dup(stream.fileno()))  # which it closes, even if it fails
     return None

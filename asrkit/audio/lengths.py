@@ -12,6 +12,7 @@ import numpy as np
 
 from asrkit.errors import UserError
 from asrkit.files import is_stream
+from asrkit.provenance.wav_commands import member_in
 
 _MAX_HEADERS = 100  # that are read of each kind of file
 
@@ -19,10 +20,10 @@ _MAX_HEADERS = 100  # that are read of each kind of file
 def estimate_seconds(files: Iterable[Path]) -> dict[Path, float]:
     """Return each file's seconds: from its header, or among many from those of a like size.
 
-    What cannot be read has 0. Pipes, and files of which nothing can be told, are left out.
+    What cannot be read has 0. Pipes, shards and all else that tells nothing are left out.
     """
     sizes_by_kind: dict[str, dict[Path, int]] = defaultdict(dict)
-    for file in filterfalse(is_stream, files):
+    for file in filterfalse(lambda file: is_stream(file) or member_in(str(file)), files):
         size = os.path.getsize(file) if os.path.exists(file) else 0
         sizes_by_kind[file.suffix.lower()][file] = size
     found: dict[Path, float] = {}

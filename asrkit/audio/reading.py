@@ -24,6 +24,7 @@ from asrkit.audio.tracks import TrackChoice
 from asrkit.audio.waveforms import Downmix, join, require_usable, resample_blocks
 from asrkit.errors import UserError
 from asrkit.formats.segments import Segment
+from asrkit.formats.shards import open_audio
 from asrkit.formats.wav_entries import track_in, without_speed
 
 logger = logging.getLogger(__name__)
@@ -70,9 +71,10 @@ def open_file(
     path: Path, checked: bool = True, track: TrackChoice = TrackChoice()
 ) -> Iterator[Decoder]:
     try:
-        with io.FileIO(path) as file:
+        with open_audio(path) as file:
             if file.seekable():
-                file.name = file.fileno()  # or FFmpeg would guess the format by the name
+                if isinstance(file, io.FileIO):
+                    file.name = file.fileno()  # or FFmpeg would guess the format by the name
                 with _open(file, path, track, checked) as decoder:
                     yield decoder
             else:  # a pipe

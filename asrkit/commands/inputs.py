@@ -22,7 +22,7 @@ from asrkit.stored.pack import MANIFEST
 Inputs = dict[str, Callable[[Path, Settings], Iterable[Input]]]  # by the option's name
 _RESULT = re.compile(r"snapshot\..+|log|(model|score|data)\.json|(hyp|ref)\.txt")
 _PLACE_IN_ARCHIVE = re.compile(r":\d+(\[.*\])?$")
-_MANIFESTS = (".csv", ".tsv", ".jsonl", ".json", ".gz", ".parquet")
+_MANIFESTS = (".csv", ".tsv", ".jsonl", ".json", ".gz", ".parquet", ".tar")
 
 
 def as_found(path: Path, settings: Settings) -> Iterator[Input]:
@@ -55,7 +55,7 @@ def is_manifest(path: Path) -> bool:
 
 def speech_source(path: Path, settings: Settings) -> Iterator[Input]:
     """What `transcribe` and `data import` take, which may be a manifest too."""
-    if is_manifest(path) and path.suffix.lower() != ".parquet":  # whose reader writes out audio
+    if is_manifest(path) and path.suffix.lower() not in (".parquet", ".tar"):  # which hold audio
         yield from (path, Listed(_audio_in_manifest(path, settings)))
     elif os.path.isdir(path) and not (path / "wav.scp").exists():
         yield Listed(_recordings_under(path))

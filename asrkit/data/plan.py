@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import Literal
 
 import numpy as np
@@ -61,7 +62,7 @@ class BatchOptions:
 def plan_batches(
     utterances: Sequence[Utterance], options: BatchOptions, gpus: int = 1, feature_size: int = 0
 ) -> Plan:
-    """Batch utterances of like length and one category. Any utterance fits a batch by itself.
+    """Batch utterances of like length, of one set and category. Any fits a batch by itself.
 
     `feature_size` stands for their own dimension, where features are yet to be computed.
     """
@@ -90,9 +91,11 @@ def plan_batches(
 
     plan = []
     longest_first = np.argsort(-table.column("frames"), kind="stable")
-    categories = table.column("category")[longest_first]
-    for code, _ in sorted(enumerate(table.categories), key=lambda category: category[1]):
-        plan += fill_batches(longest_first[categories == code].tolist(), token_counts, fits)
+    categories, sets = (table.column(name)[longest_first] for name in ("category", "set"))
+    codes = sorted(range(len(table.categories)), key=table.categories.__getitem__)
+    for number, code in product(np.unique(sets), codes):
+        alike = longest_first[(categories == code) & (sets == number)]
+        plan += fill_batches(alike.tolist(), token_counts, fits)
     plan.sort(key=lambda batch: -frames[batch[0]])
     return plan[: options.minibatches] if options.minibatches > 0 else plan
 

@@ -14,6 +14,7 @@ from asrkit.config import option
 from asrkit.config.limits import MAX_PROCESSES
 from asrkit.data.batch import Batch
 from asrkit.data.corpus import Corpus
+from asrkit.data.mixture import Mixture
 from asrkit.data.plan import Plan
 from asrkit.data.workers import load_ahead
 
@@ -65,21 +66,26 @@ class BatchStream:
     options: StreamOptions = StreamOptions()
     share: Share = Share()
     name: str = "main"
+    mixture: Mixture | None = None  # without one, an epoch has each batch of the plan once
 
     def __post_init__(self) -> None:
         self.pin_memory = False
         self.epoch = 0
         self.position = 0
         self._batches: Generator[Batch | None, None, None] | None = None
-        self._fingerprint = zlib.crc32(repr((self.corpus.fingerprint(), self.plan)).encode())
+        self.epoch_length = sum(self.mixture.draws) if self.mixture else len(self.plan)
+        draws = self.mixture.draws if self.mixture else []
+        self._fingerprint = zlib.crc32(
+            repr((self.corpus.fingerprint(), self.plan, *draws)).encode()
+        )
 
     @property
     def epoch_detail(self) -> float:
-        return self.epoch + self.position / len(self.plan)
+        return self.epoch + self.position / self.epoch_length
 
     @property
     def left_in_epoch(self) -> int:
-        return len(self.plan) - self.position
+        return self.epoch_length - self.position
 
     def __iter__(self) -> "BatchStream":
         return self
@@ -90,7 +96,7 @@ class BatchStream:
             load = partial(_load, self.corpus, self.name)
             self._batches = load_ahead(load, jobs, self.options.n_iter_processes, self.pin_memory)
         batch = next(self._batches)
-        finished, self.position = divmod(self.position + 1, len(self.plan))
+        finished, self.position = divmod(self.position + 1, self.epoch_length)
         self.epoch += finished
         return batch
 
@@ -124,21 +130,25 @@ class BatchStream:
         self.epoch, self.position = state["epoch"], state["position"]
         # Older snapshots have a checksum of another kind, and are taken on trust.
         checksum = state.get("checksum", self._fingerprint)
-        if checksum != self._fingerprint or self.position >= len(self.plan):
+        if checksum != self._fingerprint or self.position >= self.epoch_length:
             self.position = 0
             changed = "the data or the batches of stream '%s' have changed; epoch %d starts over"
             logger.warning(changed, self.name, self.epoch + 1)
 
     def _jobs(self, first_epoch: int, position: int, whole: bool = False) -> Iterator[_Job]:
-        share = Share() if whole else self.share
+        share, length = Share() if whole else self.share, self.epoch_length
         for epoch in count(first_epoch):
-            seed = (self.options.seed, zlib.crc32(self.name.encode()), epoch)
+            seed, order = (self.options.seed, zlib.crc32(self.name.encode())), np.arange(length)
+            places, passes = order, np.full(length, epoch)
+            if self.mixture:
+                places, passes = self.mixture.epoch(epoch, seed)
             if self.options.sortagrad == -1 or epoch < self.options.sortagrad:
-                order = np.arange(len(self.plan))[::-1]
+                order = order[::-1]
             else:
-                order = np.random.default_rng(seed).permutation(len(self.plan))
+                order = np.random.default_rng((*seed, epoch)).permutation(length)
             for index in order[position:]:
-                yield self.plan[index][share.rank :: share.size], (*seed, 1)
+                rows = self.plan[places[index]][share.rank :: share.size]
+                yield rows, (*seed, int(passes[index]), 1)
             position = 0
 
 

@@ -40,10 +40,15 @@ class WindowCorpus:
         tokens = self.speech.table.column("tokens")[self._plan.order]
         size = int(self.speech.table.column("vocabulary_size").max())
         labels = (Label("", "", (0,) * tokens[each.places].sum(), size) for each in self._slots)
-        pairs = zip(self._slots, labels, strict=True)
-        return plan_batches(
-            [Utterance("", "", "", s.frames, 1, y) for s, y in pairs], options, gpus
-        )
+        rows = zip(self._slots, labels, self.sets_and_sizes()[0], strict=True)
+        windows = [Utterance("", "", "", slot.frames, 1, y, str(own)) for slot, y, own in rows]
+        return plan_batches(windows, options, gpus)
+
+    def sets_and_sizes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the training set of each slot, and the number of its utterances."""
+        sets = self.speech.table.column("set")[self._plan.order]
+        own = [sets[each.places] for each in self._slots]
+        return np.array([each[0] for each in own]), np.array([*map(len, own)])
 
     def load(self, indices: Sequence[int], seed: Sequence[int] = ()) -> SpeechBatch:
         rows = (self._row(index, tuple(seed)) for index in indices)
@@ -65,6 +70,8 @@ class WindowCorpus:
         table = self.speech.table
         is_mixed = self.kind == "by language"
         languages = [each.language or "" for each in table] if is_mixed else [""] * len(table)
+        # A window has one set, as it has one language.
+        languages = [f"{a}/{b}" for a, b in zip(table.column("set"), languages, strict=True)]
         frames = table.column("frames") + 1  # data.json rounds down
         tokens = np.maximum(table.column("tokens"), self.tokens_per_frame * frames)
         return WindowPlan.of(frames, tokens, languages, self.limits)

@@ -15,7 +15,7 @@ _CHUNK = 4096
 _COLUMNS = np.dtype(
     [(name, np.int64) for name in ("start", "stop", "checksum", "lowest_id", "highest_id")]
     + [(name, np.int32) for name in ("frames", "dimension", "vocabulary_size", "category")]
-    + [("is_sound", bool), ("tokens", np.int32), ("repeats", np.int32)]
+    + [("is_sound", bool), ("tokens", np.int32), ("repeats", np.int32), ("set", np.int32)]
 )
 
 
@@ -217,6 +217,12 @@ class UtteranceTable(Sequence[Utterance]):
         """Return a table whose column has one length for all, as batching sees padded input."""
         columns = self.columns.copy()
         columns["frames"] = frames
+        return replace(self, columns=columns)
+
+    def in_sets(self, sizes: Sequence[int]) -> "UtteranceTable":
+        """Return a table that is divided into runs of these sizes, which no batch mixes."""
+        columns = self.columns.copy()
+        columns["set"] = np.repeat(np.arange(len(sizes)), sizes)
         return replace(self, columns=columns)
 
     def checksum(self) -> int:

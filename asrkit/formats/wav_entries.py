@@ -10,6 +10,8 @@ import re
 import shlex
 from collections.abc import Callable
 
+from asrkit.provenance.wav_commands import member_in
+
 _FILE_WORD = r"[\w./][\w@%+=:,./-]*|(?:'[^']*'|\"'\")+"  # a path, as `shlex.quote` spells it
 _SOX = re.compile(
     r"(?:(?P<command>.*\|) *sox -t wav -"
@@ -64,6 +66,8 @@ def with_file(entry: str, locate: Callable[[str], str]) -> str:
     if is_command(entry):
         return entry
     played, speed = without_speed(entry)
+    if member := member_in(played):
+        return entry_at_speed(f"{locate(member[0])}:{member[1]}", speed)
     chosen = track_in(played)
     located = entry_of_track(locate(chosen[0]), chosen[1]) if chosen else locate(played)
     return entry_at_speed(located, speed)

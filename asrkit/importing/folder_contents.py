@@ -18,7 +18,7 @@ _VIDEO = re.compile(r"\.(mp4|m4v|mov|mkv|avi|wmv|3g[p2]|flv|mpe?g|m2?ts|ogv|mxf)
 # Any other file that has a transcript beside it is tried as a recording.
 _DOCUMENT = re.compile(
     r"\.(md|rst|pdf|docx?|odt|rtf|html?|xml|jsonl?|ya?ml|[ct]sv|xlsx?|jpe?g|png|gif|webp|pfsx|log"
-    r"|bak|orig|py|sh|zip|gz|npy|pt|parquet)",
+    r"|bak|orig|py|sh|zip|gz|npy|pt|parquet|tar)",
     re.IGNORECASE,
 )
 _LABEL = re.compile(r"[^\W\d][\w-]*")  # such as the language in talk.en-GB.srt
@@ -35,6 +35,12 @@ def visible_files(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]
             yield path
         elif path.resolve() not in seen:
             yield from visible_files(path, seen)
+
+
+def is_audio_extension(extension: str) -> bool:
+    """Judge by its last part, since WebDataset has such extensions as `clean.flac`."""
+    suffix = "." + extension.rpartition(".")[2]
+    return bool(_AUDIO.fullmatch(suffix) or _VIDEO.fullmatch(suffix))
 
 
 def is_transcript(path: Path) -> bool:

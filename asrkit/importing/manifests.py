@@ -63,7 +63,7 @@ class ManifestOptions:
     audio_dir: Path | None = option(
         None, "The folder at which relative paths of audio files start."
     )
-    split: str | None = option(None, "The split to take from a folder of Parquet, such as train.")
+    split: str | None = option(None, "The split to take from a folder of shards, such as train.")
     allow_commands: bool = option(
         False, "Run the shell commands that a wav.scp or Lhotse's manifests give for audio."
     )

@@ -24,6 +24,7 @@ from asrkit.importing.lhotse import MANIFEST_NAME, kind_of_manifest, read_lhotse
 from asrkit.importing.manifests import ManifestOptions, find_audio, read_manifest, read_rows
 from asrkit.importing.parquet import missing_shards, read_parquet, shards_of_split
 from asrkit.importing.sentences import PauseFinder
+from asrkit.importing.webdataset import is_shard, read_webdataset
 
 _FOLDER_MANIFESTS = ("metadata.csv", "metadata.jsonl", "metadata.parquet", "validated.tsv")
 
@@ -61,6 +62,8 @@ class SourceReader:
     def _read_file(self, path: Path) -> Imported:
         if path.suffix.lower() == ".parquet":
             return read_parquet([path], self.manifests, self.audio_dir, [])
+        if is_shard(path):
+            return read_webdataset([path], self.manifests, [])
         if self.with_text and untouched_among([path]):
             raise UserError(f"it is {UNTOUCHED}", where=path, cure=FOR_MODELS_LABELS)
         if path.is_file() and (format_of(path) or _holds_labels(path)):
@@ -75,9 +78,10 @@ class SourceReader:
         return read_manifest(path, records, self.manifests)
 
     def _read_folder(self, folder: Path) -> Imported:
-        """Import a folder's recordings, or else its Parquet or Lhotse's manifests."""
+        """Import a folder's recordings, or else its shards or Lhotse's manifests."""
         files = list(visible_files(folder))
         shards = [path for path in files if path.suffix.lower() == ".parquet"]
+        tars = [*filter(is_shard, files)]
         manifests = [path for path in files if MANIFEST_NAME.fullmatch(path.name)]
         if recordings_among(files)[0]:
             imported = self._read_recordings(files)
@@ -87,6 +91,9 @@ class SourceReader:
         if shards:
             shards = shards_of_split(shards, folder, self.manifests.split)
             return read_parquet(shards, self.manifests, self.audio_dir, missing_shards(shards))
+        if tars and not manifests:
+            tars = shards_of_split(tars, folder, self.manifests.split)
+            return read_webdataset(tars, self.manifests, missing_shards(tars))
         manifests = [path for path in manifests if "cuts" in path.name] or manifests
         if len(manifests) > 1:
             cause = f"holds several of Lhotse's manifests: {some(p.name for p in manifests)}"

@@ -21,7 +21,7 @@ from asrkit.errors import UserError
 from asrkit.files import digest_of, stream_lines
 from asrkit.provenance import file_digests
 from asrkit.provenance.matrix_digests import of_matrices
-from asrkit.provenance.wav_commands import files_named
+from asrkit.provenance.wav_commands import files_named, member_in
 
 T = TypeVar("T")
 _MAX_SAMPLED = 2000  # recordings or matrices of a set, from all through it
@@ -68,6 +68,8 @@ def of_recordings(entries: Iterable[str]) -> dict[str, str]:
     known = file_digests.of_files(name for names in named.values() for name in names)
 
     def digest(entry: str, names: list[str]) -> str:
+        if (member := member_in(entry)) and member[0] in known:
+            return file_digests.of_words([known[member[0]], str(member[1])])
         if not entry.endswith("|"):
             return known.get(entry, "")
         if not any(name in known for name in names[1:]):

@@ -11,10 +11,16 @@ _NEEDS_A_SHELL = re.compile(r"""['"\\$~*?\[=>]""")
 _MAX_NESTING = 3
 
 
+def member_in(entry: str) -> tuple[str, int] | None:
+    """Return the shard and the offset of `shard.tar:OFFSET`, or None for any other entry."""
+    shard, _, offset = entry.rpartition(":")
+    return (shard, int(offset)) if shard.endswith(".tar") and offset.isdecimal() else None
+
+
 def files_named(entry: str) -> list[str]:
     """Return the entry's file, or each word of its command that may be one, the program first."""
     if not entry.endswith("|"):
-        return [entry]
+        return [member[0] if (member := member_in(entry)) else entry]
     if not _NEEDS_A_SHELL.search(entry):
         return entry.translate(_OPERATORS).split()
     return _candidates(entry, _MAX_NESTING)

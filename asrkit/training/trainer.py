@@ -84,7 +84,9 @@ class Trainer:
         updater.gradient_hooks.append(self._take_gradient_report)
         updater.clock.epochs = options.epochs
         if options.max_updates:
-            windows = math.ceil(len(updater.get_iterator(MAIN).plan) / updater.options.accum_grad)
+            windows = math.ceil(
+                updater.get_iterator(MAIN).epoch_length / updater.options.accum_grad
+            )
             updater.clock.epochs = min(options.epochs, options.max_updates / windows)
         earlier = self.history.records[-1]["elapsed_time"] if self.history.records else 0.0
         self._started = time.monotonic() - earlier

@@ -1,10 +1,10 @@
 """Make a data directory from a spreadsheet, a manifest, a folder of audio or a data directory.
 
 SOURCE is CSV or TSV with a header (Common Voice's too), JSON Lines as NeMo writes it, Lhotse's
-manifests, a Hugging Face data set in Parquet, a Kaldi data directory, or a folder of recordings.
-Beside each recording may be a .txt file, subtitles (SRT, WebVTT, ASS), a TextGrid, an ELAN file or
-STM. DATA_DIR gets wav.scp with absolute paths, utt2spk, spk2utt, utt2dur and, where the source has
-them, text and segments.
+manifests, a Hugging Face data set in Parquet, WebDataset's shards, a Kaldi data directory, or a
+folder of recordings. Beside each recording may be a .txt file, subtitles (SRT, WebVTT, ASS), a
+TextGrid, an ELAN file or STM. DATA_DIR gets wav.scp with absolute paths, utt2spk, spk2utt, utt2dur
+and, where the source has them, text and segments.
 """
 
 import logging

@@ -5,12 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from asrkit.audio.bandwidth import bandwidth_of, recordings_in
 from asrkit.audio.excerpts import require_channels_listed
 from asrkit.commands.training.running import Session
-from asrkit.commands.training.training_sets import SEVERAL_SETS, read_transcribed_sets
+from asrkit.commands.training.training_sets import (
+    SEVERAL_SETS,
+    read_training_sets,
+    read_transcribed_sets,
+)
 from asrkit.config import Settings, option
 from asrkit.data.corpus import SpeechCorpus, TeacherView
+from asrkit.data.mixture import Mixture, MixtureOptions
 from asrkit.data.plan import BatchOptions, plan_batches
 from asrkit.data.screening import usable_utterances
 from asrkit.data.stream import BatchStream, StreamOptions
@@ -23,7 +30,7 @@ from asrkit.features.acoustics import ACOUSTIC_STEPS
 from asrkit.features.extract import name_at_own_speed
 from asrkit.features.pipeline import FeaturePipeline, OnTheFlyOptions
 from asrkit.features.preprocess import Preprocess
-from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table
+from asrkit.formats.data_json import SOUND_FRAMES_PER_SECOND, read_utterance_table, require_labels
 from asrkit.formats.tables import read_transcripts
 from asrkit.formats.utterances import Utterance, UtteranceTable
 from asrkit.formats.vocabulary import Vocabulary
@@ -36,7 +43,7 @@ _RATE_EXAMPLES, _FAST_SPEECH = 1000, 1.25  # utterances; and a teacher's tokens 
 
 
 @dataclass(frozen=True)
-class DataOptions:
+class DataOptions(MixtureOptions):
     """Data"""
 
     train_json: tuple[Path, ...] = option(
@@ -78,17 +85,24 @@ class AsrSets:
     training: Sequence[Utterance]
     validation: Sequence[Utterance]
     feature_pipeline: FeaturePipeline | None
+    sizes: Sequence[int]  # of the sets that are joined in `training`
 
     @classmethod
     def read(cls, data: DataOptions, on_the_fly: OnTheFlyOptions) -> "AsrSets":
         feature_pipeline = on_the_fly.build()
         vocabulary = Vocabulary.read(data.dict)
         preprocess = Preprocess.read(data.preprocess_conf)
-        training = read_transcribed_sets(data.train_json, vocabulary)
+        sizes = []
+
+        def check(table: UtteranceTable, path: Path) -> None:
+            require_labels(table, vocabulary, path)
+            sizes.append(len(table))
+
+        training = read_training_sets(data.train_json, check)
         validation = read_transcribed_sets([data.valid_json], vocabulary)
         for listed in (training, validation):
             require_channels_listed(listed, on_the_fly.fbank_conf)
-        return cls(data, vocabulary, preprocess, training, validation, feature_pipeline)
+        return cls(data, vocabulary, preprocess, training, validation, feature_pipeline, sizes)
 
     @property
     def input_size(self) -> int:
@@ -144,7 +158,7 @@ class AsrSets:
             stream, validation = _one_batch(whole, _OVERFIT_EPOCH), _one_batch(whole, 1)
         else:
             corpus = SpeechCorpus(self.training, preprocess)
-            stream = streams.build(MAIN, listings, corpus, windows="training")
+            stream = streams.build(MAIN, listings, corpus, windows="training", sizes=self.sizes)
             validation = streams.unaugmented(data.valid_json, self.validation)
         return AsrTask(
             model,
@@ -205,12 +219,14 @@ class _Streams:
         corpus: SpeechCorpus,
         batching: BatchOptions | None = None,
         windows: Windows | None = None,
+        sizes: Sequence[int] = (),  # of the training sets, which may have weights
     ) -> BatchStream:
         settings, encoder = self.settings, self.model.encoder
-        limits = self._window_limits(windows)
+        limits, weights = self._window_limits(windows), self.data.weights(sizes) if sizes else []
+        table = UtteranceTable.of(in_own_tokens(corpus.utterances, self.model))
         corpus = replace(
             corpus,
-            utterances=in_own_tokens(corpus.utterances, self.model),
+            utterances=table.in_sets(sizes) if weights else table,
             sample_rate=encoder.sample_rate,
             feature_pipeline=self.feature_pipeline,
             bandwidth=self.bandwidth,
@@ -232,11 +248,15 @@ class _Streams:
         if limits and windows:
             rate = _FAST_SPEECH * self._tokens_per_frame() if corpus.teacher_view else 0
             joined = WindowCorpus(corpus, limits, windows, rate)
-            return BatchStream(joined, joined.batches(batching, gpus), order, share, name)
+            plan = joined.batches(batching, gpus)
+            mixture = Mixture.of(plan, *joined.sets_and_sizes(), weights) if weights else None
+            return BatchStream(joined, plan, order, share, name, mixture)
         if encoder.input_spec.is_padded:
             usable = usable.with_frames(_max_frames(encoder.input_spec))
         plan = plan_batches(usable, batching, gpus, encoder.input_size)
-        return BatchStream(corpus, plan, order, share, name)
+        sets = usable.column("set")
+        mixture = Mixture.of(plan, sets, np.ones_like(sets), weights) if weights else None
+        return BatchStream(corpus, plan, order, share, name, mixture)
 
     def _tokens_per_frame(self) -> float:
         sample = self.training[:: 1 + len(self.training) // _RATE_EXAMPLES]

@@ -234,7 +234,7 @@ def _prepare(objective: Objective, session: Session) -> None:
     logger.info(
         "%s parameters, %d batches an epoch, on %d x %s with %d threads",
         f"{sum(parameter.numel() for parameter in objective.model.parameters()):,}",
-        len(objective.streams[MAIN].plan),
+        objective.streams[MAIN].epoch_length,
         session.ranks.share.size,
         session.ranks.device.type,
         torch.get_num_threads(),

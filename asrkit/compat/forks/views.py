@@ -17,7 +17,7 @@ class IteratorView:
         self, stream: BatchStream, convert: Callable[[SpeechBatch], Sequence[Any]]
     ) -> None:
         self._stream, self._convert = stream, convert
-        self.len = len(stream.plan)
+        self.len = stream.epoch_length
 
     def __len__(self) -> int:
         return self.len
