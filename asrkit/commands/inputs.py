@@ -15,7 +15,7 @@ from asrkit.files import stream_lines
 from asrkit.formats.datadir import FEATURE_TABLES, table_files
 from asrkit.provenance.guard import Input, Listed
 from asrkit.provenance.wav_commands import files_named
-from asrkit.stored.model_json import FILE_NAME, WEIGHTS_NAME
+from asrkit.stored.model_json import ESPNET2_FILES, FILE_NAME, WEIGHTS_NAME
 from asrkit.stored.normalization import NORMALIZATION
 from asrkit.stored.pack import MANIFEST
 
@@ -29,7 +29,9 @@ def as_found(path: Path, settings: Settings) -> Iterator[Input]:
     """Yield the files of whatever is at the path: a model, a data directory, a folder, a file."""
     if not os.path.isdir(path):
         yield from _file(path)
-    elif descriptions := [p for n in (MANIFEST, "config.json") if (p := path / n).is_file()]:
+    elif descriptions := [
+        p for n in (MANIFEST, "config.json", *ESPNET2_FILES) if (p := path / n).is_file()
+    ]:
         yield from descriptions
         yield Listed(_files_under(path))
     elif table_files(path):

@@ -20,8 +20,8 @@ class PretrainedOptions(RecomputingOptions):
 
     pretrained_model: str | None = option(
         None,
-        "The model to fine-tune, Whisper or any CTC type of transformers: a folder, or NAME or "
-        "NAME@REVISION on the hub.",
+        "The model to fine-tune, Whisper, any CTC type of transformers or one of ESPnet2's: a "
+        "folder, or NAME or NAME@REVISION on the hub.",
     )
     pretrained_frozen_layers: int = option(
         0,

@@ -319,12 +319,13 @@ class HubModel(NamedTuple):
 
 
 class HubFamily(Family):
-    """A family of pretrained models, which come in transformers' format."""
+    """A family of pretrained models, which come in transformers' or ESPnet2's format."""
 
     model_types: Collection[str]  # as config.json has them
     takes_waveforms = True
     has_own_tokens = False  # so that the dictionary, and a language model over it, play no part
-    has_decoder = False  # a pretrained one
+    has_decoder = False  # a pretrained one, which alone is trained and searched
+    keeps_hybrid_heads = False  # CTC and a decoder, with the shares of the loss that they had
 
     @abstractmethod
     def open(self, name: str, language: str | None = None) -> HubModel:

@@ -8,6 +8,7 @@ from asrkit.config import Settings, option
 from asrkit.config.plugins import load_class
 from asrkit.errors import UserError
 from asrkit.families.espnet.family import EspnetFamily
+from asrkit.families.espnet2.family import Espnet2Family
 from asrkit.families.fine_tuning import PretrainedOptions
 from asrkit.families.from_scratch import FromScratch
 from asrkit.families.hub_source import ModelSource
@@ -34,6 +35,7 @@ FAMILIES = {
         WhisperFamily(),
     )
 }
+FAMILIES[Espnet2Family.name] = Espnet2Family(FAMILIES)
 _ESPNET_PATHS = {
     "espnet.nets.pytorch_backend.e2e_asr:E2E": "rnn",
     "espnet.nets.pytorch_backend.e2e_asr_transformer:E2E": "transformer",

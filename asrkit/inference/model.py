@@ -69,7 +69,8 @@ class LoadedModel:
 
     @cached_property
     def join(self) -> Joiner:
-        units = "bpe" if self.network.tokenizer else self.text.units
+        own = self.network.tokenizer
+        units = getattr(own, "units", "bpe") if own else self.text.units
         examples = [(_SPELLINGS_OF_AB_C[units], "ab c")] if units in _SPELLINGS_OF_AB_C else []
         return joiner_for(self.vocabulary.tokens, examples, self.text.conventions.nfc)
 

@@ -136,6 +136,7 @@ class Suggestions:
     is_telephone_speech: bool = False
     has_decoder: bool = False  # a pretrained one, with its own tokens, as Whisper has
     keeps_subwords: bool = False  # of a pretrained CTC head, in place of the dictionary
+    is_hybrid: bool = False  # it keeps its own CTC and decoder, as ESPnet2's do
     learning_rate: float | None = None  # that the pretrained model asks for
     language: str | None = None
     is_model_labelled: bool = False
@@ -245,6 +246,8 @@ class Suggestions:
             return {"search": "greedy", "ctc-weight": 1.0, "chunk-size": 16}
         if self.is_small_and_open:
             return _OPEN_DECODING
+        if self.is_hybrid:
+            return {"beam-size": 10, "ctc-weight": 0.3, "batchsize": 8}
         if self._has_trigram_over_subwords:
             return _SUBWORD_DECODING
         if self.keeps_subwords:
@@ -293,10 +296,11 @@ class Suggestions:
             frames = 2000 if self.is_small else 8000
             epochs = self._epochs(frames, updates=500, at_least=1, at_most=10)
             warmup = min(math.ceil(epochs * self.seconds * _FRAMES_PER_SECOND / frames / 10), 500)
+        own: Config = {"mtlalpha": 1.0}
+        if self.keeps_subwords and epochs <= 2:  # too few to overfit, and dropout costs time
+            own["pretrained-dropout"] = 0.0
         return {
-            "mtlalpha": 1.0,
-            # Speech that is heard once or twice is not overfitted, and dropout costs time.
-            **({"pretrained-dropout": 0.0} if self.keeps_subwords and epochs <= 2 else {}),
+            **({} if self.is_hybrid else own),
             "opt": "adamw",
             "lr": self._fine_tuning_rate,
             "warmup-updates": warmup,

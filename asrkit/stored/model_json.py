@@ -14,6 +14,7 @@ from asrkit.stored import versions
 from asrkit.stored.versions import VERSION_KEY
 
 FILE_NAME = "model.json"
+ESPNET2_FILES = ("meta.yaml", "config.yaml")  # that describe its packed model, and its experiment
 FORMAT_VERSION = 2
 WEIGHTS_NAME = re.compile(r"snapshot\..+|.+\.(best|safetensors|pth?)")  # of the files beside it
 

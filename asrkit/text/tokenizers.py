@@ -43,13 +43,16 @@ class Words:
 class SentencePieces:
     """A sentencepiece model, BPE or unigram."""
 
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Path | bytes) -> None:
         import sentencepiece  # most commands never need it
 
+        content, where = (
+            (model, "bpemodel") if isinstance(model, bytes) else (model.read_bytes(), model)
+        )
         try:
-            self._model = sentencepiece.SentencePieceProcessor(model_proto=model.read_bytes())
+            self._model = sentencepiece.SentencePieceProcessor(model_proto=content)
         except RuntimeError:
-            raise UserError("this is not a sentencepiece model", where=model) from None
+            raise UserError("this is not a sentencepiece model", where=where) from None
 
     def split(self, text: str) -> list[str]:
         return list(self._model.encode(text, out_type=str))

@@ -14,6 +14,7 @@ from asrkit.errors import UserError
 from asrkit.families.interface import Exported
 from asrkit.files import read_text
 from asrkit.formats.datadir import DataDir
+from asrkit.formats.shards import is_there
 from asrkit.formats.wav_entries import is_command
 from asrkit.inference import whisper_export
 from asrkit.inference.model_files import kind_of
@@ -57,7 +58,7 @@ def speech_for(
 
 def _training_directories(model: str) -> Iterator[Path]:
     """Yield the validation set and then the training set, where they are still at hand."""
-    if (kind := kind_of(model)) == "transformers":
+    if (kind := kind_of(model)) == "pretrained":
         return
     # A pack holds no path, but a recipe leaves it beside the run that it came from.
     trained = Path(model).resolve().with_name("results") / FILE_NAME if kind == "pack" else model
@@ -65,7 +66,7 @@ def _training_directories(model: str) -> Iterator[Path]:
     for directory in filter(None, (record.valid_dir, record.train_dir)):
         # The record may be a stranger's, so no command that it leads to is run.
         entries = DataDir.read(directory).recordings.values()
-        if all(not is_command(entry) and Path(entry).is_file() for entry in entries):
+        if all(not is_command(entry) and is_there(entry) for entry in entries):
             yield directory
 
 

@@ -18,7 +18,8 @@ from asrkit.recipes.budget import GB, Block, Machine, Network, Plan
 from asrkit.recipes.suggestions import Suggestions
 from asrkit.weights import files
 
-_ENCODER_LAYER = re.compile(r"encoder\.layers?\.(\d+)\.")
+_ENCODER_LAYER = re.compile(r"encoder\.(?:layers?|encoders)\.(\d+)\.")
+_DECODER_LAYER = re.compile(r"decoder\.(layers|decoders)\.")
 _CONVOLUTION = re.compile(r"conv_layers\.(\d+)\.conv\.weight$")
 _MAX_SECONDS = 60  # training leaves out longer utterances
 _SAMPLE_RATE, _FEATURE_RATE, _USUAL_SUBSAMPLING = 16_000, 100, 2
@@ -36,6 +37,7 @@ def for_model(
         pretrained=True,
         has_decoder=family.has_decoder,
         keeps_subwords=not family.has_decoder and family.keeps_own_tokens(name, letters),
+        is_hybrid=family.keeps_hybrid_heads,
         learning_rate=family.learning_rate(source),
     )
     longest = network.window_seconds or min(longest, _MAX_SECONDS)
@@ -51,7 +53,7 @@ def network_of(source: ModelSource) -> Network:
     layer_of = {name: int(found[1]) for name in weights if (found := _ENCODER_LAYER.search(name))}
     layers = 1 + max(layer_of.values(), default=0)
     block = _matrices(weights[name] for name, layer in layer_of.items() if layer == layers // 2)
-    decoder = _matrices(value for name, value in weights.items() if "decoder.layers." in name)
+    decoder = _matrices(value for name, value in weights.items() if _DECODER_LAYER.search(name))
     strides = config.get("conv_stride") or ()
     rates = [_SAMPLE_RATE / math.prod(strides[: n + 1]) for n in range(len(strides))]
     convolutions = {int(m[1]): weights[n] for n in weights if (m := _CONVOLUTION.search(n))}

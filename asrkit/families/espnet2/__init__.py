@@ -1,0 +1,1 @@
+"""The recognisers that ESPnet2 has trained, run by our own networks."""
