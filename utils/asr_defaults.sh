@@ -13,6 +13,7 @@ overwrite=false     # replace files that the recipe did not write, or that were 
 dumpdir=dump        # where the normalised features and data.json go
 tag=                # names the experiment, instead of its configs
 seed=               # the random seed of training, instead of the config's
+seeds=              # several, as in "1 2 3": stage 4 on is run for each, and then gives their mean
 epochs=             # stage 4's epochs, instead of the config's; also the most for a study's runs
 resume=             # a snapshot to go on from, or auto for the newest
 N=0                 # train on only so many batches, if above 0

@@ -11,6 +11,7 @@
 . utils/names.sh
 . utils/speech_from_text.sh
 . utils/keep.sh
+. utils/variants.sh
 
 run_asr_stages() {
     start_stages
@@ -25,11 +26,17 @@ run_asr_stages() {
         train_language_model "$lm_text_dir"
     fi
     if [ -n "$estimated_ngram" ] && in_stage 3 "word n-gram"; then estimate_word_ngram; fi
-    if in_stage 4 "training"; then train_recogniser "$expdir" ${epochs:+--epochs "$epochs"}; fi
-    if in_stage 5 "averaging, decoding and scoring"; then decode_and_score; fi
     if [ -n "$unlabeled$unpaired_speech$unpaired_text" ]; then
         # shellcheck source=study_stages.sh
         . utils/study_stages.sh
+    fi
+    if [ -n "$seeds" ]; then run_all_seeds; else run_model_stages; fi
+}
+
+run_model_stages() {
+    if in_stage 4 "training"; then train_recogniser "$expdir" ${epochs:+--epochs "$epochs"}; fi
+    if in_stage 5 "averaging, decoding and scoring"; then decode_and_score; fi
+    if [ -n "$unlabeled$unpaired_speech$unpaired_text" ]; then
         run_study_stages
     elif in_stage $((stage == 11 ? 11 : 6)) "packing"; then # 11 packs in every recipe
         pack 5
@@ -206,7 +213,8 @@ train_recogniser() {
         --n-average "$((n_average > 0 ? n_average : 1))" --minibatches "$N" \
         ${pretrained:+--model-module pretrained --pretrained-model "$pretrained"} \
         ${model_module:+--model-module "$model_module"} \
-        --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"} "${@:2}"
+        --resume "$resume" --verbose "$verbose" ${seed:+--seed "$seed"} \
+        ${train_options[@]+"${train_options[@]}"} "${@:2}"
 }
 
 decode_and_score() {

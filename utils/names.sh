@@ -2,14 +2,11 @@
 # The names of what stages 1 to 6 make, which follow from run.sh's variables. They are ESPnet1's.
 
 name_outputs() {
-    local set
-    : "${is_tts_recipe:=false}"
+    : "${is_tts_recipe:=false}" "${variant:=}"
     name_sets
     name_tokens
     name_language_models
     name_experiments
-    decode_dirs=()
-    for set in $recog_set; do decode_dirs+=("$(decode_dir_of "$set")"); done
 }
 
 name_sets() {
@@ -58,13 +55,15 @@ name_language_models() {
 
 # A recipe may set experiment_name, to name its model in its own way.
 name_experiments() {
-    local configs
+    local configs set
     configs=$(stem "$train_config")
     if $do_delta; then configs+=_delta; fi
     configs+=${preprocess_config:+_$(stem "$preprocess_config")}
     if $is_tts_recipe; then configs=$(stem "$tts_config"); fi
-    expdir=exp/${experiment_name:-${train_set}_${backend}_${tag:-${configs#_}}}
+    expdir=exp/${experiment_name:-${train_set}_${backend}_${tag:-${configs#_}}}$variant
     vocoder_dir=${expdir}_$(stem "$vocoder_config")
+    decode_dirs=()
+    for set in $recog_set; do decode_dirs+=("$(decode_dir_of "$set")"); done
 }
 
 # dump_of SET

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Source this after setting defaults: `--foo-bar value` then sets foo_bar, as in Kaldi.
 # It takes the leading options and leaves the rest in "$@". Values are never evaluated.
+# An option that names no variable is an error, unless the script has a function take_other_option.
 
 _options_fail() {
     printf '%s: %s\n' "$0" "$1" >&2
@@ -33,9 +34,12 @@ while [ $# -gt 0 ]; do
     esac
     _options_name=${1#--}
     _options_name=${_options_name//-/_}
-    if ! [[ $_options_name =~ ^[A-Za-z_][A-Za-z0-9_]*$ ]] ||
-        { [ -z "${!_options_name+defined}" ] && [ "$1" != --config ]; }; then
-        _options_fail "invalid option $1"
+    [[ $_options_name =~ ^[A-Za-z_][A-Za-z0-9_]*$ ]] || _options_fail "invalid option $1"
+    if [ -z "${!_options_name+defined}" ] && [ "$1" != --config ]; then
+        { declare -F take_other_option >/dev/null && [ $# -ge 2 ]; } || _options_fail "invalid option $1"
+        take_other_option "$1" "$2"
+        shift 2
+        continue
     fi
     [ $# -ge 2 ] || _options_fail "option $1 needs a value"
     if [[ ${!_options_name:-} =~ ^(true|false)$ && ! $2 =~ ^(true|false)$ ]]; then

@@ -24,6 +24,7 @@ start_recipe() {
     if [ -n "${ASRKIT_OWN_VENV:-}" ]; then
         "$MAIN_ROOT/tools/install.sh"
     fi
+    if [ -n "${training_words+set}" ]; then sort_training_flags; fi
     if [ -n "${ngpu+set}" ]; then choose_gpus; fi
     if [ -n "${pretrained:-}" ]; then take_pretrained; fi
 }

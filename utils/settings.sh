@@ -14,6 +14,8 @@ settle_variables() {
         require_values '[0-9]+' "a whole number" "$name"
         printf -v "$name" %d $((10#${!name})) # or bash would read 010 as octal
     done
+    require_values '([0-9]{1,9}([ ,]+[0-9]{1,9})*)?' "numbers, as in \"1 2 3\"" seeds
+    if [ -n "$seed" ] && [ -n "$seeds" ]; then fail "give --seed or --seeds, not both"; fi
     find_paths
     if $distil && [ -z "$unlabeled" ]; then fail "--distil true needs --unlabeled, the speech to label"; fi
 

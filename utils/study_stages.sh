@@ -6,7 +6,7 @@
 . utils/tts_stages.sh
 
 run_study_stages() {
-    if in_stage 6 "the study's data"; then in_python study data; fi
+    if [ -z "${shares_data:-}" ] && in_stage 6 "the study's data"; then in_python study data; fi
     if in_stage 7 "control: more training on the transcribed speech alone"; then in_python study control; fi
     if [ -n "$unlabeled" ]; then
         if in_stage 8 "learning from the untranscribed speech"; then in_python study methods; fi

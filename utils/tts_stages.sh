@@ -5,6 +5,7 @@
 run_tts_stages() {
     # shellcheck disable=SC2034 # it makes $expdir the TTS's
     is_tts_recipe=true
+    [ -z "$seeds${training_words:-}" ] || fail "only an ASR recipe takes ${training_words:---seeds}"
     start_stages
     if in_stage 1 "features"; then make_features; fi
     if in_stage 2 "dictionary and data.json"; then make_dictionary_and_json; fi

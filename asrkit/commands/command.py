@@ -52,14 +52,14 @@ class Command:
         return [*self.OPTIONS, *self.PLUGIN_OPTIONS, CommonOptions]
 
     def help(self, arguments: Sequence[str]) -> str:
-        _, known = self._option_classes(arguments)
+        _, known = self.option_classes(arguments)
         return as_text(f"asrkit {self.name}", self.description, known)
 
     def parse(
         self, arguments: Sequence[str], before_checks: Callable[[Settings], None] | None = None
     ) -> tuple[Settings, list[type]]:
         """Return the settings and the option classes that they choose, or refuse any mistake."""
-        chosen, known = self._option_classes(arguments)
+        chosen, known = self.option_classes(arguments)
         settings = Settings.from_command_line(arguments, known)
         if before_checks:
             before_checks(settings)
@@ -68,7 +68,7 @@ class Command:
             settings.get(options)
         return settings, chosen
 
-    def _option_classes(self, arguments: Sequence[str]) -> tuple[list[type], list[type]]:
+    def option_classes(self, arguments: Sequence[str]) -> tuple[list[type], list[type]]:
         """Return those that these arguments choose, and all whose options may be given."""
         chosen = [*self.OPTIONS, CommonOptions]
         if self.plugin_options:

@@ -13,6 +13,11 @@ from asrkit.config.fields import option
 from asrkit.config.plugins import load_file
 from asrkit.errors import UserError
 
+_FOR_TRAIN_ALONE = {  # by the last word of a script's flag
+    "json": "Give it as a further --train-json, or as --unlabeled-json.",
+    "init": "Give it as --init, or for a second model as --tts-init.",
+}
+
 
 @dataclass(frozen=True)
 class TrainScript:
@@ -42,9 +47,9 @@ class OwnParser:
         for action in parser._actions:
             for flag in action.option_strings:
                 value = getattr(options, flag[2:].replace("-", "_"), None)
-                if value and flag.endswith("json"):
+                cure = _FOR_TRAIN_ALONE.get(flag.rpartition("-")[2])
+                if value and cure and action in parser.of_the_script:
                     cause = f"only the fork's train() reads {flag}, and that is not run"
-                    cure = "Give it as a further --train-json, or as --unlabeled-json."
                     raise UserError(cause, cure=cure)
                 if action.nargs == 0:
                     argv += [flag] if value else []
@@ -67,7 +72,7 @@ class OwnParser:
 
 
 @cache
-def _parser_of(own: OwnParser) -> argparse.ArgumentParser:
+def _parser_of(own: OwnParser) -> Any:
     def refuse(message: str) -> NoReturn:
         raise UserError(message, where=own.name)
 
@@ -82,6 +87,7 @@ def _parser_of(own: OwnParser) -> argparse.ArgumentParser:
         parser = importlib.import_module("espnet.bin.asr_train").get_parser(required=False)
     for action in parser._actions:  # such as --outdir, which is ours to require
         action.required = False
+    parser.of_the_script = list(parser._actions)
     if hasattr(own.kind, "add_arguments"):
         own.kind.add_arguments(parser)
     parser.error = refuse

@@ -119,6 +119,11 @@ def as_audacity_labels(annotation: Annotation) -> str:
     )
 
 
+def as_cell(text: str) -> str:
+    """Keep a spreadsheet from taking text for a formula."""
+    return _FORMULA.sub("'", text)
+
+
 def as_spreadsheet(annotation: Annotation) -> str:
     """A manifest. Excel needs the byte order mark, and would run a cell that starts with =."""
     width = 5 if any(annotation.tiers) else 4
@@ -126,7 +131,7 @@ def as_spreadsheet(annotation: Annotation) -> str:
     rows.writerow(["audio", "start", "end", "text", "speaker"][:width])
     audio = _FORMULA.sub("./", annotation.relative_audio)
     for start, end, *words in annotation:
-        rows.writerow([audio, start, end, *(_FORMULA.sub("'", each) for each in words)][:width])
+        rows.writerow([audio, start, end, *(as_cell(each) for each in words)][:width])
     return "\ufeff" + file.getvalue()
 
 

@@ -53,6 +53,12 @@ class Recipe:
             raise UserError(f"--{name.replace('_', '-')} takes a whole number, not '{self[name]}'")
         return int(self[name])
 
+    @property
+    def training_flags(self) -> dict[str, str]:
+        """The options that run.sh was given for every training of the recogniser, by name."""
+        flags = (word[2:].partition("=") for word in self.variables.get("train_options", []))
+        return {name.replace("-", "_"): value for name, _, value in flags}
+
     def changed(self, **values: str) -> "Recipe":
         """The same recipe with other values. Names that followed from the old ones stay."""
         return replace(self, changes={**self.changes, **values})

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +28,7 @@ class _Training:
     results: Path
     configs: Mapping[str, str] = field(default_factory=dict)
     settings: Mapping[str, str] = field(default_factory=dict)
+    has_flags: bool = False  # it got run.sh's options for asr-train, and no others over them
 
 
 def require_trained_as_asked(recipe: Recipe, ledger: Ledger) -> None:
@@ -42,8 +44,11 @@ def require_trained_as_asked(recipe: Recipe, ledger: Ledger) -> None:
         stored = content[-1] if isinstance(content, list) else content
         for option, name in training.settings.items():
             then, now = stored.get(option), asked.values.get(name)
-            if name in asked.given and now and then is not None and not _agree(str(then), now):
+            if name in asked.given and now and then is not None and not _agree(then, now):
                 refuse(contradiction(record.stage, name, then, now), start_from(record.stage))
+        for option, now in recipe.training_flags.items() if training.has_flags else ():
+            if (then := stored.get(option)) is not None and not _agree(then, now):
+                refuse(contradiction(record.stage, option, then, now), start_from(record.stage))
         read = {s.role: s for s in record.sources if s.kind == "config" and not s.binding}
         for role in {**read, **training.configs}:
             variable = training.configs.get(role, "")
@@ -65,7 +70,7 @@ def _trainings(recipe: Recipe, stage: int, stop_stage: int) -> Iterator[_Trainin
     if recipe.is_on("use_lm") and stop_stage >= DECODING:
         yield _Training(Path(recipe["lmexpdir"]), {"config": "lm_config"})
     if not study.has_data or stop_stage < _FIRST_STUDY_RUN:
-        yield _Training(results, _RECOGNISER, _SEED | _LENGTH_AND_START)
+        yield _Training(results, _RECOGNISER, _SEED | _LENGTH_AND_START, has_flags=True)
         return
     # A study's runs read the seed model's options too, so they may be given others.
     if stage == DECODING:
@@ -76,10 +81,18 @@ def _trainings(recipe: Recipe, stage: int, stop_stage: int) -> Iterator[_Trainin
         yield _Training(Path(study.directory(run), "results"), continued | own, _SEED)
 
 
-def _agree(then: str, now: str) -> bool:
-    """A model's folder may be spelt otherwise, or have been moved."""
-    is_folder = os.path.isabs(then) or os.path.isdir(then)
-    return then == now or (is_folder and Path(then).name == Path(now).name)
+def _agree(then: object, now: str) -> bool:
+    """A value may be spelt otherwise, and a model's folder may have been moved."""
+    if isinstance(then, bool):
+        return then == (now.lower() in ("true", "yes", "on", "y", "t", "1"))
+    if isinstance(then, int | float):
+        with suppress(ValueError):
+            return then == float(now)
+        return False
+    if not isinstance(then, str):
+        return True
+    is_here = os.path.isabs(then) or os.path.isdir(then) or ".py:" in then
+    return then.lower() == now.lower() or (is_here and Path(then).name == Path(now).name)
 
 
 def _other_config(then: Source | None, config: str, description: Path, ledger: Ledger) -> str:

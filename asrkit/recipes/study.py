@@ -55,8 +55,10 @@ class Study:
 
     def directory(self, run: str) -> str:
         """Where a run goes. A recipe may set study_prefix and study_suffix to name it otherwise."""
-        prefix = self.seed.get("study_prefix", self.seed["expdir"].removeprefix("exp/") + "_")
-        return f"exp/{prefix}{run}{self.seed.get('study_suffix')}"
+        seed = self.seed
+        if "study_prefix" not in seed.variables:
+            return f"{seed['expdir']}_{run}{seed.get('study_suffix')}"
+        return f"exp/{seed['study_prefix']}{run}{seed.get('study_suffix')}{seed['variant']}"
 
     def is_cycle(self, run: str) -> bool:
         return run == "cycle" if self.seed["unlabeled"] else run != "labelled"
@@ -90,6 +92,8 @@ class Study:
     @property
     def shared_objective(self) -> list[str]:
         """What every run adds to the supervised loss, such as the seed's CR-CTC."""
+        if given := self.seed.training_flags.get("objective"):
+            return [name for name in class_names(given) if name != "hybrid"]
         named = map(_objective_in, (self.seed["continue_config"], self.seed["train_config"]))
         return next((names for names in named if names is not None), [])
 
@@ -98,6 +102,12 @@ class Study:
         has_labels = self.has_fixed_labels(run)
         own = ["fixed_labels"] if has_labels else _objective_in(self.config_of(run)) or []
         return ",".join(dict.fromkeys([*self.shared_objective, *own]))
+
+    def flags_for(self, objective: str) -> list[str]:
+        """Return those of run.sh's flags that are options of a method in this objective."""
+        words = self.seed.variables.get("method_options", [])
+        pairs = zip(words[::2], words[1::2], strict=True)
+        return [flag for owners, flag in pairs if {*owners.split(",")} & {*objective.split(",")}]
 
     def batch_limit(self, unit: str) -> str:
         """The size, bins or frames_in of each batch of the other speech: the first method's."""

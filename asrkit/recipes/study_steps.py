@@ -44,7 +44,11 @@ def train_methods(study: Study) -> None:
             options = ["--config3", study.config_of(run), *_other_speech(study, "unlabeled")]
             if study.labels_with_lm(run):
                 options += ["--pseudo-label-lm", seed.ask("decoded_lm")]
-        _train(study, run, "--objective", study.objective_of(run), *options)
+        _train(study, run, *options, *_method_of(study, run))
+
+
+def _method_of(study: Study, run: str) -> list[str]:
+    return ["--objective", objective := study.objective_of(run), *study.flags_for(objective)]
 
 
 def label(study: Study, model: Recipe, purpose: str) -> str:
@@ -61,15 +65,21 @@ def _like_transcripts(recipe: Recipe) -> list[str]:
     return [f"--normalize-like=data/{recipe['original_set']}", *corrected]
 
 
+def reveal(study: Study) -> None:
+    seed = study.seed
+    others = "--utt-list", f"data/{seed['original_set']}/text", "--exclude", "true"
+    seed.run("asrkit", "data", "subset", *others, seed["oracle"], "data/revealed")
+    _dump(seed, "data/revealed", "oracle")
+
+
 def train_oracle(study: Study) -> None:
     """Train with the true transcripts in place of labels, for just as many updates."""
     seed, log = study.seed, Path(study.directory("control"), "results", "log")
     seed.run("made_by", 7, log)
-    updates, transcribed = _latest("iteration", log), f"data/{seed['original_set']}/text"
-    others = "--utt-list", transcribed, "--exclude", "true"
-    seed.run("asrkit", "data", "subset", *others, seed["oracle"], "data/revealed")
-    _dump(seed, "data/revealed", "oracle")
-    options = ["--objective", study.objective_of("oracle"), *_other_speech(study, "oracle")]
+    if not seed.get("shares_data"):
+        reveal(study)
+    updates = _latest("iteration", log)
+    options = [*_other_speech(study, "oracle"), *_method_of(study, "oracle")]
     options += ["--config3", seed["oracle_config"], "--max-updates", updates, "--epochs", updates]
     _train(study, "oracle", *options)
 
@@ -90,9 +100,7 @@ def compare(study: Study) -> None:
         directories += [*_decode_dirs(model), *_decode_further(model).values()]
     sets = seed["recog_set"].split()
     columns = " ".join([*sets, *(f"{sets[-1]}+{name}" for name in further)])
-    options = ["--sets", columns, "--tested", sets[-1], "--control", study.directory("control")]
-    if "oracle" in study.runs:
-        options += ["--oracle", study.directory("oracle")]
+    options = ["--sets", columns, "--tested", sets[-1], *control_and_oracle(study)]
     print()
     seed.run("asrkit", "compare", *directories, *options)
     if seed["keep"]:
@@ -102,6 +110,17 @@ def compare(study: Study) -> None:
         seed.run("asrkit", "results", *kept)
     elif seed["pretrained"]:
         seed.run("say_what_was_kept")
+
+
+def control_and_oracle(study: Study) -> list[str]:
+    """The flags of `asrkit compare` that name them."""
+    return [f"--{run}={study.directory(run)}" for run in ("control", "oracle") if run in study.runs]
+
+
+def decoded_by(study: Study) -> list[Path]:
+    """Return the decode directories of the seed model, and of any runs."""
+    runs = [_model(study, run) for run in study.runs] if study.has_data else []
+    return [path for model in (study.seed, *runs) for path in _decode_dirs(model)]
 
 
 def pack(study: Study) -> None:
@@ -136,6 +155,7 @@ STEPS: dict[str, Callable[[Study], None]] = {
     "control": lambda study: _train(study, "control"),
     "tts": cycle.train_tts,
     "methods": train_methods,
+    "revealed": reveal,
     "oracle": train_oracle,
     "compare": compare,
     "pack": pack,

@@ -11,9 +11,11 @@ import jinja2
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter
 
+from asrkit.errors import UserError
 from asrkit.formats.training_log import VALIDATION
 from asrkit.report import kept
 from asrkit.report.clips import clips_of, find_data_dir
+from asrkit.report.comparison import ScoredSet, as_csv, by_seed, comparison
 from asrkit.report.runs import DecodedSet, Run
 from asrkit.report.scores import SPACES_LEFT_OUT
 from asrkit.report.settings import differences
@@ -60,6 +62,7 @@ def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path], allow_com
         rows=rows,
         set_names=list(dict.fromkeys(each.name for each in own_sets)),
         highest=max((s.summary["interval"][1] for s in own_sets), default=0) or 1,
+        seeds=_over_seeds(runs),
         kept_rows=kept_rows,
         kept_header=kept.HEADER,
         kept_note=kept.AGAINST_LABELS * any(each.is_against_labels for _, each in kept_rows),
@@ -70,6 +73,28 @@ def render(runs: Sequence[Run], worst: int, data_dirs: Sequence[Path], allow_com
         clips_of=lambda decoded: clips.get(id(decoded), {}),
         limits={"utterances": worst, "confusions": _CONFUSIONS, "speakers": _SPEAKERS},
     )
+
+
+def _over_seeds(runs: Sequence[Run]) -> tuple[list[str], list[list[str]], str] | None:
+    """Return a table's header and rows and a CSV's data URL, if some runs are seeds of one."""
+    scored: dict[Path, dict[str, ScoredSet]] = {}
+    for run in runs:
+        own = [each for each in run.sets if not each.kept]
+        for each in own:
+            way = f"_{each.variant}" * any(other.variant != each.variant for other in own)
+            sets = scored.setdefault(Path(f"{run.directory.resolve()}{way}"), {})
+            sets[each.name] = ScoredSet(each.unit, each.aligned, each.other_rate)
+    names = sorted(set.intersection(*({*sets} for sets in scored.values()))) if scored else []
+    gathered = by_seed({path: [sets[n] for n in names] for path, sets in scored.items()})
+    if not names or len(gathered) == len(scored):
+        return None
+    control = next((path for path in gathered if "control" in path.name), next(iter(gathered)))
+    try:
+        header, rows = comparison(gathered, names, -1, control)
+    except UserError:  # sets of one name, from different corpora
+        return None
+    listing = base64.b64encode(as_csv(gathered, names).encode()).decode()
+    return header, rows, f"data:text/csv;base64,{listing}"
 
 
 def render_review(data_dir: Path, aligned: Mapping[str, Aligned], total: int) -> str:

@@ -123,21 +123,42 @@ def resampled_rates(errors: Sequence[int], words: Sequence[int]) -> np.ndarray:
 def paired_bootstrap(
     system: Mapping[str, Aligned], baseline: Mapping[str, Aligned]
 ) -> dict[str, Any]:
-    """How the error rate differs from a baseline's, when both are scored on the same draws.
+    """How the error rate differs from a baseline's, when both are scored on the same draws."""
+    return bootstrap_over_seeds({"": system}, {"": baseline})
 
-    `p` is the share of draws on which the system is no better, with the set itself as one of
-    them. It is never less than the chance that a coin favours the system in every utterance where
-    the two differ, since resampling a few utterances shows nothing of the others that might be.
+
+def bootstrap_over_seeds(
+    system: Mapping[str, Mapping[str, Aligned]], baseline: Mapping[str, Mapping[str, Aligned]]
+) -> dict[str, Any]:
+    """The same for the means over seeds, which are drawn too (Sellam et al. 2022).
+
+    Seeds are drawn in pairs if both sides have the same ones. `p` is the share of draws on which
+    the system is no better, with the set itself as one of them. It is never less than the chance
+    that a coin favours the system in every utterance where the two differ, since resampling a few
+    utterances shows nothing of the others that might be.
     """
-    if {n: a.reference for n, a in system.items()} != {n: a.reference for n, a in baseline.items()}:
+    first, *others = (
+        {n: a.reference for n, a in each.items()} for each in (*system.values(), *baseline.values())
+    )
+    if any(references != first for references in others):
         raise UserError("a paired comparison needs the same references on both sides")
-    extra_errors = [aligned.errors - baseline[name].errors for name, aligned in system.items()]
-    words = [len(aligned.reference) for aligned in system.values()]
-    differences = resampled_rates(extra_errors, words)
+    own, theirs = (
+        np.array([[side[seed][name].errors for name in first] for seed in sorted(side)])
+        for side in (system, baseline)
+    )
+    words, differences = np.array([*map(len, first.values())]), np.zeros(_RESAMPLES)
+    of_utterances, of_seeds = np.random.default_rng(0), np.random.default_rng(1)
+    for number in range(_RESAMPLES):
+        drawn = of_utterances.integers(len(words), size=len(words))
+        seeds, their_seeds = (of_seeds.integers(len(x), size=len(x)) for x in (own, theirs))
+        their_seeds = seeds if system.keys() == baseline.keys() else their_seeds
+        extra = own[:, drawn].sum(1)[seeds].mean() - theirs[:, drawn].sum(1)[their_seeds].mean()
+        differences[number] = 100 * extra / max(words[drawn].sum(), 1)
+    extra_errors = own.mean(axis=0) - theirs.mean(axis=0)
     share_no_better = (np.count_nonzero(differences >= 0) + 1) / (len(differences) + 1)
     return {
-        "difference": 100 * sum(extra_errors) / max(sum(words), 1),
+        "difference": float(100 * extra_errors.sum() / max(words.sum(), 1)),
         "interval": np.percentile(differences, [2.5, 97.5]).tolist(),
         "p": float(max(share_no_better, 0.5 ** np.count_nonzero(extra_errors))),
-        "tie": not any(extra_errors),
+        "tie": not extra_errors.any(),
     }

@@ -135,7 +135,7 @@ class Trainer:
 
     def _require_criterion_among(self, keys: Collection[str]) -> None:
         if self.options.patience and (watched := self.options.early_stop_criterion) not in keys:
-            cure = f"Choose from {', '.join(key for key in keys if key.startswith('validation'))}."
+            cure = f"Choose from {', '.join(sorted({k for k in keys if 'validation' in k}))}."
             raise UserError(f"early-stop-criterion '{watched}' is not in the log", cure=cure)
 
     def _require_some_update(self) -> None:

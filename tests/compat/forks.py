@@ -4,9 +4,11 @@ import argparse
 import copy
 import logging
 import math
+from functools import partial
 
 import torch
 from torch import nn
+from torch.nn.parallel import data_parallel
 from torch.nn.utils import clip_grad_norm_
 
 from asrkit.compat import amp, reporter
@@ -248,7 +250,8 @@ class Cycle(CustomUpdater):
         if len(batch[0]) == 3:
             *x, spembs = self.converter(batch, self.device)
             assert (spembs[:, 0] == x[1]).all()  # the test's vectors start with the length
-            log_probs, tokens = self.model(*x, True)
+            run = partial(data_parallel, device_ids=[0]) if self.ngpu else lambda m, x: m(*x)
+            log_probs, tokens = run(self.model, (*x, True))
             costs = self.tts_model(tokens, x[0][:, :8].mean(dim=1), spembs / 100)
             loss = (log_probs * (costs - costs.mean()).detach()).mean() + costs.mean()
             optimizers.append(self.get_optimizer("tts_opt"))

@@ -252,6 +252,7 @@ def install():
     torch.nn.Module._apply = _apply
     torch.Generator = _Generator
     torch.Tensor.pin_memory = lambda tensor: tensor
+    torch._C._scatter = lambda tensor, *_: [tensor.cuda()]  # for data_parallel, to one device
     torch.backends.cudnn.is_acceptable = lambda tensor: False
     torch.cuda.amp.common.amp_definitely_not_available = lambda: False
     answers = {

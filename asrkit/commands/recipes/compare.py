@@ -3,15 +3,19 @@
 The WER is compared, or for an unspaced script the CER; the other rate comes last. The gap is that
 from the control to the oracle. p is the share of resampled sets on which the experiment is no
 better than the control, but never less than the number of utterances that differ can support.
+
+Experiments whose names differ only in _seedN are one row, with their mean and standard deviation.
+The bootstrap then draws the seeds too.
 """
 
 import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from asrkit.commands.outputs import Outputs
+from asrkit.commands.outputs import Outputs, one_file
 from asrkit.config import Settings, option, positional
 from asrkit.errors import UserError, some
+from asrkit.files import write_text
 from asrkit.formats.decode_dirs import (
     KEPT_SET,
     leading_errors,
@@ -19,7 +23,8 @@ from asrkit.formats.decode_dirs import (
     scored_in,
     split_name,
 )
-from asrkit.report.comparison import ScoredSet, comparison_table
+from asrkit.report.comparison import ScoredSet, as_csv, by_seed, comparison
+from asrkit.report.tables import table
 
 logger = logging.getLogger(__name__)
 _USUAL_SETS = ("dev", "test")
@@ -39,10 +44,11 @@ class Arguments:
         None, "The experiment that the others are compared with; else the first."
     )
     oracle: Path | None = option(None, "The experiment that shows how much there is to gain.")
+    csv: Path | None = option(None, "A file that gets each experiment's rates, by seed and set.")
 
 
 OPTIONS = (Arguments,)
-OUTPUTS: Outputs = {}
+OUTPUTS: Outputs = {"csv": one_file}
 
 
 def run(settings: Settings) -> None:
@@ -56,7 +62,10 @@ def run(settings: Settings) -> None:
     tested = options.sets.index(options.tested) if options.tested else -1
     control = options.control.resolve() if options.control else next(iter(experiments))
     oracle = options.oracle.resolve() if options.oracle else None
-    print(comparison_table(experiments, options.sets, tested, control, oracle), end="")
+    gathered = by_seed(experiments)
+    print(table(*comparison(gathered, options.sets, tested, control, oracle)), end="")
+    if options.csv:
+        write_text(options.csv, as_csv(gathered, options.sets))
 
 
 def _is_experiment(directory: Path) -> bool:

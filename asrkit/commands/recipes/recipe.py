@@ -16,6 +16,7 @@ from asrkit.errors import UserError
 from asrkit.provenance.ledger import Ledger, record_output
 from asrkit.recipes import own_data
 from asrkit.recipes.recipe import Recipe, configured
+from asrkit.recipes.seeds import run_seeds
 from asrkit.recipes.stage_options import record_options
 from asrkit.recipes.study import Study
 from asrkit.stored.made_from import Source
@@ -45,6 +46,12 @@ def _study(step: str) -> None:
         if not study.has_fixed_labels(run) and (config := study.config_of(run)):
             require_only_a_method(Path(config), study.shared_objective)
     steps[step](study)
+
+
+def _training_flags() -> str:
+    from asrkit.commands.recipes.training_flags import owners_of_flags  # which imports torch
+
+    return " ".join(owners_of_flags(_calling_recipe()))
 
 
 def _record(output: str, *inputs: str) -> None:
@@ -122,6 +129,8 @@ _ACTIONS: dict[str, Callable[..., str | None]] = {
     "import": lambda *words: own_data.import_set(_calling_recipe(), *words),
     "import-kept": lambda: own_data.import_kept(_calling_recipe()),
     "study": _study,
+    "seeds": lambda: run_seeds(_calling_recipe()),
+    "training-flags": _training_flags,
     "record": _record,
     "pretrained": _pretrained,
     "language-for": _language_for,
