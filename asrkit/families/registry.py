@@ -21,7 +21,7 @@ from asrkit.models.encoders.interface import Encoder
 from asrkit.models.encoders.rnn import RnnEncoder, TransducersRnnEncoder
 from asrkit.models.encoders.transformer import TransformerEncoder
 
-FAMILIES = {
+FAMILIES: dict[str, Family] = {
     family.name: family
     for family in (
         FromScratch("rnn", RnnEncoder, "rnn"),

@@ -18,29 +18,19 @@ def distil(study: Study) -> None:
     folder = Path("distilled", Path(seed["expdir"]).name).absolute()
     if not (folder / "run.sh").exists():
         seed.run("asrkit", "new", folder)
-        for name in filter(Path.exists, map(Path, _CLUSTER_FILES)):
-            shutil.copy(name, folder / name)
+        for file in filter(Path.exists, map(Path, _CLUSTER_FILES)):
+            shutil.copy(file, folder / file)
     teacher = best_model(study) or seed
     labels = label(study, teacher.changed(label_share=_SHARE), "distilled")
     print(f"The labels are those of {teacher['expdir']}.")
     speech = Path("data", f"{labels}_and_transcripts")
-    seed.run(
-        "add_to_transcripts", f"data/{labels}", "labelled-", f"data/{seed['original_set']}", speech
-    )
+    transcribed = f"data/{seed['original_set']}"
+    seed.run("add_to_transcripts", f"data/{labels}", "labelled-", transcribed, speech)
     dev, test = seed["train_dev"], seed["recog_set"].split()[-1]
     flags = ["--data", speech.absolute(), "--dev-data", Path("data", dev).absolute()]
     flags += ["--test-data", Path("data", test).absolute()] if test != dev else []
     for name in ("nj", "ngpu", "seed", "epochs", "overwrite", "allow_commands"):
         flags += [f"--{name.replace('_', '-')}", seed.get(name)] if seed.get(name) else []
     flags += ["--resume", "auto"] if seed["resume"] == "auto" else []
-    seed.run(
-        "env",
-        "-u",
-        "ASRKIT_STAGE",
-        "-u",
-        "ASRKIT_STAGE_FILE",
-        folder / "run.sh",
-        "--streaming",
-        "true",
-        *flags,
-    )
+    as_its_own = "env", "-u", "ASRKIT_STAGE", "-u", "ASRKIT_STAGE_FILE"
+    seed.run(*as_its_own, folder / "run.sh", "--streaming", "true", *flags)

@@ -48,7 +48,8 @@ def train_methods(study: Study) -> None:
 
 
 def _method_of(study: Study, run: str) -> list[str]:
-    return ["--objective", objective := study.objective_of(run), *study.flags_for(objective)]
+    objective = study.objective_of(run)
+    return ["--objective", objective, *study.flags_for(objective)]
 
 
 def label(study: Study, model: Recipe, purpose: str) -> str:

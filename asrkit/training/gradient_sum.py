@@ -10,6 +10,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
+from torch._C._distributed_c10d import GradBucket
 from torch.nn.parallel import DistributedDataParallel
 
 from asrkit.training.ranks import Ranks, naming_lost_ranks
@@ -65,7 +66,7 @@ class _Holder(nn.Module):
         return [*outputs, self.anchor.clone()]
 
 
-def _sum(group: Any, bucket: dist.GradBucket) -> torch.futures.Future[Tensor]:
+def _sum(group: Any, bucket: GradBucket) -> torch.futures.Future[Tensor]:
     """In place of the mean: the loss is already divided by the counts of all ranks."""
     work = dist.all_reduce(bucket.buffer(), group=group, async_op=True)
-    return work.get_future().then(lambda done: done.value()[0])  # type: ignore[no-any-return]
+    return work.get_future().then(lambda done: done.value()[0])

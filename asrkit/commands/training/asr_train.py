@@ -167,7 +167,7 @@ def build(settings: Settings, session: Session) -> Experiment:
 
 
 def _forks_arguments(settings: Settings, description: AsrDescription) -> dict[str, Any]:
-    chosen = [*map(settings.get, [*OPTIONS, *plugin_options(settings)])]
+    chosen: list[Any] = [*map(settings.get, [*OPTIONS, *plugin_options(settings)])]
     arguments, script = to_dict(*chosen), settings.get(TrainScript).train_script
     if script and not description.family.is_self_contained:  # or else its config has them
         given = {name: v for name, v in to_dict(*chosen[:-1]).items() if settings.first_given(name)}

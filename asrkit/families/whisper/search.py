@@ -16,7 +16,7 @@ from asrkit.models.padding import Encoded
 from asrkit.models.transformer import cached_length
 from asrkit.search.beam import BeamSearch
 from asrkit.search.interface import Hypothesis
-from asrkit.search.options import BeamOptions
+from asrkit.search.options import JointOptions
 from asrkit.search.scorers import Scorer, Survivors
 
 # The paper's test for silence: the no-speech token is likely, and the words are not.
@@ -29,7 +29,7 @@ _PROPOSALS = 6  # the fewest tokens among which CTC chooses
 @dataclass(frozen=True)
 class WhisperSearch:
     decoder: WhisperDecoder
-    options: BeamOptions
+    options: JointOptions
     language: int | None  # its token; else the model's own, or else it is detected
     timed: bool
     biases: Sequence[tuple[float, Scorer[Any]]] = ()

@@ -48,15 +48,13 @@ class Spelling(nn.Module):
         self.output = nn.Linear(hidden, LETTERS)
         with torch.no_grad():
             for parameter in self.parameters():
-                parameter /= _GAIN
+                parameter.div_(_GAIN)
 
     def forward(self, encoded: Encoded) -> Tensor:
         """Return (batch, frames, letters), without the frames of a window's padding."""
         frames = encoded.frames[:, : encoded.lengths.max()].to(self.output.weight.dtype)
-        x = (
-            F.gelu(_GAIN * self.narrowing(frames))
-            * encoded.padding.valid[:, : frames.size(1), None]
-        )
+        valid = encoded.padding.valid[:, : frames.size(1), None]
+        x = F.gelu(_GAIN * self.narrowing(frames)) * valid
         x = x + F.gelu(_GAIN * self.mixing(_GAIN * self.context(x.mT).mT))
         logits = _GAIN * self.output(F.layer_norm(x, x.shape[-1:]))
         return at_least_float32(logits).log_softmax(dim=-1)
