@@ -19,7 +19,7 @@ from tests.helpers import BINS, EXAMPLES, read_log, run
 
 NEED_TORCH = {"asr-train", "lm-train", "asr-recog", "average", "tts-train", "tts-decode"}
 NEED_TORCH |= {"align", "cut", "pack", "transcribe", "export", "label", "evaluate"}
-NEED_TORCH |= {"keep", "states", "vocode", "vocoder-train"}
+NEED_TORCH |= {"draft", "review", "keep", "states", "vocode", "vocoder-train"}
 
 
 def test_commands_that_need_no_torch_do_not_import_it():

@@ -9,7 +9,7 @@ import soundfile
 
 from asrkit.data.corpus import SpeechCorpus
 from asrkit.data.plan import BatchOptions
-from asrkit.data.window_plan import WindowLimits
+from asrkit.data.window_plan import WindowLimits, WindowPlan
 from asrkit.data.windows import WindowCorpus, speech_span
 from asrkit.features.preprocess import Preprocess
 from asrkit.formats.utterances import Excerpt, Label, Utterance
@@ -86,8 +86,13 @@ def test_windows_are_of_every_kind_and_new_in_each_epoch(clips):
     assert len(joined[0] & joined[1]) < len(joined[0]) / 4
     rows = first + second
     assert {(w.is_timed, bool(w.context)) for _, _, w in rows} == {(0, 0), (1, 0), (1, 1)}
-    alone = {len(samples) == 30 * RATE for own, samples, _ in rows if len(own) == 1}
-    assert alone == {True, False}  # padded, as other runtimes have clips, and at true length
+
+
+def test_at_true_length_most_windows_are_one_clip_and_a_few_are_padded():
+    limits = WindowLimits(3000, 400, is_padded=False, has_timestamps=True)
+    slots = WindowPlan.of(np.full(2000, 300), np.full(2000, 9), [""] * 2000, limits).slots
+    alone = [slot.is_padded for slot in slots if slot.places.stop - slot.places.start == 1]
+    assert len(alone) > 0.8 * len(slots) and 0.01 < np.mean(alone) < 0.06  # as other runtimes pad
 
 
 def test_a_window_is_in_one_language(clips):

@@ -12,6 +12,7 @@ import torch
 
 from asrkit import Transcriber, UserError
 from asrkit.weights.files import load
+from tests.families.test_espnet2 import save as save_as_espnet2
 from tests.sound import save_pretrained
 from tests.whisper import save_whisper
 
@@ -112,6 +113,18 @@ def test_nor_is_a_list_of_files_that_does_not_come(hub, request_):
     hub.faults[request_] = 503
     with pytest.raises(UserError, match=r"cannot be fetched .*the network"):
         width_of("our/tones")
+
+
+def test_espnet2s_model_is_found_by_its_meta_yaml_and_then_needs_no_network(hub, monkeypatch):
+    shutil.rmtree(folder := hub.root / COMMITS["main"])
+    for path in save_as_espnet2(folder).glob("exp/a/*"):
+        path.rename(folder / path.name)
+    shutil.rmtree(folder / "exp")
+    (meta := folder / "meta.yaml").write_text(meta.read_text().replace("exp/a/", ""))
+    (folder / "3epoch.pth").write_text("unwanted")
+    assert width_of("our/tones") == 16 and "3epoch.pth" not in hub.asked
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert width_of("our/tones") == 16
 
 
 def test_no_code_and_no_pickle_beside_safetensors_is_fetched(hub):

@@ -39,6 +39,10 @@ CASES = {
     "keep": Case(f"{PACK} data data out", "out/text", "data/text"),
     "speak": Case("book.txt out --program {program} --copies 1", "out/text", "book.txt"),
     "evaluate": Case(f"{PACK} data out", "out/hyp.txt", "data/text"),
+    "review": Case(f"{PACK} data out", "out/ranking.txt", "data/text"),
+    "compare": Case(
+        "exp/decode_dev --sets dev --csv out/a.csv", "out/a.csv", "exp/decode_dev/hyp.txt"
+    ),
     "report": Case("exp --out out/page.html", "out/page.html", "exp/decode_dev/hyp.txt"),
     "pack": Case(f"out {WEIGHTS} {UNITS} {FEATURES}", "out/pack.json", "asr/model.json"),
     "export": Case(f"{PACK} out/model.onnx", "out/model.onnx", "model/model.safetensors"),
@@ -99,8 +103,8 @@ CASES = {
     "vocode": Case("--model vocoder/model.loss.best data out", "out/audio/a.flac", AUDIO),
     "states": Case(f"{PACK} data out", "out/projection.mat", "model/pack.json"),
 }
-ONLY_PRINT = {"data validate", "data stats", "data leaks", "score", "results", "compare", "recipe"}
-KEEP_WHAT_WAS_THERE = {"new", "adopt", "download", "data fix", "launch"}
+ONLY_PRINT = {"data validate", "data stats", "data leaks", "score", "results", "recipe"}
+KEEP_WHAT_WAS_THERE = {"new", "adopt", "download", "data fix", "launch", "draft"}
 # Jobs' files, audio that is named by its content, and what a training rolls over as it goes
 WORKING_FILE = re.compile(
     r"(log|q|split\w*|hypotheses|audio/..|earlier.1|att_ws)/.*|log|snapshot\..*|\w+\.png"
