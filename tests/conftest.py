@@ -2,6 +2,9 @@ import importlib
 import logging
 import os
 import shutil
+import subprocess
+import sys
+import tempfile
 
 import hypothesis
 import pytest
@@ -26,6 +29,22 @@ process:
   - {type: freq_mask, F: 3}
   - {type: time_mask, T: 4}
 """
+
+
+def pytest_configure(config):
+    """A run in several processes is long enough to gain from tests/warm_start."""
+    if sys.platform == "linux" and config.getoption("numprocesses", None):
+        folder = ROOT / "tests" / "warm_start"
+        os.environ["PYTHONPATH"] += f"{os.pathsep}{folder}"
+        os.environ["WARM_START_SOCKET"] = f"{tempfile.gettempdir()}/asrkit-tests-{os.getpid()}"
+        silent = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        subprocess.Popen([sys.executable, folder / "server.py"], **silent)
+
+
+@pytest.fixture
+def cold_start(monkeypatch):
+    """For a test of the process itself: its signals, its memory or what it imports."""
+    monkeypatch.delenv("WARM_START_SOCKET", raising=False)
 
 
 @pytest.fixture(scope="session", autouse=True)
