@@ -409,3 +409,12 @@ def test_one_side_of_a_call_is_its_channel_or_the_whole_of_a_mono_file(folder, i
     assert [each.channel for each in imported(folder).segments.values()] == [1, None]
     ignored = imported(folder, "--channel-column=none").segments.values()
     assert [each.channel_among(2) for each in ignored] == [None, None]
+
+
+def test_a_broken_line_does_not_turn_audacitys_labels_into_one_transcript(
+    folder, imported, refusal
+):
+    (labels := folder / "talk.txt").write_text("0\t1.5\tone\n2.0\t3\ttwo\n")
+    assert sorted(imported(folder).tables["text"].values()) == ["one", "two"]
+    labels.write_text("0.0 1.5 one\n2.0\t3.0\ttwo\n")
+    assert "talk.txt:1: this line is no label" in refusal(folder)
