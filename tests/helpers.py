@@ -175,6 +175,11 @@ class Toy:
         return options | {"num_save_attention": 0, "num_save_ctc": 0}
 
 
+def importing_from(folder):
+    """The environment in which a child process has the asrkit that is in `folder`."""
+    return {"PYTHONPATH": os.environ["PYTHONPATH"].replace(str(ROOT), str(folder), 1)}
+
+
 def flags(options):
     return [f"--{k.replace('_', '-')}={v}" for k, v in options.items() if v is not None]
 

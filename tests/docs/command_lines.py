@@ -19,7 +19,7 @@ from tests.helpers import ROOT, run
 
 SCRIPTS = Path(sys.executable).parent
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("ASRKIT")}
-ENVIRONMENT |= {"PATH": f"{SCRIPTS}:{os.environ['PATH']}", "PYTHONPATH": str(ROOT)}
+ENVIRONMENT["PATH"] = f"{SCRIPTS}:{os.environ['PATH']}"
 _SHELL_WORDS = {".", "cd", "done", "export", "for"}
 _OURS = re.compile(r"asrkit|python|\w+\.py|\S*run\.sh|(benchmarks|tools|utils)/\S+")
 
@@ -97,10 +97,12 @@ def _recipe(name, page, scratch):
 
 
 def _check_recipe(script, arguments):
-    """A recipe refuses an unknown flag before it comes to a last --help."""
+    """A flag is one that the recipe's help lists, or else an option of training."""
+    own = {*re.findall(r"^  (--\S+)", _help_of([script, *arguments], script.parent), re.MULTILINE)}
     if arguments != ["--help"]:
         assert len(arguments) % 2 == 0 and all(flag[:2] == "--" for flag in arguments[::2])
-    _help_of([script, *arguments], script.parent)
+        others = {flag.replace("_", "-") for flag in arguments[::2]} - own - {"--config"}
+        _check_asrkit(["asr-train", *(f"{flag}=1" for flag in others)], None, None)
 
 
 def _check_benchmark(script, arguments, scratch):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import ROOT
+from tests.helpers import ROOT, importing_from
 
 RELEASES = ["fcefaa6", "8ff186d"]
 
@@ -25,7 +25,7 @@ class Release:
         done = subprocess.run(
             [sys.executable, "-c", source, *map(str, arguments)],
             cwd=self.directory,
-            env=os.environ | {"PYTHONPATH": str(self.directory)},
+            env=os.environ | importing_from(self.directory),
             capture_output=True,
             text=True,
         )

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from asrkit.formats.tables import read_table
-from tests.helpers import ROOT
+from tests.helpers import ROOT, importing_from
 
 TINY_TRAINING = """
 {model-module: transformer, adim: 8, aheads: 2, elayers: 1, eunits: 8, dunits: 8, opt: adam,
@@ -42,7 +42,7 @@ def run_recipe(directory, *words, cwd, package=ROOT, status=0):
     done = subprocess.run(
         [directory / "run.sh", *map(str, words)],
         cwd=cwd,
-        env=environment | {"PYTHONPATH": str(package)},
+        env=environment | importing_from(package),
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,

@@ -39,7 +39,7 @@ class ForkOptions:
     )
     tts_opt: OptimizerName = option("adam", "The optimiser that get_optimizer('tts_opt') gives.")
     tts_lr: float | None = option(
-        None, "Its learning rate: if not given, 0.0001 for adam, and otherwise as lr.", at_least=0
+        None, "Learning rate of tts-opt: else 0.0001 for adam, and otherwise as lr.", at_least=0
     )
 
     def __post_init__(self) -> None:
