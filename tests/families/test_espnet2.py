@@ -5,43 +5,16 @@ import os
 
 import pytest
 import torch
-import yaml
 
 from asrkit import Transcriber, UserError
 from asrkit.formats.tables import read_table
-from asrkit.formats.vocabulary import Vocabulary
 from asrkit.weights.files import load_weights
-from tests.helpers import new_model, run
-
-TOKENS = ["<blank>", "<unk>", "<space>", "B", "A", "C", "<sos/eos>"]
-CONFIG = {
-    "token_list": TOKENS,
-    "token_type": "char",
-    "encoder": "transformer",
-    "encoder_conf": {"output_size": 16, "linear_units": 8, "num_blocks": 1},
-    "decoder": "transformer",
-    "decoder_conf": {"linear_units": 8, "num_blocks": 1},
-    "frontend_conf": {"n_mels": 12},
-    "model_conf": {"ctc_weight": 0.3},
-}
-
-
-def save(folder, **changes):
-    """As its pack does, with the files at their paths in the recipe."""
-    sizes = {"adim": 16, "eunits": 8, "elayers": 1, "dunits": 8, "dlayers": 1}
-    weights = new_model({"model_module": "transformer"} | sizes, Vocabulary(TOKENS)).state_dict()
-    (folder / "exp/a").mkdir(parents=True)
-    weights["frontend.logmel.melmat"] = torch.rand(257, 12) ** 50
-    torch.save(weights, folder / "exp/a/valid.acc.ave.pth")
-    (folder / "exp/a/config.yaml").write_text(yaml.safe_dump(CONFIG | changes))
-    meta = {"files": {"asr_model_file": "exp/a/valid.acc.ave.pth"}}
-    meta["yaml_files"] = {"asr_train_config": "exp/a/config.yaml"}
-    (folder / "meta.yaml").write_text(yaml.safe_dump(meta))
-    return folder
+from tests.espnet2 import TOKENS, save_espnet2
+from tests.helpers import run
 
 
 def test_a_pack_an_experiment_and_its_weights_are_one_model(tones, tmp_path):
-    names = save(tmp_path), tmp_path / "exp/a", tmp_path / "exp/a/valid.acc.ave.pth"
+    names = save_espnet2(tmp_path), tmp_path / "exp/a", tmp_path / "exp/a/valid.acc.ave.pth"
     models = (Transcriber.load(name, search="greedy") for name in names)
     said = {model.transcribe(tones.audio("s0-00")).text for model in models}
     assert len(said) == 1 and {*said.pop()} & {*"ABC"}
@@ -49,7 +22,7 @@ def test_a_pack_an_experiment_and_its_weights_are_one_model(tones, tmp_path):
 
 @pytest.mark.usefixtures("no_plots")
 def test_it_labels_is_tuned_with_a_new_letter_is_packed_and_exports(tones, tmp_path):
-    model, sound = save(tmp_path / "theirs"), tones / "sound.json"
+    model, sound = save_espnet2(tmp_path / "theirs"), tones / "sound.json"
     run("label", "--model", model, "--beam-size=2", tones.directory, tmp_path / "labels")
     assert "<space>" not in "".join(read_table(tmp_path / "labels/text").values())
     run(
@@ -88,7 +61,7 @@ def test_it_labels_is_tuned_with_a_new_letter_is_packed_and_exports(tones, tmp_p
 )
 def test_what_we_lack_is_refused_by_name(tmp_path, changes, named):
     with pytest.raises(UserError, match=named):
-        Transcriber.load(save(tmp_path, **changes))
+        Transcriber.load(save_espnet2(tmp_path, **changes))
 
 
 def test_no_code_runs_and_nothing_outside_is_read(tmp_path):
@@ -96,10 +69,10 @@ def test_no_code_runs_and_nothing_outside_is_read(tmp_path):
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    torch.save({"ctc": Payload()}, save(tmp_path / "a") / "exp/a/valid.acc.ave.pth")
+    torch.save({"ctc": Payload()}, save_espnet2(tmp_path / "a") / "exp/a/valid.acc.ave.pth")
     tag = f"encoder: !!python/object/apply:os.mkdir ['{tmp_path}/ran']"
-    (save(tmp_path / "b") / "exp/a/config.yaml").write_text(tag)
-    meta = save(tmp_path / "c") / "meta.yaml"
+    (save_espnet2(tmp_path / "b") / "exp/a/config.yaml").write_text(tag)
+    meta = save_espnet2(tmp_path / "c") / "meta.yaml"
     meta.write_text(meta.read_text().replace("exp/", "../b/exp/"))
     for name, cause in {"a": "pickled code", "b": "not plain YAML", "c": "names no"}.items():
         with pytest.raises(UserError, match=cause):

@@ -12,7 +12,7 @@ import torch
 
 from asrkit import Transcriber, UserError
 from asrkit.weights.files import load
-from tests.families.test_espnet2 import save as save_as_espnet2
+from tests.espnet2 import save_espnet2
 from tests.sound import save_pretrained
 from tests.whisper import save_whisper
 
@@ -117,7 +117,7 @@ def test_nor_is_a_list_of_files_that_does_not_come(hub, request_):
 
 def test_espnet2s_model_is_found_by_its_meta_yaml_and_then_needs_no_network(hub, monkeypatch):
     shutil.rmtree(folder := hub.root / COMMITS["main"])
-    for path in save_as_espnet2(folder).glob("exp/a/*"):
+    for path in save_espnet2(folder).glob("exp/a/*"):
         path.rename(folder / path.name)
     shutil.rmtree(folder / "exp")
     (meta := folder / "meta.yaml").write_text(meta.read_text().replace("exp/a/", ""))

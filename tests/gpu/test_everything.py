@@ -9,6 +9,7 @@ from asrkit.families.registry import FAMILIES
 from asrkit.formats.data_json import read_entries
 from asrkit.formats.tables import read_table
 from asrkit.weights.files import load_weights
+from tests.espnet2 import save_espnet2
 from tests.helpers import (
     ON_A_GPU,
     TINY,
@@ -55,7 +56,7 @@ MODELS = {
     "transformer_transducer": TINY_TRANSDUCER | PLAIN | {"model_module": "transformer_transducer"},
     "conformer_transducer": TINY_TRANSDUCER | {"dtype": "stateless"},
 }
-FROM_THE_HUB = {"pretrained": save_pretrained, "whisper": save_whisper}
+FROM_THE_HUB = {"pretrained": save_pretrained, "whisper": save_whisper, "espnet2": save_espnet2}
 
 
 def assert_has_trained(outdir):

@@ -11,11 +11,11 @@ torch that tools/constraints.txt pins.
 import sys
 import warnings
 from collections import Counter
+from functools import cache
 from types import SimpleNamespace
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
 
 aten, CUDA, CPU = torch.ops.aten, torch.device("cuda", 0), torch.device("cpu")
 WAITS = Counter()  # by line of asrkit, and cause
@@ -39,6 +39,17 @@ _HOST_ARGUMENTS = {
     aten._pack_padded_sequence: (1,),
 }
 _OF_ONE_TYPE = {aten.mm, aten.bmm, aten.addmm, aten.baddbmm, aten.native_layer_norm}
+
+
+def _leaves(arguments):
+    """An operator's arguments nest only once. torch's pytrees are slow."""
+    return [leaf for a in arguments for leaf in (a if isinstance(a, list | tuple) else (a,))]
+
+
+def _map(change, value):
+    if type(value) in (list, tuple):
+        return type(value)([_map(change, each) for each in value])
+    return change(value)
 
 
 def _wait(cause):
@@ -99,7 +110,7 @@ def _check(func, args, kwargs):
         raise RuntimeError("'lengths' argument should be a 1D CPU int64 tensor")
     for place, argument in enumerate([*args, *kwargs.values()]):
         takes_no_scalar = (place == 0 and func._schema.is_mutable) or op in (aten.stack, aten.cat)
-        for leaf in () if place in _HOST_ARGUMENTS.get(op, ()) else tree_leaves(argument):
+        for leaf in () if place in _HOST_ARGUMENTS.get(op, ()) else _leaves([argument]):
             is_on_host = isinstance(leaf, torch.Tensor) and not isinstance(leaf, Gpu)
             if is_on_host and (leaf.dim() or takes_no_scalar):
                 raise RuntimeError(f"{func} found tensors on both cuda:0 and cpu")
@@ -122,6 +133,7 @@ def _is_cuda(value):
     return isinstance(value, torch.device) and value.type == "cuda"
 
 
+@cache
 def _has_kernel(func, key):
     return torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), key)
 
@@ -129,7 +141,7 @@ def _has_kernel(func, key):
 def _dispatch(func, args, kwargs):
     if func is torch.ops.prim.device.default:
         return CUDA if isinstance(args[0], Gpu) else CPU
-    op, leaves = func.overloadpacket, tree_leaves((args, kwargs))
+    op, leaves = func.overloadpacket, _leaves((*args, *kwargs.values()))
     from_gpu, asked = any(isinstance(leaf, Gpu) for leaf in leaves), kwargs.get("device")
     to_gpu = torch.device(asked).type == "cuda" if asked is not None else from_gpu
     if not (from_gpu or any(map(_is_cuda, leaves))):
@@ -176,12 +188,13 @@ def _compute(func, args, kwargs, to_gpu):
                 return _on_gpu(_on_host(value))
         return _on_gpu(value)
 
-    plain_args, plain_kwargs = tree_map(unwrap, (args, kwargs))
+    plain_args = _map(unwrap, args)
+    plain_kwargs = {name: _map(unwrap, value) for name, value in kwargs.items()}
     if op in (aten._softmax, aten._log_softmax) and args[2]:  # half_to_float is CUDA's alone
         plain_args = plain_args[0].float(), args[1], False
     if op in (aten._softmax_backward_data, aten._log_softmax_backward_data):
         return _on_gpu(func(*plain_args[:3], args[0].dtype).to(args[3]))
-    with torch.autocast("cpu", enabled=False):
+    with torch._C._DisableAutocast():
         result = func(*plain_args, **plain_kwargs)
     if op is aten._pack_padded_sequence:
         return _on_gpu(result[0]), result[1]
@@ -189,7 +202,7 @@ def _compute(func, args, kwargs, to_gpu):
         with torch._C._DisableTorchDispatch():
             args[0].data = _on_gpu(result)
         return args[0]
-    return tree_map(wrap, result)
+    return _map(wrap, result)
 
 
 def _lstm_cell(x, h, c, input_bias=None, hidden_bias=None):
@@ -209,6 +222,8 @@ _LIBRARY = torch.library.Library("aten", "IMPL")
 
 
 class _Dispatch(TorchDispatchMode):
+    _should_skip_dynamo = classmethod(lambda cls: False)  # nothing here is compiled
+
     def __torch_dispatch__(self, func, types, args=(), kwargs=None):
         return _dispatch(func, args, kwargs or {})
 
