@@ -97,8 +97,9 @@ def _recipe(name, page, scratch):
 
 
 def _check_recipe(script, arguments):
-    """A flag is one that the recipe's help lists, or else an option of training."""
+    """A flag is one that the recipe's help lists or its script sets, or an option of training."""
     own = {*re.findall(r"^  (--\S+)", _help_of([script, *arguments], script.parent), re.MULTILINE)}
+    own |= {f"--{name.replace('_', '-')}" for name in re.findall(r"\n(\w+)=", script.read_text())}
     if arguments != ["--help"]:
         assert len(arguments) % 2 == 0 and all(flag[:2] == "--" for flag in arguments[::2])
         others = {flag.replace("_", "-") for flag in arguments[::2]} - own - {"--config"}
