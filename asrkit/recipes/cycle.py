@@ -7,6 +7,7 @@ from asrkit.recipes.recipe import Recipe
 from asrkit.recipes.study import Study
 
 _REWARDS = ("reward_lexicon", "reward_states", "reward_config")
+_FOR_WORDS, _FOR_LETTERS = "utils/conf/tts.yaml", ["--config2", "utils/conf/tts_letters.yaml"]
 
 
 def only_auto(resume: str) -> str:
@@ -38,13 +39,14 @@ def train_tts(study: Study) -> None:
     """Train the cycle's TTS on the paired data, and any other that is its reward."""
     seed = study.seed.changed(resume=only_auto(study.seed["resume"]))
     train_json = seed.ask("json_of", seed["train_set"])
-    seed.run("train_tts", study.directory("tts"), train_json)
+    changes = [*_FOR_LETTERS] if (seed["units"], seed["tts_config"]) == ("char", _FOR_WORDS) else []
+    seed.run("train_tts", study.directory("tts"), train_json, *changes)
     if not _has_own_reward(study):
         return
-    options, changes = [], []
+    options = []
     if seed["reward_lexicon"]:
         options += ["--lexicon", seed["reward_lexicon"]]
-        changes += ["--config2", "utils/conf/tts_phonemes.yaml"]
+        changes = [*_FOR_LETTERS]
     if seed["reward_states"]:
         _dump_states(study)
         train_json = f"{_states(study)}/train/data.json"

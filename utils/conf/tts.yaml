@@ -1,5 +1,4 @@
-# A small monotonic TTS for word units. For characters or pieces, use fewer states, no pause, and
-# some context layers.
+# A small monotonic TTS for word units. For characters, a recipe lays tts_letters.yaml over it.
 model-module: monotonic
 states-per-token: 8
 pause-after-token: true

@@ -1,4 +1,4 @@
-# Laid over a monotonic TTS for words, when it reads phonemes.
+# Laid over a monotonic TTS for words, when it reads letters or phonemes.
 states-per-token: 2
 pause-after-token: false
 context-layers: 1
