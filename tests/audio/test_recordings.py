@@ -322,7 +322,7 @@ def test_features_that_are_not_numbers_are_named_by_cmvn(tmp_path, capsys):
     assert "the features of bad are not all finite" in capsys.readouterr().err
 
 
-def test_audio_past_the_limits_is_refused_in_little_time_and_memory(tmp_path):
+def test_audio_past_the_limits_is_refused_in_little_time_and_memory(tmp_path, cold_start):
     silence = np.zeros(10**6, np.int16)
     forms = {
         "slow": (silence, 1),
