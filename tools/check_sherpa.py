@@ -66,11 +66,12 @@ def main(export: Path, pack: Path, *data_dirs: Path) -> None:
         said |= data.tables["text"]
     ours = [each.text for each in transcriber.transcribe_all(speech.values(), RATE)]
     theirs = in_sherpa(export, [*speech.values()], is_live=bool(shift))
-    own_rate, their_rate = (
-        totals(align_all(said, dict(zip(speech, texts, strict=True))).values())["error_rate"] or 0.0
-        for texts in (ours, theirs)
-    )
-    print(f"WER: {own_rate:.2f} % in asrkit, {their_rate:.2f} % in sherpa-onnx")
+    found = [dict(zip(speech, texts, strict=True)) for texts in (ours, theirs)]
+    for name, unit in (("CER", "char"), ("WER", "word")):
+        own_rate, their_rate = (
+            totals(align_all(said, texts, unit).values())["error_rate"] or 0.0 for texts in found
+        )
+        print(f"{name}: {own_rate:.2f} % in asrkit, {their_rate:.2f} % in sherpa-onnx")
     if their_rate > own_rate + TOLERANCE:
         sys.exit(f"that is more than {TOLERANCE} points worse")
 
