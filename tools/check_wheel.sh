@@ -5,7 +5,7 @@ set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-unset PYTHONPATH
+unset PYTHONPATH PYTHONDONTWRITEBYTECODE # so that only what is imported is compiled, and once
 mkdir "$scratch/source" "$scratch/a new user"
 cd "$scratch/a new user"
 

@@ -23,6 +23,8 @@ echo "Installing asrkit into $PWD/.venv. This happens once, and takes a few minu
 extras=$(IFS=, && echo "$*")
 .venv/bin/python -m pip install --quiet --constraint tools/constraints.txt --editable ".${extras:+[$extras]}"
 .venv/bin/python tools/relocate_scripts.py
+# pip compiles all but an editable package, and many containers forbid Python to do it later.
+.venv/bin/python -m compileall -q asrkit
 for part in core "$@"; do
     echo "$version" >".venv/installed.$part"
 done
