@@ -67,13 +67,15 @@ def main(export: Path, pack: Path, *data_dirs: Path) -> None:
     ours = [each.text for each in transcriber.transcribe_all(speech.values(), RATE)]
     theirs = in_sherpa(export, [*speech.values()], is_live=bool(shift))
     found = [dict(zip(speech, texts, strict=True)) for texts in (ours, theirs)]
-    for name, unit in (("CER", "char"), ("WER", "word")):
-        own_rate, their_rate = (
-            totals(align_all(said, texts, unit).values())["error_rate"] or 0.0 for texts in found
-        )
+    rates = {
+        name: [totals(align_all(said, each, unit).values())["error_rate"] or 0.0 for each in found]
+        for name, unit in (("CER", "char"), ("WER", "word"))
+    }
+    for name, (own_rate, their_rate) in rates.items():
         print(f"{name}: {own_rate:.2f} % in asrkit, {their_rate:.2f} % in sherpa-onnx")
-    if their_rate > own_rate + TOLERANCE:
-        sys.exit(f"that is more than {TOLERANCE} points worse")
+    own_wer, their_wer = rates["WER"]
+    if their_wer > own_wer + TOLERANCE:
+        sys.exit(f"its WER is more than {TOLERANCE} points worse")
 
 
 if __name__ == "__main__":
