@@ -146,6 +146,21 @@ def test_a_method_is_added_to_the_seeds_objective(recipe, of_the_seed, continued
 
 
 @pytest.mark.parametrize(
+    ("flags", "configs"),
+    [
+        ("--units char", ["tts", "tts_letters"]),
+        ("--units word", ["tts"]),
+        ("--units char --tts-config conf/mine.yaml", ["mine"]),
+    ],
+)
+def test_the_default_tts_suits_the_units_and_a_given_one_is_left_alone(recipe, flags, configs):
+    (recipe / "conf" / "mine.yaml").write_text("")
+    said = said_by(recipe, "--unpaired-text", "y", *flags.split(), "--stage", 8, "--stop-stage", 8)
+    (training,) = (line for line in said.splitlines() if "tts_train.py" in line)
+    assert re.findall(r"--config\d? \S*conf/(\w+)\.yaml", training) == configs
+
+
+@pytest.mark.parametrize(
     ("flags", "cause"),
     [
         ("--units phone", "--units takes char, word, bpe or unigram, not 'phone'"),
