@@ -1,7 +1,7 @@
 """Training from tar shards: an epoch beside one from files, and the start on a million utterances.
 
 The million are silences of 2 to 22 s, which FLAC makes small: 1.2 GB of shards. Their data.json is
-written here, in place of `asrkit data import` and `data2json`.
+written by the function that `asrkit data2json` ends with.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import io
 import json
 import subprocess
 import tarfile
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,7 @@ import soundfile
 from large_manifest import VOCABULARY, examples, first_update
 from measuring import Side, measure, summary
 
+from asrkit.formats.data_json import read_utterance_table, stream_data_json, write_data_json
 from asrkit.formats.utterances import Excerpt, Utterance
 from asrkit.launch.submit import ASRKIT
 
@@ -70,15 +72,14 @@ def in_shards(kinds: list[Utterance], size: int, folder: Path) -> Iterator[Utter
 def starts(size: int, folder: Path) -> Iterator[str]:
     kinds = list(examples(folder))
     VOCABULARY.write(folder / "dict")
-    with (folder / "train.json").open("w") as file:
-        for number, each in enumerate(in_shards(kinds, size, folder)):
-            entry = f'"speaker-{number:08}": {json.dumps(each.to_json())}'
-            file.write(f",\n{entry}" if number else f'{{"utts": {{\n{entry}')
-        file.write("\n}}\n")
-    (folder / "dev.json").write_text(f'{{"utts": {{{entry}}}}}')
-    for start in ("the first start, which makes the index", "a later one"):
+    began, listed = time.monotonic(), enumerate(in_shards(kinds, size, folder))
+    stream_data_json(folder / "train.json", (replace(u, id=f"speaker-{n:08}") for n, u in listed))
+    yield f"writing the shards, data.json and its index: {time.monotonic() - began:.0f} s"
+    write_data_json(folder / "dev.json", read_utterance_table(folder / "train.json")[:10])
+    for start in ("the first start", "one that must make the index again"):
         seconds, gigabytes, _ = first_update(folder, f"--cmvn={folder}/cmvn.ark")
         yield f"{start}: {seconds:.1f} s to the first update, {gigabytes:.2f} GB with 2 workers"
+        (folder / ".train.json.index").unlink(missing_ok=True)
 
 
 def main() -> None:

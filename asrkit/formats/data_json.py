@@ -45,6 +45,8 @@ def stream_data_json(path: Path, in_order: Iterable[Utterance], **marks: str) ->
     """Write sorted utterances one at a time. Each gets the `marks` that are not empty."""
     marks = {key: value for key, value in marks.items() if value}
     _write_sorted(path, ((utterance.id, utterance.to_json() | marks) for utterance in in_order))
+    if _is_large(path):  # index it now, or every rank of the first training would, on a GPU's time
+        read_utterance_table(path)
 
 
 def _write_sorted(path: Path, entries: Iterable[tuple[str, Any]]) -> None:
@@ -65,9 +67,13 @@ def read_data_json(path: Path) -> list[Utterance]:
 
 def read_utterance_table(path: Path) -> UtteranceTable:
     """Read a data.json of any size, sorted by id."""
-    if path.is_file() and path.stat().st_size > _MAX_BYTES_READ_WHOLE:
+    if _is_large(path):
         return indexed(path, partial(_parse_table, path, _stream_entries(path)))
     return _parse_table(path, read_entries(path).items(), None)  # which can name a fault's line
+
+
+def _is_large(path: Path) -> bool:
+    return path.is_file() and path.stat().st_size > _MAX_BYTES_READ_WHOLE
 
 
 def _parse_table(

@@ -89,10 +89,15 @@ def test_a_large_file_is_parsed_once_until_it_changes(as_if_large, tmp_path, mon
     assert read_utterance_table(path)[8].id == "u0009" and list(first) == numbered(9)
 
 
+def test_data2json_leaves_training_nothing_to_parse(tones, as_if_large, tmp_path, monkeypatch):
+    run("data2json", "--sound", tones.directory, tones / "dict.txt", path := tmp_path / "data.json")
+    monkeypatch.setattr(data_json, "_parse", None)
+    assert len(read_utterance_table(path)) == 32
+
+
 @pytest.mark.parametrize("kept", [0, 5, 400, -9, -1])
 def test_a_damaged_index_is_made_again(as_if_large, tmp_path, kept):
     write_data_json(path := tmp_path / "data.json", numbered(9))
-    read_utterance_table(path)
     whole = (index := tmp_path / ".data.json.index").read_bytes()
     index.write_bytes(whole[:kept])
     assert read_data_json(path) == numbered(9) and index.read_bytes() == whole
@@ -100,6 +105,7 @@ def test_a_damaged_index_is_made_again(as_if_large, tmp_path, kept):
 
 def test_a_large_file_in_a_read_only_folder_needs_no_index(as_if_large, tmp_path, monkeypatch):
     write_data_json(path := tmp_path / "data.json", numbered(9))
+    (tmp_path / ".data.json.index").unlink()
     monkeypatch.setattr(os, "access", lambda *_: False)
     assert read_data_json(path) == numbered(9) and list(tmp_path.iterdir()) == [path]
 
