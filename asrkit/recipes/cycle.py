@@ -63,7 +63,7 @@ def training_options(study: Study, run: str) -> list[str]:
     options = ["--tts-model", _trained(study, "tts"), "--xvector-scp", seed["xvector_scp"]]
     if run != "text":
         seed.run("made_by", 6, listing := seed.ask("json_of", study.speech_set))
-        options += ["--unpaired-json", listing, "--cycle-lm", seed.ask("decoded_lm")]
+        options += ["--unpaired-json", listing, "--cycle-lm", study.language_model()]
         options.append(f"--unpaired-batch-frames-in={study.batch_limit('frames_in')}")
         if _has_own_reward(study):
             options += ["--reward-model", _trained(study, "reward")]

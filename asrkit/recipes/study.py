@@ -80,6 +80,12 @@ class Study:
     def labels_with_lm(self, run: str) -> bool:
         return self.seed.is_on("label_with_lm") and self.method_of(run) == "pseudo_label"
 
+    def language_model(self) -> str:
+        """The seed model's LM, which must be there by now, or nothing if it has none."""
+        if weights := self.seed.ask("decoded_lm"):
+            self.seed.run("made_by", 5 if self.seed.number("lm_n_average") else 3, weights)
+        return weights
+
     @property
     def epochs(self) -> str:
         """--epochs, where it shortens the runs. It never lengthens them."""

@@ -43,7 +43,7 @@ def train_methods(study: Study) -> None:
         else:
             options = ["--config3", study.config_of(run), *_other_speech(study, "unlabeled")]
             if study.labels_with_lm(run):
-                options += ["--pseudo-label-lm", seed.ask("decoded_lm")]
+                options += ["--pseudo-label-lm", study.language_model()]
         _train(study, run, *options, *_method_of(study, run))
 
 

@@ -146,6 +146,15 @@ def test_a_method_is_added_to_the_seeds_objective(recipe, of_the_seed, continued
 
 
 @pytest.mark.parametrize(
+    "flags", ["--unpaired-speech x --stage 9", "--unlabeled x --label-with-lm true --stage 8"]
+)
+def test_a_method_that_lacks_its_lm_names_the_stage_that_makes_it(recipe, flags):
+    only_the_lm = 'made_by() { [[ $2 != *rnnlm* ]] || fail "needs stage $1"; }'
+    (recipe / "run.sh").write_text(RUN_SH.replace("made_by() { :; }", only_the_lm))
+    assert "needs stage 3" in said_by(recipe, *flags.split(), "--stop-stage", 9, status=1)
+
+
+@pytest.mark.parametrize(
     ("flags", "configs"),
     [
         ("--units char", ["tts", "tts_letters"]),
