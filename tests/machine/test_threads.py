@@ -32,16 +32,16 @@ def test_the_users_number_of_threads_is_obeyed(
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux says how long threads waited")
 def test_threads_outnumber_the_cores_only_while_the_machine_is_busy(monkeypatch):
-    def count_threads():
-        return len(os.listdir("/proc/self/task"))
+    def running():
+        return {*os.listdir("/proc/self/task")}  # no count: an earlier test's threads may yet end
 
     torch.set_num_threads(2)
     matrix = torch.randn(300, 300)
-    alone, before = (matrix @ matrix).sum(), count_threads()
+    alone, before = (matrix @ matrix).sum(), running()
     monkeypatch.setattr(threads, "_LOOK_SECONDS", 0.01)
     monkeypatch.setattr(threads, "seconds_without_a_core", itertools.count(1).__next__)
     with threads.yielding_when_busy():
-        wait_for(lambda: count_threads() >= before + 2 + len(os.sched_getaffinity(0)), 20)
+        wait_for(lambda: len(running() - before) >= 2 + len(os.sched_getaffinity(0)), 20)
         assert (matrix @ matrix).sum() == alone
         monkeypatch.setattr(threads, "seconds_without_a_core", lambda: 1)
-        wait_for(lambda: count_threads() <= before + 1, 20)
+        wait_for(lambda: len(running() - before) <= 1, 20)
