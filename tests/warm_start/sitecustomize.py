@@ -5,7 +5,7 @@ import os
 import sys
 
 SOCKET = "WARM_START_SOCKET"  # without this variable, commands start as a user's do
-_READ_ON_IMPORT = ("HF_", "LD_", "MKL_", "OMP_", "ONEDNN_", "ATEN_", "CUDA_", "XDG_CACHE", "HOME")
+_READ_ON_IMPORT = ("HF_", "LD_", "MKL_", "OMP_", "ONEDNN_MAX", "ATEN", "CUDA_", "XDG_CACHE", "HOME")
 
 
 def socket_for_this_process():
