@@ -31,9 +31,16 @@ process:
 """
 
 
+def _has_room_for_programs(folder):
+    found = os.statvfs(folder)
+    return found.f_bavail * found.f_frsize > 8e9 and not found.f_flag & os.ST_NOEXEC
+
+
 def pytest_configure(config):
-    """A run in several processes is long enough to gain from tests/warm_start."""
+    """A run in several processes is long enough to gain from tests/warm_start, and from memory."""
     if sys.platform == "linux" and config.getoption("numprocesses", None):
+        if os.access("/dev/shm", os.W_OK) and _has_room_for_programs("/dev/shm"):
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")  # commands sync every file
         folder = ROOT / "tests" / "warm_start"
         os.environ["PYTHONPATH"] += f"{os.pathsep}{folder}"
         os.environ["WARM_START_SOCKET"] = f"{tempfile.gettempdir()}/asrkit-tests-{os.getpid()}"

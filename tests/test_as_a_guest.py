@@ -144,6 +144,7 @@ def streamed(transcriber, samples):
     return results + stream.finish()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_eight_threads_get_the_transcripts_of_one(load, family):
     alone, shared = load(family), load(family)
@@ -162,6 +163,7 @@ def test_eight_streams_get_the_results_of_one(load, family):
     assert in_eight_threads(lambda samples: streamed(shared, samples), SPEECH) == expected
 
 
+@pytest.mark.slow
 def test_threads_may_load_at_once(load):
     def heard(family):
         return load(family).transcribe(SPEECH[0], RATE)

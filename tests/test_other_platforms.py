@@ -68,6 +68,7 @@ def transcribe(model, audio, folder, *flags):
     return done.stdout.strip()
 
 
+@pytest.mark.slow
 def test_a_packed_model_transcribes(shipped, tones, tmp_path):
     said = transcribe(shipped / "exp" / "tones" / "model", tones.audio("s0-00"), tmp_path)
     assert said == tones.transcripts["s0-00"]

@@ -91,6 +91,7 @@ def test_damage_is_named_for_the_segments_that_it_spoils(tmp_path):
         np.testing.assert_array_equal(join(recording.blocks(sound)), samples[31 * RATE : 33 * RATE])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("entry", ["{}", "cat {} |", "sox {} -t wav - speed 0.9 |"])
 def test_no_command_holds_the_recording_of_a_segment(tmp_path, shipped, tones, entry):
     clip = soundfile.read(tones.audio("s0-00"), dtype="int16")[0]

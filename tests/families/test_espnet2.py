@@ -20,6 +20,7 @@ def test_a_pack_an_experiment_and_its_weights_are_one_model(tones, tmp_path):
     assert len(said) == 1 and {*said.pop()} & {*"ABC"}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_plots")
 def test_it_labels_is_tuned_with_a_new_letter_is_packed_and_exports(tones, tmp_path):
     model, sound = save_espnet2(tmp_path / "theirs"), tones / "sound.json"

@@ -208,6 +208,7 @@ def test_a_turn_needs_a_further_optimiser(files):
         updater_for(objective)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "O2"])
 def test_a_resumed_run_equals_an_unbroken_one(files, tmp_path, dtype):
     options = {"accum_grad": 2, "grad_noise": True, "train_dtype": dtype, "loss_scale": 2}
@@ -225,6 +226,7 @@ def adam_and_start(outdir):
     return [used[key] for key in ("lr", "adam_beta1", "adam_beta2", "discriminator_start")]
 
 
+@pytest.mark.slow
 def test_with_no_config_it_has_the_papers_adam_and_its_discriminators_start(files, tmp_path):
     options = {"discriminator_start": None, "batch_size": 100}  # one update an epoch
     run(*training(files, tmp_path, **options, epochs=5))

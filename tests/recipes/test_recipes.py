@@ -34,6 +34,7 @@ def changed(path, old, new):
     path.write_text(before)
 
 
+@pytest.mark.slow
 def test_all_stages_run(recipe, tmp_path, monkeypatch, capsys):
     directory, run = recipe("demo")
     listing = directory / "corpus" / "utterances.tsv"

@@ -238,6 +238,7 @@ def test_epochs_shortens_a_studys_runs_and_never_lengthens_them(recipe, epochs, 
     assert [f"--epochs {epochs}" in line for line in runs] == [is_passed] * 2
 
 
+@pytest.mark.slow
 def test_a_study_chooses_on_dev_and_leaves_no_needless_snapshots(recipe):
     errors = {"asr": (9, 1), "asr_control": (5, 8), "asr_teacher": (6, 0)}
     for name, on_sets in errors.items():
@@ -270,6 +271,7 @@ def test_a_study_chooses_on_dev_and_leaves_no_needless_snapshots(recipe):
     )
 
 
+@pytest.mark.slow
 def test_the_cycle_compares_just_what_it_has_decoded(recipe):
     unpaired = ["--unpaired-speech", "x", "--unpaired-text", "y", "--modes", "text both"]
     commands = [

@@ -35,6 +35,7 @@ print(json.dumps(listing))
 """
 
 
+@pytest.mark.slow
 def test_every_flag_keeps_its_default_and_its_choices(release):
     for name, released in json.loads(release.python(LIST_FLAGS)).items():
         if name == "recipe":  # only the shared stages call it, and they come with the package
@@ -79,6 +80,7 @@ def test_every_listed_name_keeps_its_members(release, toy):
         assert_has_members(name.strip("`"), members, toy)
 
 
+@pytest.mark.slow
 def test_every_training_config_of_the_recipes_still_trains(release, toy, tones, tmp_path, no_plots):
     configs = sorted(release.directory.glob("egs/*/*/conf/train*.yaml"))
     assert len(configs) >= 9

@@ -12,6 +12,7 @@ import pytest
 from asrkit.formats.tables import read_table
 from tests.helpers import ROOT, importing_from
 
+pytestmark = pytest.mark.slow
 TINY_TRAINING = """
 {model-module: transformer, adim: 8, aheads: 2, elayers: 1, eunits: 8, dunits: 8, opt: adam,
  batch-size: 8, epochs: 2, num-save-attention: 0, num-save-ctc: 0, threads: 1}
@@ -174,7 +175,6 @@ def test_the_stages_keep_their_numbers(egs, tmp_path, recipe, stage, missing, ma
     assert f"{missing} is missing. Stage {maker} makes it" in said
 
 
-@pytest.mark.slow
 def test_a_recipe_that_the_release_wrote(release, tones, tmp_path):
     recipe = tmp_path / "recipe"
     release.python("from asrkit.bin.main import main; main()", "new", recipe)
@@ -192,7 +192,6 @@ def test_a_recipe_that_the_release_wrote(release, tones, tmp_path):
     assert unlabeled == train  # the rest is dev and test
 
 
-@pytest.mark.slow
 def test_the_demo_runs_to_its_end(egs, tmp_path):
     recipe = egs / "demo/asr1"
     (recipe / "conf/train.yaml").write_text(TINY_TRAINING)

@@ -21,7 +21,7 @@ from tests.helpers import (
 )
 from tests.stacks import stack_options
 
-pytestmark = pytest.mark.usefixtures("no_plots")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_plots")]
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
 
 ONE_RANK_OVERFLOWS = """

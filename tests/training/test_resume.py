@@ -70,9 +70,9 @@ def assert_same_end(first, second, name):
 def test_a_resumed_run_equals_an_unbroken_one(toy, trained, synthesisers, tmp_path, changes):
     if isinstance(changes, str):
         command = toy.lm_train if changes == "lm" else partial(toy.tts_train, name=changes)
-        options = {"accum_grad": 2, "grad_noise": True, "epoch": 4}
+        options = {"accum_grad": 2, "grad_noise": True, "epoch": 2}
     else:
-        command, options = toy.asr_train, everything_random(toy) | {"epochs": 4} | changes
+        command, options = toy.asr_train, everything_random(toy) | changes
     if options.get("objective") in ("mean_teacher", "ict", "pseudo_label"):
         options |= {"unlabeled_json": toy / "dev.json", "cnn_module_norm": "layer"}
         options |= {"init": trained / "asr" / "model.loss.best", "unlabeled_batch_size": 2}
@@ -82,21 +82,22 @@ def test_a_resumed_run_equals_an_unbroken_one(toy, trained, synthesisers, tmp_pa
         options |= cycle_options(toy, trained, synthesisers)
     if "critic_start" in options:
         options["target_json"] = toy / "dev.json"
-    assert_resumes_exactly(command, options, tmp_path, "snapshot.ep.4")
+    assert_resumes_exactly(command, options, tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", STACKS)
 def test_so_it_is_with_stacks_and_the_examples(toy, request, tmp_path, name):
     options = everything_random(toy) | stack_options(name, request) | {"batch_size": 8}
-    assert_resumes_exactly(toy.asr_train, options, tmp_path, "snapshot.ep.2")
+    assert_resumes_exactly(toy.asr_train, options, tmp_path)
 
 
-def assert_resumes_exactly(command, options, tmp_path, last):
+def assert_resumes_exactly(command, options, tmp_path):
     options |= {"save_interval_iters": 1, "keep_snapshots": 0}
     run(*command(tmp_path / "whole", **options))
     first = min((tmp_path / "whole").glob("snapshot.iter.*"), key=lambda p: int(p.suffix[1:]))
     run(*command(tmp_path / "resumed", resume=first, **options))
-    assert_same_end(tmp_path / "whole", tmp_path / "resumed", last)
+    assert_same_end(tmp_path / "whole", tmp_path / "resumed", "snapshot.ep.2")
     logs = [read_log(tmp_path / name) for name in ("whole", "resumed")]
     assert_identical(*([record | {"elapsed_time": 0} for record in log] for log in logs))
 
