@@ -9,13 +9,14 @@ _READ_ON_IMPORT = ("HF_", "LD_", "MKL_", "OMP_", "ONEDNN_MAX", "ATEN", "CUDA_", 
 
 
 def socket_for_this_process():
-    """A process that would have imported the libraries differently finds no server."""
+    """A process that would import the libraries differently, or has its own network, finds none."""
     import locale
     import zlib
 
     given = {k: v for k, v in os.environ.items() if k.startswith(_READ_ON_IMPORT)}
     given.pop("HF_HUB_OFFLINE", None)  # the server passes it on
-    traits = sys.prefix, locale.getpreferredencoding().lower(), sorted(given.items())
+    network = os.readlink("/proc/self/ns/net")  # the tests' clusters have their own
+    traits = sys.prefix, locale.getpreferredencoding().lower(), sorted(given.items()), network
     return f"{os.environ[SOCKET]}.{zlib.crc32(repr(traits).encode())}"
 
 
