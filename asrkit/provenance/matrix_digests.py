@@ -3,7 +3,7 @@
 import hashlib
 import struct
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from asrkit.provenance import file_digests
@@ -19,6 +19,8 @@ def of_matrices(locations: Sequence[str]) -> str:
         return ""
 
     def read() -> str:
+        if all(name.endswith(".tar") for name in statuses):
+            return _of_members(locations, file_digests.of_files(statuses))
         file_digests.announce_reading([*statuses.values()])
         places, digests = defaultdict(list), dict[str, bytes]()
         for location in set(locations):
@@ -33,6 +35,15 @@ def of_matrices(locations: Sequence[str]) -> str:
         return file_digests.remembered(file_digests.of_words(locations), statuses, read)
     except OSError:  # whoever needs the features will say why they cannot be read
         return ""
+
+
+def _of_members(locations: Sequence[str], shards: Mapping[str, str]) -> str:
+    """A shard holds no matrices, so it counts whole and nothing is read at its offsets."""
+    digest = hashlib.sha256()
+    for location in locations:
+        shard, _, offset = location.rpartition(":")
+        digest.update(f"{shards.get(shard)}:{offset} ".encode())
+    return digest.hexdigest()
 
 
 def _digests_in(archive: Path, offsets: Sequence[int]) -> list[bytes]:
