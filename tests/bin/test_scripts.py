@@ -20,6 +20,7 @@ from asrkit.formats.wav_entries import entry_at_speed, without_speed
 from tests.helpers import ROOT
 from tests.media import read_entry
 
+pytestmark = pytest.mark.slow
 TEXT = {"a-1": "GO <noise> ON", "a-2": "NO", "b-1": "ON É", "b-2": ""}
 
 
@@ -287,7 +288,6 @@ def test_the_real_time_factor_is_summed_over_the_jobs(sh):
     assert "RTF: 0.250\nLatency: 625.000" in sh("calculate_rtf.py --log-dir log")
 
 
-@pytest.mark.slow
 def test_a_translated_corpus_keeps_its_texts_through_every_step(sh):
     texts = {"en": dict.fromkeys(TEXT, "no"), "de": dict.fromkeys(TEXT, "nein") | {"a-2": "x" * 9}}
     for lang, text in texts.items():
@@ -312,7 +312,6 @@ def test_a_translated_corpus_keeps_its_texts_through_every_step(sh):
     assert {(e["lang"], e["output"][0]["tokenid"]) for e in entries.values()} == {("en", "2 3")}
 
 
-@pytest.mark.slow
 def test_features_are_measured_and_merged_into_json(sh, peer):
     sh(f"""
         mkdir conf; printf -- '--htk-compat=true\n--allow-downsample=true\n' >conf/fbank.conf

@@ -25,7 +25,7 @@ from tests.training.test_ranks import assert_like_one_process, start_ranks, stat
 from tests.whisper import save_whisper
 
 transformers = pytest.importorskip("transformers")
-pytestmark = pytest.mark.usefixtures("no_plots")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_plots")]
 
 
 @pytest.fixture(scope="module")
@@ -162,7 +162,6 @@ def test_joined_transcripts_are_spaced_as_their_script_is(source, texts, joined)
     assert b"".join(map(bytes_of, model.vocabulary.decode(ids))).decode() == joined
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", ["DomainAdversarial", "Distillation", "MinimumWer"])
 def test_the_examples_of_objectives_train_it(training, tones, tuned, tmp_path, monkeypatch, name):
     monkeypatch.setattr("asrkit.features.segmentation.is_spoken", lambda probabilities: True)
@@ -195,7 +194,6 @@ def test_noise_has_its_deviation_and_spares_what_is_frozen(training, tmp_path):
     assert noisy["encoder.embed_positions.weight"].equal(plain["encoder.embed_positions.weight"])
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("lora_rank", [0, 2])
 def test_two_processes_match_one(training, tmp_path, lora_rank):
     options = {"train_dtype": "float64", "batch_size": 5, "accum_grad": 3, "lora_rank": lora_rank}

@@ -14,6 +14,7 @@ from asrkit.formats.tables import write_table
 from asrkit.stored.scores import write_scores
 from tests.helpers import ROOT
 
+pytestmark = pytest.mark.slow
 RUN_SH = """#!/usr/bin/env bash
 called_from=$PWD
 cd "$(dirname "$0")" || exit 1
@@ -223,7 +224,6 @@ def test_stage_11_packs_without_a_study_too(recipe):
     assert "asrkit pack exp/asr/model" in said_by(recipe, "--stage", 11)
 
 
-@pytest.mark.slow
 def test_a_pretrained_model_of_another_kind_is_refused_before_any_stage(recipe):
     (recipe.parent / "bert").mkdir()
     (recipe.parent / "bert/config.json").write_text(json.dumps({"model_type": "bert"}))
@@ -238,7 +238,6 @@ def test_epochs_shortens_a_studys_runs_and_never_lengthens_them(recipe, epochs, 
     assert [f"--epochs {epochs}" in line for line in runs] == [is_passed] * 2
 
 
-@pytest.mark.slow
 def test_a_study_chooses_on_dev_and_leaves_no_needless_snapshots(recipe):
     errors = {"asr": (9, 1), "asr_control": (5, 8), "asr_teacher": (6, 0)}
     for name, on_sets in errors.items():
@@ -271,7 +270,6 @@ def test_a_study_chooses_on_dev_and_leaves_no_needless_snapshots(recipe):
     )
 
 
-@pytest.mark.slow
 def test_the_cycle_compares_just_what_it_has_decoded(recipe):
     unpaired = ["--unpaired-speech", "x", "--unpaired-text", "y", "--modes", "text both"]
     commands = [

@@ -12,6 +12,7 @@ from asrkit.scoring.score import align_all, summarize
 from asrkit.stored.made_from import record_path
 from tests.helpers import read_log, run
 
+pytestmark = pytest.mark.slow
 MARKUP = "<script>document.title='run'</script>"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 

@@ -17,6 +17,7 @@ from asrkit.formats.tables import read_table, write_table
 from asrkit.scoring.selection import Candidate, most_worth
 from tests.helpers import ROOT, run
 
+pytestmark = pytest.mark.slow
 FORMATS = ("eaf", "textgrid", "audacity", "csv", "srt", "vtt")
 
 
